@@ -1,0 +1,1 @@
+"""Mastery of skills from learners' responses."""

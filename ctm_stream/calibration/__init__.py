@@ -1,0 +1,1 @@
+"""Fitting banks to responses. Pure: no I/O, clock or global randomness."""

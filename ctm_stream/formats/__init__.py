@@ -1,0 +1,1 @@
+"""What travels and what is saved: messages, bank files and response files."""

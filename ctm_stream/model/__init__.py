@@ -1,0 +1,1 @@
+"""The model: curves, banks and the grid filter. Pure: no I/O, clock or global randomness."""

@@ -1,0 +1,51 @@
+"""A bank: the items' parameters, and all else that calibration learns."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from ctm_stream.model.dynamics import Dynamics
+
+ModelName: TypeAlias = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"]
+
+UNCALIBRATED = "uncalibrated"
+REVERSED = "reversed"
+
+
+class Item(msgspec.Struct, frozen=True, kw_only=True):
+    """One item, always in the CTM's parameters: a logistic item is converted exactly."""
+
+    id: str
+    alpha: float
+    beta: float
+    gamma: float = 0.0
+    delta: float = 1.0
+    skills: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    answers: int | None = None
+    """How many answers it was fitted to; None where the parameters were given."""
+
+
+class Prior(msgspec.Struct, frozen=True):
+    """Where learners start: Beta(first, second) on θ, or Normal(mean, SD) on [−R, R]."""
+
+    kind: Literal["beta", "normal"] = "beta"
+    first: float = 2.0
+    second: float = 2.0
+
+
+class Bank(msgspec.Struct, frozen=True, kw_only=True):
+    """An immutable calibration. Version 0 is the empty bank, which scores from priors."""
+
+    items: tuple[Item, ...] = ()
+    version: int = 1
+    model: ModelName = "4p"
+    static: bool = False
+    """One sitting: no learning between answers."""
+    prior: Prior = Prior()
+    half_range: float = 4.0
+    """R: a logistic bank's abilities from −R to R are mastery from 0 to 1."""
+    dynamics: Dynamics = msgspec.field(default_factory=Dynamics)
+
+
+EMPTY_BANK = Bank(version=0)

@@ -1,0 +1,76 @@
+"""Many responses as columns: what scoring and calibration both take."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import xxhash
+
+from ctm_stream.model.arrays import Bools, Floats, Ints
+
+GENERAL = "general"
+"""The skill of an item that nothing else gives one."""
+
+
+class Label(NamedTuple):
+    """An item with the skills that it was sent with, which may be none."""
+
+    item: str
+    skills: tuple[str, ...]
+
+
+def text_key(text: str) -> int:
+    """A stable 64-bit hash. Stored state holds these, so the function is part of its format."""
+    return xxhash.xxh3_64_intdigest(text.encode())
+
+
+def sitting_key(sitting: str | None) -> int:
+    """A sitting as 32 bits, of which 0 is kept for no sitting."""
+    return 0 if sitting is None else text_key(sitting) % 0xFFFFFFFF + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Responses:
+    """Rows in the order in which they apply. A listed learner or label need not have a row."""
+
+    learners: list[str]
+    labels: list[Label]
+    learner: Ints
+    """int64: an index into `learners`."""
+    label: Ints
+    """int64: an index into `labels`."""
+    score: Floats
+    """float64, from 0 to 1."""
+    time: Floats
+    """float64 Unix seconds; NaN where untimed."""
+    sitting: Ints
+    """uint32 from `sitting_key`."""
+    attempt: Ints
+    """uint8: 0 where not given, 1 for a first attempt, 2 for any later one."""
+
+    def __len__(self) -> int:
+        return len(self.learner)
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        """The chosen rows, beside the same lists of learners and labels."""
+        return replace(
+            self,
+            learner=self.learner[rows],
+            label=self.label[rows],
+            score=self.score[rows],
+            time=self.time[rows],
+            sitting=self.sitting[rows],
+            attempt=self.attempt[rows],
+        )
+
+    def trimmed(self) -> Self:
+        """The same rows, listing only the learners and labels that they use."""
+        learners, learner = np.unique(self.learner, return_inverse=True)
+        labels, label = np.unique(self.label, return_inverse=True)
+        return replace(
+            self,
+            learners=[self.learners[i] for i in learners.tolist()],
+            labels=[self.labels[i] for i in labels.tolist()],
+            learner=learner,
+            label=label,
+        )

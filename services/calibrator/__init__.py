@@ -1,0 +1,1 @@
+"""The calibrator: the ledger in, banks out."""

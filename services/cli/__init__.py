@@ -1,0 +1,21 @@
+"""The command line. Commands import the heavy libraries when they run, to keep --help quick."""
+
+import typer
+
+from ctm_services.cli.console import errors
+from ctm_stream.errors import CtmError
+
+app = typer.Typer(
+    help="Learners' responses in, mastery and growth events out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (CtmError, OSError) as error:
+        errors.print(f"Error: {error}")
+        raise SystemExit(1) from None

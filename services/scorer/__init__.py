@@ -1,0 +1,1 @@
+"""The scorer: responses in; scores, events and dead letters out."""
