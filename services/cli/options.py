@@ -1,0 +1,88 @@
+"""The argument and options of every command that reads a file of responses."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ctm_stream.errors import InputError
+
+if TYPE_CHECKING:
+    from ctm_stream.formats.response_files import ResponseFile
+
+
+def _option(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading the file")
+
+
+@dataclass(frozen=True)
+class ResponseSource:
+    """A file of responses, and what the user said about it."""
+
+    path: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="Responses as CSV, TSV, Excel, JSON Lines or Parquet; - for standard input.",
+        ),
+    ]
+    column: Annotated[
+        list[str] | None,
+        _option("Name a field's column, as in learner=Pupil. May be repeated.", "FIELD=HEADING"),
+    ] = None
+    ignore: Annotated[
+        list[str] | None, _option("Leave a column out. May be repeated.", "HEADING")
+    ] = None
+    layout: Annotated[
+        Literal["long", "wide"] | None,
+        _option("A row for each response (long), or a column for each item (wide)."),
+    ] = None
+    max_score: Annotated[float | None, _option("Full marks, where they are not 1.", "N")] = None
+    dates: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, _option("The order of a date such as 03/04/25.")
+    ] = None
+    timezone: Annotated[str, _option("The zone of times that name none.", "ZONE")] = "UTC"
+    sheet: Annotated[str | None, _option("The workbook's sheet to read.", "NAME")] = None
+    encoding: Annotated[str, _option("A text file's encoding, such as cp1252.", "NAME")] = "utf-8"
+
+    def read(self) -> "ResponseFile":
+        from ctm_stream.formats.response_files import ReadOptions, read_responses
+
+        columns = {}
+        for pair in self.column or ():
+            field, _, heading = pair.partition("=")
+            if not heading:
+                raise InputError(
+                    f"--column takes FIELD=HEADING, as in learner=Pupil, not {pair!r}."
+                )
+            columns[field.strip().lower()] = heading.strip()
+        options = ReadOptions(
+            columns=columns,
+            ignore=self.ignore or (),
+            layout=self.layout,
+            max_score=self.max_score,
+            dates=self.dates,
+            timezone=self.timezone,
+            sheet=self.sheet,
+            encoding=self.encoding,
+        )
+        return read_responses(self.path, options)
+
+
+def reads_responses(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of a ResponseSource in place of the command's first parameter."""
+    shared = inspect.signature(ResponseSource).parameters
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        source = ResponseSource(**{name: values.pop(name) for name in shared})
+        command(source, **values)
+
+    run.__dict__["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
