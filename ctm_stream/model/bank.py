@@ -5,8 +5,11 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from ctm_stream.model.dynamics import Dynamics
+from ctm_stream.model.logistic import Four
 
 ModelName: TypeAlias = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"]
+
+LOGISTIC_MODELS = frozenset({"rasch", "1pl", "2pl", "3pl", "3plu", "4pl"})
 
 UNCALIBRATED = "uncalibrated"
 REVERSED = "reversed"
@@ -24,6 +27,14 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()
     answers: int | None = None
     """How many answers it was fitted to; None where the parameters were given."""
+    logistic: Four | None = None
+    """The (a, b, c, d) that it was converted from, kept because converting back would round."""
+    errors: Four | None = None
+    """Standard errors of (α, β, γ, δ), or of (a, b, c, d) in a logistic bank; 0 where fixed."""
+
+    @property
+    def parameters(self) -> Four:
+        return self.alpha, self.beta, self.gamma, self.delta
 
 
 class Prior(msgspec.Struct, frozen=True):
@@ -32,6 +43,20 @@ class Prior(msgspec.Struct, frozen=True):
     kind: Literal["beta", "normal"] = "beta"
     first: float = 2.0
     second: float = 2.0
+
+
+STANDARD_NORMAL = Prior("normal", 0.0, 1.0)
+
+
+class Fit(msgspec.Struct, frozen=True, kw_only=True):
+    """How the calibration that made a bank ended."""
+
+    method: str
+    converged: bool
+    rounds: int
+    log_likelihood: float
+    learners: int
+    responses: int
 
 
 class Bank(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,6 +71,11 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     half_range: float = 4.0
     """R: a logistic bank's abilities from −R to R are mastery from 0 to 1."""
     dynamics: Dynamics = msgspec.field(default_factory=Dynamics)
+    fit: Fit | None = None
+
+    @property
+    def is_logistic(self) -> bool:
+        return self.model in LOGISTIC_MODELS
 
 
 EMPTY_BANK = Bank(version=0)

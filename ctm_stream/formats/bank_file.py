@@ -1,0 +1,218 @@
+"""Bank files: JSON with a format version. Logistic banks are written as a, b, c, d."""
+
+import os
+import uuid
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ctm_stream.errors import InputError
+from ctm_stream.formats.limits import MAX_SKILLS, MAX_TEXT
+from ctm_stream.model.bank import LOGISTIC_MODELS, STANDARD_NORMAL, Bank, Item, Prior
+from ctm_stream.model.logistic import Four, from_logistic, to_logistic
+
+FORMAT = 1
+MAX_BANK_BYTES = 512 * 1024 * 1024
+MAX_BANK_ITEMS = 1_000_000
+MAX_PARAMETER = 1e6
+MIN_SLOPE = 1e-8
+
+CTM_NAMES = ("alpha", "beta", "gamma", "delta")
+LOGISTIC_NAMES = ("a", "b", "c", "d")
+_OWN_FIELDS = {"id", "skill", "logistic", *CTM_NAMES, *LOGISTIC_NAMES}
+
+
+def load_bank(path: Path | str) -> Bank:
+    """Read a bank file, or raise InputError naming the file and what is wrong with it."""
+    try:
+        with open(path, "rb") as file:
+            return decode_bank(file.read(MAX_BANK_BYTES + 1))
+    except OSError as error:
+        raise InputError(f"Cannot read the bank {path}: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def save_bank(bank: Bank, path: Path | str) -> None:
+    """Write a bank file. A reader sees the old file or the new one, never a part."""
+    data = encode_bank(bank)
+    decode_bank(data)  # A file that could not be opened again must not replace one that can.
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(msgspec.json.format(data) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def encode_bank(bank: Bank) -> bytes:
+    """Compact JSON. A bank that was itself decoded decodes from it to an equal bank."""
+    head = msgspec.structs.asdict(bank)
+    del head["items"]
+    items = [_item_fields(item, bank) for item in bank.items]
+    return msgspec.json.encode({"format": FORMAT, **head, "items": items})
+
+
+def decode_bank(data: bytes) -> Bank:
+    """The bank that this JSON holds, with every value checked."""
+    if len(data) > MAX_BANK_BYTES:
+        raise InputError(f"A bank may take at most {MAX_BANK_BYTES >> 20} MiB.")
+    try:
+        return bank_from_fields(msgspec.json.decode(data.decode("utf-8-sig")))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(
+            f"The bank is not valid JSON, which is UTF-8 and has no NaN or Infinity ({error}). "
+            "For a CSV, use `ctm-stream import-bank`."
+        ) from None
+
+
+def bank_from_fields(fields: Any) -> Bank:
+    """A bank from the plain lists and dicts of its JSON."""
+    if not isinstance(fields, dict) or not isinstance(rows := fields.get("items"), list):
+        raise InputError('A bank is a JSON object with a list of "items".')
+    written = fields.get("format", FORMAT)
+    if type(written) is not int or written < 1:
+        raise InputError(f"The bank's format must be a whole number from 1, not {written!r}.")
+    if written > FORMAT:
+        raise InputError(
+            f"The bank has format {written}, and this release reads up to {FORMAT}: "
+            "upgrade ctm-stream."
+        )
+    if len(rows) > MAX_BANK_ITEMS:
+        raise InputError(f"A bank may hold at most {MAX_BANK_ITEMS:,} items, not {len(rows):,}.")
+    bank = _head(fields, rows)
+    items = tuple(_item(row, place, bank) for place, row in enumerate(rows, 1))
+    for name, count in Counter(item.id for item in items).items():
+        if count > 1:
+            raise InputError(f"Item {name!r} is in the bank {count} times.")
+    return msgspec.structs.replace(bank, items=items)
+
+
+def written_parameters(item: Item, bank: Bank) -> dict[str, float]:
+    """An item's parameters under the names that its bank's model gives them."""
+    if not bank.is_logistic:
+        return dict(zip(CTM_NAMES, item.parameters, strict=True))
+    values = item.logistic
+    if values is None or from_logistic(values, bank.half_range) != item.parameters:
+        values = to_logistic(item.parameters, bank.half_range)
+    if not _is_logistic(values):  # A CTM item that has joined a logistic bank.
+        return dict(zip(CTM_NAMES, item.parameters, strict=True))
+    return dict(zip(LOGISTIC_NAMES, values, strict=True))
+
+
+def _is_logistic(values: Four) -> bool:
+    a, b, c, d = values
+    return a >= MIN_SLOPE and abs(b) <= MAX_PARAMETER and 0 <= c <= d <= 1
+
+
+def _item_fields(item: Item, bank: Bank) -> dict[str, Any]:
+    rest = {
+        name: value
+        for name, value in msgspec.structs.asdict(item).items()
+        if name not in _OWN_FIELDS and value is not None
+    }
+    values = {name: float(value) for name, value in written_parameters(item, bank).items()}
+    return {"id": item.id, **values, **rest}
+
+
+def _head(fields: dict[str, Any], rows: list[Any]) -> Bank:
+    head = {name: value for name, value in fields.items() if name != "items"}
+    logistic = bool(rows) and isinstance(rows[0], dict) and "b" in rows[0]
+    head["model"] = str(head.get("model") or ("4pl" if logistic else "4p")).lower()
+    if head["model"] in LOGISTIC_MODELS:
+        head.setdefault("prior", msgspec.to_builtins(STANDARD_NORMAL))
+    try:
+        bank = msgspec.convert(head, Bank)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The bank has a bad setting: {error}.") from None
+    if not 0 <= bank.version < 2**31:
+        raise InputError(f"The bank's version must be from 0 to {2**31 - 1}, not {bank.version}.")
+    if not 0.1 <= bank.half_range <= 100:
+        raise InputError(f"The bank's half_range must be from 0.1 to 100, not {bank.half_range}.")
+    _check_prior(bank.prior, bank.half_range)
+    return bank
+
+
+def _check_prior(prior: Prior, half_range: float) -> None:
+    if prior.kind == "beta":
+        if not (0 < prior.first <= 1000 and 0 < prior.second <= 1000):
+            raise InputError("The bank's Beta prior needs two shapes above 0, up to 1,000.")
+    elif not (abs(prior.first) <= half_range and half_range / 100 <= prior.second <= 1000):
+        raise InputError(
+            f"The bank's Normal prior needs a mean within ±{half_range:g} "
+            f"and an SD from {half_range / 100:g} to 1,000."
+        )
+
+
+def _item(row: Any, place: int, bank: Bank) -> Item:
+    if not isinstance(row, dict):
+        raise InputError(f"Item {place} of the bank is not an object.")
+    name = str(row["id"]) if type(row.get("id")) is int else row.get("id")
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_TEXT:
+        raise InputError(
+            f"Item {place} of the bank needs an id: a whole number, or 1 to {MAX_TEXT} characters."
+        )
+    for key in row.keys() - _OWN_FIELDS:
+        # Other fields are the user's own notes, but these would silently leave a default in place.
+        if key.strip().lower() in (*CTM_NAMES, *LOGISTIC_NAMES, "a1", "g", "u"):
+            raise InputError(
+                f"Item {name!r} has {key!r}: parameters are named "
+                "alpha, beta, gamma, delta or a, b, c, d."
+            )
+    fields = {key: value for key, value in row.items() if key not in _OWN_FIELDS}
+    skills = row.get("skills", row.get("skill")) or []
+    skills = skills if isinstance(skills, list) else [skills]
+    fields["skills"] = [str(skill) if type(skill) is int else skill for skill in skills]
+    try:
+        item = msgspec.convert({"id": name, **fields, **_parameters(row, bank)}, Item)
+    except (InputError, msgspec.ValidationError) as error:
+        raise InputError(f"Item {name!r}: {error}.") from None
+    if len(item.skills) > MAX_SKILLS or not all(0 < len(s) <= MAX_TEXT for s in item.skills):
+        raise InputError(
+            f"Item {name!r} may have up to {MAX_SKILLS} skills, of 1 to {MAX_TEXT} characters."
+        )
+    if len(set(item.skills)) < len(item.skills):
+        raise InputError(f"Item {name!r} names a skill twice.")
+    return item
+
+
+def _parameters(row: dict[str, Any], bank: Bank) -> dict[str, Any]:
+    if row.keys().isdisjoint(LOGISTIC_NAMES):
+        values = _checked(row, CTM_NAMES, 10.0)
+        given = to_logistic(values, bank.half_range)
+        if not (bank.is_logistic and _is_logistic(given)):
+            return dict(zip(CTM_NAMES, values, strict=True))
+    elif row.keys().isdisjoint(CTM_NAMES):
+        given = _checked(row, LOGISTIC_NAMES, 1.0)
+    else:
+        raise InputError("give alpha, beta, gamma, delta or a, b, c, d, not a mix")
+    converted = dict(zip(CTM_NAMES, from_logistic(given, bank.half_range), strict=True))
+    return converted | {"logistic": given} if bank.is_logistic else converted
+
+
+def _checked(row: dict[str, Any], names: tuple[str, ...], usual_slope: float) -> Four:
+    values = []
+    for name, default in zip(names, (usual_slope, None, 0.0, 1.0), strict=True):
+        value = row.get(name, default)
+        if name not in row and default is None:
+            raise InputError(f"{name} is missing")
+        if type(value) not in (int, float) or not abs(value) <= MAX_PARAMETER:
+            raise InputError(f"{name} must be a number within ±{MAX_PARAMETER:g}, not {value!r}")
+        values.append(float(value))
+    slope, location, lower, upper = values
+    if slope < MIN_SLOPE:
+        raise InputError(f"{names[0]} must be above 0 (at least {MIN_SLOPE:g}), not {slope:g}")
+    if not 0 <= lower <= upper <= 1:
+        hint = " (d is the upper asymptote; for mirt's intercept use `ctm-stream import-bank`)"
+        raise InputError(
+            f"needs 0 ≤ {names[2]} ≤ {names[3]} ≤ 1, not {lower:g} and {upper:g}"
+            + (hint if names[3] == "d" else "")
+        )
+    return slope, location, lower, upper
