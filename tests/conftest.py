@@ -1,0 +1,71 @@
+"""Real servers and shared data for every test, and hypothesis's settings."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from deploy.local import Kafka, NotInstalledError, Redis
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+def unavailable(advice):
+    """Skip for want of a program, saying what to install. In CI that is a failure."""
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(advice, pytrace=False)
+    pytest.skip(advice)
+
+
+def _launcher():
+    with ExitStack() as running:
+
+        def launch(server):
+            try:
+                return running.enter_context(server)
+            except NotInstalledError as error:
+                unavailable(str(error))
+
+        yield launch
+
+
+@pytest.fixture
+def launch():
+    """`launch(Kafka(secure=True))` runs a server of the test's own until the test ends."""
+    yield from _launcher()
+
+
+@pytest.fixture(scope="session")
+def launch_for_session():
+    yield from _launcher()
+
+
+@pytest.fixture(scope="session")
+def kafka(launch_for_session):
+    """One broker that all tests share: use topics and groups of your own."""
+    return launch_for_session(Kafka())
+
+
+@pytest.fixture(scope="session")
+def redis_server(launch_for_session):
+    """One Redis that all tests share: use keys of your own."""
+    return launch_for_session(Redis())
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return folder
