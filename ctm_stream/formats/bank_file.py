@@ -97,14 +97,10 @@ def bank_from_fields(fields: Any) -> Bank:
 
 def written_parameters(item: Item, bank: Bank) -> dict[str, float]:
     """An item's parameters under the names that its bank's model gives them."""
-    if not bank.is_logistic:
-        return dict(zip(CTM_NAMES, item.parameters, strict=True))
-    values = item.logistic
-    if values is None or from_logistic(values, bank.half_range) != item.parameters:
-        values = to_logistic(item.parameters, bank.half_range)
-    if not _is_logistic(values):  # A CTM item that has joined a logistic bank.
-        return dict(zip(CTM_NAMES, item.parameters, strict=True))
-    return dict(zip(LOGISTIC_NAMES, values, strict=True))
+    values = bank.values_of(item)
+    if bank.is_logistic and _is_logistic(values):  # A CTM item may have joined a logistic bank.
+        return dict(zip(LOGISTIC_NAMES, values, strict=True))
+    return dict(zip(CTM_NAMES, item.parameters, strict=True))
 
 
 def _is_logistic(values: Four) -> bool:

@@ -1,11 +1,11 @@
 """A bank: the items' parameters, and all else that calibration learns."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
 from ctm_stream.model.dynamics import Dynamics
-from ctm_stream.model.logistic import Four
+from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
 ModelName: TypeAlias = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"]
 
@@ -13,6 +13,10 @@ LOGISTIC_MODELS = frozenset({"rasch", "1pl", "2pl", "3pl", "3plu", "4pl"})
 
 UNCALIBRATED = "uncalibrated"
 REVERSED = "reversed"
+ALL_RIGHT = "all_right"
+ALL_WRONG = "all_wrong"
+FEW_ANSWERS = "few_answers"
+WEAK = "weak"
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
@@ -76,6 +80,21 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_logistic(self) -> bool:
         return self.model in LOGISTIC_MODELS
+
+    def item_from(self, values: Four, **fields: Any) -> Item:
+        """An item for this bank from (α, β, γ, δ) or, if the bank is logistic, (a, b, c, d)."""
+        slope, location, lower, upper = values
+        given = (slope, location, lower, upper) if self.is_logistic else None
+        alpha, beta, gamma, delta = from_logistic(given, self.half_range) if given else values
+        return Item(alpha=alpha, beta=beta, gamma=gamma, delta=delta, logistic=given, **fields)
+
+    def values_of(self, item: Item) -> Four:
+        """The inverse of `item_from`."""
+        if not self.is_logistic:
+            return item.parameters
+        if item.logistic and from_logistic(item.logistic, self.half_range) == item.parameters:
+            return item.logistic
+        return to_logistic(item.parameters, self.half_range)
 
 
 EMPTY_BANK = Bank(version=0)

@@ -1,0 +1,1 @@
+"""Calibration of one sitting, in which nobody learns between answers."""

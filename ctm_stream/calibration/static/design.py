@@ -1,0 +1,185 @@
+"""Responses grouped as the stream groups them: one run of answers per learner and skill."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ctm_stream.calibration.mstep import kernel
+from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.model.bank import EMPTY_BANK, Bank
+from ctm_stream.model.responses import GENERAL, Responses
+
+_MOST_SKILLS = 32
+
+
+class Runs(NamedTuple):
+    """Run r is the answers start[r]:start[r + 1], and stands for weight[r] learners."""
+
+    start: Ints
+    item: Ints
+    score: Floats
+    weight: Floats
+
+    @property
+    def run(self) -> Ints:
+        """Each answer's run."""
+        return np.repeat(np.arange(len(self.weight)), np.diff(self.start))
+
+    def keeping(self, answers: Bools) -> "Runs":
+        """The same runs with only some of their answers."""
+        if answers.all():
+            return self
+        start = np.concatenate([[0], answers.cumsum()])[self.start]
+        return Runs(start, self.item[answers], self.score[answers], self.weight)
+
+    def merged(self) -> tuple["Runs", Ints]:
+        """Runs with the same answers as one, and each run's place among those."""
+        _, first, place = np.unique(_digests(self), return_index=True, return_inverse=True)
+        if len(first) > 0.9 * len(place):
+            return self, np.arange(len(place))
+        lengths = np.diff(self.start)[first]
+        start = np.concatenate([[0], lengths.cumsum()])
+        rows = np.repeat(self.start[first] - start[:-1], lengths) + np.arange(start[-1])
+        return Runs(
+            start, self.item[rows], self.score[rows], np.bincount(place, self.weight)
+        ), place
+
+
+@dataclass(frozen=True)
+class Design:
+    """An answer on several skills is in the run of each, as it updates each in the stream."""
+
+    items: list[str]
+    item_skills: list[tuple[str, ...]]
+    answers: Ints
+    """Per item: the responses that count."""
+    right: Floats
+    """Per item: the sum of their scores."""
+    skills: list[str]
+    learner: Ints
+    """Per run: an index into the responses' learners. One with no answers has an empty run."""
+    skill: Ints
+    runs: Runs
+
+    @property
+    def copies(self) -> Floats:
+        """Per item: how many runs one of its answers is in, on average."""
+        held = np.bincount(self.runs.item, minlength=len(self.items))
+        return np.maximum(held / np.maximum(self.answers, 1), 1.0)
+
+    def with_items(self, keep: Bools) -> Self:
+        """The same runs without the answers to the other items."""
+        return self if keep.all() else replace(self, runs=self.runs.keeping(keep[self.runs.item]))
+
+
+def lay_design(
+    responses: Responses,
+    bank: Bank = EMPTY_BANK,
+    catalogue: Mapping[str, tuple[str, ...]] | None = None,
+) -> Design:
+    """The bank's items come first, in its order, then the other items. Retries are left out."""
+    catalogue = catalogue or {}
+    known = {item.id: item.skills for item in bank.items}
+    seen: dict[str, dict[str, None]] = {item: {} for item in known}
+    for label in responses.labels:
+        seen.setdefault(label.item, {}).update(dict.fromkeys(label.skills))
+    item_skills = {
+        item: tuple(catalogue.get(item) or known.get(item) or sent)[:_MOST_SKILLS]
+        for item, sent in seen.items()
+    }
+    label_skills = [
+        dict.fromkeys(catalogue.get(item) or sent or item_skills[item] or (GENERAL,))
+        for item, sent in responses.labels
+    ]
+    skills = list(dict.fromkeys(name for named in label_skills for name in named)) or [GENERAL]
+    item_index, skill_index = ({name: n for n, name in enumerate(each)} for each in (seen, skills))
+    label_item = np.array([item_index[label.item] for label in responses.labels], np.int32)
+    label_skill = np.array(
+        [skill_index[name] for named in label_skills for name in named], np.int64
+    )
+    label_start = np.cumsum([0, *map(len, label_skills)])
+
+    def grouped(rows: Responses) -> tuple[Ints, Ints, Runs, Ints, Floats, bool]:
+        columns = (np.array(each, copy=None) for each in (rows.learner, rows.label, rows.score))
+        sizes = len(rows.learners), len(seen), len(skills)
+        return _group(*columns, label_item, label_start, label_skill, *sizes)
+
+    learner, skill, runs, answers, right, repeats = grouped(responses)
+    if repeats or responses.attempt.max(initial=0) > 1:
+        from ctm_stream.model.links import run
+        from ctm_stream.model.tables import Model
+
+        retry = run(Model(EMPTY_BANK), responses).outcome.retry
+        learner, skill, runs, answers, right, _ = grouped(responses.take(~retry))
+    return Design(list(seen), [*item_skills.values()], answers, right, skills, learner, skill, runs)
+
+
+@kernel
+def _group(
+    learner: Ints,
+    label: Ints,
+    score: Floats,
+    label_item: Ints,
+    label_start: Ints,
+    label_skill: Ints,
+    learners: int,
+    items: int,
+    skills: int,
+) -> tuple[Ints, Ints, Runs, Ints, Floats, bool]:
+    """Two counting sorts: by learner, then by skill within each. Also finds any repeated item."""
+    ends, links = np.zeros(learners + 1, np.int64), 0
+    for row in range(len(learner)):
+        ends[learner[row] + 1] += 1
+        links += label_start[label[row] + 1] - label_start[label[row]]
+    ends = np.cumsum(ends)
+    rows, cursor = np.empty(len(learner), np.int64), ends.copy()
+    for row in range(len(learner)):
+        rows[cursor[learner[row]]] = row
+        cursor[learner[row]] += 1
+
+    most = min(links + learners, learners * skills)
+    run_learner, run_skill = np.empty(most, np.int64), np.zeros(most, np.int64)
+    start, item, scores = np.zeros(most + 1, np.int64), np.empty(links, np.int32), np.empty(links)
+    answers, right, last_seen_by = np.zeros(items, np.int64), np.zeros(items), np.full(items, -1)
+    size, place = np.zeros(skills, np.int64), np.zeros(skills, np.int64)
+    runs, repeats = 0, False
+    for who in range(learners):
+        first = runs
+        for row in rows[ends[who] : ends[who + 1]]:
+            which = label_item[label[row]]
+            repeats |= last_seen_by[which] == who
+            last_seen_by[which] = who
+            answers[which] += 1
+            right[which] += score[row]
+            for link in range(label_start[label[row]], label_start[label[row] + 1]):
+                if size[label_skill[link]] == 0:
+                    run_skill[runs] = label_skill[link]
+                    runs += 1
+                size[label_skill[link]] += 1
+        runs = max(runs, first + 1)
+        for run in range(first, runs):
+            run_learner[run], place[run_skill[run]] = who, start[run]
+            start[run + 1] = start[run] + size[run_skill[run]]
+            size[run_skill[run]] = 0
+        for row in rows[ends[who] : ends[who + 1]]:
+            for link in range(label_start[label[row]], label_start[label[row] + 1]):
+                at = place[label_skill[link]]
+                item[at], scores[at] = label_item[label[row]], score[row]
+                place[label_skill[link]] += 1
+    found = Runs(start[: runs + 1].copy(), item, scores, np.ones(runs))
+    return run_learner[:runs].copy(), run_skill[:runs].copy(), found, answers, right, repeats
+
+
+@kernel
+def _digests(runs: Runs) -> Ints:
+    """A 64-bit hash of each run's answers, whatever their order."""
+    bits, out = runs.score.view(np.int64), np.zeros(len(runs.weight), np.int64)
+    for run in range(len(out)):
+        for at in range(runs.start[run], runs.start[run + 1]):
+            mixed = (runs.item[at] + 1) * 0x2545F4914F6CDD1D + bits[at]
+            for _ in range(3):
+                mixed = (mixed ^ ((mixed >> 32) & 0xFFFFFFFF)) * 0x5851F42D4C957F2D
+            out[run] += mixed
+    return out

@@ -1,0 +1,219 @@
+"""EM for one sitting, sped up by limited-memory BFGS on the marginal posterior.
+
+The E-step's counts give the exact gradient (Fisher's identity), and the M-step's information is
+BFGS's first guess at the curvature. So the first step is EM's, and later ones also make up for
+the missing information that slows EM down. A step that fails falls back to plain EM.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.calibration import mstep
+from ctm_stream.calibration.coordinates import bounds
+from ctm_stream.calibration.mstep import kernel
+from ctm_stream.calibration.static.design import Runs
+from ctm_stream.calibration.static.estep import chances, expect
+from ctm_stream.calibration.static.population import Population
+from ctm_stream.calibration.static.priors import Penalty
+from ctm_stream.model.arrays import Bools, Floats
+from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
+
+_MEMORY = 30
+
+
+class State(NamedTuple):
+    point: Floats
+    """(items + 1, 4): the items' coordinates, and last the population's shape."""
+    objective: float
+    log_likelihood: float
+    gradient: Floats
+    information: Floats
+    right: Floats
+    total: Floats
+    learners: Floats
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: ModelName
+    runs: Runs
+    population: Population
+    penalty: Penalty
+    copies: Floats
+    """Per item. A prior counts once for each run that an answer is in, to keep its true weight."""
+    free: Bools
+    """(items + 1, 4)"""
+    shared: int | None
+    """The column, if any, in which all free items have one value."""
+
+    @property
+    def logistic(self) -> bool:
+        return self.model in LOGISTIC_MODELS
+
+    @cached_property
+    def sharers(self) -> Bools:
+        """(items + 1, 4): the coordinates that are one parameter."""
+        mask = self.free & (np.arange(4) == self.shared)
+        mask[-1] = False
+        return mask
+
+    @cached_property
+    def prior(self) -> tuple[Floats, Floats, Floats]:
+        """Per item, with the prior of a shared parameter divided among those who share it."""
+        share = np.where(np.arange(4) == self.shared, 1 / max(self.sharers.sum(), 1), 1.0)
+        mean, precision, shapes = self.penalty
+        shapes = shapes * share[:, None]
+        shapes[0, 0] = self.penalty.shapes[0, 0]
+        items = (len(self.copies), 1)
+        return np.tile(mean, items), np.tile(precision * share, items), shapes
+
+    def derivatives(self, items: Floats, right: Floats, total: Floats) -> tuple[Floats, Floats]:
+        weight = self.copies[:, None]
+        gradient, information = mstep.derivatives(
+            items, right / weight, total / weight, self.population.nodes, self.logistic, *self.prior
+        )
+        return gradient * weight, information * weight[:, None]
+
+    def at(self, point: Floats) -> State:
+        items, shape = point[:-1], point[-1, :2]
+        table = chances(items, self.population.nodes, self.logistic)
+        log_likelihood, right, total, learners = expect(
+            self.runs, table, self.population.weights(shape)
+        )
+        gradient, information = np.zeros(point.shape), np.zeros((len(point), 4, 4))
+        gradient[:-1], information[:-1] = self.derivatives(items, right, total)
+        if self.free[-1].any():
+            scores, spread = self.population.scores(shape)
+            gradient[-1, :2], information[-1, :2, :2] = scores @ learners, spread * learners.sum()
+        objective = log_likelihood + log_priors(items, *self.prior, self.free) @ self.copies
+        return State(
+            point, objective, log_likelihood, gradient, information, right, total, learners
+        )
+
+    def bounded(self, point: Floats) -> Floats:
+        inside = np.clip(point, *self._box)
+        inside[-1, :2] = self.population.bounded(point[-1, :2])
+        return np.where(self.free, inside, point)
+
+    @cached_property
+    def _box(self) -> Floats:
+        return bounds(self.model)
+
+    def moving(self, state: State) -> Bools:
+        """What is free and not pressed against a bound."""
+        pull = np.where(self.sharers, state.gradient[self.sharers].sum(), state.gradient)
+        nudged = state.point + 1e-6 * np.sign(pull)
+        return np.asarray(self.free & (abs(self.bounded(nudged) - nudged) < 1e-7))
+
+    def em_step(self, state: State, steps: int = 4) -> Floats:
+        """One M-step, of all but a shared parameter."""
+        point, weight = state.point.copy(), self.copies[:, None]
+        mean, precision, shapes = self.prior
+        point[:-1] = mstep.fit_items(
+            *(state.right / weight, state.total / weight, self.population.nodes, point[:-1]),
+            *(self.model, mean, precision),
+            steps=steps,
+            free=(self.free & ~self.sharers)[:-1],
+            shapes=shapes,
+        ).coordinates
+        if self.free[-1].any():
+            point[-1, :2] = self.population.improved(
+                point[-1, :2], state.learners, self.free[-1, :2]
+            )
+        return point
+
+    def solver(self, state: State, moving: Bools) -> Callable[[Floats], Floats]:
+        """Multiplication by the inverse of the M-step's information."""
+        sharers = self.sharers & moving
+        inverse = _inverses(state.information, state.gradient, moving & ~sharers)
+
+        def alone(vector: Floats) -> Floats:
+            return np.asarray(np.einsum("iab,ib->ia", inverse, vector))
+
+        if not sharers.any():
+            return alone
+        # The shared parameter moves along `line`, on which the others stay at their best.
+        line = sharers - alone(np.einsum("iab,ib->ia", state.information, sharers))
+        bend = np.einsum("ia,iab,ib->", line, state.information, line)
+        bend += abs(np.vdot(line, state.gradient)) + 1e-9
+        return lambda vector: alone(vector) + line * (np.vdot(line, vector) / bend)
+
+
+def maximise(
+    problem: Problem, start: Floats, tolerance: float, rounds: int, tick: Callable[[], None]
+) -> tuple[State, int, bool]:
+    """Returns the last state, the E-steps spent, and whether it converged.
+
+    It has converged when EM would move no item by more than `tolerance` standard errors.
+    """
+    state, spent = problem.at(start), 1
+    memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    while True:
+        moving = problem.moving(state)
+        solve, gradient = problem.solver(state, moving), state.gradient * moving
+        plain = solve(gradient)
+        gap = np.einsum("ia,iab,ib->i", plain, state.information, plain).max()
+        if gap <= tolerance**2 or spent >= rounds:
+            return state, spent, bool(gap <= tolerance**2)
+        direction = _bfgs(gradient, memory, solve) * moving
+        direction /= max(abs(direction[:-1]).max() / 2, 1.0)
+        noise = 1e-14 * abs(state.objective)
+        for length in (1.0, 0.3, 0.05):
+            trial = problem.at(problem.bounded(state.point + length * direction))
+            spent += 1
+            if trial.objective >= state.objective - noise:
+                break
+        else:
+            memory.clear()
+            trial = problem.at(problem.em_step(state))
+            spent += 1
+        step, change = trial.point - state.point, (state.gradient - trial.gradient) * moving
+        bend = float(np.vdot(step, change))
+        if bend > 0:
+            memory.append((step, change, bend))
+        state = trial
+        tick()
+
+
+def _bfgs(
+    gradient: Floats, memory: deque[tuple[Floats, Floats, float]], solve: Callable[[Floats], Floats]
+) -> Floats:
+    """The two-loop recursion of Nocedal (1980)."""
+    shares = []
+    for step, change, bend in reversed(memory):
+        shares.append(np.vdot(step, gradient) / bend)
+        gradient = gradient - shares[-1] * change
+    direction = solve(gradient)
+    for (step, change, bend), share in zip(memory, reversed(shares), strict=True):
+        direction += (share - np.vdot(change, direction) / bend) * step
+    return direction
+
+
+@kernel
+def _inverses(information: Floats, gradient: Floats, moving: Bools) -> Floats:
+    """Damped by the gradient's size, which keeps a step short where the information vanishes."""
+    out, damped = np.empty(information.shape), np.empty((4, 4))
+    for i in range(len(out)):
+        damped[:] = information[i]
+        for c in range(4):
+            damped[c, c] += abs(gradient[i, c])
+        mstep.invert(damped, moving[i], 0.0, out[i])
+    return out
+
+
+@kernel
+def log_priors(
+    items: Floats, mean: Floats, precision: Floats, shapes: Floats, free: Bools
+) -> Floats:
+    """Each item's log prior over its free coordinates."""
+    out, u, slope, bend = np.empty(len(items)), np.empty(4), np.empty(4), np.empty(4)
+    for i in range(len(items)):
+        for c in range(4):
+            u[c] = items[i, c] if free[i, c] else 0.0
+        out[i] = mstep.log_prior(u, mean[i], precision[i], shapes, slope, bend)
+    return out

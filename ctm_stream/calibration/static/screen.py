@@ -1,0 +1,63 @@
+"""Flags for items whose answers a rising curve does not describe, or barely pin down."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.calibration.mstep import kernel
+from ctm_stream.calibration.static.design import Runs
+from ctm_stream.model.arrays import Bools, Floats
+from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, FEW_ANSWERS, REVERSED, UNCALIBRATED, WEAK
+
+ENOUGH_ANSWERS = 20
+REVERSED_BELOW = -2.58
+"""A one-sided test at 0.5%."""
+WEAK_BELOW = 0.1
+
+
+class Trend(NamedTuple):
+    """Per item: how its scores go with the mastery that learners' other answers show."""
+
+    correlation: Floats
+    z: Floats
+
+    @property
+    def reversed(self) -> Bools:
+        return self.z < REVERSED_BELOW
+
+
+def trend(runs: Runs, mastery: Floats, copies: Floats) -> Trend:
+    """`mastery` is per answer, from `left_out`. Both figures are NaN where nothing varies."""
+    sums = _moments(runs, mastery, len(copies))
+    x, y, xx, yy, xy = sums[1:] / np.maximum(sums[0], 1)
+    spread = np.where(
+        np.minimum(xx - x * x, yy - y * y) > 1e-10, (xx - x * x) * (yy - y * y), np.nan
+    )
+    correlation = (xy - x * y) / np.sqrt(spread)
+    # Under shuffling, a correlation's variance is exactly 1 / (n − 1).
+    return Trend(correlation, correlation * np.sqrt(np.maximum(sums[0] / copies - 1, 0)))
+
+
+def flags_of(answers: int, right: float, correlation: float, reverse: bool) -> tuple[str, ...]:
+    """An item is weak when its correlation is low even after allowing one standard error."""
+    few = answers < ENOUGH_ANSWERS
+    raised = {
+        REVERSED: reverse,
+        ALL_RIGHT: answers > 0 and right == answers,
+        ALL_WRONG: answers > 0 and right == 0,
+        FEW_ANSWERS: few,
+        WEAK: not reverse and not few and correlation + answers**-0.5 < WEAK_BELOW,
+        UNCALIBRATED: few,
+    }
+    return tuple(flag for flag, holds in raised.items() if holds)
+
+
+@kernel
+def _moments(runs: Runs, mastery: Floats, items: int) -> Floats:
+    sums = np.zeros((items, 6))
+    for run in range(len(runs.weight)):
+        for at in range(runs.start[run], runs.start[run + 1]):
+            x, y = mastery[at] - 0.5, runs.score[at]
+            for c, term in enumerate((1.0, x, y, x * x, y * y, x * y)):
+                sums[runs.item[at], c] += runs.weight[run] * term
+    return sums.T

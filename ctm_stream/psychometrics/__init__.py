@@ -1,0 +1,1 @@
+"""What a bank and its responses say: abilities, information, fit, linking and DIF. Pure."""
