@@ -1,1 +1,47 @@
-"""Mastery of skills from learners' responses."""
+"""Mastery of skills from learners' responses. Start with `Tracker`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ctm_stream.calibration.fit import calibrate
+    from ctm_stream.errors import InputError
+    from ctm_stream.formats.bank_file import load_bank, save_bank
+    from ctm_stream.formats.response_files import read_responses
+    from ctm_stream.model.bank import Bank, Item
+    from ctm_stream.model.rules import Rules
+    from ctm_stream.pipeline.offline import score_responses
+    from ctm_stream.tracker import Tracker
+
+__all__ = [
+    "Bank",
+    "InputError",
+    "Item",
+    "Rules",
+    "Tracker",
+    "calibrate",
+    "load_bank",
+    "read_responses",
+    "save_bank",
+    "score_responses",
+]
+
+_MODULES = {
+    "Bank": "model.bank",
+    "InputError": "errors",
+    "Item": "model.bank",
+    "Rules": "model.rules",
+    "Tracker": "tracker",
+    "calibrate": "calibration.fit",
+    "load_bank": "formats.bank_file",
+    "read_responses": "formats.response_files",
+    "save_bank": "formats.bank_file",
+    "score_responses": "pipeline.offline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that the command line starts without numba."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -15,3 +15,23 @@ class UnavailableError(CtmError):
 
 class StateError(CtmError):
     """What is stored cannot be trusted or read. Going on would give wrong numbers."""
+
+
+class WipedError(StateError):
+    """The store lacks a partition that it should have."""
+
+    def __init__(self, partition: int) -> None:
+        super().__init__(
+            f"The store has lost partition {partition}, whose scores are in the ledger. Scoring "
+            "from priors would give wrong numbers. Restore Redis, or run `ctm-stream rebuild`."
+        )
+
+
+class ForeignStoreError(StateError):
+    """The store and the log belong to different installations."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The store holds the state of other topics than these. Check CTM_KAFKA_BROKERS and "
+            "CTM_REDIS_URL, or give this installation a CTM_PREFIX of its own."
+        )

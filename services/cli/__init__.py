@@ -1,8 +1,9 @@
 """The command line. Commands import the heavy libraries when they run, to keep --help quick."""
 
 import typer
-
+from ctm_services.cli import demo, score, send, serve
 from ctm_services.cli.console import errors
+
 from ctm_stream.errors import CtmError
 
 app = typer.Typer(
@@ -11,6 +12,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in demo.demo, serve.serve, send.send, score.score:
+    app.command()(command)
+for service in serve.scorer, serve.calibrator, serve.gateway:
+    app.command(rich_help_panel="One service of a cluster")(service)
 
 
 def main() -> None:

@@ -31,3 +31,8 @@ def summary(title: str, rows: Mapping[str, object]) -> None:
 def table(*headings: str) -> Table:
     """An empty table in the command line's one style, for `out.print`."""
     return Table(*headings, box=None, header_style="bold")
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    """Such as "12 growth, 3 mastered"."""
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items())) or "none"

@@ -1,0 +1,102 @@
+"""The records of `ctm.scores`. Each is immutable, and replay writes the same bytes again."""
+
+import hashlib
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from ctm_stream.errors import StateError
+
+LEDGER_FORMAT = 1
+
+
+class SkillScore(Struct, gc=False):
+    """What one response did to one skill."""
+
+    skill: str
+    before: float
+    mastery: float
+    sd: float
+    answers: int
+
+
+class _Entry(Struct, gc=False, tag_field="kind", omit_defaults=True):
+    format: int
+    offset: int
+    """Where its cause stood in this partition of `ctm.responses`. Entries apply in this order."""
+    received: float
+    """That record's timestamp, in Unix seconds."""
+    snapshot: int
+
+
+class Score(_Entry, tag="score"):
+    """A response that counted, with its feedback."""
+
+    bank_version: int
+    learner: str
+    item: str
+    score: float
+    id: str
+    predicted: float
+    skills: list[SkillScore]
+    time: float | None = None
+    """As sent. `received` tells whether it was too far ahead to be used."""
+    cohort: str | None = None
+    sitting: str | None = None
+    attempt: int | None = None
+    retry: bool = False
+    late: bool = False
+    backfill: bool = False
+    statement: bool = False
+
+
+class Correction(_Entry, tag="correction"):
+    """A regrade, or with no score a void. With no learner it voids a statement."""
+
+    id: str
+    score: float | None
+    learner: str | None
+
+
+class Enrolment(_Entry, tag="enrolment"):
+    learner: str
+    cohort: str
+    member: bool
+    name: str | None
+
+
+class Erasure(_Entry, tag="erasure"):
+    """Covers every entry with a lower offset whose learner has this digest."""
+
+    digest: str
+
+
+Entry: TypeAlias = Score | Correction | Enrolment | Erasure
+
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+def decode_entry(value: bytes) -> Entry:
+    try:
+        entry: Entry = _decode(value)
+    except msgspec.DecodeError as error:
+        raise StateError(f"The ledger holds a record that no scorer wrote: {error}") from None
+    if entry.format > LEDGER_FORMAT:
+        raise StateError(f"The ledger has format {entry.format}: upgrade ctm-stream to read it")
+    return entry
+
+
+def entry_key(offset: int, learner: bytes) -> bytes:
+    """Unique in its partition, so that compaction removes only repeats and tombstoned entries."""
+    return b"%d:%b" % (offset, learner)
+
+
+def split_key(key: bytes) -> tuple[int, bytes]:
+    offset, _, learner = key.partition(b":")
+    return int(offset), learner
+
+
+def learner_digest(learner: bytes) -> str:
+    """All that is kept of an erased learner's id."""
+    return hashlib.sha256(b"ctm-stream learner:" + learner).hexdigest()[:32]

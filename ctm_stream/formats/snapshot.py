@@ -1,0 +1,46 @@
+"""A snapshot: all that decides a result besides the responses themselves."""
+
+import zlib
+
+import msgspec
+from msgspec import Struct
+
+from ctm_stream.errors import StateError
+from ctm_stream.formats.bank_file import decode_bank, encode_bank
+from ctm_stream.model.bank import EMPTY_BANK, Bank
+from ctm_stream.model.rules import Rules
+
+SNAPSHOT_FORMAT = 1
+
+
+class Listing(Struct, frozen=True, omit_defaults=True):
+    """An item's entry in the catalogue."""
+
+    skills: tuple[str, ...] = ()
+    name: str | None = None
+
+
+class Snapshot(Struct, frozen=True):
+    bank: Bank = EMPTY_BANK
+    rules: Rules = msgspec.field(default_factory=Rules)
+    catalogue: dict[str, Listing] = {}
+
+
+class _Stored(Struct):
+    format: int
+    bank: msgspec.Raw
+    rules: Rules
+    catalogue: dict[str, Listing]
+
+
+def encode_snapshot(snapshot: Snapshot) -> bytes:
+    bank = msgspec.Raw(encode_bank(snapshot.bank))
+    stored = _Stored(SNAPSHOT_FORMAT, bank, snapshot.rules, snapshot.catalogue)
+    return zlib.compress(msgspec.json.encode(stored), 1)
+
+
+def decode_snapshot(body: bytes) -> Snapshot:
+    stored = msgspec.json.decode(zlib.decompress(body), type=_Stored)
+    if stored.format > SNAPSHOT_FORMAT:
+        raise StateError(f"A snapshot has format {stored.format}: upgrade ctm-stream to read it")
+    return Snapshot(decode_bank(bytes(stored.bank)), stored.rules, stored.catalogue)

@@ -1,0 +1,1 @@
+"""The cluster home: the log in Kafka, and the store in Redis."""

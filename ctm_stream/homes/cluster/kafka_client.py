@@ -1,0 +1,74 @@
+"""How to reach Kafka, and what its errors mean to the pipeline."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aiokafka import errors
+from aiokafka.helpers import create_ssl_context
+
+from ctm_stream.errors import InputError, UnavailableError
+
+CALL_SECONDS = 10.0
+"""How long any one call may take before Kafka counts as unavailable."""
+_DENIED = (
+    errors.AuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+)
+
+
+@dataclass(frozen=True)
+class KafkaAccess:
+    brokers: str
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    sasl_mechanism: str = "PLAIN"
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+    def options(self) -> dict[str, Any]:
+        """Keywords for any of aiokafka's clients."""
+        options: dict[str, Any] = {
+            "bootstrap_servers": [broker.strip() for broker in self.brokers.split(",")],
+            "client_id": "ctm-stream",
+        }
+        protocol = "PLAINTEXT"
+        if self.tls or self.ca_file or self.cert_file:
+            protocol = "SSL"
+            options["ssl_context"] = create_ssl_context(
+                cafile=self.ca_file, certfile=self.cert_file, keyfile=self.key_file
+            )
+        if self.user:
+            protocol = f"SASL_{protocol}"
+            options["sasl_mechanism"] = self.sasl_mechanism
+            options["sasl_plain_username"] = self.user
+            options["sasl_plain_password"] = self.password or ""
+        return options | {"security_protocol": protocol}
+
+
+@asynccontextmanager
+async def translated(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except _DENIED as error:
+        raise InputError(f"Kafka refused access: {error}") from None
+    except TimeoutError:
+        raise UnavailableError(f"Kafka did not answer within {seconds:.0f} seconds") from None
+    except (errors.KafkaError, OSError) as error:
+        raise UnavailableError(f"Kafka: {error}") from error
+
+
+async def shut(closing: Awaitable[None]) -> None:
+    """Closes a client, without waiting long for brokers that may be gone."""
+    with suppress(UnavailableError):
+        async with translated(2):
+            await closing

@@ -1,0 +1,45 @@
+"""Connects to one Redis server or to a Redis Cluster, whichever the address leads to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from ctm_stream.errors import InputError
+from ctm_stream.homes.cluster.store import translated
+
+
+@contextmanager
+def connect(url: str) -> Iterator[Any]:
+    options: dict[str, Any] = {
+        "retry": Retry(NoBackoff(), 0),
+        "socket_connect_timeout": 3,
+        "socket_timeout": 8,
+    }
+    try:
+        client: Any = redis.Redis.from_url(url, **options)
+    except ValueError as error:
+        raise InputError(f"CTM_REDIS_URL: {error}") from None
+    with client:
+        with translated():
+            info = client.info()
+        if info.get("maxmemory") and not _keeps_state(info.get("maxmemory_policy", "noeviction")):
+            raise InputError(
+                f"Redis has maxmemory-policy {info['maxmemory_policy']}, which would drop "
+                "learners' state when it is full. Set it to noeviction."
+            )
+        if not info.get("cluster_enabled"):
+            yield client
+            return
+    with translated():
+        client = redis.RedisCluster.from_url(url, **options)
+    with client:
+        yield client
+
+
+def _keeps_state(policy: str) -> bool:
+    """Only replies expire, so the volatile policies can evict nothing else."""
+    return not policy.startswith("allkeys")

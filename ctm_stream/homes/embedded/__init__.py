@@ -1,0 +1,1 @@
+"""The embedded home: the log and the store in one SQLite file, for one process."""

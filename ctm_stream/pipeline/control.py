@@ -1,0 +1,192 @@
+"""The installation's own lasting records, on the compacted topics `control` and `snapshots`.
+
+Several processes may write at once. Claims carry a random part in their key, so that compaction
+keeps them all, and the first in the log wins.
+"""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ctm_stream.errors import StateError
+from ctm_stream.formats.incoming import Marker, encode
+from ctm_stream.formats.snapshot import Snapshot, decode_snapshot, encode_snapshot
+from ctm_stream.pipeline.ports import Log, Parcel, Topic, scan
+from ctm_stream.pipeline.scoring import Scoring
+
+CONTROL_FORMAT = 1
+_PART_BYTES = 512 * 1024
+_COMPILED = 3
+T = TypeVar("T")
+
+
+class Installation(Struct, frozen=True):
+    format: int
+    id: str
+    partitions: int
+    """Learners live in this many partitions for good, even if the topics are given more."""
+
+
+class Activation(Struct, frozen=True, kw_only=True):
+    """Written after all parts of its snapshot, so nobody ever sees half of one."""
+
+    number: int
+    digest: str
+    start: int
+    """An offset in `snapshots` at or before its first part."""
+    parts: int
+    bank_version: int
+    items: int
+    time: float
+    reason: str
+    pinned: bool = False
+    source: str | None = None
+    """The digest of the bank file that it came from."""
+
+    @property
+    def marker(self) -> bytes:
+        return encode(Marker(self.number, self.digest))
+
+
+class Control:
+    """One process's view of the control topic. `refresh` brings it up to date."""
+
+    def __init__(self, log: Log, clock: Callable[[], float] = time.time) -> None:
+        self.log = log
+        self.clock = clock
+        self.activations: dict[int, Activation] = {}
+        self._position = 0
+        self._entries: dict[str, dict[str, bytes]] = {}
+        self._compiled: OrderedDict[int, Scoring] = OrderedDict()
+        self._refreshing, self._compiling = asyncio.Lock(), asyncio.Lock()
+
+    async def refresh(self) -> None:
+        async with self._refreshing:
+            async for _partition, records in scan(self.log, Topic.CONTROL, {0: self._position}):
+                for record in records:
+                    kind, _, name = (record.key or b"").decode().partition(":")
+                    self._apply(kind, name, record.value)
+                self._position = records[-1].offset + 1
+
+    def _apply(self, kind: str, name: str, value: bytes | None) -> None:
+        if value is None:
+            self._entries.get(kind, {}).pop(name, None)
+        elif kind == "activation":
+            activation = msgspec.json.decode(value, type=Activation)
+            self.activations.setdefault(activation.number, activation)
+        else:
+            self._entries.setdefault(kind, {})[name] = value
+
+    def entries(self, kind: str, shape: type[T]) -> dict[str, T]:
+        """By name, oldest first."""
+        stored = self._entries.get(kind, {})
+        return {name: msgspec.json.decode(value, type=shape) for name, value in stored.items()}
+
+    def entry(self, kind: str, name: str, shape: type[T]) -> T | None:
+        value = self._entries.get(kind, {}).get(name)
+        return None if value is None else msgspec.json.decode(value, type=shape)
+
+    async def put(self, kind: str, name: str, value: object | None) -> None:
+        """None deletes the entry."""
+        key, body = f"{kind}:{name}".encode(), None if value is None else encode(value)
+        await self.log.append([Parcel(Topic.CONTROL, 0, [key], [body])])
+        await self.refresh()
+
+    async def install(self) -> Installation:
+        """The installation's record, which the first start writes."""
+        await self.refresh()
+        if not self._entries.get("installation"):
+            partitions = len(await self.log.spans(Topic.RESPONSES))
+            ours = Installation(CONTROL_FORMAT, secrets.token_hex(8), partitions)
+            await self.put("installation", ours.id, ours)
+        self.installation = next(iter(self.entries("installation", Installation).values()))
+        if self.installation.format > CONTROL_FORMAT:
+            raise StateError(f"The topics have format {self.installation.format}: upgrade first")
+        return self.installation
+
+    @property
+    def latest(self) -> Activation:
+        return self.activations[len(self.activations)]
+
+    async def activate(
+        self,
+        number: int,
+        snapshot: Snapshot,
+        reason: str,
+        *,
+        pinned: bool = False,
+        source: str | None = None,
+    ) -> Activation | None:
+        """Claims an activation number for a snapshot. None if another process got it first."""
+        body = await asyncio.to_thread(encode_snapshot, snapshot)
+        digest = hashlib.sha256(body).hexdigest()[:32]
+        parts = [body[at : at + _PART_BYTES] for at in range(0, len(body), _PART_BYTES)]
+        start = (await self.log.spans(Topic.SNAPSHOTS))[0].end
+        part_keys = [_part_key(digest, part) for part in range(len(parts))]
+        await self.log.append([Parcel(Topic.SNAPSHOTS, 0, part_keys, [*parts])])
+        ours = Activation(
+            number=number,
+            digest=digest,
+            start=start,
+            parts=len(parts),
+            bank_version=snapshot.bank.version,
+            items=len(snapshot.bank.items),
+            time=self.clock(),
+            reason=reason,
+            pinned=pinned,
+            source=source,
+        )
+        await self.put("activation", f"{number}:{secrets.token_hex(8)}", ours)
+        return ours if self.activations[number] == ours else None
+
+    async def mark(self, partitions: list[int]) -> None:
+        """Tells these partitions to use the latest snapshot from here on."""
+        marker = self.latest.marker
+        await self.log.append([Parcel(Topic.RESPONSES, p, [b""], [marker]) for p in partitions])
+
+    async def is_genuine(self, marker: Marker) -> bool:
+        if marker.snapshot not in self.activations:
+            await self.refresh()
+        activation = self.activations.get(marker.snapshot)
+        return activation is not None and activation.digest == marker.digest
+
+    def compiled(self, number: int) -> Scoring | None:
+        return self._compiled.get(number)
+
+    async def scoring(self, number: int) -> Scoring:
+        """An activated snapshot, ready to score with. The last few are kept."""
+        if ready := self.compiled(number):
+            return ready
+        async with self._compiling:
+            if number not in self._compiled:
+                body = await self._fetch(number)
+                made = await asyncio.to_thread(lambda: Scoring(decode_snapshot(body), number))
+                self._compiled[number] = made
+                if len(self._compiled) > _COMPILED:
+                    self._compiled.popitem(last=False)
+            return self._compiled[number]
+
+    async def _fetch(self, number: int) -> bytes:
+        if number not in self.activations:
+            await self.refresh()
+        if activation := self.activations.get(number):
+            wanted = [_part_key(activation.digest, part) for part in range(activation.parts)]
+            found: dict[bytes | None, bytes] = {}
+            async with aclosing(scan(self.log, Topic.SNAPSHOTS, {0: activation.start})) as batches:
+                async for _, records in batches:
+                    found |= {r.key: r.value for r in records if r.key in wanted and r.value}
+                    if len(found) == len(wanted):
+                        return b"".join(found[key] for key in wanted)
+        raise StateError(f"Snapshot {number} is missing from the control topics")
+
+
+def _part_key(digest: str, part: int) -> bytes:
+    return f"{digest}:{part}".encode()

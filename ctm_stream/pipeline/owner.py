@@ -1,0 +1,118 @@
+"""The commit protocol of one partition. docs/architecture.md says what each crash leads to.
+
+1. Claim: write a random owner token, and publish what an earlier owner left in the outbox.
+2. Commit a batch's state, outbox and next offset together, if token and offset are unchanged.
+3. Publish, await every acknowledgement, then clear the outbox.
+4. After any error, drop this object and claim again.
+5. While idle, check the token and the offset, or a store that rolled back goes unseen.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar
+
+import msgspec
+
+from ctm_stream.errors import StateError
+from ctm_stream.pipeline.control import Control
+from ctm_stream.pipeline.decision import Decision, snapshot_number
+from ctm_stream.pipeline.intake import set_aside, take_in
+from ctm_stream.pipeline.ports import FencedError, Home, Parcel, Record, Topic
+from ctm_stream.pipeline.scoring import FIRST_SNAPSHOT, Scoring
+from ctm_stream.pipeline.state.draft import Draft
+
+T = TypeVar("T")
+_decode_outbox = msgspec.msgpack.Decoder(list[Parcel]).decode
+
+
+class _Gap(NamedTuple):
+    offset: int
+    timestamp: int
+    key: None = None
+    value: None = None
+
+
+class Owner:
+    def __init__(self, home: Home, control: Control, partition: int, threads: Executor) -> None:
+        self.partition = partition
+        self.offset = 0
+        self.snapshot = FIRST_SNAPSHOT
+        self._log, self._store = home
+        self._control = control
+        self._threads = threads
+        self._loop = asyncio.get_running_loop()
+        self._token = secrets.token_hex(16)
+        self._stored_labels: set[int] = set()
+
+    async def claim(self) -> Self:
+        partition, installation = self.partition, self._control.installation.id
+        ledger = (await self._log.spans(Topic.SCORES)).get(partition)
+        unused = ledger is None or ledger.end == 0
+        position = await self._in_thread(
+            partial(self._store.claim, partition, self._token, installation, create=unused)
+        )
+        self.offset = position.offset
+        if self.offset > (await self._log.spans(Topic.RESPONSES))[partition].end:
+            raise StateError(
+                f"The store is ahead of partition {partition} of the responses topic, which must "
+                "have been deleted or cut short. New responses would be taken for old ones."
+            )
+        self.snapshot = await self._in_thread(lambda: snapshot_number(self._draft()))
+        if position.outbox:
+            await self._publish(_decode_outbox(position.outbox))
+        return self
+
+    async def process(self, records: Sequence[Record]) -> Decision:
+        gap = None
+        if 0 < self.offset < records[0].offset:
+            start = (await self._log.spans(Topic.RESPONSES))[self.partition].start
+            gap = range(self.offset, start)
+        decision = await self._in_thread(partial(self._decide_and_commit, records, gap))
+        self.offset, self.snapshot = records[-1].offset + 1, decision.snapshot
+        if decision.parcels:
+            await self._publish([*decision.parcels.values()])
+        return decision
+
+    async def check(self) -> None:
+        position = await self._in_thread(partial(self._store.position, self.partition))
+        if position is None or (position.owner, position.offset) != (self._token, self.offset):
+            raise FencedError
+        if position.outbox:
+            await self._publish(_decode_outbox(position.outbox))
+
+    def _decide_and_commit(self, records: Sequence[Record], gap: range | None) -> Decision:
+        control = self._control
+        decision = Decision(self._draft(), self.partition, self._scoring, self._stored_labels)
+        if gap:
+            reason = f"Offsets {gap[0]} to {gap[-1]} expired before they were scored"
+            set_aside(decision, _Gap(gap[0], records[0].timestamp), reason)
+        take_in(
+            decision,
+            records,
+            control.installation.partitions,
+            lambda marker: self._in_loop(control.is_genuine(marker)),
+        )
+        commit = decision.commit(records[-1].offset + 1)
+        self._store.commit(self.partition, self._token, self.offset, commit)
+        return decision
+
+    async def _publish(self, parcels: list[Parcel]) -> None:
+        await self._log.append(parcels)
+        await self._in_thread(
+            partial(self._store.clear_outbox, self.partition, self._token, self.offset)
+        )
+
+    def _draft(self) -> Draft:
+        return Draft(partial(self._store.read, self.partition))
+
+    def _scoring(self, number: int) -> Scoring:
+        return self._control.compiled(number) or self._in_loop(self._control.scoring(number))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await self._loop.run_in_executor(self._threads, work)
+
+    def _in_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -1,0 +1,55 @@
+"""Reads of the store, each with the snapshot that its partition scores with."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from ctm_stream.errors import ForeignStoreError, WipedError
+from ctm_stream.pipeline.control import Control
+from ctm_stream.pipeline.decision import snapshot_number
+from ctm_stream.pipeline.partitioning import partition_of
+from ctm_stream.pipeline.ports import Home, Topic
+from ctm_stream.pipeline.scoring import Scoring
+from ctm_stream.pipeline.state.draft import Draft
+
+T = TypeVar("T")
+
+
+class Reading:
+    def __init__(self, home: Home, control: Control) -> None:
+        self._home = home
+        self._control = control
+
+    async def learner(self, learner: str, query: Callable[[Draft, Scoring], T]) -> T:
+        partitions = self._control.installation.partitions
+        return await self.partition(partition_of(learner, partitions), query)
+
+    async def partition(self, partition: int, query: Callable[[Draft, Scoring], T]) -> T:
+        """Runs the query in a thread. It sees commits as they land, not one moment's state."""
+        draft, control = Draft(partial(self._home.store.read, partition)), self._control
+        loop = asyncio.get_running_loop()
+
+        def run() -> T:
+            number = snapshot_number(draft)
+            scoring = control.compiled(number)
+            if scoring is None:
+                scoring = asyncio.run_coroutine_threadsafe(control.scoring(number), loop).result()
+            return query(draft, scoring)
+
+        try:
+            return await asyncio.to_thread(run)
+        except WipedError:
+            await self.check([partition])
+        return query(Draft(), await control.scoring(control.latest.number))
+
+    async def check(self, partitions: list[int] | None = None) -> None:
+        """Raises unless each partition is in the store, or has never been scored."""
+        log, store = self._home
+        ledger = await log.spans(Topic.SCORES)
+        for partition in partitions or range(self._control.installation.partitions):
+            position = await asyncio.to_thread(store.position, partition)
+            if position is None and ledger[partition].end:
+                raise WipedError(partition)
+            if position and position.installation != self._control.installation.id:
+                raise ForeignStoreError

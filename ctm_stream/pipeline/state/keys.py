@@ -1,0 +1,77 @@
+"""Every key in a partition.
+
+A key is a letter, then fixed fields, then users' text. The text always comes last and is never
+split, so no id can pass for another.
+"""
+
+SNAPSHOT = b"M"
+"""The activation number that the partition scores with."""
+
+IDS, ITEMS = b"I", b"J"
+LEARNERS, COHORTS, LABELS = b"learners", b"cohorts", b"labels"
+
+
+def head(learner: bytes) -> bytes:
+    return b"L" + learner
+
+
+def skill(skill_key: int, learner: bytes) -> bytes:
+    return b"S%x:%b" % (skill_key, learner)
+
+
+def skill_names(learner: bytes) -> bytes:
+    return b"K" + learner
+
+
+def page(table: bytes, number: int, learner: bytes) -> bytes:
+    return b"%b%d:%b" % (table, number, learner)
+
+
+def chunk(number: int, learner: bytes) -> bytes:
+    return b"H%d:%b" % (number, learner)
+
+
+def checkpoint(learner: bytes) -> bytes:
+    return b"C" + learner
+
+
+def corrections(learner: bytes) -> bytes:
+    return b"R" + learner
+
+
+def events(learner: bytes) -> bytes:
+    return b"E" + learner
+
+
+def profile(learner: bytes) -> bytes:
+    return b"P" + learner
+
+
+def label(label_key: int) -> bytes:
+    return b"N%x" % label_key
+
+
+def statement(id_key: int) -> bytes:
+    """Whose response a statement is."""
+    return b"X%x" % id_key
+
+
+def voided_statement(id_key: int) -> bytes:
+    return b"V%x" % id_key
+
+
+def erased(digest: str) -> bytes:
+    return b"Z" + digest.encode()
+
+
+def members(cohort: str) -> bytes:
+    """The name of a cohort's list, beside LEARNERS, COHORTS and LABELS."""
+    return b"cohort:" + cohort.encode()
+
+
+def list_length(name: bytes) -> bytes:
+    return b"D" + name
+
+
+def list_page(number: int, name: bytes) -> bytes:
+    return b"G%d:%b" % (number, name)

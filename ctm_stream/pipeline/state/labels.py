@@ -1,0 +1,58 @@
+"""The names behind the label keys in histories: each item with the skills it was scored on."""
+
+import msgspec
+import numpy as np
+import xxhash
+
+from ctm_stream.model.arrays import Records
+from ctm_stream.model.responses import Label, Responses
+from ctm_stream.pipeline.state import keys, lists
+from ctm_stream.pipeline.state.draft import Draft
+
+_REMEMBERED = 100_000
+_decode = msgspec.json.Decoder(Label).decode
+
+
+def label_key(label: Label) -> int:
+    return xxhash.xxh3_64_intdigest(msgspec.json.encode(label))
+
+
+def register(draft: Draft, stored: set[int], labels: list[Label], label_keys: list[int]) -> None:
+    """Puts new labels in the store. `stored` remembers which need no looking up."""
+    if stored.issuperset(label_keys):
+        return
+    unsure = {
+        key: label for key, label in zip(label_keys, labels, strict=True) if key not in stored
+    }
+    found = draft.get_many([*map(keys.label, unsure)])
+    new = {
+        keys.label(key): msgspec.json.encode(label)
+        for (key, label), value in zip(unsure.items(), found, strict=True)
+        if value is None
+    }
+    if new:
+        draft.put_many(new, new.values())
+        lists.extend(draft, {keys.LABELS: [text.decode() for text in new.values()]})
+    if len(stored) > _REMEMBERED:
+        stored.clear()
+    stored.update(unsure)
+
+
+def decode_label(text: str | bytes) -> Label:
+    return _decode(text)
+
+
+def as_responses(draft: Draft, learner: str, answers: Records) -> Responses:
+    """One learner's stored answers, with their names back."""
+    label_keys, label = np.unique(answers["label"], return_inverse=True)
+    values = draft.get_many([*map(keys.label, label_keys.tolist())])
+    return Responses(
+        learners=[learner],
+        labels=[_decode(value or b"") for value in values],
+        learner=np.zeros(len(answers), np.int64),
+        label=label,
+        score=answers["score"].astype(np.float64),
+        time=np.where(answers["timed"], answers["clock"], np.nan),
+        sitting=answers["sitting"].copy(),
+        attempt=answers["attempt"].copy(),
+    )

@@ -1,0 +1,72 @@
+"""What is kept of a learner besides answers: their cohorts, name and corrections."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from ctm_stream.formats.ledger import learner_digest
+from ctm_stream.pipeline.state import keys, lists
+from ctm_stream.pipeline.state.draft import Draft
+from ctm_stream.pipeline.state.heads import Heads
+
+
+class Profile(Struct, array_like=True):
+    place: int | None = None
+    """In the partition's list of learners."""
+    cohorts: dict[str, int] = {}
+    """Their place in each cohort's list."""
+    name: str | None = None
+    offsets: list[int] = []
+    """Of their ledger entries that are not scores, for erasure to tombstone."""
+
+
+def load(draft: Draft, learners: Sequence[bytes]) -> list[Profile]:
+    return draft.load([*map(keys.profile, learners)], Profile, Profile)
+
+
+def corrections(draft: Draft, learners: Sequence[bytes]) -> list[dict[int, float | None]]:
+    """New scores by id key; None for a void."""
+    return draft.load([*map(keys.corrections, learners)], dict[int, float | None], dict)
+
+
+def open_heads(draft: Draft, learners: list[bytes]) -> Heads:
+    """Loads heads, and starts one for each learner who has none."""
+    heads = Heads.load(draft, learners)
+    new = np.flatnonzero(~heads.rows["known"])
+    if len(new):
+        marks = [keys.erased(learner_digest(learners[slot])) for slot in new.tolist()]
+        heads.rows["erased"][new] = draft.load(marks, float, lambda: -np.inf)
+        heads.rows["latest"][new] = -np.inf
+    return heads
+
+
+def introduce(draft: Draft, heads: Heads, slots: Iterable[int]) -> None:
+    """Lists learners who are not yet `known`."""
+    slots = [*slots]
+    if slots:
+        names = [heads.names[slot] for slot in slots]
+        (first,) = lists.extend(draft, {keys.LEARNERS: [name.decode() for name in names]})
+        draft.save(map(keys.profile, names), map(Profile, range(first, first + len(names))))
+        heads.rows["known"][slots] = True
+
+
+def enrol(draft: Draft, pairs: Iterable[tuple[bytes, str]]) -> None:
+    """Puts known learners in cohorts that they may already be in."""
+    pairs = dict.fromkeys(pairs)
+    learners = [*dict.fromkeys(learner for learner, _ in pairs)]
+    profiles = dict(zip(learners, load(draft, learners), strict=True))
+    joining: dict[str, list[bytes]] = {}
+    for learner, cohort in pairs:
+        if cohort not in profiles[learner].cohorts:
+            joining.setdefault(cohort, []).append(learner)
+    if not joining:
+        return
+    additions = {keys.members(c): [name.decode() for name in new] for c, new in joining.items()}
+    starts = dict(zip(joining, lists.extend(draft, additions), strict=True))
+    for cohort, new in joining.items():
+        for place, learner in enumerate(new, starts[cohort]):
+            profiles[learner].cohorts[cohort] = place
+    draft.save(map(keys.profile, profiles), profiles.values())
+    if founded := [cohort for cohort, start in starts.items() if start == 0]:
+        lists.extend(draft, {keys.COHORTS: founded})

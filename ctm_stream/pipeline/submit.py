@@ -1,0 +1,88 @@
+"""Sending messages to the scorers, and waiting for what became of them."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from ctm_stream.formats.incoming import Instruction, Response, encode
+from ctm_stream.formats.outgoing import Result
+from ctm_stream.formats.receipts import Receipt
+from ctm_stream.pipeline.batch import fill_ids
+from ctm_stream.pipeline.partitioning import partitions_of
+from ctm_stream.pipeline.ports import Home, Log, Parcel, Store, Topic
+
+_decode_results = msgspec.json.Decoder(list[Result]).decode
+
+
+def give_ids(responses: Sequence[Response]) -> None:
+    """Gives each response the id under which it can be corrected. Untimed ones get a new one."""
+    fill_ids(responses)
+    request = secrets.token_hex(10)
+    for row, response in enumerate(responses):
+        if response.id is None:
+            response.id = f"{request}{row:x}"
+
+
+async def submit(
+    log: Log, partitions: int, messages: Sequence[Response | Instruction]
+) -> dict[int, list[int]]:
+    """Returns once they are durable, with the rows that went to each partition."""
+    learners = [(message.learner or "").encode() for message in messages]
+    rows: dict[int, list[int]] = {}
+    for row, home in enumerate(partitions_of(learners, partitions)):
+        for partition in (home,) if learners[row] else range(partitions):
+            rows.setdefault(partition, []).append(row)
+    bodies = [*map(encode, messages)]
+    await log.append(
+        [
+            Parcel(Topic.RESPONSES, p, [learners[row] for row in own], [bodies[row] for row in own])
+            for p, own in rows.items()
+        ]
+    )
+    return rows
+
+
+async def submit_and_wait(
+    home: Home, partitions: int, messages: Sequence[Response | Instruction], seconds: float
+) -> list[Result] | None:
+    """Each message's result, once it is committed. None if they are durable but not yet scored."""
+    token = secrets.token_hex(16)
+    for message in messages:
+        message.ctm_reply = token
+    rows = await submit(home.log, partitions, messages)
+    replies: dict[int, list[Result]] = {partition: [] for partition in rows}
+    deadline, pause = time.monotonic() + seconds, 0.002
+    while waiting := {p: got for p, got in replies.items() if len(got) < len(rows[p])}:
+        if time.monotonic() > deadline:
+            return None
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.2, 0.05)
+        await asyncio.to_thread(_collect, home.store, token, waiting)
+
+    results: dict[int, Result] = {}
+    for partition, own in rows.items():
+        for row, result in zip(own, replies[partition], strict=False):
+            # A void that went to every partition is applied in one of them at most.
+            if row not in results or result.outcome == "applied":
+                results[row] = result
+    return [results[row] for row in range(len(messages))]
+
+
+async def deliver(
+    home: Home, partitions: int, responses: Sequence[Response], wait: float | None
+) -> list[Receipt]:
+    """Sends responses that have ids, and waits that many seconds for their scores."""
+    if wait is None:
+        await submit(home.log, partitions, responses)
+    elif (results := await submit_and_wait(home, partitions, responses, wait)) is not None:
+        return [*map(Receipt.of, results)]
+    return [Receipt("accepted", response.id) for response in responses]
+
+
+def _collect(store: Store, token: str, waiting: dict[int, list[Result]]) -> None:
+    for partition, results in waiting.items():
+        for reply in store.take_replies(partition, token):
+            results += _decode_results(reply)

@@ -1,0 +1,71 @@
+"""ctm-stream score."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from ctm_services.cli import console
+from ctm_services.cli.options import ResponseSource, reads_responses
+from ctm_services.cli.serve import RulesFile
+
+
+@reads_responses
+def score(
+    source: ResponseSource,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
+    bank: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A bank to use, in place of calibrating.")
+    ] = None,
+    rules: RulesFile = None,
+) -> None:
+    """Score a file: writes predictions.csv, mastery.csv and events.jsonl."""
+    import numpy as np
+
+    from ctm_stream.formats.bank_file import load_bank, save_bank
+    from ctm_stream.formats.rules_file import load_rules
+    from ctm_stream.formats.score_files import write_scores
+    from ctm_stream.pipeline.file_messages import countable
+    from ctm_stream.pipeline.offline import score_responses
+
+    began = time.monotonic()
+    given = load_bank(bank) if bank else None
+    event_rules = load_rules(rules) if rules else None
+    file = source.read()
+    out.mkdir(parents=True, exist_ok=True)
+    if given is None:
+        from ctm_stream.calibration.fit import calibrate
+
+        with console.progress("Calibrating") as advance:
+            fitted = calibrate(countable(file, time.time()), static=file.wide, progress=advance)
+        save_bank(fitted, out / "bank.json")
+    used = given or load_bank(out / "bank.json")
+    ids = None if file.id.null_count() == len(file.id) else file.id.to_list()
+    with console.progress("Scoring") as advance:
+        scores = score_responses(
+            file.responses, used, event_rules, ids=ids, now=time.time(), progress=advance
+        )
+    write_scores(out, file, scores.predicted, scores.mastery, scores.events)
+
+    items = {label.item for label in file.responses.labels}
+    kinds = Counter(event.type.removeprefix("ctm.") for event in scores.events)
+    unusual = {
+        "Repeated ids, counted once": int(np.isnan(scores.predicted).sum()),
+        "Retries, which leave mastery as it was": int(scores.retry.sum()),
+        "Items not in the bank, scored from priors": len(items - {i.id for i in used.items}),
+    }
+    console.summary(
+        f"Scored {len(file.responses):,} responses in {time.monotonic() - began:.1f} s",
+        {
+            "Learners": len(file.responses.learners),
+            "Items": len(items),
+            "Skills": scores.mastery["skill"].n_unique(),
+            "Bank": bank or f"calibrated on this file, and saved as {out / 'bank.json'}",
+            **{name: count for name, count in unusual.items() if count},
+            "Events": console.counted(kinds),
+            "Results": f"predictions.csv, mastery.csv and events.jsonl in {out}",
+        },
+    )
+    for note in file.notes:
+        console.out.print(note)

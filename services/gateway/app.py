@@ -1,0 +1,58 @@
+"""The HTTP application: its routes, and how errors and timings leave it."""
+
+import logging
+import time
+
+from ctm_services import metrics
+from ctm_services.gateway import mastery, probes, responses
+from ctm_services.gateway.context import Gateway, as_json
+from fastapi import FastAPI, Request, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ctm_stream.errors import CtmError, InputError, StateError
+
+logger = logging.getLogger(__name__)
+
+
+class _Timed:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+
+        async def watch(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = scope.get("route")
+                names = "other", "other"
+                if route and scope["method"] in route.methods:
+                    names = scope["method"], route.path
+                metrics.REQUESTS.labels(*names, message["status"]).observe(
+                    time.perf_counter() - began
+                )
+            await send(message)
+
+        await self._app(scope, receive, watch)
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, InputError | ClientDisconnect):
+        return as_json({"detail": str(error)}, 422)
+    logger.warning("A request got 503. %s", error)
+    # A client's own error text can hold the servers' addresses, and probes need no key.
+    detail = str(error) if isinstance(error, StateError) else "The log or the store is unavailable"
+    response = as_json({"detail": detail}, 503)
+    response.headers["Retry-After"] = "2"
+    return response
+
+
+def make_app(gateway: Gateway) -> FastAPI:
+    app = FastAPI(title="ctm-stream", docs_url=None, redoc_url=None)
+    app.state.gateway = gateway
+    for module in responses, mastery, probes:
+        app.include_router(module.router)
+    for kind in CtmError, ClientDisconnect:
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(_Timed)
+    return app

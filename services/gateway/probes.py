@@ -1,0 +1,24 @@
+"""Probes and metrics. They need no key, and say nothing about any learner."""
+
+from ctm_services.gateway.context import Running, as_json
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+router = APIRouter()
+
+
+@router.get("/healthz")
+async def alive() -> Response:
+    return as_json({"status": "ok"})
+
+
+@router.get("/readyz")
+async def ready(gateway: Running) -> Response:
+    """200 while the log and the store answer, and the store is whole."""
+    await gateway.reading.check()
+    return as_json({"status": "ok"})
+
+
+@router.get("/metrics")
+async def prometheus() -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,109 @@
+"""Hosts jobs in a Faust app until a signal comes, or one of them ends.
+
+Faust's own Kafka client is off. Its streams skip a message whose handler fails and commit the
+offset all the same, and cost a hundred times more than a batch from aiokafka.
+"""
+
+import asyncio
+import logging
+import signal
+import tempfile
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TypeAlias
+
+import faust
+import mode
+from ctm_services.runtime import Runtime, open_runtime
+from ctm_services.settings import Settings
+from prometheus_client import start_http_server
+
+from ctm_stream.errors import UnavailableError
+
+logger = logging.getLogger(__name__)
+
+Job: TypeAlias = Callable[[], Awaitable[None]]
+Service: TypeAlias = Callable[[Runtime], Awaitable[Mapping[str, Job]]]
+"""Gets a service ready, and returns its jobs by name."""
+
+_REFRESH_SECONDS = 0.5
+_LONGEST_PAUSE = 5.0
+
+
+async def _through_outages(name: str, job: Job) -> None:
+    pause, loop = 0.25, asyncio.get_running_loop()
+    while True:
+        began = loop.time()
+        try:
+            return await job()
+        except UnavailableError as error:
+            pause = 0.25 if loop.time() - began > 60 else min(2 * pause, _LONGEST_PAUSE)
+            logger.warning("The %s will try again in %.1f s. %s", name, pause, error)
+            await asyncio.sleep(pause)
+
+
+async def _host(jobs: Mapping[str, Job]) -> None:
+    tasks: list[asyncio.Task[None]] = []
+    with tempfile.TemporaryDirectory(prefix="ctm-faust-") as unused:
+        app = faust.App("ctm-stream", web_enabled=False, datadir=unused)
+        app.boot_strategy.enable_kafka = False
+
+        @app.service
+        class Jobs(mode.Service):
+            async def on_start(self) -> None:
+                tasks.extend(asyncio.create_task(_through_outages(*job)) for job in jobs.items())
+
+            async def on_stop(self) -> None:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+        try:
+            await app.start()
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                task.result()
+        finally:
+            await app.stop()
+
+
+@contextmanager
+def _until_signal() -> Iterator[None]:
+    """SIGINT and SIGTERM end the block in good order. A second one kills the process."""
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    assert task is not None
+
+    def stop(*_: object) -> None:
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(task.cancel)
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, stop)
+    with suppress(asyncio.CancelledError):
+        yield
+
+
+async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
+    with _until_signal():
+        async with open_runtime(settings) as runtime:
+
+            async def follow_control() -> None:
+                while True:
+                    await asyncio.sleep(_REFRESH_SECONDS)
+                    await runtime.control.refresh()
+
+            jobs: dict[str, Job] = {"control reader": follow_control}
+            for service in services:
+                jobs |= await service(runtime)
+            await _host(jobs)
+
+
+def run(settings: Settings, *services: Service, log_level: int = logging.INFO) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # Its errors reach us as exceptions.
+    for ours in "ctm_stream", "ctm_services":
+        logging.getLogger(ours).setLevel(log_level)
+    if settings.metrics_port is not None:
+        start_http_server(settings.metrics_port, settings.host)
+    asyncio.run(_run(settings, services))

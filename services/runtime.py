@@ -1,0 +1,70 @@
+"""What every service starts from: the settings' home, and the installation in it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
+
+from ctm_services.settings import Settings
+
+from ctm_stream.errors import UnavailableError
+from ctm_stream.formats.bank_file import load_bank
+from ctm_stream.formats.rules_file import load_rules
+from ctm_stream.homes.cluster.home import open_cluster
+from ctm_stream.homes.cluster.kafka_client import KafkaAccess
+from ctm_stream.homes.embedded.home import open_embedded
+from ctm_stream.pipeline import banks
+from ctm_stream.pipeline.control import Control
+from ctm_stream.pipeline.ports import Home
+
+logger = logging.getLogger(__name__)
+_PATIENCE_SECONDS = 15
+
+
+class Runtime(NamedTuple):
+    settings: Settings
+    home: Home
+    control: Control
+
+
+def _open_home(settings: Settings) -> AbstractAsyncContextManager[Home]:
+    if settings.kafka_brokers is None or settings.redis_url is None:
+        return open_embedded(settings.data)
+    access = KafkaAccess(
+        brokers=settings.kafka_brokers,
+        tls=settings.kafka_tls,
+        ca_file=settings.kafka_ca_file,
+        cert_file=settings.kafka_cert_file,
+        key_file=settings.kafka_key_file,
+        sasl_mechanism=settings.kafka_sasl_mechanism,
+        user=settings.kafka_user,
+        password=settings.kafka_password.get_secret_value() if settings.kafka_password else None,
+    )
+    redis_url = settings.redis_url.get_secret_value()
+    return open_cluster(access, redis_url, settings.prefix, settings.partitions)
+
+
+@asynccontextmanager
+async def open_runtime(settings: Settings, *, serving: bool = True) -> AsyncIterator[Runtime]:
+    """Waits a little for servers that are still starting. Only a service brings a snapshot."""
+    bank = load_bank(settings.bank) if serving and settings.bank else None
+    rules = load_rules(settings.rules) if serving and settings.rules else None
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    async with AsyncExitStack() as opened:
+        while True:
+            try:
+                home = await opened.enter_async_context(_open_home(settings))
+                control = Control(home.log)
+                await control.install()
+                if serving:
+                    await banks.start(control, bank, rules)
+                break
+            except UnavailableError as error:
+                await opened.aclose()
+                if time.monotonic() > deadline:
+                    raise
+                logger.warning("Waiting for the servers: %s", error)
+                await asyncio.sleep(1)
+        yield Runtime(settings, home, control)
