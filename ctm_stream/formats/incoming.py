@@ -11,7 +11,8 @@ from ctm_stream.formats.limits import MAX_MESSAGE_BYTES, MAX_SKILLS, MAX_TEXT, M
 
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
-_Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | Annotated[int, Meta(le=2**63 - 1)]
+_Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+_Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number
 _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 """With room for what the gateway adds to a response that it has accepted."""
 
@@ -19,8 +20,8 @@ _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 class SentResponse(Struct, gc=False):
     """A response as senders may write it. Other fields are ignored; whole numbers count as text."""
 
-    learner: Text | int
-    item: Text | int
+    learner: Text | _Number
+    item: Text | _Number
     score: Share | None = None
     correct: bool | Annotated[int, Meta(ge=0, le=1)] | None = None
     id: _Name | None = None

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ctm_stream.errors import InputError, StateError
+from ctm_stream.formats import ledger
+from ctm_stream.formats.incoming import Marker, Regrade, Response, decode_incoming, encode
+from ctm_stream.formats.snapshot import Listing, Snapshot, decode_snapshot, encode_snapshot
+from tests.support.data import BANK
+
+PLAIN = {"learner": "a", "item": "q", "score": 1}
+
+
+def read(**fields):
+    return decode_incoming(json.dumps(PLAIN | fields).encode())
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"score": None, "correct": False}, {"score": 0.0}),
+        ({"score": 0.5, "correct": True}, {"score": 0.5}),
+        ({"learner": 7, "item": 8, "id": 9}, {"learner": "7", "item": "8", "id": "9"}),
+        ({"learner": " 007 "}, {"learner": " 007 "}),
+        ({"time": "2026-01-05T10:00:00+01:00"}, {"time": 1767603600.0}),
+        ({"time": "2026-01-05T09:00:00"}, {"time": 1767603600.0}),
+        ({"time": 1767603600}, {"time": 1767603600.0}),
+        ({"skill": "x"}, {"skills": ("x",)}),
+        ({"skills": ["x", "", "y", "x"], "skill": "z"}, {"skills": ("x", "y", "z")}),
+        ({"skill": "", "cohort": "", "id": "", "sitting": None, "extra": {"a": [1]}}, {}),
+    ],
+)
+def test_spellings_of_a_response(fields, expected):
+    assert read(**fields) == Response(**PLAIN | expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (None, "empty"),
+        (b"not json", "malformed"),
+        (b'{"learner": "\xff", "item": "q", "score": 1}', "UTF-8"),
+        (b"[]", "Expected `object`"),
+        (b'{"learner": "a", "item": "q"}', "`score`"),
+        (b'{"item": "q", "score": 1}', "`learner`"),
+        (b'{"learner": "a", "item": "q", "score": NaN}', "malformed"),
+        (b'{"learner": "a", "item": "q", "score": 1e999}', "score"),
+        (b'{"learner": "a", "item": "q", "score": 1, "x": ' + b"[" * 60_000, "nested|truncated"),
+        (b'{"learner": "a", "item": "q", "score": 1, "ctm": "other"}', "ctm"),
+        (b'{"learner": ' + b"9" * 2000 + b', "item": "q", "score": 1}', "learner"),
+        (b" " * 70_000 + b"{}", "limit"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_message_is_refused_with_its_cause(body, cause):
+    with pytest.raises(InputError, match=cause):
+        raise decode_incoming(body)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"score": 80}, "score"),
+        ({"score": "1"}, "score"),
+        ({"learner": ""}, "learner"),
+        ({"item": "q" * 1025}, "item"),
+        ({"time": 1767603600000}, "milliseconds"),
+        ({"time": "yesterday"}, "time"),
+        ({"attempt": 0}, "attempt"),
+        ({"skills": list(range(33))}, "skills"),
+    ],
+)
+def test_a_bad_field_is_named(fields, cause):
+    with pytest.raises(InputError, match=cause):
+        raise read(**fields)
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=4
+)
+
+
+@given(st.dictionaries(st.sampled_from([*Response.__struct_fields__, "ctm", "correct"]), values))
+def test_any_fields_give_a_reason_or_a_response_that_survives_forwarding(fields):
+    message = read(**fields)
+    assert isinstance(message, InputError) or decode_incoming(encode(message)) == message
+
+
+def test_instructions_are_told_from_responses():
+    for message in Marker(2, "abc"), Regrade("a", "id", 0.5):
+        assert decode_incoming(encode(message)) == message
+
+
+def test_a_snapshot_comes_back_whole():
+    snapshot = Snapshot(BANK, catalogue={"q": Listing(("x",), "A name")})
+    assert decode_snapshot(encode_snapshot(snapshot)) == snapshot
+
+
+def test_a_ledger_from_a_later_release_is_refused():
+    with pytest.raises(StateError, match="upgrade"):
+        ledger.decode_entry(encode(ledger.Erasure(ledger.LEDGER_FORMAT + 1, 0, 0.0, 1, "x")))

@@ -1,0 +1,100 @@
+"""What the pipeline relies on, checked on both homes."""
+
+import time
+
+import pytest
+
+from ctm_stream.errors import ForeignStoreError, WipedError
+from ctm_stream.pipeline.ports import Commit, FencedError, Parcel, Span, Topic, scan
+
+
+def parcel(partition, *values, topic=Topic.EVENTS):
+    return Parcel(topic, partition, [b"key"] * len(values), list(values))
+
+
+async def values_of(log, topic, starts=None):
+    found = {}
+    async for partition, records in scan(log, topic, starts):
+        found.setdefault(partition, []).extend(record.value for record in records)
+    return found
+
+
+async def test_the_log_keeps_order_offsets_and_times(home):
+    large = [b"%d" % n + b"x" * 60_000 for n in range(50)]
+    await home.log.append([parcel(0, b"a", b"b"), parcel(2, *large)])
+    await home.log.append([parcel(0, b"c")])
+    assert await home.log.spans(Topic.EVENTS) == {0: Span(0, 3), 1: Span(0, 0), 2: Span(0, 50)}
+    assert await values_of(home.log, Topic.EVENTS) == {0: [b"a", b"b", b"c"], 2: large}
+    async with home.log.read(Topic.EVENTS, {0: 2}) as reader:
+        ((record,),) = (await reader.poll(10, 10)).values()
+        assert (record.offset, record.key, await reader.position(0)) == (2, b"key", 3)
+        assert record.timestamp == pytest.approx(time.time() * 1000, abs=120_000)
+        assert await reader.poll(0.05, 10) == {}
+
+
+async def test_a_tombstone_is_the_last_word_on_its_key(home):
+    await home.log.append([Parcel(Topic.SCORES, 1, [b"a", b"b", b"a"], [b"1", b"2", None])])
+    batches = [records async for _, records in scan(home.log, Topic.SCORES)]
+    last = {record.key: record.value for batch in batches for record in batch}
+    assert (last.get(b"a"), last[b"b"]) == (None, b"2")
+
+
+async def first_of(member, partition):
+    while partition not in (batches := await member.poll(0.1, 1)):
+        pass
+    return batches[partition][0].value
+
+
+async def test_a_group_goes_on_where_it_acknowledged_and_can_seek(opening):
+    async with opening() as home, home.log.join(Topic.EVENTS, "readers") as member:
+        await home.log.append([parcel(1, b"a", b"b", b"c")])
+        assert await first_of(member, 1) == b"a"
+        assert member.assigned == {0, 1, 2}
+        await member.acknowledge({1: 2})
+    async with opening() as home, home.log.join(Topic.EVENTS, "readers") as member:
+        assert await first_of(member, 1) == b"c"
+        member.seek(1, 1)
+        assert await first_of(member, 1) == b"b"
+
+
+async def test_a_commit_is_whole_lasting_and_the_partitions_own(opening):
+    many = {b"k\x00%d" % n: b"\xff%d" % n for n in range(9000)}
+    async with opening() as (_, store):
+        for partition in 0, 1:
+            assert store.claim(partition, "me", "ours", create=True) == ("ours", "me", 0, None)
+        store.commit(0, "me", 0, Commit(5, many | {b"empty": b""}, None, {}))
+        gone = dict.fromkeys([*many][:4500])
+        store.commit(0, "me", 5, Commit(9, gone | {b"new": b"1"}, b"outbox", {"t": b"reply"}))
+        assert [store.take_replies(p, "t") for p in (1, 0, 0)] == [[], [b"reply"], []]
+    async with opening() as (_, store):
+        assert store.read(0, [*many, b"empty", b"new"]) == [*(many | gone).values(), b"", b"1"]
+        assert store.read(1, [b"new"]) == [None]
+        assert store.claim(0, "next", "ours", create=False) == ("ours", "next", 9, b"outbox")
+        store.clear_outbox(0, "next", 9)
+        assert store.position(0) == ("ours", "next", 9, None)
+
+
+async def test_a_stale_owner_or_offset_writes_nothing(home):
+    store = home.store
+    store.claim(0, "old", "ours", create=True)
+    store.claim(0, "new", "ours", create=True)
+    store.commit(0, "new", 0, Commit(3, {b"k": b"kept"}, b"outbox", {}))
+    for owner, expected in ("old", 3), ("new", 0):
+        with pytest.raises(FencedError):
+            store.commit(0, owner, expected, Commit(7, {b"k": b"lost"}, None, {"t": b"lost"}))
+        with pytest.raises(FencedError):
+            store.clear_outbox(0, owner, expected)
+    assert store.position(0) == ("ours", "new", 3, b"outbox")
+    assert (store.read(0, [b"k"]), store.take_replies(0, "t")) == ([b"kept"], [])
+
+
+async def test_a_missing_or_foreign_partition_is_refused(home):
+    with pytest.raises(WipedError):
+        home.store.read(0, [b"k"])
+    with pytest.raises(WipedError):
+        home.store.claim(0, "me", "ours", create=False)
+    assert home.store.position(0) is None
+    home.store.claim(0, "me", "ours", create=True)
+    with pytest.raises(ForeignStoreError):
+        home.store.claim(0, "stranger", "theirs", create=True)
+    assert home.store.position(0).owner == "me"

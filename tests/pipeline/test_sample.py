@@ -1,0 +1,83 @@
+import random
+import tracemalloc
+
+from ctm_stream.formats import ledger
+from ctm_stream.formats.incoming import encode
+from ctm_stream.homes.embedded.log import Row
+from ctm_stream.pipeline.calibrator import Schedule
+from ctm_stream.pipeline.ports import Topic
+from ctm_stream.pipeline.sample import Sample
+from tests.support.data import lesson
+from tests.support.partition import after
+
+
+def histories(sample):
+    responses, found = sample.responses(), {}
+    for learner, label, score in zip(
+        responses.learner, responses.label, responses.score, strict=True
+    ):
+        own = found.setdefault(responses.learners[learner], [])
+        own.append((responses.labels[label].item, score))
+    return found
+
+
+def expected(rows):
+    found = {}
+    for row in rows:
+        digest = ledger.learner_digest(row["learner"].encode())
+        found.setdefault(digest, []).append((row["item"], row["score"]))
+    return found
+
+
+def test_histories_are_as_they_apply_whatever_order_the_ledger_is_in():
+    rows = [row | {"id": str(n)} for n, row in enumerate(lesson(4, 30))]
+    void = {"ctm": "void", "learner": rows[5]["learner"], "id": "5"}
+    regrade = {"ctm": "regrade", "learner": rows[6]["learner"], "id": "6", "score": 0.5}
+    changes = [void, void | {"ctm": "regrade", "score": 1}, regrade]
+    records = after([*rows[::-1], *changes]).topics[Topic.SCORES] * 2
+    random.Random(0).shuffle(records)
+    sample = Sample(10_000)
+    sample.add(records)
+    assert histories(sample) == expected([*rows[:5], rows[6] | {"score": 0.5}, *rows[7:]])
+
+
+def test_an_erased_learner_is_dropped_and_their_stray_entries_are_reported():
+    rows = lesson(3, 20)
+    records = after([*rows, {"ctm": "erase", "learner": "learner-2"}]).topics[Topic.SCORES]
+    stray = next(record for record in records if record.key.endswith(b"learner-2"))
+    sample = Sample(10_000)
+    assert sample.add(records) == []
+    assert sample.add([stray]) == [stray.key]
+    assert histories(sample) == expected(row for row in rows if row["learner"] != "learner-2")
+
+
+def test_a_full_sample_keeps_whole_histories_of_the_lowest_hashes():
+    rows = lesson(300, 20)
+    sample = Sample(2000)
+    sample.add(after(rows).topics[Topic.SCORES])
+    kept, everyone = histories(sample), expected(rows)
+    assert 40 < len(kept) < 100
+    assert kept == {digest: everyone[digest] for digest in sorted(everyone)[: len(kept)]}
+
+
+def test_memory_is_bounded_by_neither_learners_nor_items_nor_one_long_history():
+    def entry(n):
+        learner, skills = f"l{n}" if n % 2 else "hot", [ledger.SkillScore("s", 0, 0, 0, 1)]
+        score = ledger.Score(1, n, 0.0, 1, 1, learner, f"item{n}", 1.0, str(n), 0.5, skills)
+        return Row(n, 0, ledger.entry_key(n, learner.encode()), encode(score))
+
+    def peak(count):
+        tracemalloc.start()
+        Sample(2000).add(map(entry, range(count)))
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(40_000) < 1.5 * peak(4000)
+
+
+def test_the_first_fit_comes_early_and_later_ones_by_growth_or_by_the_clock():
+    due = Schedule().is_due
+    assert [due(199, 0, 1e9), due(200, 0, 0)] == [False, True]
+    assert [due(14_000, 10_000, 60), due(15_000, 10_000, 60)] == [False, True]
+    assert [due(10_199, 10_000, 3600), due(10_200, 10_000, 3600)] == [False, True]

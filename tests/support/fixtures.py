@@ -1,0 +1,74 @@
+"""Fixtures that run a test in both homes."""
+
+import uuid
+
+import pytest
+
+from ctm_stream.formats.bank_file import save_bank
+from ctm_stream.homes.cluster.home import open_cluster
+from ctm_stream.homes.cluster.kafka_client import KafkaAccess
+from ctm_stream.homes.embedded.home import open_embedded
+from tests.support.data import BANK
+from tests.support.stack import Stack
+
+HOMES = ["embedded", "cluster"]
+
+
+def _servers(request):
+    if request.param == "embedded":
+        return ()
+    return request.getfixturevalue("kafka"), request.getfixturevalue("redis_server")
+
+
+@pytest.fixture(params=HOMES)
+def opening(request, tmp_path):
+    """Opens the same home of three partitions each time it is called."""
+    if servers := _servers(request):
+        access, prefix = KafkaAccess(servers[0].brokers), f"t{uuid.uuid4().hex[:10]}"
+        return lambda: open_cluster(access, servers[1].url, prefix, 3)
+    return lambda: open_embedded(tmp_path / "data", 3)
+
+
+@pytest.fixture
+async def home(opening):
+    async with opening() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def bank_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bank") / "bank.json"
+    save_bank(BANK, path)
+    return path
+
+
+@pytest.fixture(params=HOMES)
+def stack(request, tmp_path):
+    """An installation with nothing running yet."""
+    with Stack(tmp_path / "stack", *_servers(request)) as made:
+        yield made
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    with Stack(tmp_path / "embedded") as made:
+        yield made
+
+
+@pytest.fixture
+def cluster(tmp_path, kafka, redis_server):
+    with Stack(tmp_path / "cluster", kafka, redis_server) as made:
+        yield made
+
+
+@pytest.fixture(scope="session", params=HOMES)
+def service(request, tmp_path_factory, bank_file):
+    """A running service with the frozen test bank, which tests share: use learners of your own."""
+    with Stack(tmp_path_factory.mktemp("service"), *_servers(request)) as made:
+        made.process = made.serve("--bank", bank_file, "--frozen")
+        yield made
+
+
+@pytest.fixture
+def learner():
+    return f"learner-{uuid.uuid4().hex[:8]}"
