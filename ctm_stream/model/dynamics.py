@@ -4,7 +4,13 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
+HIDDEN = 64
+
 Chance: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
+Layer: TypeAlias = Annotated[tuple[Weight, ...], msgspec.Meta(max_length=HIDDEN)]
+
+DEFAULT_WEIGHTS = {"ease": 1.0, "skill_odds": 0.7, "overall_odds": 0.3, "item_lead": 1.0}
 
 
 class Rates(msgspec.Struct, frozen=True, kw_only=True):
@@ -20,6 +26,27 @@ class Rates(msgspec.Struct, frozen=True, kw_only=True):
     """The chance of a step of one cell, up or down alike."""
 
 
+class Feature(msgspec.Struct, frozen=True, kw_only=True):
+    """The weights on one input of the read-out, which is first clipped to the range it had."""
+
+    low: Weight = -50.0
+    high: Weight = 50.0
+    direct: Weight = 0.0
+    hidden: Layer = ()
+
+
+class Readout(msgspec.Struct, frozen=True, kw_only=True):
+    """Turns what the filter knows into the chance of success. It never alters mastery.
+
+    The log-odds are  Σ direct · x + output · max(0, Σ hidden · x)  over the features x.
+    """
+
+    features: dict[str, Feature] = msgspec.field(
+        default_factory=lambda: {name: Feature(direct=w) for name, w in DEFAULT_WEIGHTS.items()}
+    )
+    output: Layer = ()
+
+
 class Dynamics(msgspec.Struct, frozen=True, kw_only=True):
     """The weights that calibration learns beside the items."""
 
@@ -32,3 +59,4 @@ class Dynamics(msgspec.Struct, frozen=True, kw_only=True):
     """The scale of a jump's exponential size."""
     transfer: Annotated[float, msgspec.Meta(ge=0, le=0.98)] = 0.6
     """The correlation between a learner's overall level and their start on a new skill."""
+    readout: Readout = msgspec.field(default_factory=Readout)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from ctm_stream.model.arrays import Records
-from ctm_stream.model.grid import from_above, from_below, quantile
-from ctm_stream.model.lanes import Grid, Record, inlined, load, paired, store, total
-from ctm_stream.model.state import ANNOUNCED, CONFIDENT, MASTERED, STRUGGLING
+from ctm_stream.model.changes import report_change, watch
+from ctm_stream.model.grid import quantile
+from ctm_stream.model.lanes import Grid, Record, inlined, load, total
+from ctm_stream.model.state import ANNOUNCED, CONFIDENT, DOUBTFUL, MASTERED, STRUGGLING
 
 EVENT_KINDS = ("growth", "decline", "mastered", "struggling")
 GROWTH, DECLINE, MASTERY, STRUGGLE = range(4)
@@ -23,26 +24,7 @@ EVENT = np.dtype(
 
 STILL_MASTERED = 0.3
 """A skill stays mastered until the chance that it is falls below this."""
-STRUGGLING_ON, STRUGGLING_OFF = 0.9, 0.4
-
-
-@inlined
-def watch(skill: Record, fit: Grid, shared: Record) -> tuple[float, float]:
-    """Give an answer's likelihood to the detectors. Returns the evidence of a rise and a fall."""
-    fit = paired(fit)
-    if skill.watched == 0:
-        steady = fit * 0.0 + 1 / 32
-        risen = fallen = fit * 0.0
-    else:
-        steady = load(skill.steady)
-        risen = load(skill.risen) + from_below(steady, 1.0) * (0.03 / 16)
-        fallen = load(skill.fallen) + from_above(steady, 1.0) * (0.03 / 16)
-    scale = fit * (1 / total(steady * fit))
-    store(skill.steady, steady * scale)
-    store(skill.risen, risen * scale)
-    store(skill.fallen, fallen * scale)
-    skill.watched += 1
-    return total(risen * scale), total(fallen * scale)
+STRUGGLING_ON, STRUGGLING_OFF = 0.9, 0.3
 
 
 @inlined
@@ -59,6 +41,15 @@ def _open(event: Record, kind: int, skill: Record, rules: Record) -> None:
 
 
 @inlined
+def _passes(skill: Record, bit: int, before: Grid, region: Grid, bar: float) -> bool:
+    """Whether the posterior is in a region, unless a new bank or rule alone has put it there."""
+    passes = total(load(skill.posterior) * region) >= bar
+    bar_moved = skill.answers > 1 and not skill.flags & bit and total(before * region) >= bar
+    skill.flags = skill.flags | bit if passes else skill.flags & ~bit
+    return bool(passes and not bar_moved)
+
+
+@inlined
 def detect(
     skill: Record,
     rules: Record,
@@ -67,44 +58,38 @@ def detect(
     before: Grid,
     fit: Grid,
     score: float,
+    moves: bool,
     events: Records,
     count: int,
 ) -> int:
-    """Follow a counted answer, writing its events from `count` on. Returns the new count."""
-    if item.calibrated and not shared.static:
-        rise, fall = watch(skill, fit, shared)
+    """Follow a counted answer, writing at most two events from `count` on. Returns the new count."""
+    right = score > 0.5
+    if not shared.static:
+        rise, fall = watch(skill, rules, fit, item.calibrated, moves, shared)
         kind = GROWTH if rise > fall else DECLINE
-        if max(rise, fall) > shared.evidence and (score > 0.5) == (kind == GROWTH):
-            event = events[count]
-            _open(event, kind, skill, rules)
-            event.evidence = max(rise, fall)
-            changed = load(skill.risen) if kind == GROWTH else load(skill.fallen)
-            event.from_mastery = total(load(skill.steady) * load(shared.coarse_theta))
-            event.to_mastery = total(changed * load(shared.coarse_theta)) / total(changed)
-            skill.watched = 0
+        if max(rise, fall) > shared.evidence and right == (kind == GROWTH):
+            _open(events[count], kind, skill, rules)
+            report_change(events[count], skill, kind, shared)
             count += 1
-            if kind == DECLINE:
-                skill.flags &= ~ANNOUNCED
+            skill.flags &= ~(STRUGGLING if kind == GROWTH else ANNOUNCED | MASTERED)
 
-    posterior = load(skill.posterior)
-    high = total(posterior * load(rules.high))
-    confident = high >= rules.confidence
-    bar_moved = not skill.flags & CONFIDENT and total(before * load(rules.high)) >= rules.confidence
-    if confident and not bar_moved and score > 0.5 and skill.answers >= rules.min_answers:
+    posterior, high, low = load(skill.posterior), load(rules.high), load(rules.low)
+    confident = _passes(skill, CONFIDENT, before, high, rules.confidence)
+    if confident and right and skill.answers >= rules.min_answers:
         if not skill.flags & ANNOUNCED:
             _open(events[count], MASTERY, skill, rules)
             count += 1
         skill.flags |= MASTERED | ANNOUNCED
-    elif high < STILL_MASTERED:
+    elif total(posterior * high) < STILL_MASTERED:
         skill.flags &= ~MASTERED
-    skill.flags = skill.flags | CONFIDENT if confident else skill.flags & ~CONFIDENT
 
-    low = total(posterior * load(rules.low))
-    if low < STRUGGLING_OFF:
-        skill.flags &= ~STRUGGLING
-    elif low > STRUGGLING_ON and score < 0.5 and skill.answers >= shared.struggling_answers:
+    doubtful = _passes(skill, DOUBTFUL, before, low, STRUGGLING_ON)
+    practice = skill.watched if skill.events[GROWTH] else skill.answers
+    if doubtful and not right and practice >= shared.struggling_answers:
         if not skill.flags & STRUGGLING:
             _open(events[count], STRUGGLE, skill, rules)
             count += 1
         skill.flags |= STRUGGLING
+    elif total(posterior * low) < STRUGGLING_OFF:
+        skill.flags &= ~STRUGGLING
     return count

@@ -7,13 +7,51 @@ import numpy as np
 
 from ctm_stream.model.arrays import Bools, Floats, Ints, Records
 from ctm_stream.model.events import EVENT, EVENT_KINDS, detect
-from ctm_stream.model.grid import deviation, likelihood, log_gap, mean, moved, normalised, started
-from ctm_stream.model.lanes import Record, inlined, kernel, load, store, total
+from ctm_stream.model.features import (
+    FEATURES,
+    describe_link,
+    describe_row,
+    remember_link,
+    remember_row,
+)
+from ctm_stream.model.grid import (
+    deviation,
+    in_one_sitting,
+    likelihood,
+    log_gap,
+    mean,
+    mixed,
+    moved,
+    normalised,
+    started,
+)
+from ctm_stream.model.lanes import Grid, Record, inlined, kernel, load, store, total
+from ctm_stream.model.readout import read_out
+from ctm_stream.model.state import CELLS
 from ctm_stream.model.tables import Model
 
-__all__ = ["EVENT_KINDS", "Answers", "Outcome", "advance"]
+__all__ = [
+    "EVENT_KINDS",
+    "NO_STEPS",
+    "STEP",
+    "Answers",
+    "Outcome",
+    "advance",
+    "empty_outcome",
+    "forward",
+]
 
 RETRY_SECONDS = 600.0
+
+STEP = np.dtype(
+    [("before", "<f4", (CELLS,)), ("gap", "<f4"), ("fresh", "?"), ("moves", "?")], align=True
+)
+"""What calibration keeps of each link, to go backwards through it."""
+NO_STEPS = np.empty(0, STEP)
+
+_HOUR = math.log1p(1 / 24)
+_ROUNDING = 3e-7
+_EVENTS_AT_ONCE = 1 << 14
 
 
 class Answers(NamedTuple):
@@ -63,8 +101,37 @@ def _is_retry(learner: Record, memory: Record, key: int, attempt: int, time: flo
     return bool(memory.tries > 0 and learner.item_key == key and learner.score < 1)
 
 
+@inlined
+def _conditioned(
+    before: Grid, now: Grid, fit: Grid, score: float, gap: float, shared: Record
+) -> Grid:
+    """The posterior after an answer, where `now` is `before` moved on to it.
+
+    Learning may outweigh a wrong answer to a hard item, and a lapse a right answer to an easy one.
+    Then only as much of the move is kept as leaves mastery where it was.
+    """
+    after = normalised(now * fit)
+    change = mean(after, shared) - mean(before, shared)
+    backwards = change > 0 if score <= 0 else score >= 1 and change < 0 and gap < _HOUR
+    if backwards and not shared.exact:
+        unmoved = normalised(before * fit)
+        moving = mean(after, shared) - mean(unmoved, shared)
+        excess = (change + math.copysign(_ROUNDING, change)) / moving
+        return mixed(after, unmoved, excess if 0 < excess < 1 else 1.0)
+    return after
+
+
+@inlined
+def _overall(learner: Record, sitting: int, time: float, shared: Record) -> Grid:
+    if learner.answers == 0:
+        return load(shared.prior)
+    if shared.static or in_one_sitting(learner, sitting):
+        return load(learner.overall)
+    return moved(load(learner.overall), shared, log_gap(learner.time, time), shared)
+
+
 @kernel
-def _advance(
+def forward(
     item_rows: Records,
     skill_rows: Records,
     shared_rows: Records,
@@ -73,9 +140,14 @@ def _advance(
     memories: Records,
     rows: Answers,
     out: Outcome,
+    features: Records,
+    steps: Records,
     first: int,
 ) -> tuple[int, int]:
-    """Apply rows from `first` while there is room for events. Returns the next row and the count."""
+    """Apply rows from `first` on while `out.events` has room. Returns the next row and the events.
+
+    `features` is one record of scratch, or one for each row. `steps` is empty, or one for each link.
+    """
     shared = shared_rows[0]
     count = 0
     for r in range(first, len(rows.learner)):
@@ -84,74 +156,87 @@ def _advance(
             return r, count
         learner, memory = learners[rows.learner[r]], memories[rows.memory[r]]
         item, score, time = item_rows[rows.item[r]], rows.score[r], rows.time[r]
-        sitting = rows.sitting[r]
+        sitting, share = rows.sitting[r], 1 / (stop - start)
         retry = _is_retry(learner, memory, rows.item_key[r], rows.attempt[r], time)
         counts = item.counts and not retry
-        fit = likelihood(item, score)
-        predicted = 0.0
+        fit, overall = likelihood(item, score), _overall(learner, sitting, time, shared)
+        x = features[min(r, len(features) - 1)]
+        describe_row(x, learner, memory, item, overall, time, retry, shared)
+        chance = 0.0
         for link in range(start, stop):
             skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
-            if skill.answers == 0:
-                before = now = started(learner, shared)
+            fresh = skill.answers == 0
+            moves = not (fresh or shared.static or in_one_sitting(skill, sitting))
+            if fresh:
                 skill.time = math.nan
-            else:
-                before = now = load(skill.posterior)
-                if not (shared.static or (sitting != 0 and sitting == skill.sitting)):
-                    now = moved(before, rules, log_gap(skill.time, time), shared)
-            predicted += total(now * load(item.right))
-            after = normalised(now * fit) if counts else before
+            gap = log_gap(skill.time, time)
+            before = started(learner, rules, shared) if fresh else load(skill.posterior)
+            now = moved(before, rules, gap, shared) if moves else before
+            own_chance = total(now * load(item.right))
+            chance += own_chance * share
+            describe_link(x, learner, skill, now, own_chance, time, share, shared)
+            if len(steps):
+                step = steps[link]
+                store(step.before, before)
+                step.gap, step.fresh, step.moves = gap, fresh, moves
+            after = _conditioned(before, now, fit, score, gap, shared) if counts else before
             store(skill.posterior, after)
-            out.before[link] = mean(before, shared)
-            out.mastery[link] = mean(after, shared)
+            out.before[link], out.mastery[link] = mean(before, shared), mean(after, shared)
             out.sd[link] = deviation(after, out.mastery[link], shared)
             if counts:
+                remember_link(skill, learner, item, score, own_chance)
                 skill.answers += 1
                 skill.sitting = sitting
-                if not math.isnan(time):
-                    skill.time = time
+                skill.time = skill.time if math.isnan(time) else time
+            if counts and not shared.exact:
                 earlier = count
-                count = detect(skill, rules, item, shared, before, fit, score, out.events, count)
+                count = detect(
+                    skill, rules, item, shared, before, fit, score, moves, out.events, count
+                )
                 for e in range(earlier, count):
                     event = out.events[e]
                     event.row, event.link = r, link
                     event.mastery, event.sd = out.mastery[link], out.sd[link]
             out.answers[link] = skill.answers
+        plain = shared.static or shared.exact
+        out.predicted[r] = chance if plain else read_out(x, shared.readout)
+        out.retry[r] = retry
         if counts:
-            if learner.answers == 0:
-                overall = load(shared.prior)
-            else:
-                overall = moved(load(learner.overall), shared, log_gap(learner.time, time), shared)
+            remember_row(x, learner, memory, item, score, chance)
             store(learner.overall, normalised(overall * fit))
             learner.answers += 1
-            learner.time = time
+            learner.time, learner.sitting = time, sitting
         learner.item_key, learner.score = rows.item_key[r], score
         memory.time, memory.tries = time, min(memory.tries + 1, 0xFFFF)
-        out.predicted[r], out.retry[r] = predicted / (stop - start), retry
     return len(rows.learner), count
+
+
+def empty_outcome(answers: Answers) -> Outcome:
+    rows, links = len(answers.learner), len(answers.link_slot)
+    return Outcome(
+        np.empty(rows),
+        np.empty(rows, np.bool_),
+        np.empty(links),
+        np.empty(links),
+        np.empty(links),
+        np.empty(links, np.int64),
+        np.empty(min(2 * links, _EVENTS_AT_ONCE), EVENT),
+    )
 
 
 def advance(
     model: Model, learners: Records, skills: Records, memories: Records, answers: Answers
 ) -> Outcome:
     """Apply the answers in order, updating the three arrays of state in place."""
-    rows, links = len(answers.learner), len(answers.link_slot)
-    empty = np.empty
-    out = Outcome(
-        empty(rows),
-        empty(rows, np.bool_),
-        empty(links),
-        empty(links),
-        empty(links),
-        empty(links, np.int64),
-        empty(min(2 * links, 1 << 16), EVENT),
-    )
+    out = empty_outcome(answers)
     tables = model.items, model.skills, model.shared
-    row, count = _advance(*tables, learners, skills, memories, answers, out, 0)
+    inputs = *tables, learners, skills, memories, answers, out, np.empty(1, FEATURES), NO_STEPS
+    row, count = forward(*inputs, 0)
     events = out.events[:count]
-    if row < rows:
+    if row < len(answers.learner):
         found = [events.copy()]
-        while row < rows:
-            row, count = _advance(*tables, learners, skills, memories, answers, out, row)
+        while row < len(answers.learner):
+            row, count = forward(*inputs, row)
             found.append(out.events[:count].copy())
         events = np.concatenate(found)
     return Outcome(*out[:-1], events)

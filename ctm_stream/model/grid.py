@@ -86,6 +86,11 @@ def mixed(grid: Grid, other: Grid, share: float) -> Grid:
 
 
 @inlined
+def in_one_sitting(last: Record, sitting: int) -> bool:
+    return bool(sitting != 0 and sitting == last.sitting)
+
+
+@inlined
 def log_gap(since: float, now: float) -> float:
     """log(1 + days), and 0 where either time is unknown."""
     return math.log1p((now - since) / DAY) if now > since else 0.0
@@ -105,14 +110,14 @@ def moved(grid: Grid, rates: Record, gap: float, shared: Record) -> Grid:
 
 
 @inlined
-def started(learner: Record, shared: Record) -> Grid:
+def started(learner: Record, rules: Record, shared: Record) -> Grid:
     """The prior on a new skill, given the learner's overall grid."""
     if learner.answers == 0 or shared.static:
-        return load(shared.prior)
+        return normalised(load(shared.prior) * load(rules.tilt))
     grid = load(shared.prior) * 0.0
     for k in range(len(learner.overall)):
         grid = grid + load(shared.transfer[k].cells) * learner.overall[k]
-    return normalised(grid)
+    return normalised(grid * load(rules.tilt))
 
 
 @inlined

@@ -17,7 +17,13 @@ LEARNER = np.dtype(
         ("answers", "<u4"),
         ("sitting", "<u4"),
         ("score", "<f4"),  # Of the last try.
-        ("recent", "<f4", (15,)),  # Running averages, for the read-out.
+        ("surprise", "<f4", (5,)),  # This and the rest are running averages for the read-out.
+        ("success", "<f4", (3,)),
+        ("lead", "<f4", (3,)),
+        ("ease", "<f4"),
+        ("first_surprise", "<f4"),
+        ("repeat_surprise", "<f4"),
+        ("switching", "<f4"),
     ]
 )
 
@@ -30,13 +36,16 @@ SKILL = np.dtype(
         ("time", "<f8"),  # Of the last timed answer; NaN if there was none.
         ("answers", "<u4"),
         ("sitting", "<u4"),
-        ("watched", "<u4"),  # Answers that the detectors have seen since they last started.
-        ("change_answer", "<u4", (2,)),  # Where a rise, and a fall, most likely began...
-        ("change_from", "u1", (2,)),  # ...and the mastery until then, in 255ths.
-        ("flags", "u1"),
-        ("streak", "i1"),  # Right answers in a row; wrong ones count down from zero.
+        ("change_answer", "<f4", (2,)),  # Where a rise, and a fall, would have begun...
+        ("change_from", "<u2", (2,)),  # ...and the mastery until then, in 65535ths.
+        ("watched", "<u2"),  # Answers since the detectors started...
+        ("spent", "<u2"),  # ...and how many there were when they last allowed for a change.
         ("events", "<u2", (4,)),  # How many of each kind there have been.
-        ("recent", "<f4", (6,)),  # Running averages, for the read-out.
+        ("flags", "u1"),
+        ("ruler", "u1"),  # The skill's mean curve when the detectors started, in 255ths.
+        ("turn", "<u2"),  # The learner's answers at the last one here, modulo 65536.
+        ("streak", "<i2"),  # Right answers in a row; wrong ones count down from zero.
+        ("recent", "<i2", (5,)),  # Running averages for the read-out, in 32767ths.
     ]
 )
 
@@ -56,3 +65,5 @@ ANNOUNCED = 4
 """Mastery has been announced, and no decline since."""
 CONFIDENT = 8
 """The last answer left the posterior past the bar for mastery, as that bar stood then."""
+DOUBTFUL = 16
+"""The same, for the bar for struggling."""

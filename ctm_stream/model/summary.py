@@ -95,12 +95,12 @@ def posterior(skills: Records) -> Floats:
 
 
 @kernel
-def _start(shared_rows: Records, learners: Records, skills: Records) -> None:
-    store(skills[0].posterior, started(learners[0], shared_rows[0]))
+def _start(skill_rows: Records, shared_rows: Records, learners: Records, skills: Records) -> None:
+    store(skills[0].posterior, started(learners[0], skill_rows[0], shared_rows[0]))
 
 
 def starting(model: Model, learner: Records, row: int) -> Floats:
     """(64,): the prior that this learner would get on a skill that is new to them."""
     skills = np.zeros(1, SKILL)
-    _start(model.shared, learner, skills)
+    _start(model.skills[row:], model.shared, learner, skills)
     return np.asarray(posterior(skills)[0])

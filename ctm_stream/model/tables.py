@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ctm_stream.model.arrays import Floats, Records
+from ctm_stream.model.arrays import Floats, Ints, Records
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
 from ctm_stream.model.curve import curves, midpoints
-from ctm_stream.model.dynamics import Rates
+from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.priors import prior_cells, transfer_matrix
+from ctm_stream.model.readout import READOUT, set_readout
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.model.state import CELLS, COARSE
 
@@ -23,14 +24,24 @@ _GRID = ("<f4", (CELLS,))
 _RATES = [(name, "<f8") for name in Rates.__struct_fields__]
 
 ITEM_ROW = np.dtype(
-    [("right", *_GRID), ("wrong", *_GRID), ("counts", "?"), ("calibrated", "?")], align=True
+    [
+        ("right", *_GRID),
+        ("wrong", *_GRID),
+        ("chance", "<f4"),  # Of success, for a learner of whom nothing is known.
+        ("doubt", "<f4"),  # 1 for an item that was fitted to nothing, and 0 for a given one.
+        ("counts", "?"),
+        ("calibrated", "?"),
+    ],
+    align=True,
 )
 SKILL_ROW = np.dtype(
     [
         ("expected", *_GRID),  # The mean curve of the skill's items.
         ("high", *_GRID),  # How much of each cell lies above the threshold of mastery...
         ("low", *_GRID),  # ...and below that of struggling.
+        ("tilt", *_GRID),  # A factor on the start. It is 1 except while a refit measures it.
         *_RATES,
+        ("ruler", "<f8"),  # The mean of `expected`, in 255ths.
         ("confidence", "<f8"),
         ("min_answers", "<i8"),
     ]
@@ -44,11 +55,13 @@ SHARED = np.dtype(
         ("jump_scale", *_GRID),
         ("transfer", [("cells", *_GRID)], (CELLS,)),
         ("coarse_theta", "<f4", (COARSE,)),
+        ("readout", READOUT),
         ("jump_decay", "<f8"),
         *_RATES,  # Of the overall grid.
         ("evidence", "<f8"),
         ("struggling_answers", "<i8"),
         ("static", "?"),
+        ("exact", "?"),  # The plain hidden Markov model, as calibration's E-step needs it.
     ],
     align=True,
 )
@@ -86,9 +99,11 @@ class Model:
         sizes = np.array([[len(rows)] for rows in groups])
         unknown = (expected * sizes + typical * 2) / (sizes + 2)
 
-        self.items = _item_rows(bank, np.concatenate([chance, unknown])[:, 1:-1])
-        self.skills = _skill_rows(bank, rules, names, expected)
         self.shared = _shared(bank, rules)
+        self.skills = _skill_rows(rules, names, expected)
+        self.items = _item_rows(bank, len(unknown))
+        self.set_curves(slice(None), np.concatenate([chance, unknown])[:, 1:-1])
+        self.set_dynamics(bank.dynamics)
 
     def item_row(self, item: str, skills: tuple[str, ...]) -> int:
         row = self._items.get(item)
@@ -104,19 +119,40 @@ class Model:
         row = self._items.get(item)
         return () if row is None else self.bank.items[row].skills
 
+    def set_curves(self, rows: Ints | slice, chance: Floats) -> None:
+        """Only calibration, on a model of its own, calls this or `set_dynamics` later."""
+        self.items["right"][rows] = np.maximum(chance, LEAST_CHANCE)
+        self.items["wrong"][rows] = np.maximum(1 - chance, LEAST_CHANCE)
+        self.items["chance"][rows] = np.einsum(
+            "ik,k", chance, self.shared["prior"][0].astype(float)
+        )
 
-def set_curves(rows: Records, chance: Floats) -> None:
-    rows["right"] = np.maximum(chance, LEAST_CHANCE)
-    rows["wrong"] = np.maximum(1 - chance, LEAST_CHANCE)
+    def set_dynamics(self, dynamics: Dynamics) -> None:
+        shared = self.shared
+        rates = [dynamics.skills.get(name, dynamics.rates) for name in self._skills]
+        for field in Rates.__struct_fields__:
+            self.skills[field] = [getattr(each, field) for each in (*rates, dynamics.rates)]
+            shared[field] = getattr(dynamics.overall, field)
+        decay = math.exp(-1 / (CELLS * dynamics.jump))
+        shared["jump_decay"] = decay
+        shared["jump_scale"] = (1 - decay) / (1 - decay ** np.arange(CELLS, 0, -1))
+        prior = shared["prior"][0].astype(float)
+        shared["transfer"]["cells"] = transfer_matrix(prior, dynamics.transfer)
+        set_readout(shared["readout"], dynamics.readout)
 
 
-def _item_rows(bank: Bank, chance: Floats) -> Records:
-    rows = np.zeros(len(chance), ITEM_ROW)
-    set_curves(rows, chance)
-    rows["counts"] = True
+def doubt(answers: Floats) -> Floats:
+    return np.asarray(1 / np.sqrt(1 + answers / 4))
+
+
+def _item_rows(bank: Bank, unknown: int) -> Records:
+    rows = np.zeros(len(bank.items) + unknown, ITEM_ROW)
+    rows["counts"], rows["doubt"] = True, 1
     known = rows[: len(bank.items)]
     known["counts"] = [REVERSED not in item.flags for item in bank.items]
     known["calibrated"] = [UNCALIBRATED not in item.flags for item in bank.items]
+    answers = [math.inf if item.answers is None else item.answers for item in bank.items]
+    known["doubt"] = doubt(np.array(answers, float))
     return rows
 
 
@@ -127,7 +163,7 @@ def _share_above(curve: Floats, threshold: float) -> Floats:
     return np.clip(np.arange(1, CELLS + 1) - min(cut * CELLS, CELLS - 1), 0, 1)
 
 
-def _skill_rows(bank: Bank, rules: Rules, names: list[str], expected: Floats) -> Records:
+def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:
     rows = np.zeros(len(expected), SKILL_ROW)
     rows["expected"] = expected[:, 1:-1]
     own = [rules.skills.get(name, SkillRules()) for name in names] + [SkillRules()]
@@ -136,27 +172,19 @@ def _skill_rows(bank: Bank, rules: Rules, names: list[str], expected: Floats) ->
     for row, each, curve in zip(rows, own, expected, strict=True):
         row["high"] = _share_above(curve, each.threshold or rules.threshold)
         row["low"] = 1 - _share_above(curve, rules.struggling_threshold)
-    dynamics = bank.dynamics
-    rates = [dynamics.skills.get(name, dynamics.rates) for name in names] + [dynamics.rates]
-    for field in Rates.__struct_fields__:
-        rows[field] = [getattr(each, field) for each in rates]
+    rows["tilt"] = 1
+    rows["ruler"] = expected.mean(1) * 255
     return rows
 
 
 def _shared(bank: Bank, rules: Rules) -> Records:
     shared = np.zeros(1, SHARED)
     prior = prior_cells(bank.prior, bank.half_range)
-    decay = math.exp(-1 / (CELLS * bank.dynamics.jump))
     shared["theta"] = THETA
     shared["coarse_theta"] = midpoints(COARSE)
     shared["ends"][0, [0, -1]] = 1
     shared["prior"] = prior
     shared["prior_tail"] = np.cumsum(prior[::-1])[::-1]
-    shared["jump_decay"] = decay
-    shared["jump_scale"] = (1 - decay) / (1 - decay ** np.arange(CELLS, 0, -1))
-    shared["transfer"]["cells"] = transfer_matrix(prior, bank.dynamics.transfer)
-    for field in Rates.__struct_fields__:
-        shared[field] = getattr(bank.dynamics.overall, field)
     shared["evidence"] = rules.evidence
     shared["struggling_answers"] = rules.struggling_answers
     shared["static"] = bank.static

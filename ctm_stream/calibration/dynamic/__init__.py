@@ -1,0 +1,1 @@
+"""Calibration with learning between answers: items, rates and the read-out together."""

@@ -1,0 +1,67 @@
+"""What a refit leaves alone, so that mastery means the same under the next bank."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from ctm_stream.model.arrays import Bools, Floats
+from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item
+from ctm_stream.model.dynamics import Dynamics
+from ctm_stream.model.responses import GENERAL
+from ctm_stream.model.tables import Model
+
+SETTLED_LEARNERS = 100
+"""A bank that was fitted to fewer learners has no scale worth keeping."""
+ANCHOR_ANSWERS = 30
+FINAL_ANSWERS = 400
+"""An anchor with fewer is fitted again each time that its answers double."""
+FINAL_SKILL_ANSWERS = 3000
+"""The rates of a skill whose anchors have so many answers stay as they are."""
+_MISFIT = 25.0
+
+
+def anchor_answers(bank: Bank, items: Sequence[Item]) -> Floats:
+    """How many answers stand behind each anchor (infinite for a given item); 0 for the others."""
+    settled = bank.fit is None or bank.fit.learners >= SETTLED_LEARNERS
+    answers = np.array([math.inf if item.answers is None else item.answers for item in items])
+    usable = np.array([not {UNCALIBRATED, REVERSED} & {*item.flags} for item in items], bool)
+    return np.where(
+        usable & (answers >= ANCHOR_ANSWERS) & (settled | np.isinf(answers)), answers, 0.0
+    )
+
+
+def better_known(items: Sequence[Item], answers: Floats) -> Bools:
+    """Items that were fitted to clearly more answers than the sample has of them."""
+    return np.array([item.answers or 0 for item in items]) > 1.25 * answers
+
+
+def outgrown(anchors: Floats, answers: Floats, misfit: Floats) -> Bools:
+    """Anchors that the sample knows much better, or contradicts."""
+    doubled = (anchors < FINAL_ANSWERS) & (answers >= 2 * anchors)
+    return np.asarray(doubled | (misfit > _MISFIT * (1 + answers / np.maximum(anchors, 1))))
+
+
+def measured_skills(model: Model, anchors: Floats, answers: Floats) -> Bools:
+    """The skill rows on which anchors take enough of the answers to say where the learners are."""
+    sums = np.zeros((len(model.skills), 2))
+    for item, anchor, count in zip(model.bank.items, anchors > 0, answers, strict=True):
+        for skill in item.skills or (GENERAL,):
+            sums[model.skill_row(skill)] += count * anchor, count
+    return np.asarray(sums[:, 0] > 0.2 * sums[:, 1])
+
+
+def kept_dynamics(start: Bank, fitted: Dynamics) -> Dynamics:
+    """The fitted dynamics, less every change that would move mastery on a settled skill."""
+    old = start.dynamics
+    answers: Counter[str] = Counter()
+    anchors = np.minimum(anchor_answers(start, start.items), FINAL_SKILL_ANSWERS)
+    for item, count in zip(start.items, anchors.tolist(), strict=True):
+        answers.update(dict.fromkeys(item.skills or (GENERAL,), count))
+    final = [skill for skill, count in answers.items() if count >= FINAL_SKILL_ANSWERS]
+    if not final:
+        return replace(fitted, skills=old.skills | fitted.skills)
+    kept = {skill: old.skills.get(skill, old.rates) for skill in final}
+    return replace(old, skills=old.skills | fitted.skills | kept)

@@ -1,0 +1,99 @@
+"""Responses cut into chunks of whole histories, small enough to go forwards and back through."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.model.arrays import Floats, Ints, Records
+from ctm_stream.model.features import FEATURES
+from ctm_stream.model.filter import NO_STEPS, Answers, Outcome, empty_outcome, forward
+from ctm_stream.model.links import lay_out
+from ctm_stream.model.responses import Responses, text_key
+from ctm_stream.model.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.tables import Model
+
+FOLDS = 10
+_CHUNK_ROWS = 25_000
+_LONGEST_HISTORY = 50_000
+"""A longer one is taken as several learners'."""
+
+
+class Chunk(NamedTuple):
+    answers: Answers
+    rows: Ints
+    """Where each answer stands in the responses."""
+    slot_row: Ints
+    """The skill row of each skill slot."""
+    fold: int
+
+
+def learner_keys(responses: Responses) -> Ints:
+    return np.fromiter(map(text_key, responses.learners), np.uint64, len(responses.learners))
+
+
+def split(model: Model, responses: Responses) -> list[Chunk]:
+    """Chunks in an order that takes the folds in turn, so that any prefix is a fair sample."""
+    rank = np.argsort(np.argsort(learner_keys(responses), kind="stable"))
+    place = (rank % FOLDS * len(rank) + rank)[responses.learner]
+    order = np.argsort(place, kind="stable")
+    place = place[order]
+    starts = np.flatnonzero(np.diff(place, prepend=-1))
+    folds = place[starts] // len(rank)
+    chunks = []
+    for fold in np.unique(folds).tolist():
+        own = starts[folds == fold]
+        end = int(np.searchsorted(place, (fold + 1) * len(rank)))
+        cuts = own[np.diff((own - own[0]) // _CHUNK_ROWS, prepend=-1) > 0].tolist()
+        pieces = [
+            order[first : min(first + _CHUNK_ROWS + _LONGEST_HISTORY, stop)]
+            for start, stop in pairwise([*cuts, end])
+            for first in range(start, stop, _CHUNK_ROWS + _LONGEST_HISTORY)
+        ]
+        chunks += [(turn, _chunk(model, responses, rows, fold)) for turn, rows in enumerate(pieces)]
+    return [chunk for _, chunk in sorted(chunks, key=lambda pair: pair[0])]
+
+
+def _chunk(model: Model, responses: Responses, rows: Ints, fold: int) -> Chunk:
+    layout = lay_out(model, responses.take(rows).trimmed())
+    skill_rows = np.array([model.skill_row(skill) for skill in layout.skills])
+    return Chunk(layout.answers, rows, skill_rows[layout.slot_skill], fold)
+
+
+def leading(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
+    """The first chunks, until they hold at least so many rows."""
+    for chunk in chunks:
+        yield chunk
+        rows -= len(chunk.rows)
+        if rows <= 0:
+            return
+
+
+def go_forward(
+    model: Model, chunk: Chunk, features: Records | None = None, steps: Records = NO_STEPS
+) -> Outcome:
+    """The stream's own forward step over a chunk, keeping each row's features or link's step."""
+    answers = chunk.answers
+    inputs = (
+        model.items,
+        model.skills,
+        model.shared,
+        np.zeros(answers.learner.max() + 1, LEARNER),
+        np.zeros(len(chunk.slot_row), SKILL),
+        np.zeros(answers.memory.max() + 1, MEMORY),
+        answers,
+        out := empty_outcome(answers),
+        np.empty(1, FEATURES) if features is None else features,
+        steps,
+    )
+    row = 0
+    while row < len(chunk.rows):
+        row, _ = forward(*inputs, row)
+    return out
+
+
+def losses(score: Floats, chance: Floats) -> Floats:
+    """The log loss of each prediction."""
+    chance = np.clip(chance, 1e-7, 1 - 1e-7)
+    return np.asarray(-score * np.log(chance) - (1 - score) * np.log1p(-chance))

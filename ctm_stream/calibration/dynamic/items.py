@@ -1,0 +1,132 @@
+"""The M-step for items, which shrink toward those of the same skills, and these toward the bank's."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ctm_stream.calibration.coordinates import free_columns, typical
+from ctm_stream.calibration.dynamic.pooling import (
+    Evidence,
+    best,
+    centre_of,
+    covariances,
+    pooled,
+    refined,
+)
+from ctm_stream.calibration.mstep import derivatives, fit_items
+from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
+from ctm_stream.model.curve import midpoints
+from ctm_stream.model.state import COARSE
+
+NODES = midpoints(COARSE)
+_LONGEST_STEP = 0.5
+
+
+def _precision(model: ModelName, slope: float, location: float, ends: float) -> Floats:
+    """From standard deviations; that of the location is of logit β, a fifth as much in β itself."""
+    return 1 / np.array([slope, location / (5 if model in LOGISTIC_MODELS else 1), ends, ends]) ** 2
+
+
+@dataclass(frozen=True)
+class Items:
+    """The estimates as they stand, in the coordinates of `calibration.coordinates`."""
+
+    model: ModelName
+    point: Floats
+    """(items, 4)"""
+    held: Bools
+    """Items that stay as they are."""
+    group: Ints
+    """Items with the same skills share a group."""
+    neighbours: sparse.csr_array
+    """Weights over the items of its group that are answered next to each item."""
+    centres: Floats
+    """(groups, 4)"""
+    item_precision: Floats
+    group_precision: Floats
+
+    @classmethod
+    def starting(
+        cls, model: ModelName, point: Floats, held: Bools, group: Ints, neighbours: sparse.csr_array
+    ) -> Self:
+        centres = np.tile(typical(model), (group.max() + 1, 1))
+        spreads = _usual_item(model), _usual_group(model)
+        return cls(model, point, held, group, neighbours, centres, *spreads)
+
+    def improved(self, right: Floats, total: Floats, *, spreads: bool = True) -> Self:
+        """After an M-step on expected counts at `NODES`; with the priors' spreads too, if asked."""
+        model, point, group = self.model, self.point, self.group
+        free = free_columns(model)
+        offset = self.neighbours @ (point - self.centres[group]) * free
+        evidence = Evidence.at(point - offset, *self._derivatives(right, total))
+        of_groups = pooled(evidence, self.item_precision, group, len(self.centres))
+        usual = typical(model)
+        bank = centre_of(of_groups, self.group_precision, usual, _precision(model, 0.001, 0.7, 0.5))
+        step = best(of_groups, bank, self.group_precision) - self.centres
+        longest = np.abs(step).max(1, keepdims=True)
+        centres = self.centres + step * _LONGEST_STEP / np.maximum(longest, _LONGEST_STEP)
+        means = centres[group] + offset
+        fit = fit_items(
+            *(right, total, NODES, point, model, means, self.item_precision),
+            steps=2 if spreads else 4,
+            free=free & ~self.held[:, None],
+        )
+        moved = replace(self, point=fit.coordinates, centres=centres)
+        if not spreads:
+            return moved
+        of_items = (fit.coordinates - means) * free, covariances(evidence, self.item_precision)
+        of_centres = (centres - bank) * free, covariances(of_groups, self.group_precision)
+        return replace(
+            moved,
+            item_precision=_learned(self.item_precision, *of_items, _usual_item(model)),
+            group_precision=_learned(self.group_precision, *of_centres, _usual_group(model)),
+        )
+
+    def misfit(self, right: Floats, total: Floats) -> Floats:
+        """Each item's score statistic: about χ² on its free coordinates if its curve is right."""
+        gradient, information = self._derivatives(right, total)
+        spread = covariances(Evidence(gradient, information), self.item_precision)
+        return np.asarray(np.einsum("ia,iab,ib->i", gradient, spread, gradient))
+
+    def _derivatives(self, right: Floats, total: Floats) -> tuple[Floats, Floats]:
+        free, flat = free_columns(self.model), np.zeros_like(self.point)
+        logistic = self.model in LOGISTIC_MODELS
+        gradient, information = derivatives(
+            self.point, right, total, NODES, logistic, flat, flat, np.zeros((4, 3))
+        )
+        return gradient * free, information * np.outer(free, free)
+
+
+def _learned(precision: Floats, gaps: Floats, covariance: Floats, usual: Floats) -> Floats:
+    """The slopes' prior is never learned.
+
+    A step at a freely placed β fits an item's few answers better than any curve, so slopes that
+    set their own prior grow without bound, and predict new learners worse.
+    """
+    learned = np.clip(refined(precision, gaps, covariance, usual), usual / 4, usual * 9)
+    return np.array([usual[0], *learned[1:]])
+
+
+def _usual_item(model: ModelName) -> Floats:
+    return _precision(model, 0.35, 0.9, 0.7)
+
+
+def _usual_group(model: ModelName) -> Floats:
+    return _precision(model, 0.001, 0.6, 0.5)
+
+
+def neighbour_weights(item: Ints, learner: Ints, group: Ints) -> sparse.csr_array:
+    """From answers in each learner's order. Items set together tend to be alike."""
+    counts = sparse.csr_array((len(group), len(group)))
+    for lag in range(1, int(2) + 1):
+        first, second = item[:-lag], item[lag:]
+        near = (
+            (learner[:-lag] == learner[lag:]) & (group[first] == group[second]) & (first != second)
+        )
+        pairs = (np.ones(near.sum()), (first[near], second[near]))
+        counts = counts + sparse.csr_array(pairs, shape=counts.shape)
+    counts = counts + counts.T
+    return sparse.csr_array(sparse.diags_array(0.7 / (counts.sum(1) + 1)) @ counts)

@@ -1,0 +1,59 @@
+"""Shrinkage: members vary normally around their group's centre.
+
+What data says of a member is a Gaussian in information form, exp(shift · u − u · weight · u / 2).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.model.arrays import Floats, Ints
+
+
+class Evidence(NamedTuple):
+    shift: Floats
+    """(members, d)"""
+    weight: Floats
+    """(members, d, d)"""
+
+    @classmethod
+    def at(cls, point: Floats, gradient: Floats, information: Floats) -> "Evidence":
+        return cls(gradient + _times(information, point), information)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(np.einsum("...ab,...b->...a", matrices, vectors))
+
+
+def covariances(evidence: Evidence, precision: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(evidence.weight + np.diag(precision)))
+
+
+def best(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
+    """Each member's posterior mean, given the centre of its group."""
+    return _times(covariances(evidence, precision), evidence.shift + precision * centre)
+
+
+def pooled(evidence: Evidence, precision: Floats, group: Ints, groups: int) -> Evidence:
+    """What the members say of their groups' centres."""
+    gain = precision[:, None] * covariances(evidence, precision)
+    shift, weight = _times(gain, evidence.shift), np.diag(precision) - gain * precision
+    return Evidence(_sums(shift, group, groups), _sums(weight, group, groups))
+
+
+def _sums(values: Floats, group: Ints, groups: int) -> Floats:
+    columns = values.reshape(len(values), -1).T
+    sums = [np.bincount(group, column, groups) for column in columns]
+    return np.stack(sums, axis=-1).reshape(groups, *values.shape[1:])
+
+
+def centre_of(evidence: Evidence, precision: Floats, usual: Floats, sureness: Floats) -> Floats:
+    """The centre of all the members, which is itself drawn around a usual value."""
+    everyone = pooled(evidence, precision, np.zeros(len(evidence.shift), np.int64), 1)
+    return np.asarray(best(everyone, usual, sureness)[0])
+
+
+def refined(precision: Floats, gaps: Floats, covariance: Floats, usual: Floats) -> Floats:
+    """MacKay's update of the members' precision, with five imagined members at the usual one."""
+    measured = (1 - precision * np.einsum("iaa->ia", covariance)).sum(0)
+    return np.asarray((np.maximum(measured, 0) + 5) / ((gaps**2).sum(0) + 5 / usual))

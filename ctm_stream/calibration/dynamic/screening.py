@@ -1,0 +1,150 @@
+"""Tests on each item's answers in their order: has it changed, and does it run backwards?
+
+Only a learner's first answer to an item is tested, since later ones lean on memory of it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS, REVERSED_BELOW
+from ctm_stream.model.arrays import Bools, Floats, Ints, Records
+
+DRIFTED = "drifted"
+
+_SURE = 3.5
+_SURE_TREND = 4.0
+"""Standard errors. The tests look at every split of the answers, so they ask for many."""
+_ALLOWANCE = 0.035
+"""A shift in difficulty that is let pass: an imperfect model of the learners can give as much."""
+
+
+class Screening(NamedTuple):
+    """Per item."""
+
+    shifted: Bools
+    """Its difficulty changed within these answers, or differs from the bank's."""
+    valid_from: Ints
+    """The first row that shows it as it is now."""
+    reversed: Bools
+    correlation: Floats
+    """Of its scores with the mastery that the learners' other answers show."""
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
+    """Score tests for a shift along θ, from running sums of the score and the information."""
+    count = len(sums) - 1
+    best, cut = 0.0, 0
+    for at in range(ENOUGH_ANSWERS, count - ENOUGH_ANSWERS + 1):
+        early, late = sums[at, 1], sums[count, 1] - sums[at, 1]
+        gap = (sums[count, 0] - sums[at, 0]) / late - sums[at, 0] / early
+        z = (abs(gap) - _ALLOWANCE) / math.sqrt(1 / early + 1 / late)
+        if z > best:
+            best, cut = z, at
+    if best > _SURE:
+        return True, cut
+    # Against the bank, whose own error counts too: all of the answers, or the latest ones.
+    best, cut = 0.0, 0
+    for at in range(count - ENOUGH_ANSWERS + 1):
+        late = sums[count, 1] - sums[at, 1]
+        gap = (sums[count, 0] - sums[at, 0]) / late
+        z = (abs(gap) - _ALLOWANCE) / math.sqrt((1 + (count - at) / fitted_to) / late)
+        if z > best:
+            best, cut = z, at
+    return best > _SURE, 0 if cut < ENOUGH_ANSWERS else cut
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _trend(sums: Floats, start: int, stop: int) -> float:
+    """The correlation of mastery and score over some answers, in standard errors."""
+    count = stop - start
+    x, y = sums[stop, 2] - sums[start, 2], sums[stop, 3] - sums[start, 3]
+    xx = sums[stop, 4] - sums[start, 4] - x * x / count
+    yy = sums[stop, 5] - sums[start, 5] - y * y / count
+    xy = sums[stop, 6] - sums[start, 6] - x * y / count
+    return float(xy * math.sqrt((count - 1) / (xx * yy))) if xx > 1e-9 and yy > 1e-9 else 0.0
+
+
+@njit(cache=True, nogil=True)
+def _direction(sums: Floats, was_reversed: bool) -> tuple[bool, int]:
+    """Whether the item runs backwards now, and from which answer its present key seems to hold."""
+    count = len(sums) - 1
+    whole = _trend(sums, 0, count)
+    backwards = whole < (-REVERSED_BELOW if was_reversed else REVERSED_BELOW)
+    for at in range(count - ENOUGH_ANSWERS, -1, -1):
+        latest = _trend(sums, at, count)
+        if abs(latest) > _SURE_TREND:
+            backwards = latest < 0
+            break
+    best, cut = _SURE_TREND, 0
+    for at in range(ENOUGH_ANSWERS, count - ENOUGH_ANSWERS + 1):
+        contrary = _trend(sums, 0, at) * (1 if backwards else -1)
+        if contrary > best:
+            best, cut = contrary, at
+    return backwards, cut
+
+
+@njit(cache=True, nogil=True)
+def _screen(
+    rows: Ints,
+    starts: Ints,
+    score: Floats,
+    contexts: Records,
+    fitted_to: Floats,
+    found: Screening,
+) -> None:
+    for i in range(len(starts) - 1):
+        own = rows[starts[i] : starts[i + 1]]
+        if len(own) < 2:
+            continue
+        sums = np.zeros((len(own) + 1, 7))
+        for at in range(len(own)):
+            context = contexts[own[at]]
+            x, y, chance = context.mastery - 0.5, score[own[at]], context.chance
+            weight = context.slope / (chance * (1.0 - chance) + 0.01)
+            terms = (y - chance) * weight, context.slope * weight + 1e-6, x, y, x * x, y * y, x * y
+            for c in range(7):
+                sums[at + 1, c] = sums[at, c] + terms[c]
+        found.correlation[i] = _trend(sums, 0, len(own)) / math.sqrt(len(own) - 1)
+        if len(own) < ENOUGH_ANSWERS:
+            continue
+        found.reversed[i], cut = _direction(sums, found.reversed[i])
+        if cut == 0 and not found.reversed[i] and fitted_to[i] > 0:
+            found.shifted[i], cut = _shift(sums, fitted_to[i])
+            cut *= found.shifted[i]
+        found.valid_from[i] = own[cut] if cut else 0
+
+
+def first_answers(item: Ints, learner: Ints) -> Ints:
+    """The rows that are a learner's first at their item, by item and then in order."""
+    _, rows = np.unique(item * (learner.max() + 1) + learner, return_index=True)
+    rows.sort()
+    return rows[np.argsort(item[rows], kind="stable")]
+
+
+def screen(
+    rows: Ints,
+    item: Ints,
+    score: Floats,
+    contexts: Records,
+    fitted_to: Floats,
+    was_reversed: Bools,
+) -> Screening:
+    """`rows` are `first_answers`. `fitted_to` counts the answers behind each item's curve.
+
+    An item for which that is 0 is not tested for a shift.
+    """
+    rows = rows[contexts["weight"][rows] > 0]
+    items = len(fitted_to)
+    found = Screening(
+        np.zeros(items, bool),
+        np.zeros(items, np.int64),
+        was_reversed.copy(),
+        np.full(items, np.nan),
+    )
+    starts = np.searchsorted(item[rows], np.arange(items + 1))
+    _screen(rows, starts, np.ascontiguousarray(score, float), contexts, fitted_to, found)
+    return found

@@ -1,0 +1,98 @@
+"""Live recalibration: a new bank, but only if it predicts held-out answers no worse."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from ctm_stream.calibration.dynamic.histories import learner_keys, losses
+from ctm_stream.calibration.dynamic.screening import DRIFTED
+from ctm_stream.calibration.fit import fit_from
+from ctm_stream.model.arrays import Bools
+from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
+from ctm_stream.model.links import run
+from ctm_stream.model.responses import Responses
+from ctm_stream.model.tables import Model
+
+FEWEST_RESPONSES = 50
+_ONE_IN = 10
+_FEWEST_HELD_OUT = 8
+
+
+class Refit(NamedTuple):
+    bank: Bank | None
+    """None where the current bank should stay."""
+    reason: str
+    loss_before: float
+    """Mean log loss on the held-out answers."""
+    loss_after: float
+
+
+def held_out(responses: Responses) -> Bools:
+    """One learner in ten, by their id, so that no earlier refit has seen them either.
+
+    While those are too few to judge by, the latest tenth of the responses is held out as well.
+    """
+    rows = (learner_keys(responses) % _ONE_IN == 0)[responses.learner]
+    if rows.mean() > 0.5:
+        rows[:] = False
+    if len(np.unique(responses.learner[rows])) < _FEWEST_HELD_OUT:
+        rows[-(len(rows) // _ONE_IN) :] = True
+    return np.asarray(rows)
+
+
+def refit(responses: Responses, current: Bank) -> Refit:
+    """Fit the current bank's model to whole histories, whose rows are in order of arrival."""
+    if len(responses) < FEWEST_RESPONSES:
+        return Refit(None, f"Fewer than {FEWEST_RESPONSES} responses.", math.nan, math.nan)
+    judged = held_out(responses)
+    used = np.flatnonzero(~judged)
+    fitted, valid_from = fit_from(responses.take(used), current)
+
+    # Answers from before an item changed say nothing of how well it is predicted now.
+    cuts = [
+        used[valid_from[label.item]] if label.item in valid_from else 0
+        for label in responses.labels
+    ]
+    recent = np.arange(len(responses)) >= np.array(cuts)[responses.label]
+    rows = recent & np.isin(responses.learner, responses.learner[judged])
+    trial, judged = responses.take(rows).trimmed(), judged[rows]
+    if not judged.any():
+        return Refit(None, "No held-out answers to judge a new bank by.", math.nan, math.nan)
+
+    def loss(bank: Bank) -> float:
+        return float(losses(trial.score, run(Model(bank), trial).outcome.predicted)[judged].mean())
+
+    before, afters = loss(current), []
+    for bank, what in _candidates(current, fitted):
+        afters.append(after := loss(bank))
+        if after <= before:
+            return Refit(bank, _reason(what, before, after, judged), before, after)
+    return Refit(
+        None, _reason("The refit predicts worse", before, afters[0], judged), before, afters[0]
+    )
+
+
+def _reason(what: str, before: float, after: float, judged: Bools) -> str:
+    return f"{what}: log loss {before:.4f} to {after:.4f} on {judged.sum():,} held-out answers."
+
+
+def _candidates(current: Bank, fitted: Bank) -> Iterator[tuple[Bank, str]]:
+    """The whole refit; failing that, smaller changes, so that noise elsewhere hides no bad item."""
+    yield fitted, "Refitted"
+    new = {item.id: item for item in fitted.items}
+    alarms = {DRIFTED, REVERSED}
+    changed = {i.id for i in current.items if alarms & ({*i.flags} ^ {*new[i.id].flags})}
+    if changed:
+        items = tuple(new[item.id] if item.id in changed else item for item in current.items)
+        yield replace(current, items=items), "Refitted the items that changed"
+        items = tuple(
+            replace(item, flags=tuple(dict.fromkeys((*item.flags, DRIFTED, UNCALIBRATED))))
+            if item.id in changed and DRIFTED in new[item.id].flags
+            else item
+            for item in current.items
+        )
+        if items != current.items:
+            yield replace(current, items=items), "Flagged the items that drifted"

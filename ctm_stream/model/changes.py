@@ -1,0 +1,93 @@
+"""The detectors of growth and decline: has mastery changed since they started?
+
+Three coarse grids hold the likelihood of the answers so far, each over the mastery now: `steady`
+if it never changed, `risen` if it once jumped up and `fallen` if it once dropped. All are divided
+by the first one's sum, so the sums of the other two are likelihood ratios. For a steady learner
+each is at most a martingale of mean 1, and by Ville's inequality ever passes k with chance 1/k.
+
+The start is flat, not the bank's prior, under which a learner at 0.9 is better explained by a
+jump than by having been there all along.
+"""
+
+from ctm_stream.model.grid import from_above, from_below
+from ctm_stream.model.lanes import (
+    Grid,
+    Record,
+    at_least,
+    inlined,
+    load,
+    paired,
+    shifted,
+    store,
+    total,
+)
+from ctm_stream.model.state import COARSE
+
+_SKIPPED, _SKIPPED_DOWN = 4, -4
+"""A change passes over at least this many cells, and any longer one is as likely."""
+_JUMPS = (COARSE - _SKIPPED) * (COARSE - _SKIPPED - 1) / 2 / COARSE
+"""How many cells a change can reach, on average over the flat start."""
+_RULER_TOLERANCE = 5.0
+_UNIT = 0xFFFF
+
+
+@inlined
+def _unchanged(answers: int) -> float:
+    """The prior chance of no change in so many answers. Its long tail leaves room for late ones."""
+    return 1 / (1 + answers / 60) ** 2
+
+
+@inlined
+def _date(skill: Record, side: int, old: float, new: float, level: float) -> None:
+    """Average when a change began, and from where, over the paths that now carry weight."""
+    share = new / (old + new + 1e-30)
+    skill.change_answer[side] += share * (skill.answers - skill.change_answer[side])
+    skill.change_from[side] = round(skill.change_from[side] * (1 - share) + level * _UNIT * share)
+
+
+@inlined
+def watch(
+    skill: Record, rules: Record, fit: Grid, calibrated: bool, moves: bool, shared: Record
+) -> tuple[float, float]:
+    """Take in an answer's likelihood. Returns the evidence of a rise and that of a fall.
+
+    The detectors start afresh when a new bank measures the skill differently, or the step from one
+    bank to the other would pass for a change in the learner.
+    """
+    theta = load(shared.coarse_theta)
+    if skill.watched == 0 or abs(skill.ruler - rules.ruler) > _RULER_TOLERANCE:
+        store(skill.steady, theta * 0.0 + 1 / COARSE)
+        store(skill.risen, theta * 0.0)
+        store(skill.fallen, theta * 0.0)
+        skill.watched, skill.spent, skill.ruler = 0, 0, round(rules.ruler)
+    seen = skill.watched
+    skill.watched = min(seen + 1, _UNIT)
+    if not calibrated:
+        return 0.0, 0.0
+    steady, risen, fallen = load(skill.steady), load(skill.risen), load(skill.fallen)
+    if moves and seen > 0:
+        chance = (_unchanged(min(skill.spent, seen - 1)) - _unchanged(seen)) / _JUMPS
+        up = from_below(shifted(steady, _SKIPPED), 1.0) * chance
+        down = from_above(shifted(steady, _SKIPPED_DOWN), 1.0) * chance
+        level = total(steady * theta) / total(steady)
+        above, below = at_least(theta - level, 0.0), at_least(level - theta, 0.0)
+        _date(skill, 0, total(risen * above * above), total(up * above * above), level)
+        _date(skill, 1, total(fallen * below * below), total(down * below * below), level)
+        risen, fallen, skill.spent = risen + up, fallen + down, seen
+    fit = paired(fit)
+    fit = fit * (1 / total(steady * fit))
+    store(skill.steady, steady * fit)
+    store(skill.risen, risen * fit)
+    store(skill.fallen, fallen * fit)
+    return total(risen * fit), total(fallen * fit)
+
+
+@inlined
+def report_change(event: Record, skill: Record, side: int, shared: Record) -> None:
+    """Say from what, to what and on which answers (side 0 is a rise), and start afresh."""
+    changed = load(skill.fallen if side else skill.risen)
+    event.evidence = total(changed)
+    event.from_mastery = skill.change_from[side] / _UNIT
+    event.to_mastery = total(changed * load(shared.coarse_theta)) / event.evidence
+    event.first_answer = max(1, round(skill.change_answer[side]))
+    skill.watched = 0
