@@ -1,7 +1,7 @@
 """A file's cells as text, each row with the line that it came from."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
@@ -9,23 +9,11 @@ import polars as pl
 from ctm_stream.errors import InputError
 from ctm_stream.formats.limits import MAX_TEXT
 
-NO_VALUE = [
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "nat",
-    "<na>",
-    "\\n",
-    ".",
-    "-",
-    "–",
-    "—",
-]
-"""What statistics packages and spreadsheets write for a missing number, in lower case."""
+NESTED = "{…}"
+"""Stands for a JSON object, or another value that is not plain text or a number."""
+_NO_NAME = ("NA", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N")
+"""What R, pandas, databases and spreadsheets write for a missing value."""
+_NO_NUMBER = (*map(str.lower, _NO_NAME), "n/a", "none", "nat", ".", "-", "–", "—")
 
 
 def heading_key(heading: str) -> str:
@@ -33,16 +21,19 @@ def heading_key(heading: str) -> str:
     return "".join(filter(str.isalnum, heading.casefold()))
 
 
-def quoted(text: object) -> str:
+def quoted(text: str) -> str:
     """A user's text for a message: cut short, and with control characters spelt out."""
-    text = str(text)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def each_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """`convert(values)`, for the price of converting each distinct value once."""
-    distinct, codes = encode(values)
-    return convert(distinct).gather(codes).alias(values.name)
+def listed(texts: Iterable[str]) -> str:
+    """Several of a user's texts for a message."""
+    shown = list(map(quoted, texts))
+    return ", ".join(shown[:12]) + (f" and {len(shown) - 12:,} more" if len(shown) > 12 else "")
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def encode(values: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -51,35 +42,87 @@ def encode(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     return distinct, values.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
 
 
+def each_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`convert(values)`, for the price of converting each distinct value once."""
+    distinct, codes = encode(values)
+    return convert(distinct).gather(codes).alias(values.name)
+
+
+def unless(drop: pl.Series, values: pl.Series) -> pl.Series:
+    """`values`, but null where `drop` is true."""
+    if not drop.any():
+        return values
+    return pl.select(pl.when(~drop).then(values)).to_series().alias(values.name)
+
+
+def to_numbers(values: pl.Series) -> pl.Series:
+    """Finite numbers with a decimal point or comma; null for anything else."""
+    numbers = values.cast(pl.Float64, strict=False)
+    if numbers.null_count() > values.null_count() and values.str.contains(",").any():
+        numbers = values.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return unless(~numbers.is_finite(), numbers)
+
+
+def unread(values: pl.Series, read: pl.Series) -> pl.Series:
+    """Where `read` is null, though the cell holds something other than a word for nothing."""
+    failed = read.is_null() & values.is_not_null()
+    if failed.any():
+        failed &= ~values.str.to_lowercase().is_in(_NO_NUMBER)
+    return failed
+
+
 @dataclass(frozen=True)
 class Table:
     source: str
     """The file's name, for messages."""
     cells: pl.DataFrame
-    """A String column under each heading. An empty cell is null."""
+    """A String column under each heading, without outer spaces. An empty cell is null."""
     lines: pl.Series
     """Each row's line in the file, from 1."""
+    places: pl.Series
+    """Each row's place under the header, from 1. Rows of empty cells count, but are not kept."""
     unit: str = "line"
     """What `lines` counts: a workbook has rows."""
+    typed: Mapping[str, str] = field(default_factory=dict)
+    """For each column that was renamed, the heading that the file has: empty or repeated."""
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.cells.height
 
     def find(self, *names: str) -> str | None:
         """The heading that matches the earliest of `names`, by `heading_key` unless exactly."""
+        headings: dict[str, list[str]] = {}
+        for heading in self.cells.columns:
+            typed = self.typed.get(heading, heading)
+            headings.setdefault(heading_key(typed) or heading, []).append(heading)
         for name in names:
-            if name in self.cells.columns:
+            found = headings.get(heading_key(name) or name, [])
+            if name in self.cells.columns and name not in self.typed.values():
                 return name
-            key = heading_key(name)
-            found = [heading for heading in self.cells.columns if heading_key(heading) == key]
-            if key and found:
+            if len(found) > 1:
+                raise self.error(f"{len(found)} columns are headed {quoted(name)}. Rename one.")
+            if found:
                 return found[0]
         return None
 
     def filter(self, keep: pl.Series) -> Self:
         if keep.all(ignore_nulls=False):
             return self
-        return replace(self, cells=self.cells.filter(keep), lines=self.lines.filter(keep))
+        return replace(
+            self,
+            cells=self.cells.filter(keep),
+            lines=self.lines.filter(keep),
+            places=self.places.filter(keep),
+        )
+
+    def without(self, headings: Iterable[str]) -> Self:
+        dropped = set(headings)
+        kept = [values for values in self.cells if values.name not in dropped]
+        return replace(self, cells=pl.DataFrame(kept))
+
+    def with_column(self, heading: str, values: pl.Series) -> Self:
+        return replace(self, cells=self.cells.with_columns(values.alias(heading)))
 
     def error(self, cause: str, row: int | None = None) -> InputError:
         place = "" if row is None else f", {self.unit} {self.lines[row]}"
@@ -95,39 +138,21 @@ class Table:
         others = f" ({len(rows):,} {self.unit}s are like this.)" if len(rows) > 1 else ""
         raise self.error(f"{what} in column {quoted(heading)} {cause}{others}", rows[0])
 
-    def texts(self, heading: str, *, required: bool = False) -> pl.Series:
-        """A column of ids or names, as typed."""
+    def texts(self, heading: str, *, required: bool = False, longest: int = MAX_TEXT) -> pl.Series:
+        """Ids or names, as typed. NA and NULL are ids where one is required, and else none."""
         values = self.cells[heading]
+        if (values.str.len_bytes() > longest).any():
+            too_long = values.str.len_chars() > longest
+            self.refuse(too_long, heading, f"is longer than {longest:,} characters.")
+        self.refuse(values == NESTED, heading, "must be plain text or a number.")
         if required:
             self.refuse(values.is_null(), heading, "must be filled in.")
-        if (values.str.len_bytes() > MAX_TEXT).any():
-            too_long = values.str.len_chars() > MAX_TEXT
-            self.refuse(too_long, heading, f"is longer than {MAX_TEXT:,} characters.")
-        return values
+            return values
+        return unless(values.is_in(_NO_NAME), values)
 
     def numbers(self, heading: str) -> pl.Series:
-        """A column of finite numbers, null where there is none."""
+        """Finite numbers, null where there is none."""
         values = self.cells[heading]
         numbers = to_numbers(values)
-        self.refuse(numbers.is_null() & ~is_missing(values), heading, "is not a number.")
+        self.refuse(unread(values, numbers), heading, "is not a number.")
         return numbers
-
-
-def is_missing(values: pl.Series) -> pl.Series:
-    return each_distinct(values, lambda text: text.str.to_lowercase().is_in(NO_VALUE)).fill_null(
-        True
-    )
-
-
-def to_numbers(values: pl.Series) -> pl.Series:
-    """Finite numbers with a decimal point or comma; null for anything else."""
-    numbers = values.cast(pl.Float64, strict=False)
-    if numbers.null_count() > values.null_count():
-        numbers = values.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return numbers.set(~numbers.is_finite().fill_null(True), None)
-
-
-def listed(headings: Iterable[str]) -> str:
-    """Headings for a message."""
-    shown = [quoted(heading) for heading in headings]
-    return ", ".join(shown[:12]) + (f" and {len(shown) - 12:,} more" if len(shown) > 12 else "")

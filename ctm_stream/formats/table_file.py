@@ -1,17 +1,88 @@
-"""Reads a table from a file of any supported kind."""
+"""Reads a table from a file. Its first bytes tell what kind it is, not its name."""
 
+import gzip
+import io
+import re
 import sys
-from collections.abc import Collection
+import zlib
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-import polars as pl
+from ctm_stream.errors import InputError
+from ctm_stream.formats.table import Table, heading_key, quoted
+from ctm_stream.formats.table_binary import read_parquet, read_workbook
+from ctm_stream.formats.table_delimited import read_delimited
+from ctm_stream.formats.table_json import read_json
 
-from ctm_stream.formats.table import Table
+MAX_FILE_BYTES = 2**31
+"""A file, after unpacking."""
+
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 
 
-def read_table(path: Path | str, headings: Collection[str] = ()) -> Table:
+def read_table(
+    path: Path | str,
+    headings: Collection[str] = (),
+    *,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> Table:
     """The table in a file, or on standard input for "-". `headings` help to find its header."""
-    data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
-    separator = max(",;\t", key=data[: data.find(b"\n")].decode().count)
-    cells = pl.read_csv(data, separator=separator, infer_schema=False)
-    return Table(str(path), cells, pl.int_range(2, cells.height + 2, eager=True))
+    source = "standard input" if str(path) == "-" else str(path)
+    keys = frozenset(filter(None, map(heading_key, headings)))
+    data = _read_bytes(path, source)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(source, data, keys, sheet, MAX_FILE_BYTES)
+    if data.startswith(b"PAR1") and b"\0" in data[:4096]:
+        return read_parquet(source, data)
+    data = _utf8_lines(data, source, encoding)
+    if start := _JSON.match(data):
+        return read_json(source, data, array=bool(start[1]))
+    return read_delimited(source, data, keys)
+
+
+def _read_bytes(path: Path | str, source: str) -> bytes:
+    try:
+        if str(path) == "-":
+            data = _read_limited(sys.stdin.buffer.read, source)
+        else:
+            with open(path, "rb") as file:
+                data = _read_limited(file.read, source)
+        if data.startswith(b"\x1f\x8b"):
+            with gzip.open(io.BytesIO(data)) as packed:
+                data = _read_limited(packed.read, source)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{source}: this gzip file is damaged or cut short.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror}.") from None
+    return data
+
+
+def _read_limited(read: Callable[[int], bytes], source: str) -> bytes:
+    buffer = io.BytesIO()
+    while block := read(1 << 24):
+        buffer.write(block)
+        if buffer.tell() > MAX_FILE_BYTES:
+            raise InputError(f"{source}: the limit for a file is {MAX_FILE_BYTES:,} bytes.")
+    return buffer.getvalue()
+
+
+def _utf8_lines(data: bytes, source: str, encoding: str) -> bytes:
+    """The text as UTF-8, with no byte-order mark and a line feed after every line."""
+    advice = (
+        'Save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding with --encoding: '
+        'Excel on Windows writes cp1252, or utf-16 for "Unicode Text".'
+    )
+    try:
+        data = data.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        line = len(data[: getattr(error, "start", 0) + 1].splitlines())
+        raise InputError(f"{source}, line {line}: this is not {encoding} text. {advice}") from None
+    except LookupError:
+        raise InputError(f"There is no text encoding called {quoted(encoding)}.") from None
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if (zero := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, zero) + 1
+        raise InputError(f"{source}, line {line}: a zero byte is not text. {advice}")
+    return data if data.endswith(b"\n") else data + b"\n"

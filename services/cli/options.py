@@ -42,7 +42,8 @@ class ResponseSource:
     ] = None
     max_score: Annotated[float | None, _option("Full marks, where they are not 1.", "N")] = None
     dates: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None, _option("The order of a date such as 03/04/25.")
+        Literal["dmy", "mdy", "ymd", "serial", "seconds"] | None,
+        _option("dmy, mdy or ymd for 03/04/25; serial (days) or seconds for 45720.", "STYLE"),
     ] = None
     timezone: Annotated[str, _option("The zone of times that name none.", "ZONE")] = "UTC"
     sheet: Annotated[str | None, _option("The workbook's sheet to read.", "NAME")] = None

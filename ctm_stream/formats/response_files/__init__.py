@@ -1,40 +1,43 @@
 """Reads responses from the files that people have. docs/files.md describes them."""
 
+import math
+from itertools import chain
 from pathlib import Path
 
-import polars as pl
-
+from ctm_stream.errors import InputError
+from ctm_stream.formats import headings
+from ctm_stream.formats.response_files import platforms
+from ctm_stream.formats.response_files.fields import find_fields, named_fields, named_heading
+from ctm_stream.formats.response_files.long import read_long
 from ctm_stream.formats.response_files.options import ReadOptions
-from ctm_stream.formats.response_files.result import ResponseFile, assemble
+from ctm_stream.formats.response_files.result import ResponseFile
+from ctm_stream.formats.response_files.wide import read_wide
 from ctm_stream.formats.table_file import read_table
-from ctm_stream.formats.times import read_times
 
 __all__ = ["ReadOptions", "ResponseFile", "read_responses"]
 
 _DEFAULTS = ReadOptions()
+_USUAL = (*chain(*headings.FIELDS.values()), *headings.NAME, *platforms.HEADINGS)
 
 
 def read_responses(path: Path | str, options: ReadOptions = _DEFAULTS) -> ResponseFile:
-    """The responses in a file, or on standard input for "-". Raises InputError."""
-    table = read_table(path)
-    learner = table.find("learner", "user_id")
-    if item := table.find("item", "item_id"):
-        score = table.find("score", "correct")
-        if not learner or not score:
-            raise table.error("there is no learner or no score column.")
-        rows = {"learner": table.texts(learner), "item": table.texts(item)}
-        rows["score"] = table.numbers(score)
-        for name in ("skills", "skill", "id", "cohort", "sitting"):
-            if heading := table.find(name):
-                rows["skills" if name == "skill" else name] = table.texts(heading)
-        if heading := table.find("time", "timestamp"):
-            rows["time"] = read_times(table, heading)
-        if heading := table.find("attempt"):
-            rows["attempt"] = table.numbers(heading).cast(pl.Int64)
-        return assemble(pl.DataFrame(rows).drop_nulls("score"), [])
-    everyone = table.texts(learner) if learner else pl.Series(range(1, len(table) + 1)).cast(str)
-    scores = pl.DataFrame([table.numbers(name) for name in table.cells.columns if name != learner])
-    cells = scores.with_columns(learner=everyone).with_row_index()
-    long = cells.unpivot(index=["index", "learner"], variable_name="item", value_name="score")
-    long = long.drop_nulls("score").sort("index", maintain_order=True)
-    return assemble(long, [], wide=True, everyone=everyone)
+    """The responses in a file, or on standard input for "-". There is at least one."""
+    if options.max_score is not None and not 0 < options.max_score < math.inf:
+        raise InputError(f"--max-score must be above 0, not {options.max_score:g}.")
+    expected = (*_USUAL, *options.columns.values())
+    table = read_table(path, expected, sheet=options.sheet, encoding=options.encoding)
+    table = table.without([named_heading(table, name) for name in options.ignore])
+    if not len(table):
+        raise table.error("there are no responses under the header.")
+    notes = list(table.notes)
+    known = named_fields(table, options)
+    if export := platforms.recognise(table):
+        notes.append(f"Recognised {export.name}.")
+        table = export.table
+        known = {field: heading for field, heading in export.fields.items() if heading} | known
+    fields = find_fields(table, known)
+    layout = options.layout or ("long" if "item" in fields else "wide")
+    found = (read_long if layout == "long" else read_wide)(table, fields, options, notes)
+    if not len(found.responses):
+        raise table.error("there are no responses: every score is blank.")
+    return found

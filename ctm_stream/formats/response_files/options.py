@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ctm_stream.formats.times import DateStyle
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -14,8 +16,8 @@ class ReadOptions:
     layout: Literal["long", "wide"] | None = None
     max_score: float | None = None
     """Full marks, where they are not 1."""
-    dates: Literal["dmy", "mdy", "ymd"] | None = None
-    """The order of the parts of a date such as 03/04/25."""
+    dates: DateStyle | None = None
+    """The order of the parts of a date such as 03/04/25, or what a number in its place counts."""
     timezone: str = "UTC"
     """The zone of times that name none."""
     sheet: str | None = None

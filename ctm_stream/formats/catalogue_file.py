@@ -1,0 +1,203 @@
+"""Reads a catalogue (items' skills, names and known parameters) or a roster from a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from ctm_stream.errors import InputError
+from ctm_stream.formats import headings
+from ctm_stream.formats.bank_file import CTM_NAMES, LOGISTIC_NAMES, decode_bank
+from ctm_stream.formats.limits import MAX_SKILLS, MAX_TEXT
+from ctm_stream.formats.skill_lists import read_skills, split_skills
+from ctm_stream.formats.snapshot import Listing
+from ctm_stream.formats.table import Table, counted, listed, quoted, to_numbers
+from ctm_stream.formats.table_file import read_table
+from ctm_stream.model.bank import Bank
+
+_ITEM = (*headings.ITEM, "id")
+_ITEM_NAME = ("name", "item_name", "title", "label")
+_PARAMETERS = (*CTM_NAMES, *LOGISTIC_NAMES)
+_LEARNER = (*headings.LEARNER, "id")
+_COHORT = (*headings.COHORT, "group", "section")
+_TICKS = {
+    **dict.fromkeys(("1", "x", "true", "yes", "y", "✓"), 1.0),
+    **dict.fromkeys(("0", "false", "no", "n", "-", "na"), 0.0),
+}
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    listings: dict[str, Listing]
+    """Every item, in the file's order."""
+    known: Bank
+    """The items whose parameters the file gives, which may be none."""
+
+
+class Member(NamedTuple):
+    cohort: str
+    learner: str
+    name: str | None
+
+
+def read_catalogue(
+    path: Path | str,
+    items: Sequence[str] | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> Catalogue:
+    """A list of items and skills, or a Q-matrix. `items` names rows that have no item column."""
+    expected = (*_ITEM, *_ITEM_NAME, *headings.SKILLS, *_PARAMETERS)
+    table = read_table(path, expected, sheet=sheet, encoding=encoding)
+    if not len(table):
+        raise table.error("there are no items under the header.")
+    item = table.find(*_ITEM) or _unusual_item(table)
+    ids = table.texts(item, required=True).to_list() if item else _given_ids(table, items)
+    table = table.without([item or ""])
+    name = table.find(*_ITEM_NAME)
+    names = table.texts(name).to_list() if name else [None] * len(ids)
+    table = table.without([name or ""])
+    if heading := table.find(*headings.SKILLS):
+        skills = list(map(split_skills, read_skills(table, heading)))
+        parameters = _parameter_columns(table)
+    else:
+        # Skills may be called A, B and C too, but their columns hold only ticks.
+        parameters = _parameter_columns(table)
+        if all(_ticks(table.cells[heading]).count() == len(ids) for heading in parameters.values()):
+            parameters = {}
+        skills = _ticked_skills(
+            table.without(parameters.values()), len(ids), bool(name or parameters)
+        )
+    listings = _listings(table, ids, skills, names)
+    return Catalogue(listings, _known(table, ids, parameters, listings))
+
+
+def _ticks(cells: pl.Series) -> pl.Series:
+    """1 for a tick, 0 for none, and null for anything else."""
+    text = cells.fill_null("0").str.to_lowercase()
+    words = text.replace_strict(_TICKS, default=None, return_dtype=pl.Float64)
+    numbers = to_numbers(text).replace_strict({0.0: 0.0, 1.0: 1.0}, default=None)
+    return words.fill_null(numbers)
+
+
+def _unusual_item(table: Table) -> str | None:
+    """A Q-matrix's first column, if it has no heading or does not hold ticks."""
+    first = table.cells.to_series()
+    unique = first.is_unique().all() and _ticks(first).has_nulls()
+    is_field = first.name == table.find(*headings.SKILLS) or first.name in _PARAMETERS
+    return first.name if table.typed.get(first.name) == "" or (unique and not is_field) else None
+
+
+def _given_ids(table: Table, items: Sequence[str] | None) -> list[str]:
+    if items is None:
+        raise table.error(
+            f"there is no item column among {listed(table.cells.columns)}. "
+            "Add one headed 'item', with each row's item."
+        )
+    if len(items) == len(table):
+        return list(items)
+    raise table.error(
+        f"there is no item column, and {counted(len(table), 'row')} cannot be matched with "
+        f"{counted(len(items), 'item')}. Add a column headed 'item'."
+    )
+
+
+def _parameter_columns(table: Table) -> dict[str, str]:
+    return {name: heading for name in _PARAMETERS if (heading := table.find(name))}
+
+
+def _ticked_skills(table: Table, rows: int, optional: bool) -> list[tuple[str, ...]]:
+    skills: list[list[str]] = [[] for _ in range(rows)]
+    found = False
+    for cells in table.cells:
+        ticks = _ticks(cells)
+        if ticks.null_count() == cells.count() > 0 and not to_numbers(cells).count():
+            continue  # Text, such as the item's wording.
+        table.refuse(ticks.is_null(), cells.name, "is not 0 or 1, as a Q-matrix's cells must be.")
+        if cells.name in table.typed or len(cells.name) > MAX_TEXT:
+            raise table.error(f"{quoted(cells.name)} needs a heading of its own, to name a skill.")
+        found = True
+        for row in (ticks == 1).arg_true():
+            skills[row].extend(split_skills(cells.name))
+    if not found and (table.cells.width or not optional):
+        raise table.error(
+            f"there is no skill column among {listed(table.cells.columns) or 'its columns'}. "
+            "Head it 'skills', or give each skill a column of 0 and 1."
+        )
+    return list(map(tuple, skills))
+
+
+def _listings(
+    table: Table, ids: list[str], skills: list[tuple[str, ...]], names: list[str | None]
+) -> dict[str, Listing]:
+    """An item may have a row for each of its skills."""
+    listings: dict[str, Listing] = {}
+    for row, (item, added, name) in enumerate(zip(ids, skills, names, strict=True)):
+        before = listings.get(item, Listing())
+        if name and before.name and name != before.name:
+            raise table.error(f"item {quoted(item)} was named {quoted(before.name)} above.", row)
+        merged = tuple(dict.fromkeys(before.skills + added))
+        if len(merged) > MAX_SKILLS:
+            raise table.error(f"item {quoted(item)} has more than {MAX_SKILLS} skills.", row)
+        listings[item] = Listing(merged, name or before.name)
+    return listings
+
+
+def _known(
+    table: Table, ids: list[str], columns: dict[str, str], listings: dict[str, Listing]
+) -> Bank:
+    numbers = pl.DataFrame({name: table.numbers(heading) for name, heading in columns.items()})
+    known: dict[str, tuple[int, dict[str, Any]]] = {}
+    for row, cells in enumerate(numbers.iter_rows(named=True)):
+        if given := {name: value for name, value in cells.items() if value is not None}:
+            entry = {"id": ids[row], "skills": listings[ids[row]].skills, **given}
+            if known.setdefault(ids[row], (row, entry))[1] != entry:
+                raise table.error(f"item {quoted(ids[row])} has other parameters above.", row)
+    try:
+        return _bank([entry for _, entry in known.values()])
+    except InputError as whole:
+        for row, entry in known.values():
+            try:
+                _bank([entry])
+            except InputError as error:
+                raise table.error(str(error), row) from None
+        raise table.error(str(whole)) from None
+
+
+def _bank(entries: list[dict[str, Any]]) -> Bank:
+    return decode_bank(msgspec.json.encode({"items": entries}))
+
+
+def read_roster(
+    path: Path | str,
+    cohort: str | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> list[Member]:
+    """Each learner once in each of their cohorts. `cohort` serves rows that name none."""
+    table = read_table(path, (*_LEARNER, *_COHORT, *headings.NAME), sheet=sheet, encoding=encoding)
+    learner, group = table.find(*_LEARNER), table.find(*_COHORT)
+    if learner is None or (group is None and cohort is None):
+        raise table.error(
+            f"there is no column headed {'cohort' if learner else 'learner'!r} among "
+            f"{listed(table.cells.columns)}."
+        )
+    if not len(table):
+        raise table.error("there are no learners under the header.")
+    name = table.find(*headings.NAME)
+    halves = table.find("first_name"), table.find("last_name", "surname")
+    parts = [table.texts(part) for part in ([name] if name else halves) if part]
+    cohorts = table.texts(group, required=cohort is None) if group else None
+    members = pl.DataFrame({"learner": table.texts(learner, required=True)}).select(
+        cohort=pl.coalesce(pl.lit(cohorts), pl.lit(cohort, pl.String)),
+        learner="learner",
+        name=pl.concat_str(pl.lit(None, pl.String), *parts, separator=" ", ignore_nulls=True),
+    )
+    named = pl.col("name").str.head(MAX_TEXT).replace("", None).drop_nulls().first()
+    distinct = members.group_by("cohort", "learner", maintain_order=True).agg(named)
+    return list(map(Member._make, distinct.iter_rows()))
