@@ -10,7 +10,15 @@ import msgspec
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.limits import MAX_SKILLS, MAX_TEXT
-from ctm_stream.model.bank import LOGISTIC_MODELS, STANDARD_NORMAL, Bank, Item, Prior
+from ctm_stream.model.bank import (
+    CTM_NAMES,
+    LOGISTIC_MODELS,
+    LOGISTIC_NAMES,
+    STANDARD_NORMAL,
+    Bank,
+    Item,
+    Prior,
+)
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
 FORMAT = 1
@@ -19,8 +27,6 @@ MAX_BANK_ITEMS = 1_000_000
 MAX_PARAMETER = 1e6
 MIN_SLOPE = 1e-8
 
-CTM_NAMES = ("alpha", "beta", "gamma", "delta")
-LOGISTIC_NAMES = ("a", "b", "c", "d")
 _OWN_FIELDS = {"id", "skill", "logistic", *CTM_NAMES, *LOGISTIC_NAMES}
 
 

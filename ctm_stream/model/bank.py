@@ -10,6 +10,8 @@ from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 ModelName: TypeAlias = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"]
 
 LOGISTIC_MODELS = frozenset({"rasch", "1pl", "2pl", "3pl", "3plu", "4pl"})
+CTM_NAMES = ("alpha", "beta", "gamma", "delta")
+LOGISTIC_NAMES = ("a", "b", "c", "d")
 
 UNCALIBRATED = "uncalibrated"
 REVERSED = "reversed"
@@ -17,6 +19,10 @@ ALL_RIGHT = "all_right"
 ALL_WRONG = "all_wrong"
 FEW_ANSWERS = "few_answers"
 WEAK = "weak"
+
+
+def parameter_names(model: str) -> tuple[str, ...]:
+    return LOGISTIC_NAMES if model in LOGISTIC_MODELS else CTM_NAMES
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):

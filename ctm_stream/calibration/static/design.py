@@ -39,12 +39,13 @@ class Runs(NamedTuple):
         _, first, place = np.unique(_digests(self), return_index=True, return_inverse=True)
         if len(first) > 0.9 * len(place):
             return self, np.arange(len(place))
-        lengths = np.diff(self.start)[first]
+        return self.chosen(first)._replace(weight=np.bincount(place, self.weight)), place
+
+    def chosen(self, runs: Ints) -> "Runs":
+        lengths = np.diff(self.start)[runs]
         start = np.concatenate([[0], lengths.cumsum()])
-        rows = np.repeat(self.start[first] - start[:-1], lengths) + np.arange(start[-1])
-        return Runs(
-            start, self.item[rows], self.score[rows], np.bincount(place, self.weight)
-        ), place
+        rows = np.repeat(self.start[runs] - start[:-1], lengths) + np.arange(start[-1])
+        return Runs(start, self.item[rows], self.score[rows], self.weight[runs])
 
 
 @dataclass(frozen=True)

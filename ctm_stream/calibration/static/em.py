@@ -7,7 +7,7 @@ the missing information that slows EM down. A step that fails falls back to plai
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from ctm_stream.calibration import mstep
 from ctm_stream.calibration.coordinates import bounds
 from ctm_stream.calibration.mstep import kernel
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.calibration.static.estep import chances, expect
+from ctm_stream.calibration.static.estep import chances, chances_of, expect
+from ctm_stream.calibration.static.packing import Packed, pack
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.calibration.static.priors import Penalty
 from ctm_stream.model.arrays import Bools, Floats
@@ -50,10 +51,16 @@ class Problem:
     """(items + 1, 4)"""
     shared: int | None
     """The column, if any, in which all free items have one value."""
+    anchors: Floats
+    """The first items' given parameters, which coordinates may not reach (β outside [0, 1])."""
 
     @property
     def logistic(self) -> bool:
         return self.model in LOGISTIC_MODELS
+
+    @cached_property
+    def packed(self) -> Packed | None:
+        return pack(self.runs, len(self.copies))
 
     @cached_property
     def sharers(self) -> Bools:
@@ -72,6 +79,25 @@ class Problem:
         items = (len(self.copies), 1)
         return np.tile(mean, items), np.tile(precision * share, items), shapes
 
+    def without(self, items: Bools) -> "Problem":
+        """The same problem as if these items had not been given."""
+        if not items.any():
+            return self
+        runs = self.runs.keeping(~items[self.runs.item])
+        return replace(self, runs=runs, free=self.free & np.append(~items, True)[:, None])
+
+    @cached_property
+    def _anchors_table(self) -> Floats:
+        return chances_of(self.anchors, self.population.points, self.logistic)
+
+    def table(self, point: Floats) -> Floats:
+        table = chances(point[:-1], self.population.nodes, self.logistic)
+        table[: 2 * len(self.anchors)] = self._anchors_table
+        return table
+
+    def weights(self, point: Floats) -> Floats:
+        return self.population.weights(point[-1, :2])
+
     def derivatives(self, items: Floats, right: Floats, total: Floats) -> tuple[Floats, Floats]:
         weight = self.copies[:, None]
         gradient, information = mstep.derivatives(
@@ -81,10 +107,11 @@ class Problem:
 
     def at(self, point: Floats) -> State:
         items, shape = point[:-1], point[-1, :2]
-        table = chances(items, self.population.nodes, self.logistic)
-        log_likelihood, right, total, learners = expect(
-            self.runs, table, self.population.weights(shape)
+        table, weights = self.table(point), self.weights(point)
+        log_likelihood, counts, learners = (
+            self.packed.expect(table, weights) if self.packed else expect(self.runs, table, weights)
         )
+        right, total = counts[1::2].copy(), counts[0::2] + counts[1::2]
         gradient, information = np.zeros(point.shape), np.zeros((len(point), 4, 4))
         gradient[:-1], information[:-1] = self.derivatives(items, right, total)
         if self.free[-1].any():
@@ -110,17 +137,19 @@ class Problem:
         nudged = state.point + 1e-6 * np.sign(pull)
         return np.asarray(self.free & (abs(self.bounded(nudged) - nudged) < 1e-7))
 
-    def em_step(self, state: State, steps: int = 4) -> Floats:
-        """One M-step, of all but a shared parameter."""
-        point, weight = state.point.copy(), self.copies[:, None]
-        mean, precision, shapes = self.prior
-        point[:-1] = mstep.fit_items(
-            *(state.right / weight, state.total / weight, self.population.nodes, point[:-1]),
-            *(self.model, mean, precision),
-            steps=steps,
-            free=(self.free & ~self.sharers)[:-1],
-            shapes=shapes,
+    def maximised(
+        self, items: Floats, right: Floats, total: Floats, free: Bools, steps: int
+    ) -> Floats:
+        weight, (mean, precision, shapes) = self.copies[:, None], self.prior
+        counts = right / weight, total / weight, self.population.nodes
+        return mstep.fit_items(
+            *counts, items, self.model, mean, precision, steps=steps, free=free, shapes=shapes
         ).coordinates
+
+    def em_step(self, state: State) -> Floats:
+        """One M-step, of all but a shared parameter."""
+        point, free = state.point.copy(), (self.free & ~self.sharers)[:-1]
+        point[:-1] = self.maximised(point[:-1], state.right, state.total, free, 4)
         if self.free[-1].any():
             point[-1, :2] = self.population.improved(
                 point[-1, :2], state.learners, self.free[-1, :2]

@@ -15,24 +15,28 @@ from ctm_stream.calibration.coordinates import bounds, natural
 from ctm_stream.calibration.mstep import kernel, trace
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.em import Problem, State
-from ctm_stream.calibration.static.estep import chances, condition
+from ctm_stream.calibration.static.estep import condition, posteriors
 from ctm_stream.model.arrays import Bools, Floats
 
 MOST_JOINT_ITEMS = 1_500
-MOST_JOINT_PAIRS = 1e9
-"""Past either, each item's errors take the other items as known."""
+"""Past this, each item's errors take the other items as known."""
+_STRETCH = 256
 
 
 def covariances(problem: Problem, state: State) -> Floats:
     """(items, 4, 4), of the coordinates: 0 where fixed, and NaN where the data do not settle it."""
     point, runs, nodes = state.point, problem.runs, problem.population.nodes
     items, shape, lengths = point[:-1], point[-1, :2], np.diff(runs.start)
-    joint = len(items) <= MOST_JOINT_ITEMS and lengths @ lengths / 2 <= MOST_JOINT_PAIRS
+    dense = len(runs.item) > 0.2 * len(items) * np.count_nonzero(lengths)
+    joint = len(items) <= MOST_JOINT_ITEMS
     scores = _scores(items, nodes, problem.logistic)
     scores[-1, 0, :2] = problem.population.scores(shape)[0]
-    table, weights = chances(items, nodes, problem.logistic), problem.population.weights(shape)
+    table, weights = problem.table(point), problem.weights(point)
     degree = 4 if len(runs.item) > 200_000 else 8
-    information = -_missing(runs, table, weights, nodes, scores, degree, joint)
+    if joint and dense:
+        information = -_missing_dense(runs, table, weights, nodes, scores, degree, problem.free)
+    else:
+        information = -_missing(runs, table, weights, nodes, scores, degree, joint)
 
     bend = state.information.copy()
     for c, nudge in enumerate(np.eye(4) * 1e-5):
@@ -129,6 +133,47 @@ def _basis(posterior: Floats, nodes: Floats, out: Floats) -> None:
         for k in range(len(nodes)):
             now[k] *= scale
             out[m, k] = posterior[k] * now[k]
+
+
+@kernel
+def _bases(posterior: Floats, nodes: Floats, degree: int) -> Floats:
+    out = np.empty((len(posterior), degree, len(nodes)))
+    for run in range(len(posterior)):
+        _basis(posterior[run], nodes, out[run])
+    return out
+
+
+def _missing_dense(
+    runs: Runs,
+    table: Floats,
+    weights: Floats,
+    nodes: Floats,
+    scores: Floats,
+    degree: int,
+    free: Bools,
+) -> Floats:
+    """`_missing` as matrix products, which is quicker when learners answer many of the items."""
+    item, column = np.nonzero(free)
+    total, lengths = np.zeros((len(item), len(item))), np.diff(runs.start)
+    for first in range(0, len(lengths), _STRETCH):
+        last = min(first + _STRETCH, len(lengths))
+        count, rows = last - first, slice(runs.start[first], runs.start[last])
+        bases = _bases(posteriors(runs, first, last, table, weights), nodes, degree)
+        bases *= np.sqrt(runs.weight[first:last])[:, None, None]
+        cell = np.repeat(np.arange(count) * len(free), lengths[first:last]) + runs.item[rows]
+        terms = np.zeros((count, degree, len(item)))
+        for side, share in enumerate((1 - runs.score[rows], runs.score[rows])):
+            held = np.bincount(cell, share, count * len(free)).reshape(count, 1, -1) * 1.0
+            held[:, 0, -1] = lengths[first:last] > 0
+            projected = bases.reshape(-1, len(nodes)) @ scores[item, side, column].T
+            terms += projected.reshape(terms.shape) * held[:, :, item]
+        flat = terms.reshape(count * degree, -1)
+        total += flat.T @ flat
+    out = np.zeros((len(free), len(free), 4, 4))
+    out[item[:, None], item, column[:, None], column] = total * np.where(
+        item[:, None] == item, 1, 0.5
+    )
+    return out
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from ctm_stream.calibration.mstep import kernel, trace
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.model.arrays import Bools, Floats
+from ctm_stream.model.curve import curve_table
 
 LEAST_CHANCE = 1e-14
 """Sixteen of these multiply to no less than 1e-224, so a run rescales every sixteen answers."""
@@ -22,6 +23,24 @@ def chances(point: Floats, nodes: Floats, logistic: bool) -> Floats:
             table[2 * i, k] = max(curve[1, k], LEAST_CHANCE)
             table[2 * i + 1, k] = max(curve[0, k], LEAST_CHANCE)
     return table
+
+
+def chances_of(values: Floats, points: Floats, logistic: bool) -> Floats:
+    """The same table from the model's own parameters, at points on the model's own scale."""
+    right, wrong, _, _ = curve_table(values, points, logistic)
+    return np.clip(np.stack([wrong, right], 1).reshape(-1, len(points)), LEAST_CHANCE, 1)
+
+
+def describe(posterior: Floats, points: Floats) -> Floats:
+    """(4, runs): the mean, the SD, and the 5% and 95% points of each row of `posterior`."""
+    mean = posterior @ points
+    sd = np.sqrt(np.maximum(posterior @ points**2 - mean**2, 0))
+    below, rows, ends = posterior.cumsum(1), np.arange(len(posterior)), []
+    for share in (0.05, 0.95):
+        cell = (below < share).sum(1)
+        inside = 0.5 - (below[rows, cell] - share) / posterior[rows, cell]
+        ends.append(points[cell] + inside * (points[1] - points[0]))
+    return np.array([mean, sd, *ends])
 
 
 @kernel
@@ -71,8 +90,8 @@ def _whole(score: Floats, at: int) -> bool:
 
 
 @kernel
-def expect(runs: Runs, table: Floats, weights: Floats) -> tuple[float, Floats, Floats, Floats]:
-    """The marginal log-likelihood; right and total counts, (items, nodes); learners' counts."""
+def expect(runs: Runs, table: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
+    """The marginal log-likelihood; the counts for each row of `table`; learners' counts."""
     count = len(weights)
     counts, learners, posterior = np.zeros(table.shape), np.zeros(count), np.empty(count)
     log_likelihood = 0.0
@@ -94,7 +113,7 @@ def expect(runs: Runs, table: Floats, weights: Floats) -> tuple[float, Floats, F
                 for k in range(count):
                     counts[wrong, k] += (1 - s) * posterior[k]
                     counts[wrong + 1, k] += s * posterior[k]
-    return log_likelihood, counts[1::2].copy(), counts[0::2] + counts[1::2], learners
+    return log_likelihood, counts, learners
 
 
 @kernel

@@ -26,17 +26,21 @@ class Population:
     """On the scale of θ."""
     statistics: Floats
     """(2, nodes)"""
+    points: Floats
+    """The nodes on the model's own scale: θ again, or x in a logistic model."""
 
     @classmethod
     def of(cls, bank: Bank, count: int, prior: Prior | None = None, reach: float = REACH) -> Self:
         prior, nodes = prior or bank.prior, midpoints(count)
-        if prior.kind == "beta":
-            return cls("beta", bank.half_range, nodes, np.log([nodes, 1 - nodes]))
-        if bank.is_logistic:
-            x = prior.first + (2 * nodes - 1) * reach * prior.second
-            nodes = (x / bank.half_range + 1) / 2
+        if prior.kind == "normal" and bank.is_logistic:
+            nodes = (
+                (prior.first + (2 * nodes - 1) * reach * prior.second) / bank.half_range + 1
+            ) / 2
         x = (2 * nodes - 1) * bank.half_range
-        return cls("normal", bank.half_range, nodes, np.array([x, -x * x / 2]))
+        points = x if bank.is_logistic else nodes
+        if prior.kind == "beta":
+            return cls("beta", bank.half_range, nodes, np.log([nodes, 1 - nodes]), points)
+        return cls("normal", bank.half_range, nodes, np.array([x, -x * x / 2]), points)
 
     def shape(self, prior: Prior) -> Floats:
         if self.kind == "beta":

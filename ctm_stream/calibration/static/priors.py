@@ -9,8 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats
-from ctm_stream.model.bank import LOGISTIC_MODELS, STANDARD_NORMAL, ModelName, Prior
+from ctm_stream.model.arrays import Bools, Floats
+from ctm_stream.model.bank import (
+    LOGISTIC_MODELS,
+    STANDARD_NORMAL,
+    ModelName,
+    Prior,
+    parameter_names,
+)
 
 
 class Density(NamedTuple):
@@ -22,6 +28,9 @@ class Density(NamedTuple):
 
     def __str__(self) -> str:
         return "flat" if self.kind == "flat" else f"{self.kind}({self.first:g}, {self.second:.4g})"
+
+
+FLAT = Density()
 
 
 class Penalty(NamedTuple):
@@ -41,10 +50,10 @@ _SPELLING = re.compile(r"(\w+)[=~](flat|normal|lognormal|beta)(?:\(([^,()]+),([^
 class Priors:
     """On α, β, γ/δ and δ, or on a, b, c/d and d; and where learners start."""
 
-    slope: Density = Density()
-    location: Density = Density()
-    lower: Density = Density()
-    upper: Density = Density()
+    slope: Density = FLAT
+    location: Density = FLAT
+    lower: Density = FLAT
+    upper: Density = FLAT
     learners: Prior | None = None
     """None for Beta(2, 2), or Normal(0, 1) in a logistic model."""
 
@@ -92,6 +101,10 @@ class Priors:
             priors = replace(priors, **{field: value})  # type: ignore[arg-type]
         return priors
 
+    @property
+    def flat_columns(self) -> Bools:
+        return np.array([d == FLAT for d in (self.slope, self.location, self.lower, self.upper)])
+
     def population(self, model: ModelName) -> Prior:
         usual = STANDARD_NORMAL if model in LOGISTIC_MODELS else Prior()
         prior = self.learners or usual
@@ -103,7 +116,7 @@ class Priors:
     def penalty(self, model: ModelName, half_range: float) -> Penalty:
         """The density of the coordinates, Jacobian included, so that no mode lies on an edge."""
         logistic, width = model in LOGISTIC_MODELS, 2 * half_range
-        names = "abcd" if logistic else ("alpha", "beta", "gamma", "delta")
+        names = parameter_names(model)
         allowed = ("normal", "lognormal"), ("normal" if logistic else "beta",), ("beta",), ("beta",)
         mean, precision, shapes = np.zeros(4), np.zeros(4), np.zeros((4, 3))
         scale = width if logistic else 1.0

@@ -1,0 +1,199 @@
+"""Banks as tables: our own CSV, and the layouts of mirt, catR and catsim."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ctm_stream.errors import InputError
+from ctm_stream.formats.bank_file import (
+    MIN_SLOPE,
+    bank_from_fields,
+    written_parameters,
+)
+from ctm_stream.formats.skill_lists import SEPARATOR, split_skills
+from ctm_stream.formats.table import Table, heading_key, listed, quoted, to_numbers
+from ctm_stream.formats.table_file import read_table
+from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES, REVERSED, Bank, parameter_names
+from ctm_stream.model.logistic import from_logistic
+
+_IDS = ("item", "item_id", "id", "name", "question")
+_SPELLINGS = {
+    "a": ("a", "a1", "discrimination", "slope", "dscrmn"),
+    "b": ("b", "difficulty", "location", "dffclt"),
+    "c": ("c", "g", "guessing", "guess", "gussng", "lower", "pseudo-guessing", "lower asymptote"),
+    "d": ("u", "d", "upper", "upper asymptote", "inattention"),
+}
+_GREEK = dict(zip(CTM_NAMES, "αβγδ", strict=True))
+_HEADINGS = (*_IDS, *CTM_NAMES, *(name for names in _SPELLINGS.values() for name in names))
+_OTHERS = ("intercept", "skill", "skills", "flags", "answers", "group")
+_UNSUPPORTED = re.compile(r"a[2-9]|[bd]\d|ak\d|(alpha|beta|delta)j\d*|logit[gu]|slip(ping)?")
+
+
+def bank_table(bank: Bank) -> pl.DataFrame:
+    """A row for each item, which `import_bank` reads back to the same curves."""
+    names = parameter_names(bank.model)
+    written = [written_parameters(item, bank) for item in bank.items]
+    if any(names[0] not in values for values in written):
+        names = CTM_NAMES
+        written = [dict(zip(names, item.parameters, strict=True)) for item in bank.items]
+    rows = [
+        (
+            item.id,
+            *values.values(),
+            *(item.errors or (None,) * 4),
+            SEPARATOR.join(item.skills) or None,
+            SEPARATOR.join(item.flags) or None,
+            item.answers,
+        )
+        for item, values in zip(bank.items, written, strict=True)
+    ]
+    numbers = dict.fromkeys([*names, *(f"se_{name}" for name in names)], pl.Float64)
+    rest = {"skills": pl.String, "flags": pl.String, "answers": pl.Int64}
+    return pl.DataFrame(rows, {"item": pl.String, **numbers, **rest}, orient="row")
+
+
+def import_bank(
+    path: Path | str,
+    *,
+    scaling: float = 1.0,
+    half_range: float = 4.0,
+    static: bool = False,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> Bank:
+    """Read item parameters without refitting them. `scaling` is the D that multiplies a slope."""
+    if not 0 < scaling <= 100:
+        raise InputError(f"The scaling factor is a number such as 1 or 1.702, not {scaling}.")
+    table = _with_headings(read_table(path, _HEADINGS, sheet=sheet, encoding=encoding))
+    if not len(table):
+        raise table.error("there are no items in it.")
+    for heading in table.cells.columns:
+        if _UNSUPPORTED.fullmatch(heading_key(heading)):
+            raise table.error(
+                f"column {quoted(heading)} has no place in a one-dimensional 4PL item with a slope "
+                "a, a difficulty b and asymptotes c and d."
+            )
+    logistic = not table.find("beta", _GREEK["beta"])
+    columns = _logistic(table, scaling) if logistic else _ctm(table)
+    for name, heading in (
+        ("skills", table.find("skills", "skill")),
+        ("flags", table.find("flags")),
+    ):
+        cells = _texts(table, heading) if heading else [None] * len(table)
+        columns[name] = [list(split_skills(cell)) for cell in cells]
+    if heading := table.find("answers"):
+        columns["answers"] = table.numbers(heading).cast(pl.Int64, strict=False).to_list()
+    columns["id"] = _ids(table)
+    rows = [
+        {name: value for name, value in zip(columns, row, strict=True) if value is not None}
+        for row in zip(*columns.values(), strict=True)
+    ]
+    lower, upper = ("c", "d") if logistic else ("gamma", "delta")
+    guesses = any(row.get(lower, 0) != 0 for row in rows)
+    slips = any(row.get(upper, 1) != 1 for row in rows)
+    models = (("2pl", "3plu"), ("3pl", "4pl")) if logistic else (("2p", "4p"), ("3p", "4p"))
+    items = [_rising(row) for row in rows]
+    try:
+        head = {"model": models[guesses][slips], "half_range": half_range, "static": static}
+        return bank_from_fields(head | {"items": items})
+    except InputError as error:
+        raise table.error(str(error)) from None
+
+
+def _with_headings(table: Table) -> Table:
+    """catsim's banks are bare matrices: b; a, b; a, b, c; or a, b, c, d and an exposure rate."""
+    cells = table.cells
+    if cells.width == 1 and len(words := cells.columns[0].lstrip("# ").split()) > 1:
+        # numpy.savetxt separates by spaces.
+        parts = cells.to_series().str.extract_all(r"\S+")
+        table.refuse(
+            parts.list.len() != len(words), cells.columns[0], "has too few or many values."
+        )
+        cells = pl.DataFrame({str(n): parts.list.get(n) for n in range(len(words))})
+    else:
+        words = [table.typed.get(heading, heading) for heading in cells.columns]
+    index = int(words[0] == "")  # The row names of R or pandas.
+    count, lines = len(words) - index, table.lines
+    names = ["item"] * index + (["b"] if count == 1 else [*LOGISTIC_NAMES, "r"][:count])
+    numbered = [str(n) for n in range(count)], [f"V{n + 1}" for n in range(count)]
+    bare = not to_numbers(pl.Series(words)).has_nulls()
+    if words[index:] not in numbered and not bare:
+        if cells is table.cells or len(set(words)) < len(words):
+            return table
+        names = words
+    elif count > 5:
+        raise table.error("it has no header, and too many columns to be a, b, c, d.")
+    elif words[index:] not in numbered or words == ["0"]:
+        cells = pl.concat([pl.DataFrame([words], cells.schema, orient="row"), cells])
+        lines = pl.Series([lines[0] - 1 if len(lines) else 1, *lines], dtype=lines.dtype)
+    cells = cells.rename(dict(zip(cells.columns, names, strict=True)))
+    return replace(table, cells=cells, lines=lines, places=lines, typed={})
+
+
+def _column(table: Table, heading: str | None, *, required: bool = False) -> list[Any]:
+    if heading is None:
+        return [None] * len(table)
+    numbers = table.numbers(heading)
+    if required:
+        table.refuse(numbers.is_null(), heading, "must be a number.")
+    return numbers.to_list()
+
+
+def _ctm(table: Table) -> dict[str, list[Any]]:
+    return {
+        name: _column(table, table.find(name, letter), required=name in ("alpha", "beta"))
+        for name, letter in _GREEK.items()
+    }
+
+
+def _logistic(table: Table, scaling: float) -> dict[str, list[Any]]:
+    found = {name: table.find(*spellings) for name, spellings in _SPELLINGS.items()}
+    intercept = None
+    if not found["b"]:  # mirt's own layout, in which d is an intercept and u the upper asymptote.
+        intercept = table.find("d", "intercept")
+        found["d"] = table.find("u", "upper")
+        if not (intercept and found["a"]):
+            raise table.error(
+                "a bank needs the columns a and b (with c and d if it has them), mirt's a1 and d, "
+                f"or alpha and beta. This has {listed(table.cells.columns)}."
+            )
+    columns = {name: _column(table, found[name], required=name in "ab") for name in found}
+    slopes = [1.0 if a is None else a for a in columns["a"]]
+    if found["a"]:
+        table.refuse(pl.Series(slopes).abs() < MIN_SLOPE, found["a"], "is too flat to place it.")
+    if intercept:
+        columns["b"] = [
+            -d / a for a, d in zip(slopes, _column(table, intercept, required=True), strict=True)
+        ]
+    columns["a"] = [a * scaling for a in slopes]
+    return columns
+
+
+def _rising(row: dict[str, Any]) -> dict[str, Any]:
+    """An item with a negative slope is flagged, and flat at its chance for an average learner."""
+    if row.get("a", 1) > 0:
+        return row
+    centred = row["a"], row["b"], row.get("c", 0.0), row.get("d", 1.0)
+    chance = from_logistic(centred, 1e-12)[2]
+    flags = list(dict.fromkeys([*row["flags"], REVERSED]))
+    return row | {"a": -row["a"], "c": chance, "d": chance, "flags": flags}
+
+
+def _ids(table: Table) -> list[str | None]:
+    """An id column, else a first column that is nothing else (R's row names), else the rows' numbers from 1."""
+    heading, first = table.find(*_IDS), table.cells.columns[0]
+    taken = {heading_key(name) for name in (*_HEADINGS, *_GREEK.values(), *_OTHERS)}
+    if heading is None and heading_key(first) not in taken:
+        heading = first
+    if heading is None:
+        return [str(n + 1) for n in range(len(table))]
+    table.texts(heading, required=True)
+    return _texts(table, heading)
+
+
+def _texts(table: Table, heading: str) -> list[str | None]:
+    """Without the apostrophe that our export puts before what a spreadsheet would run."""
+    return table.cells[heading].str.replace(r"^'(\s*[=+\-@＝＋－＠]|[\t\r])", "$1").to_list()

@@ -1,0 +1,103 @@
+"""What a bank can measure, before anyone answers it.
+
+Points are on the bank's own scale: mastery from 0 to 1, or ability x in a logistic bank, where
+mastery is (x + R) / 2R. Information about mastery is (2R)² times that about x.
+"""
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ctm_stream.calibration.static.population import Population
+from ctm_stream.model.arrays import Floats
+from ctm_stream.model.bank import REVERSED, Bank
+from ctm_stream.model.curve import curve_table
+from ctm_stream.model.responses import GENERAL
+
+
+def values_of(bank: Bank) -> Floats:
+    """(items, 4): rows of (α, β, γ, δ), or of (a, b, c, d) in a logistic bank."""
+    return np.reshape([bank.values_of(item) for item in bank.items], (-1, 4))
+
+
+def to_mastery(bank: Bank, points: ArrayLike) -> Floats:
+    at = np.asarray(points, np.float64)
+    return np.clip((at / bank.half_range + 1) / 2, 0, 1) if bank.is_logistic else at
+
+
+def from_mastery(bank: Bank, mastery: ArrayLike) -> Floats:
+    at = np.asarray(mastery, np.float64)
+    return (2 * at - 1) * bank.half_range if bank.is_logistic else at
+
+
+def by_skill(bank: Bank) -> dict[str, Bank]:
+    """Each skill's items as a bank of their own, without the reversed ones, which do not count."""
+    members: dict[str, list[int]] = {}
+    for n, item in enumerate(bank.items):
+        if REVERSED not in item.flags:
+            for skill in item.skills or (GENERAL,):
+                members.setdefault(skill, []).append(n)
+    return {
+        skill: msgspec.structs.replace(bank, items=tuple(bank.items[n] for n in rows))
+        for skill, rows in members.items()
+    }
+
+
+def fisher_information(values: ArrayLike, points: ArrayLike, logistic: bool = False) -> Floats:
+    """(items, points): P′² / P(1 − P), from rows of parameters.
+
+    It is infinite at θ = 0 when γ = 0, and at θ = 1 when δ = 1: one answer can rule such an end out.
+    """
+    right, wrong, rate, _ = curve_table(values, points, logistic)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(rate > 0, rate / np.maximum(right * wrong, 0) * rate, 0.0)
+
+
+def probability(bank: Bank, points: ArrayLike) -> Floats:
+    """(items, points): the chance of success."""
+    return np.asarray(curve_table(values_of(bank), points, bank.is_logistic)[0])
+
+
+def item_information(bank: Bank, points: ArrayLike) -> Floats:
+    """(items, points)"""
+    return fisher_information(values_of(bank), points, bank.is_logistic)
+
+
+def total_information(bank: Bank, points: ArrayLike) -> Floats:
+    """The test information function."""
+    return np.asarray(item_information(bank, points).sum(0))
+
+
+def characteristic_curve(bank: Bank, points: ArrayLike) -> Floats:
+    """The expected number of right answers."""
+    return np.asarray(probability(bank, points).sum(0))
+
+
+def domain_score(bank: Bank, points: ArrayLike) -> Floats:
+    """The expected share of right answers, which equals θ only where the curve is the diagonal."""
+    return characteristic_curve(bank, points) / len(bank.items)
+
+
+def conditional_error(bank: Bank, points: ArrayLike) -> Floats:
+    """The standard error of measurement, 1 / √information."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(total_information(bank, points) ** -0.5)
+
+
+def conditional_reliability(bank: Bank, points: ArrayLike) -> Floats:
+    """σ² / (σ² + error²), where σ² is the variance of the bank's prior."""
+    nodes, weights = prior_grid(bank)
+    variance = weights @ nodes**2 - (weights @ nodes) ** 2
+    return np.asarray(variance / (variance + conditional_error(bank, points) ** 2))
+
+
+def marginal_reliability(bank: Bank) -> float:
+    """Conditional reliability averaged over the bank's prior, for a learner who answers it all."""
+    nodes, weights = prior_grid(bank)
+    return float(weights @ conditional_reliability(bank, nodes))
+
+
+def prior_grid(bank: Bank, count: int = 128) -> tuple[Floats, Floats]:
+    """Equally spaced points on the bank's scale, and the prior's weights on them."""
+    grid = Population.of(bank, count, reach=8.0)
+    return grid.points, grid.weights(grid.shape(bank.prior))

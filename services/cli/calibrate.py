@@ -1,0 +1,131 @@
+"""ctm-stream calibrate."""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from ctm_services.cli import console
+from ctm_services.cli.options import ResponseSource, reads_responses
+
+if TYPE_CHECKING:
+    from ctm_stream.calibration.static.fit import Settings
+    from ctm_stream.model.bank import Bank, ModelName
+
+
+def _static_option(text: str, metavar: str | None = None, **more: Any) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="One-sitting fits", **more)
+
+
+Model = Annotated[
+    Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"],
+    typer.Option(
+        metavar="M",
+        case_sensitive=False,
+        help="The CTM's 1p, 2p, 3p or 4p, or the logistic rasch, 1pl, 2pl, 3pl, 3plu or 4pl.",
+    ),
+]
+BankOut = Annotated[Path, typer.Option(metavar="BANK", dir_okay=False, help="The bank to write.")]
+PriorSet = Annotated[
+    Literal["default", "none", "paper", "paper-simulation"],
+    _static_option("default, none (maximum likelihood), paper or paper-simulation.", "SET"),
+]
+PriorChanges = Annotated[
+    list[str] | None,
+    _static_option("Change one, as in 'gamma=beta(7,25)'. May be repeated.", "NAME=DENSITY"),
+]
+Slope = Annotated[float | None, _static_option("The 1p model's α, where it is not 10.", "N")]
+SharedUpper = Annotated[
+    bool,
+    typer.Option(
+        "--shared-upper",
+        help="One upper asymptote for all items.",
+        rich_help_panel="One-sitting fits",
+    ),
+]
+
+
+def settings_from(
+    model: "ModelName", priors: str, prior: list[str] | None, **others: Any
+) -> "Settings":
+    from ctm_stream.calibration.static.fit import Settings
+    from ctm_stream.calibration.static.priors import Priors
+
+    usual = priors == "default" and not prior
+    return Settings(
+        priors=None if usual else Priors.named(priors, model).changed(prior or ()), **others
+    )
+
+
+def flagged(bank: "Bank") -> str:
+    return console.counted(Counter(flag for item in bank.items for flag in item.flags))
+
+
+@reads_responses
+def calibrate(
+    source: ResponseSource,
+    out: BankOut,
+    model: Model = "4p",
+    static: Annotated[
+        bool, typer.Option("--static", help="One sitting, no learning. A wide matrix implies it.")
+    ] = False,
+    anchors: Annotated[
+        Path | None,
+        typer.Option(metavar="BANK", help="Hold this bank's items fixed, and add the new ones."),
+    ] = None,
+    priors: PriorSet = "default",
+    prior: PriorChanges = None,
+    slope: Slope = None,
+    shared_upper: SharedUpper = False,
+) -> None:
+    """Fit a bank of items to a file of responses."""
+    from ctm_stream.calibration import fit
+    from ctm_stream.errors import InputError
+    from ctm_stream.formats.bank_file import load_bank, save_bank
+    from ctm_stream.model.bank import REVERSED
+    from ctm_stream.pipeline.file_messages import countable
+
+    began = time.monotonic()
+    refuse_overwrite(out, source.path)
+    settings = settings_from(model, priors, prior, slope=slope, shared_upper=shared_upper)
+    held, file = anchors and load_bank(anchors), source.read()
+    static = static or file.wide
+    if not static and settings != fit.Settings():
+        raise InputError("--priors, --prior, --slope and --shared-upper need --static.")
+    responses = countable(file, time.time())
+    with console.progress("Calibrating") as advance:
+        bank = fit.calibrate(
+            responses, model, static, anchors=held, settings=settings, progress=advance
+        )
+    save_bank(bank, out)
+
+    facts: dict[str, object] = {
+        "Model": f"{model}, {'one sitting' if static else 'with learning between answers'}",
+        "Learners": len(responses.learners),
+        "Responses": len(responses),
+    }
+    if bank.fit:
+        facts["Method"] = bank.fit.method
+        facts["Converged"] = (
+            f"{'yes' if bank.fit.converged else 'NO'}, after {bank.fit.rounds} rounds"
+        )
+        facts["Log-likelihood"] = f"{bank.fit.log_likelihood:,.2f}"
+    facts["Flags"] = flagged(bank)
+    if backward := [item.id for item in bank.items if REVERSED in item.flags]:
+        facts["Check the keys of"] = ", ".join(map(repr, backward[:10])) + " ..." * (
+            len(backward) > 10
+        )
+    title = f"Calibrated {len(bank.items):,} items in {time.monotonic() - began:.1f} s"
+    console.summary(title, facts | {"Bank": out})
+    for note in file.notes:
+        console.out.print(note)
+
+
+def refuse_overwrite(out: Path, *inputs: Path | str | None) -> None:
+    """A slip in --out must not cost the user their data."""
+    from ctm_stream.errors import InputError
+
+    for path in inputs:
+        if path and out.exists() and Path(path).exists() and out.samefile(path):
+            raise InputError(f"--out would overwrite the input {path}. Choose another name.")
