@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Self
 
 import polars as pl
@@ -16,6 +17,7 @@ _NO_NAME = ("NA", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N")
 _NO_NUMBER = (*map(str.lower, _NO_NAME), "n/a", "none", "nat", ".", "-", "–", "—")
 
 
+@lru_cache(maxsize=2**16)
 def heading_key(heading: str) -> str:
     """A heading without its case, spaces and punctuation: `User ID` and `user_id` are one."""
     return "".join(filter(str.isalnum, heading.casefold()))
@@ -66,8 +68,11 @@ def to_numbers(values: pl.Series) -> pl.Series:
 def unread(values: pl.Series, read: pl.Series) -> pl.Series:
     """Where `read` is null, though the cell holds something other than a word for nothing."""
     failed = read.is_null() & values.is_not_null()
-    if failed.any():
-        failed &= ~values.str.to_lowercase().is_in(_NO_NUMBER)
+    if not failed.any():
+        return failed
+    short = failed & (values.str.len_bytes() <= max(map(len, _NO_NUMBER)))
+    if short.any():
+        failed &= ~unless(~short, values).str.to_lowercase().is_in(_NO_NUMBER).fill_null(False)
     return failed
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import sys
 import zlib
@@ -47,7 +48,7 @@ def _read_bytes(path: Path | str, source: str) -> bytes:
             data = _read_limited(sys.stdin.buffer.read, source)
         else:
             with open(path, "rb") as file:
-                data = _read_limited(file.read, source)
+                data = _read_limited(file.read, source, os.fstat(file.fileno()).st_size)
         if data.startswith(b"\x1f\x8b"):
             with gzip.open(io.BytesIO(data)) as packed:
                 data = _read_limited(packed.read, source)
@@ -58,13 +59,14 @@ def _read_bytes(path: Path | str, source: str) -> bytes:
     return data
 
 
-def _read_limited(read: Callable[[int], bytes], source: str) -> bytes:
-    buffer = io.BytesIO()
-    while block := read(1 << 24):
-        buffer.write(block)
-        if buffer.tell() > MAX_FILE_BYTES:
-            raise InputError(f"{source}: the limit for a file is {MAX_FILE_BYTES:,} bytes.")
-    return buffer.getvalue()
+def _read_limited(read: Callable[[int], bytes], source: str, expected: int = 0) -> bytes:
+    blocks, size = [], 0
+    while max(size, expected) <= MAX_FILE_BYTES:
+        blocks.append(read(max(expected - size, 1 << 24)))
+        size += len(blocks[-1])
+        if not blocks[-1]:
+            return b"".join(blocks[:-1])
+    raise InputError(f"{source}: the limit for a file is {MAX_FILE_BYTES:,} bytes.")
 
 
 def _utf8_lines(data: bytes, source: str, encoding: str) -> bytes:
@@ -74,7 +76,8 @@ def _utf8_lines(data: bytes, source: str, encoding: str) -> bytes:
         'Excel on Windows writes cp1252, or utf-16 for "Unicode Text".'
     )
     try:
-        data = data.decode(encoding).removeprefix("\ufeff").encode()
+        if not (encoding == "utf-8" and data.isascii()):  # That would only copy it twice.
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         line = len(data[: getattr(error, "start", 0) + 1].splitlines())
         raise InputError(f"{source}, line {line}: this is not {encoding} text. {advice}") from None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.table import Table, counted, heading_key, unless
+from ctm_stream.formats.table import Table, counted, heading_key
 
 SAMPLE_ROWS = 60
 """The header is looked for among this many rows that are not empty."""
@@ -69,9 +69,8 @@ def build_table(
     """Name the columns, trim the cells, and drop empty rows and repeats of the header."""
     columns: dict[str, pl.Series] = {}
     typed: dict[str, str] = {}
-    for number, (cell, values) in enumerate(zip(header, body, strict=True), 1):
+    for number, (cell, values) in enumerate(zip(header, _trimmed(body), strict=True), 1):
         heading = name = "" if _UNNAMED.fullmatch(cell) else cell.strip()
-        values = _trimmed(values.alias(""))
         if not heading and values.null_count() == len(values):
             continue
         while not name or name in columns or _PATTERN.fullmatch(name):
@@ -88,11 +87,13 @@ def build_table(
     return table.filter(~(_empty(cells) | _repeated_header(cells)))
 
 
-def _trimmed(values: pl.Series) -> pl.Series:
-    trimmed = values.str.strip_chars()
-    if trimmed.str.len_bytes().sum() < values.str.len_bytes().sum():
-        values = trimmed
-    return unless(values == "", values)
+def _trimmed(body: pl.DataFrame) -> pl.DataFrame:
+    """Only the columns that need it are copied."""
+    body.columns = list(map(str, range(body.width)))
+    before, after = pl.all().str.len_bytes(), pl.all().str.strip_chars().str.len_bytes()
+    needed = body.select(((after < before) | (before == 0)).any())
+    untidy = pl.col([flag.name for flag in needed if flag[0]])
+    return body.with_columns(untidy.str.strip_chars().replace("", None))
 
 
 def _empty(cells: pl.DataFrame) -> pl.Series:

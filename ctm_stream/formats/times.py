@@ -35,10 +35,14 @@ _SPELLING = (
     rf"(?:(?:t|,?\s+(?:at\s+)?){CLOCK})?(?:\s\([^)]*\))?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
-_STANDARD = (
-    (r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)$", "%Y-%m-%dT%H:%M:%S%.f%#z"),
-    (r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?$", "%Y-%m-%dT%H:%M:%S%.f"),
-)
+_STAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
+_STANDARD = {  # What may follow the seconds, and how polars reads it: far faster than _SPELLING.
+    "Z": "Z",
+    "": "",
+    r"\.\d{3}Z": "%.3fZ",
+    r"(\.\d+)?(Z|[+-]\d\d:?\d\d)": "%.f%#z",
+    r"\.\d+": "%.f",
+}
 
 
 def read_times(
@@ -117,16 +121,14 @@ class _Reader:
 
     def from_text(self, text: pl.Series) -> pl.Series:
         micros = text.clear(len(text)).cast(pl.Int64)
-        for pattern, spelling in _STANDARD:
-            standard = text.str.contains(pattern)
+        for pattern, ending in _STANDARD.items():
+            standard = text.str.contains(f"{_STAMP}{pattern}$")
             if standard.any():
-                plain = unless(~standard, text).str.replace(" ", "T", literal=True)
-                read = plain.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-                epoch = read.dt.epoch("us")
-                micros = micros.fill_null(epoch if "z" in spelling else self.placed(epoch))
-        if micros.null_count() > text.null_count():
-            micros = micros.fill_null(self.from_spellings(unless(micros.is_not_null(), text)))
-        return _seconds(micros)
+                epoch = _standard(unless(~standard, text), ending)
+                micros = micros.fill_null(epoch if "z" in ending.lower() else self.placed(epoch))
+                if micros.null_count() == text.null_count():
+                    return _seconds(micros)
+        return _seconds(micros.fill_null(self.from_spellings(unless(micros.is_not_null(), text))))
 
     def from_spellings(self, text: pl.Series) -> pl.Series:
         distinct, codes = encode(text)
@@ -170,6 +172,12 @@ class _Reader:
             f"is in the hour that clocks skipped in {self.zone}. Check --timezone.",
         )
         return placed.dt.epoch("us")
+
+
+def _standard(text: pl.Series, ending: str) -> pl.Series:
+    gap = " " if text.str.contains(" ", literal=True).all() else "T"
+    spelling = f"%Y-%m-%d{gap}%H:%M:%S{ending}"
+    return text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.epoch("us")
 
 
 def _all_between(numbers: pl.Series, low: float, high: float) -> bool:

@@ -58,9 +58,9 @@ def read_context(
     table: Table, fields: dict[str, str], options: ReadOptions, notes: list[str]
 ) -> dict[str, pl.Series]:
     """When and where each row was answered: its time, order, cohort, sitting and attempt."""
-    context: dict[str, pl.Series] = {
-        name: table.texts(fields[name]) for name in ("cohort", "sitting") if name in fields
-    }
+    context: dict[str, pl.Series] = {}
+    for name in fields.keys() & {"cohort", "sitting"}:
+        context[name] = table.texts(fields[name])
     if heading := fields.get("time"):
         dated = _with_dates(table, heading)
         context["time"], how = read_times(dated, heading, options.dates, options.timezone)

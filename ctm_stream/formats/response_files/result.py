@@ -102,7 +102,7 @@ def _positions(learner: Ints, time: Floats, order: pl.Series | None) -> Ints:
     if order is not None:
         rows = rows.sort(order, maintain_order=True)
     untimed = np.isnan(time)
-    if not untimed.all():
+    if not untimed.all() and (order is not None or not (time[:-1] <= time[1:]).all()):
         key = pl.col("time")
         if untimed.any():
             key = key.fill_nan(None).forward_fill().over("learner").fill_null(-np.inf)

@@ -13,6 +13,7 @@ from ctm_stream.formats.response_files.options import ReadOptions
 from ctm_stream.formats.response_files.result import ResponseFile, assemble
 from ctm_stream.formats.response_files.scores import parse_scores, read_scores
 from ctm_stream.formats.table import Table, counted, heading_key, listed, quoted, to_numbers
+from ctm_stream.model.arrays import Floats, Ints
 
 OUT_OF = re.compile(r"(.+?)\s+/(\d+(?:[.,]\d+)?)")
 """An item and its full marks: `Q. 1 /2.00`."""
@@ -54,9 +55,9 @@ def read_wide(
     context = pl.DataFrame({"learner": names, **read_context(table, fields, options, notes)})
     candidates = table.without([learner or "", *fields.values()])
     answers = _answers(candidates, options, notes)
-    if guessed and learner and answers["item"].n_unique() < (3 if sittings else 5):
-        table.refuse(~once, learner, f"is repeated. For a matrix, add --layout wide.{_LONG}")
-    if not once.all():
+    if learner and not once.all():
+        if guessed and answers["item"].n_unique() < (3 if sittings else 5):
+            table.refuse(~once, learner, f"is repeated. For a matrix, add --layout wide.{_LONG}")
         notes.append("Some learners have several rows. All of them count.")
     rows = context.gather(answers["row"]).hstack(answers.drop("row"))
     return assemble(rows, notes, wide=once.all() or not sittings, everyone=everyone.cast(pl.String))
@@ -92,8 +93,8 @@ def _answers(table: Table, options: ReadOptions, notes: list[str]) -> pl.DataFra
     left_out = [values.name for values in table.cells if _is_about_learner(values)]
     columns = table.without(left_out).cells.get_columns()
     items: dict[str, str] = {}
-    found: list[pl.DataFrame] = []
-    blanks, step = 0, max(1, _BATCH_CELLS // len(table))
+    found: list[tuple[Ints, Floats]] = []
+    blanks, step = 0, max(1, _BATCH_CELLS // max(1, len(table)))
     # Many columns are read as one, since a matrix may have thousands of short ones.
     for batch in (columns[at : at + step] for at in range(0, len(columns), step)):
         names, tops = zip(*(_item(table, each.name, options) for each in batch), strict=True)
@@ -109,7 +110,7 @@ def _answers(table: Table, options: ReadOptions, notes: list[str]) -> pl.DataFra
             if bad or (score < 0).any() or (score > 1).any():
                 read_scores(table, values.name, top, _ADVICE)
             blanks += len(table) - len(rows)
-            found.append(pl.DataFrame({"row": rows, "item": name, "score": score[rows]}))
+            found.append((rows, score[rows]))
     if len(found) < (2 if left_out and options.layout is None else 1):
         raise table.error(
             f"too few columns hold scores, from 0 to 1 or true and false, among "
@@ -120,7 +121,11 @@ def _answers(table: Table, options: ReadOptions, notes: list[str]) -> pl.DataFra
         notes.append(f"Left out {listed(left_out)}, as not items.")
     if blanks:
         notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
-    return pl.concat(found).sort("row", maintain_order=True)
+    row, share = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    column = np.repeat(np.arange(len(found)), [len(rows) for rows, _ in found])
+    order = np.argsort(row, kind="stable")
+    item = pl.Series(list(items)).gather(column[order])
+    return pl.DataFrame({"row": row[order], "item": item, "score": share[order]})
 
 
 def _item(table: Table, heading: str, options: ReadOptions) -> tuple[str, float]:
