@@ -1,7 +1,18 @@
 """The command line. Commands import the heavy libraries when they run, to keep --help quick."""
 
 import typer
-from ctm_services.cli import analyse, bank_files, calibrate, demo, score, send, serve, simulate
+from ctm_services.cli import (
+    analyse,
+    bank_files,
+    calibrate,
+    demo,
+    report,
+    sample,
+    score,
+    send,
+    serve,
+    simulate,
+)
 from ctm_services.cli.console import errors
 
 from ctm_stream.errors import CtmError
@@ -16,12 +27,15 @@ for command in demo.demo, serve.serve, send.send, score.score:
     app.command()(command)
 app.command()(calibrate.calibrate)
 for tool in (
+    report.report,
+    sample.sample,
     analyse.abilities,
     analyse.dif,
     simulate.simulate,
     bank_files.import_bank,
     bank_files.export_bank,
     bank_files.link,
+    sample.reproduce,
 ):
     app.command(rich_help_panel="Psychometrics")(tool)
 for service in serve.scorer, serve.calibrator, serve.gateway:

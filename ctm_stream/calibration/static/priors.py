@@ -75,7 +75,7 @@ class Priors:
         if name not in ("paper", "paper-simulation"):
             raise InputError(f"Priors are default, none, paper or paper-simulation, not {name!r}.")
         if logistic:
-            slope, guess = Density("lognormal", 0, 1), Density("beta", 5, 17)
+            slope, guess = Density("normal", 1, 2**0.5), Density("beta", 5, 17)
             return cls(slope, Density("normal", 0, 2**0.5), guess, upper)
         slope = Density("lognormal", 5, 10**0.5)
         if name == "paper-simulation":

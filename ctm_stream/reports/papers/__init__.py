@@ -1,0 +1,1 @@
+"""The published results, worked out again beside what was published."""
