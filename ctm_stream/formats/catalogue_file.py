@@ -16,6 +16,7 @@ from ctm_stream.formats.skill_lists import read_skills, split_skills
 from ctm_stream.formats.snapshot import Listing
 from ctm_stream.formats.table import Table, counted, listed, quoted, to_numbers
 from ctm_stream.formats.table_file import read_table
+from ctm_stream.formats.untidy import look_alike_notes, look_alikes
 from ctm_stream.model.bank import Bank
 
 _ITEM = (*headings.ITEM, "id")
@@ -35,6 +36,8 @@ class Catalogue:
     """Every item, in the file's order."""
     known: Bank
     """The items whose parameters the file gives, which may be none."""
+    notes: list[str]
+    """What was skipped or looks mistyped, for the command's summary."""
 
 
 class Member(NamedTuple):
@@ -56,6 +59,10 @@ def read_catalogue(
     if not len(table):
         raise table.error("there are no items under the header.")
     item = table.find(*_ITEM) or _unusual_item(table)
+    notes = list(table.notes)
+    if item and table.cells[item][-1] in ("Total", "TOTAL", "Totals") and len(table) > 1:
+        notes.append("Skipped the last row, as a total.")
+        table = table.filter(table.places != table.places[-1])
     ids = table.texts(item, required=True).to_list() if item else _given_ids(table, items)
     table = table.without([item or ""])
     name = table.find(*_ITEM_NAME)
@@ -73,7 +80,8 @@ def read_catalogue(
             table.without(parameters.values()), len(ids), bool(name or parameters)
         )
     listings = _listings(table, ids, skills, names)
-    return Catalogue(listings, _known(table, ids, parameters, listings))
+    notes += look_alike_notes(items=ids, skills=[skill for each in skills for skill in each])
+    return Catalogue(listings, _known(table, ids, parameters, listings), notes)
 
 
 def _ticks(cells: pl.Series) -> pl.Series:
@@ -193,6 +201,9 @@ def read_roster(
     halves = table.find("first_name"), table.find("last_name", "surname")
     parts = [table.texts(part) for part in ([name] if name else halves) if part]
     cohorts = table.texts(group, required=cohort is None) if group else None
+    if group and len(twins := look_alikes(table.texts(group))):
+        cause = f"looks like {quoted(twins[0])}. Spell each cohort in one way."
+        table.refuse(table.cells[group] == twins[1], group, cause)
     members = pl.DataFrame({"learner": table.texts(learner, required=True)}).select(
         cohort=pl.coalesce(pl.lit(cohorts), pl.lit(cohort, pl.String)),
         learner="learner",

@@ -18,7 +18,7 @@ from ctm_stream.formats.table_json import read_json
 MAX_FILE_BYTES = 2**31
 """A file, after unpacking."""
 
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+_JSON = re.compile(rb'\s*(?:(?://|#|```).*\n\s*){0,9}(\[\s*)?\{\s*["}]')
 
 
 def read_table(

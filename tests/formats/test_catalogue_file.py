@@ -13,6 +13,7 @@ from tests.formats.files import saved
         "Question ID;KC\n01;a\n02;b\n01;b\n01;a\n",
         "item,a,b\n01,1,1\n02,0,1\n",
         ",a,b,wording\n01,x,X,Add them\n02,,1.0,Halve it\n",
+        "item,a,b\n01,1,1\n02,0,1\nTotal,1,2\n",
         "id,a,b\n01,true,true\n02,false,true\n",
         '{"item":"01","skills":["a","b"]}\n{"item":"02","skills":["b"]}\n',
     ],
@@ -67,6 +68,13 @@ def test_a_q_matrix_with_no_item_column_takes_the_ids_given(shared):
 def test_a_bad_catalogue(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read_catalogue(saved(tmp_path, content))
+
+
+def test_a_name_typed_in_two_ways_is_pointed_out(tmp_path):
+    notes = read_catalogue(saved(tmp_path, "item,skill\np,Ratio\nq,ratio\n")).notes
+    assert notes == ["'Ratio', 'ratio' look alike, but are separate skills."]
+    with pytest.raises(InputError, match=r"line 3: '7a' .* looks like '7A'"):
+        read_roster(saved(tmp_path, "learner,cohort\na,7A\nb,7a\n"))
 
 
 def test_a_roster(tmp_path):

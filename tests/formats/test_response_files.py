@@ -84,6 +84,7 @@ def test_a_list_in_a_cell_is_a_list_of_skills(tmp_path):
         ",q1,q2\nann,TRUE,false\nbob,NA,0.5\ncy,NA,NA\n",
         "Schüler;q1;q2\nann;1;0\nbob;-;0,5\ncy;;\n",
         "Quiz 3\n\nName,Age,q1,q2,Total,Remark\nann,1,1,0,1,ok\nbob,1,,0.5,0.5,\ncy,1,,,0,away\n",
+        "q1,q2,Student,Surname\n１,０,ann,A\n,0.5,bob,Mean\n,,cy,C\n1,0.25,,Overall average\n",
         "q1,q2,Student\n1,0,ann\n,0.5,bob\n,,cy\n1,0.25,Average\n",
     ],
 )

@@ -90,6 +90,7 @@ def test_a_quotation_mark_inside_a_cell_is_text(tmp_path):
         ("learner,item,score,Score,score\na,q,1,0,0\n", "3 columns are headed 'score'"),
         (CLEAN.encode() + b"caf\xe9,q,1\n", "line 4: this is not utf-8"),
         ('{"learner":"a"}\n\n{"learner":', "line 3: this is not one whole JSON object"),
+        ('// answers\n{"learner":"a"}', "line 1: this is not one whole JSON object"),
         ('{"learner":{"id":1},"item":"q","score":1}', "line 1: .* must be plain text"),
         ('{"learner":' + "[" * 100_000, "line 1: .*nested too deeply"),
         ('[{"learner":"a","item":"q","score":1},3]', "entry 2: this is not one whole JSON"),

@@ -8,11 +8,6 @@ from ctm_stream.formats.response_files.options import ReadOptions
 from ctm_stream.formats.table import Table, listed, quoted, to_numbers, unless
 from ctm_stream.formats.times import CLOCK, read_times
 
-_SUMMARY_ROW = (
-    r"(?i)^((grand|overall|class|group|item) )?(totals?|sum|mean|average|avg)\.?:?$"
-    r"|^(points possible|max(imum)? (score|points|marks?)|maximum|out of|answer key):?$"
-)
-
 
 def named_heading(table: Table, name: str) -> str:
     """The column that the user named."""
@@ -44,14 +39,6 @@ def find_fields(table: Table, known: dict[str, str]) -> dict[str, str]:
             if heading := spare.find(*names, *fallbacks):
                 fields[field] = heading
     return fields
-
-
-def is_summary(table: Table, learner: str | None) -> pl.Series:
-    """Rows labelled Total, Average or the like, in the learner's cell or in place of it."""
-    label = table.cells.to_series()
-    if learner is not None:
-        label = table.cells[learner].fill_null(label)
-    return label.str.contains(_SUMMARY_ROW).fill_null(False)
 
 
 def read_context(

@@ -65,7 +65,7 @@ def _datashop(table: Table) -> Export | None:
     joined = pl.select(pl.concat_str(parts, separator=" / ", ignore_nulls=True)).to_series()
     verdict = table.cells[score].str.to_lowercase().replace({"hint": "0", "unknown": None})
     table = table.with_column(item, joined).with_column(score, verdict)
-    models = (heading for heading in table.cells.columns if re.match(r"(?i)KC ?\(", heading))
+    models = (heading for heading in table.cells.columns if re.match(r"(?i)KC ?[(（]", heading))
     fields = {
         "learner": learner,
         "item": item,

@@ -1,13 +1,13 @@
 """Turns the rows that a layout found into sorted, numbered responses."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from ctm_stream.formats.skill_lists import split_skills
-from ctm_stream.formats.table import encode, listed
+from ctm_stream.formats.table import encode
+from ctm_stream.formats.untidy import look_alike_notes
 from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.responses import Label, Responses, sitting_key
 
@@ -76,7 +76,11 @@ def assemble(
         sitting=_sitting_keys(sitting),
         attempt=attempt.clip(upper_bound=2).cast(pl.UInt8).fill_null(0).to_numpy(writable=True),
     )
-    notes = [*notes, *_look_alikes(learners, labels)]
+    notes = notes + look_alike_notes(
+        learners=learners,
+        items=[each.item for each in labels],
+        skills=[skill for each in labels for skill in each.skills],
+    )
     return ResponseFile(
         responses, position, ordered("id"), ordered("cohort"), sitting, attempt, wide, notes
     )
@@ -114,18 +118,3 @@ def _sitting_keys(sitting: pl.Series) -> Ints:
     names, codes = encode(sitting)
     keys = np.array([0, *map(sitting_key, names)], dtype=np.uint32)
     return np.take(keys, (codes + 1).fill_null(0).to_numpy())
-
-
-def _look_alikes(learners: pl.Series, labels: list[Label]) -> Iterator[str]:
-    """Ids are never merged, so point out those that may be one id typed in two ways."""
-    ids = {
-        "learners": learners,
-        "items": pl.Series([label.item for label in labels], dtype=pl.String),
-        "skills": pl.Series([name for label in labels for name in label.skills], dtype=pl.String),
-    }
-    for kind, names in ids.items():
-        typed = names.unique(maintain_order=True)
-        plain = typed.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
-        twins = plain.filter(plain.is_duplicated())
-        if len(twins):
-            yield f"{listed(typed.filter(plain == twins[0]))} look alike, but are separate {kind}."

@@ -18,6 +18,7 @@ _NO_ANSWER = ("requires grading", "not yet graded", "absent")
 def parse_scores(text: pl.Series, full_marks: pl.Series | float) -> tuple[pl.Series, pl.Series]:
     """Each cell's share of full marks, null for no answer; and the cells that make no sense."""
     distinct, codes = encode(text)
+    distinct = distinct.str.normalize("NFKC")  # Full-width digits become plain ones.
     lower = distinct.str.to_lowercase()
     marks = to_numbers(distinct)
     percent = to_numbers(lower.str.extract(r"^(.*?)\s*%$")).to_numpy() / 100
