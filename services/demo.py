@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from pydantic import SecretStr
+
 from ctm_services.cli import console
 from ctm_services.everything import SERVICES
 from ctm_services.host import Job, run
 from ctm_services.runtime import Runtime
 from ctm_services.sending import Route, Tally, by_gateway
 from ctm_services.settings import Settings
-from pydantic import SecretStr
-
 from ctm_stream.formats.incoming import Response
 from ctm_stream.formats.outgoing import Event
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses

@@ -5,6 +5,7 @@ offset all the same, and cost a hundred times more than a batch from aiokafka.
 """
 
 import asyncio
+import gc
 import logging
 import signal
 import tempfile
@@ -14,10 +15,10 @@ from typing import TypeAlias
 
 import faust
 import mode
-from ctm_services.runtime import Runtime, open_runtime
-from ctm_services.settings import Settings
 from prometheus_client import start_http_server
 
+from ctm_services.runtime import Runtime, open_runtime
+from ctm_services.settings import Settings
 from ctm_stream.errors import UnavailableError
 
 logger = logging.getLogger(__name__)
@@ -50,6 +51,8 @@ async def _host(jobs: Mapping[str, Job]) -> None:
 
         @app.service
         class Jobs(mode.Service):
+            mundane_level = "debug"
+
             async def on_start(self) -> None:
                 tasks.extend(asyncio.create_task(_through_outages(*job)) for job in jobs.items())
 
@@ -96,6 +99,9 @@ async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
             jobs: dict[str, Job] = {"control reader": follow_control}
             for service in services:
                 jobs |= await service(runtime)
+            # A batch makes many short-lived containers and no cycles, so look for them rarely.
+            gc.freeze()
+            gc.set_threshold(100_000)
             await _host(jobs)
 
 

@@ -8,7 +8,6 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import NamedTuple
 
 from ctm_services.settings import Settings
-
 from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.rules_file import load_rules

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import httpx
 import msgspec
-from ctm_services.settings import Settings
 
+from ctm_services.settings import Settings
 from ctm_stream.errors import InputError, UnavailableError
 from ctm_stream.formats.incoming import Response, encode
 from ctm_stream.formats.limits import MAX_BODY_BYTES

@@ -26,7 +26,7 @@ class Settings(BaseSettings):
     frozen: bool = False
     batch_size: Annotated[int, Field(ge=1, le=100_000)] = 10_000
     calibration_answers: Annotated[int, Field(ge=10_000)] = 1_000_000
-    calibration_seconds: Annotated[float, Field(gt=0)] = 3600.0
+    calibration_seconds: Annotated[float, Field(gt=0)] = 900.0
 
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")] = "ctm"
     partitions: Annotated[int, Field(ge=1, le=10_000)] = 12

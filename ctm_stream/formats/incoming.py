@@ -139,7 +139,9 @@ def clean(sent: SentResponse) -> Response:
             raise InputError("Object missing required field `score` (or `correct`)")
         score = float(sent.correct)
     names: tuple[str, ...] = () if skill is None or skill == "" else (str(skill),)
-    if skills:
+    if skills and not names and len(skills) == 1 and type(skills[0]) is str and skills[0]:
+        names = (skills[0],)
+    elif skills:
         names = tuple(dict.fromkeys([*(str(name) for name in skills if name != ""), *names]))
         if len(names) > MAX_SKILLS:
             raise InputError(f"A response may have at most {MAX_SKILLS} skills")

@@ -17,19 +17,8 @@ from ctm_stream.pipeline.sample import Sample
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
-
-
-class Schedule(NamedTuple):
-    first: int = 200
-    """Responses before the first fit, and the fewest between two."""
-    growth: float = 0.5
-    """A fit is due when the ledger has grown by this share since the last one..."""
-    seconds: float = 3600.0
-    """...or after this long."""
-
-    def is_due(self, total: int, fitted: int, waited: float) -> bool:
-        new = total - fitted
-        return new >= self.first and (new >= self.growth * fitted or waited >= self.seconds)
+_ENOUGH = 200
+"""Responses that are worth a fit."""
 
 
 class Calibration(Struct, frozen=True):
@@ -43,6 +32,22 @@ class Calibration(Struct, frozen=True):
     outcome: str
     """published, rejected, overtaken or failed."""
     reason: str
+
+
+class Schedule(NamedTuple):
+    """A fit is due at once when the ledger has grown by half. After a rest it is due when the
+    ledger has grown by 2%, or when `seconds` have passed and there is enough that is new."""
+
+    seconds: float = 900.0
+
+    def is_due(self, ledger: int, last: Calibration | None, now: float) -> bool:
+        if last is None:
+            return ledger >= _ENOUGH
+        new, waited = ledger - last.ledger, now - last.time
+        rested = waited >= max(3.0, 4 * last.seconds)
+        if new >= _ENOUGH and (new >= last.ledger / 2 or (rested and waited >= self.seconds)):
+            return True
+        return rested and new >= max(_ENOUGH / 10, last.ledger / 50)
 
 
 def last_calibration(control: Control) -> Calibration | None:
@@ -102,10 +107,8 @@ class Calibrator:
     def _is_due(self) -> bool:
         if self._schedule is None or self._control.latest.pinned:
             return False
-        total = sum(self._positions.values())
-        if last := last_calibration(self._control):
-            return self._schedule.is_due(total, last.ledger, self._control.clock() - last.time)
-        return self._schedule.is_due(total, 0, 0)
+        ledger, last = sum(self._positions.values()), last_calibration(self._control)
+        return self._schedule.is_due(ledger, last, self._control.clock())
 
     async def _fit(self) -> None:
         control, began = self._control, self._control.clock()

@@ -17,8 +17,9 @@ from ctm_stream.pipeline.ports import Record
 from ctm_stream.pipeline.state import history
 from ctm_stream.pipeline.state.heads import ANSWER, take
 
-_ROW = struct.Struct("<QQdqIfB?")
-"""ANSWER, with an index into the sample's labels as `label`, and NaN as an untimed `clock`."""
+_ANSWER = np.dtype([*ANSWER.descr, ("received", "<f8")])
+"""With an index into the sample's labels as `label`, and NaN as an untimed `clock`."""
+_ROW = struct.Struct("<QQdqIfB?d")
 _LEARNER_COST = 8
 """A learner takes about as much memory as this many answers; a label or correction, half."""
 _LONGEST_SHARE = 10
@@ -87,6 +88,7 @@ class Sample:
                 entry.score,
                 min(entry.attempt or 0, 2),
                 timed,
+                entry.received,
             )
             self._size += 1
             if len(own.rows) > _ROW.size * self._most // _LONGEST_SHARE:
@@ -106,19 +108,19 @@ class Sample:
             if size + own.cost + 4 * len(self._labels) > 0.8 * self._most:
                 self._below = digest
                 break
-            column = np.frombuffer(own.rows, ANSWER)["label"]
+            column = np.frombuffer(own.rows, _ANSWER)["label"]
             numbers = self._labels
             column[:] = [numbers.setdefault(labels[old], len(numbers)) for old in column.tolist()]
             kept[digest], size = own, size + own.cost
         self._histories, self._size = kept, size + 4 * len(self._labels)
 
     def responses(self) -> Responses:
-        """The answers as they apply. Learners go by their digests."""
+        """Each learner's answers as they apply, among the others' as they arrived."""
         learners = sorted(self._histories)
         parts = [_in_order(self._histories[digest]) for digest in learners]
-        answers = np.frombuffer(b"".join(parts), ANSWER)
+        answers = np.frombuffer(b"".join(parts), _ANSWER)
         counts = np.array([len(part) // _ROW.size for part in parts], np.int64)
-        return Responses(
+        responses = Responses(
             learners=learners,
             labels=[Label(*label) for label in self._labels],
             learner=np.arange(len(learners)).repeat(counts),
@@ -127,12 +129,13 @@ class Sample:
             time=np.where(answers["timed"], answers["clock"], np.nan),
             sitting=answers["sitting"].copy(),
             attempt=answers["attempt"].copy(),
-        ).trimmed()
+        )
+        return responses.take(np.argsort(answers["received"], kind="stable")).trimmed()
 
 
 def _in_order(own: _History) -> bytes:
     """The ledger may repeat entries, and a stale scorer may publish them late."""
-    stored = np.frombuffer(bytes(own.rows), ANSWER)
+    stored = np.frombuffer(bytes(own.rows), _ANSWER)
     answers = take(stored, np.unique(stored["offset"], return_index=True)[1])
     alone = np.zeros(len(answers), np.int64)
     answers["clock"], _ = history.clocks(np.array([-np.inf]), alone, answers["clock"].copy())
@@ -140,4 +143,6 @@ def _in_order(own: _History) -> bytes:
     for _, (id_key, score) in sorted(own.corrections.items()):
         if corrections.get(id_key, 0) is not None:
             corrections[id_key] = score
-    return history.as_they_apply(answers, corrections)[0].tobytes()
+    answers, _ = history.as_they_apply(answers, corrections)
+    answers["received"] = np.maximum.accumulate(answers["received"])
+    return answers.tobytes()

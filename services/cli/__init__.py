@@ -1,11 +1,15 @@
 """The command line. Commands import the heavy libraries when they run, to keep --help quick."""
 
 import typer
+
 from ctm_services.cli import (
+    adaptive,
     analyse,
     bank_files,
     calibrate,
     demo,
+    manage,
+    recover,
     report,
     sample,
     score,
@@ -14,7 +18,6 @@ from ctm_services.cli import (
     simulate,
 )
 from ctm_services.cli.console import errors
-
 from ctm_stream.errors import CtmError
 
 app = typer.Typer(
@@ -40,6 +43,8 @@ for tool in (
     app.command(rich_help_panel="Psychometrics")(tool)
 for service in serve.scorer, serve.calibrator, serve.gateway:
     app.command(rich_help_panel="One service of a cluster")(service)
+for group in adaptive, manage, recover:
+    app.add_typer(group.app)
 
 
 def main() -> None:

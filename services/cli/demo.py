@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import typer
+
 from ctm_services.cli.serve import Port
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
 from ctm_services.cli import console
 from ctm_services.cli.options import ResponseSource, reads_responses
 from ctm_services.cli.serve import RulesFile

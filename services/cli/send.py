@@ -4,9 +4,9 @@ import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
 from ctm_services.cli import console
 from ctm_services.cli.options import ResponseSource, reads_responses
-
 from ctm_stream.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,7 +45,6 @@ def send(
 
     from ctm_services.sending import by_cluster, by_gateway, feed
     from ctm_services.settings import load_settings
-
     from ctm_stream.pipeline.file_messages import messages
 
     settings = load_settings()

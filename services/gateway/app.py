@@ -3,13 +3,14 @@
 import logging
 import time
 
-from ctm_services import metrics
-from ctm_services.gateway import mastery, probes, responses
-from ctm_services.gateway.context import Gateway, as_json
 from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ctm_services import metrics
+from ctm_services.gateway import mastery, next_item, probes, responses
+from ctm_services.gateway.context import Gateway, as_json
+from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_stream.errors import CtmError, InputError, StateError
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 def make_app(gateway: Gateway) -> FastAPI:
     app = FastAPI(title="ctm-stream", docs_url=None, redoc_url=None)
     app.state.gateway = gateway
-    for module in responses, mastery, probes:
+    for module in responses, mastery, next_item, probes, dashboard:
         app.include_router(module.router)
     for kind in CtmError, ClientDisconnect:
         app.add_exception_handler(kind, _refuse)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
-from ctm_services.settings import Settings
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from ctm_services.settings import Settings
 from ctm_stream.formats.limits import MAX_BODY_BYTES
 from ctm_stream.pipeline.access import Key, Keys
 from ctm_stream.pipeline.control import Control

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Annotated
 
 import msgspec
-from ctm_services.gateway.context import Running, as_json, require_key
 from fastapi import APIRouter, Depends, Query, Response
 
+from ctm_services.gateway.context import Running, as_json, require_key
 from ctm_stream.errors import InputError
 from ctm_stream.formats.incoming import seconds
 from ctm_stream.formats.limits import MAX_TEXT

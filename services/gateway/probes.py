@@ -1,8 +1,9 @@
 """Probes and metrics. They need no key, and say nothing about any learner."""
 
-from ctm_services.gateway.context import Running, as_json
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from ctm_services.gateway.context import Running, as_json
 
 router = APIRouter()
 

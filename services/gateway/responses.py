@@ -1,11 +1,11 @@
 """POST /v1/responses."""
 
 import msgspec
-from ctm_services import metrics
-from ctm_services.gateway.context import Running, as_json, read_body, require_key
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi import Response as HttpResponse
 
+from ctm_services import metrics
+from ctm_services.gateway.context import Running, as_json, read_body, require_key
 from ctm_stream.errors import InputError
 from ctm_stream.formats.incoming import UNREADABLE, Response, decode_response, why_unreadable
 from ctm_stream.formats.limits import MAX_BATCH

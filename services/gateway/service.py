@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
+
 from ctm_services import metrics
 from ctm_services.cli.console import out
 from ctm_services.gateway.app import make_app
 from ctm_services.gateway.context import Gateway
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
-
 from ctm_stream.errors import InputError
 from ctm_stream.pipeline.access import Keys
 from ctm_stream.pipeline.reading import Reading

@@ -6,7 +6,6 @@ import logging
 from ctm_services import metrics
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
-
 from ctm_stream.pipeline.decision import Decision
 from ctm_stream.pipeline.scorer import Scorer
 from ctm_stream.pipeline.warm import warm_up

@@ -4,11 +4,11 @@ import tracemalloc
 from ctm_stream.formats import ledger
 from ctm_stream.formats.incoming import encode
 from ctm_stream.homes.embedded.log import Row
-from ctm_stream.pipeline.calibrator import Schedule
+from ctm_stream.pipeline.calibrator import Calibration, Schedule
 from ctm_stream.pipeline.ports import Topic
 from ctm_stream.pipeline.sample import Sample
 from tests.support.data import lesson
-from tests.support.partition import after
+from tests.support.partition import Partition, after
 
 
 def histories(sample):
@@ -77,7 +77,21 @@ def test_memory_is_bounded_by_neither_learners_nor_items_nor_one_long_history():
 
 
 def test_the_first_fit_comes_early_and_later_ones_by_growth_or_by_the_clock():
-    due = Schedule().is_due
-    assert [due(199, 0, 1e9), due(200, 0, 0)] == [False, True]
-    assert [due(14_000, 10_000, 60), due(15_000, 10_000, 60)] == [False, True]
-    assert [due(10_199, 10_000, 3600), due(10_200, 10_000, 3600)] == [False, True]
+    def due(ledger, waited):
+        last = Calibration(0.0, 5.0, 100_000, 100_000, "published", "")
+        return Schedule(900).is_due(ledger, last, waited)
+
+    assert [Schedule().is_due(ledger, None, 0) for ledger in (199, 200)] == [False, True]
+    assert [due(149_999, 1), due(150_000, 1)] == [False, True]
+    assert [due(102_000, 19), due(101_999, 20), due(102_000, 20)] == [False, False, True]
+    assert [due(100_199, 900), due(100_200, 899), due(100_200, 900)] == [False, False, True]
+
+
+def test_learners_answers_are_interleaved_as_they_arrived():
+    rows, partition = lesson(3, 10), Partition()
+    for row in rows:
+        partition.now += 1
+        partition.take([row])
+    sample = Sample(10_000)
+    sample.add(partition.topics[Topic.SCORES])
+    assert sample.responses().time.tolist() == [row["time"] for row in rows]

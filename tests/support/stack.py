@@ -11,10 +11,10 @@ from pathlib import Path
 
 import httpx
 import msgspec
-from ctm_services.runtime import open_runtime
-from ctm_services.settings import Settings
 from prometheus_client.parser import text_string_to_metric_families
 
+from ctm_services.runtime import open_runtime
+from ctm_services.settings import Settings
 from ctm_stream.pipeline.ports import scan
 
 KEY = "a-key-for-tests"

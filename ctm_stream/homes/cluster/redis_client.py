@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ctm_stream.errors import InputError
 from ctm_stream.homes.cluster.store import translated
+
+
+class _Packer:
+    """redis-py's own looks at every argument twice in Python, which a commit has 10,000 of."""
+
+    def pack(self, command: str, *arguments: bytes | str | int | float) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]
 
 
 @contextmanager
@@ -20,7 +28,7 @@ def connect(url: str) -> Iterator[Any]:
         "socket_timeout": 8,
     }
     try:
-        client: Any = redis.Redis.from_url(url, **options)
+        client: Any = redis.Redis.from_url(url, **options, command_packer=_Packer())
     except ValueError as error:
         raise InputError(f"CTM_REDIS_URL: {error}") from None
     with client:

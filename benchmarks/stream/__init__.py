@@ -1,0 +1,1 @@
+"""The stream on real Kafka and Redis."""
