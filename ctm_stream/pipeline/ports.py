@@ -140,6 +140,11 @@ class Store(Protocol):
         """Fenced as `commit` is."""
 
     def take_replies(self, partition: int, token: str) -> list[bytes]: ...
+    def counts(self, group: str, names: Sequence[str]) -> list[int]:
+        """Counters that all gateways share. They are in no ledger, so a rebuild starts them anew."""
+
+    def count(self, group: str, name: str, total: str, cap: float, slack: float) -> bool:
+        """Adds one to `name`, unless that takes it above `cap` × the counter `total` + `slack`."""
 
 
 class Home(NamedTuple):

@@ -98,3 +98,11 @@ async def test_a_missing_or_foreign_partition_is_refused(home):
     with pytest.raises(ForeignStoreError):
         home.store.claim(0, "stranger", "theirs", create=True)
     assert home.store.position(0).owner == "me"
+
+
+async def test_a_counter_stops_at_its_share_of_the_total(home):
+    store = home.store
+    assert all(store.count("{g}", "all", "all", float("inf"), 0) for _ in range(10))
+    assert [store.count("{g}", "item", "all", 0.2, 1) for _ in range(5)] == [True] * 3 + [False] * 2
+    assert store.counts("{g}", ["item", "all", "other"]) == [3, 10, 0]
+    assert store.counts("other", ["item"]) + store.counts("other", []) == [0]

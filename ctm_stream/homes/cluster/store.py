@@ -1,5 +1,6 @@
 """The store, in Redis: two hashes a partition, under one hash tag so that Cluster can hold them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -62,6 +63,13 @@ redis.call('HDEL', KEYS[1], 'outbox')
 return 1
 """
 
+# KEYS: the counters. ARGV: name, total, cap (empty for none), slack.
+_COUNT = """
+local now = redis.call('HMGET', KEYS[1], ARGV[1], ARGV[2])
+if ARGV[3] ~= '' and (now[1] or 0) + 1 > ARGV[3] * (now[2] or 0) + ARGV[4] then return 0 end
+return redis.call('HINCRBY', KEYS[1], ARGV[1], 1)
+"""
+
 
 @contextmanager
 def translated() -> Iterator[None]:
@@ -84,6 +92,7 @@ class RedisStore:
     def __init__(self, client: Any, prefix: str) -> None:
         self._client = client
         self._prefix = prefix
+        self._count = client.register_script(_COUNT)
         self._claim, self._commit, self._clear = map(
             client.register_script, (_CLAIM, _COMMIT, _CLEAR)
         )
@@ -140,3 +149,13 @@ class RedisStore:
     def take_replies(self, partition: int, token: str) -> list[bytes]:
         with translated():
             return self._client.lpop(self._key(partition, f"reply:{token}"), 10_000) or []
+
+    def counts(self, group: str, names: Sequence[str]) -> list[int]:
+        with translated():
+            found = self._client.hmget(f"{self._prefix}:counts:{group}", names) if names else []
+        return [int(count or 0) for count in found]
+
+    def count(self, group: str, name: str, total: str, cap: float, slack: float) -> bool:
+        arguments = [name, total, "" if math.isinf(cap) else float(cap), float(slack)]
+        with translated():
+            return bool(self._count([f"{self._prefix}:counts:{group}"], arguments))

@@ -31,6 +31,7 @@ CREATE TABLE positions (
     part INTEGER PRIMARY KEY, installation TEXT, owner TEXT, offset INTEGER, outbox BLOB
 );
 CREATE TABLE state (part INTEGER, key BLOB, value BLOB, UNIQUE (part, key));
+CREATE TABLE counts (family TEXT, name TEXT, count INTEGER, PRIMARY KEY (family, name));
 PRAGMA user_version = {STORE_FORMAT};
 COMMIT;
 """

@@ -1,5 +1,6 @@
 """The store, in SQLite."""
 
+import math
 import sqlite3
 import threading
 import time
@@ -17,6 +18,11 @@ def _position(connection: sqlite3.Connection, partition: int) -> Position | None
     query = "SELECT installation, owner, offset, outbox FROM positions WHERE part = ?"
     row = connection.execute(query, [partition]).fetchone()
     return None if row is None else Position(*row)
+
+
+def _counts(connection: sqlite3.Connection, group: str, names: Sequence[str]) -> list[int]:
+    query = "SELECT count FROM counts WHERE family = ? AND name = ?"
+    return [(connection.execute(query, [group, name]).fetchone() or [0])[0] for name in names]
 
 
 class SqliteStore:
@@ -86,3 +92,15 @@ class SqliteStore:
     def take_replies(self, partition: int, token: str) -> list[bytes]:
         with self._replying:
             return self._replies.pop((partition, token), (0, []))[1]
+
+    def counts(self, group: str, names: Sequence[str]) -> list[int]:
+        with self._database.reading() as connection:
+            return _counts(connection, group, names)
+
+    def count(self, group: str, name: str, total: str, cap: float, slack: float) -> bool:
+        with self._database.writing() as connection:
+            own, whole = _counts(connection, group, [name, total])
+            if not math.isinf(cap) and own + 1 > cap * whole + slack:
+                return False
+            connection.execute("REPLACE INTO counts VALUES (?,?,?)", [group, name, own + 1])
+        return True
