@@ -1,5 +1,7 @@
 """What travels on `ctm.responses`: responses, and instructions that must keep their place."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, TypeAlias
 
@@ -13,6 +15,8 @@ Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 _Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number
+_Attempt: TypeAlias = Annotated[int, Meta(ge=1, le=2**31)]
+_Token: TypeAlias = Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
 _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 """With room for what the gateway adds to a response that it has accepted."""
 
@@ -30,30 +34,30 @@ class SentResponse(Struct, gc=False):
     skill: _Name | None = None
     cohort: _Name | None = None
     sitting: _Name | None = None
-    attempt: Annotated[int, Meta(ge=1, le=2**31)] | None = None
+    attempt: _Attempt | None = None
     backfill: bool = False
     ctm_statement: bool = False
-    ctm_reply: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")] | None = None
+    ctm_reply: _Token | None = None
     ctm: None = None
 
 
-class Response(Struct, gc=False, omit_defaults=True):
-    """A response in its one clean spelling."""
+class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
+    """A response in its one clean spelling, which is also the quickest to read."""
 
-    learner: str
-    item: str
-    score: float
-    id: str | None = None
-    time: float | None = None
-    skills: tuple[str, ...] = ()
-    cohort: str | None = None
-    sitting: str | None = None
-    attempt: int | None = None
+    learner: Text
+    item: Text
+    score: Share
+    id: Text | None = None
+    time: Annotated[float, Meta(ge=-MAX_TIME, le=MAX_TIME)] | None = None
+    skills: Annotated[tuple[Text, ...], Meta(max_length=MAX_SKILLS)] = ()
+    cohort: Text | None = None
+    sitting: Text | None = None
+    attempt: _Attempt | None = None
     backfill: bool = False
     """Old news, whatever its time says: its events should alert nobody."""
     ctm_statement: bool = False
     """Its id is unique among all learners, so a void may name it without the learner."""
-    ctm_reply: str | None = None
+    ctm_reply: _Token | None = None
     """The token of a gateway request that is waiting for the result."""
 
 
@@ -70,7 +74,7 @@ class Regrade(Struct, tag_field="ctm", tag="regrade", omit_defaults=True):
     learner: Text
     id: Text
     score: Share
-    ctm_reply: Text | None = None
+    ctm_reply: _Token | None = None
 
 
 class Void(Struct, tag_field="ctm", tag="void", omit_defaults=True):
@@ -78,14 +82,14 @@ class Void(Struct, tag_field="ctm", tag="void", omit_defaults=True):
 
     id: Text
     learner: Text | None = None
-    ctm_reply: Text | None = None
+    ctm_reply: _Token | None = None
 
 
 class Erase(Struct, tag_field="ctm", tag="erase", omit_defaults=True):
     """Forgets a learner."""
 
     learner: Text
-    ctm_reply: Text | None = None
+    ctm_reply: _Token | None = None
 
 
 class Enrol(Struct, tag_field="ctm", tag="enrol", omit_defaults=True):
@@ -95,7 +99,7 @@ class Enrol(Struct, tag_field="ctm", tag="enrol", omit_defaults=True):
     cohort: Text
     member: bool = True
     name: Text | None = None
-    ctm_reply: Text | None = None
+    ctm_reply: _Token | None = None
 
 
 Instruction: TypeAlias = Regrade | Void | Erase | Enrol
@@ -107,6 +111,7 @@ class _Tag(Struct):
 
 
 encode = msgspec.json.Encoder().encode
+_decode_clean = msgspec.json.Decoder(Response).decode
 _decode_sent = msgspec.json.Decoder(SentResponse).decode
 _decode_tag = msgspec.json.Decoder(_Tag).decode
 _decode_instruction = msgspec.json.Decoder(Marker | Instruction).decode
@@ -128,7 +133,7 @@ def seconds(time: float | datetime) -> float:
         time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     if not abs(time) <= MAX_TIME:
         raise InputError("`time` is out of range: give RFC 3339 or Unix seconds, not milliseconds")
-    return time + 0.0
+    return float(time)
 
 
 def clean(sent: SentResponse) -> Response:
@@ -139,16 +144,14 @@ def clean(sent: SentResponse) -> Response:
             raise InputError("Object missing required field `score` (or `correct`)")
         score = float(sent.correct)
     names: tuple[str, ...] = () if skill is None or skill == "" else (str(skill),)
-    if skills and not names and len(skills) == 1 and type(skills[0]) is str and skills[0]:
-        names = (skills[0],)
-    elif skills:
-        names = tuple(dict.fromkeys([*(str(name) for name in skills if name != ""), *names]))
+    if skills:
+        names = tuple(dict.fromkeys(filter(None, map(str, skills + names))))
         if len(names) > MAX_SKILLS:
             raise InputError(f"A response may have at most {MAX_SKILLS} skills")
     return Response(
         str(sent.learner),
         str(sent.item),
-        score + 0.0,
+        score,
         None if sent.id is None else str(sent.id) or None,
         None if sent.time is None else seconds(sent.time),
         names,
@@ -185,3 +188,12 @@ def decode_incoming(body: bytes | None) -> Incoming | InputError:
             return instruction
         except UNREADABLE as error:
             return why_unreadable(error)
+
+
+def decode_all(bodies: Sequence[bytes | None]) -> Sequence[Incoming | InputError]:
+    """`decode_incoming` of each, at half the cost where all are responses in clean spelling."""
+    present = [*filter(None, bodies)]
+    if len(present) == len(bodies) and max(map(len, present), default=0) <= _MAX_RECORD_BYTES:
+        with suppress(*UNREADABLE):
+            return [*map(_decode_clean, present)]
+    return [*map(decode_incoming, bodies)]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -73,8 +73,7 @@ class Decision:
         self.outcomes.update(dict(zip(OUTCOMES, counts, strict=True)))
 
         scores = _scores(scoring, sent, batch, scored)
-        counted = [scores[row] for row in np.flatnonzero(scored.outcome == SCORED).tolist()]
-        if counted:
+        if counted := [*compress(scores, (scored.outcome == SCORED).tolist())]:
             parcel = self.parcel(Topic.SCORES)
             parcel.keys += [entry_key(score.offset, score.learner.encode()) for score in counted]
             parcel.values += map(encode, counted)

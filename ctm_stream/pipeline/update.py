@@ -37,9 +37,8 @@ def update(draft: Draft, model: Model, heads: Heads, responses: Responses) -> Up
     """`responses.learner` indexes `heads`, which are changed in place and not saved."""
     layout = lay_out(model, responses)
     names, count = heads.names, len(heads.names)
-    hashed = [*map(text_key, layout.skills)]
-    pairs = [*zip(layout.slot_learner.tolist(), layout.slot_skill.tolist(), strict=True)]
-    skill_keys = [keys.skill(hashed[skill], names[slot]) for slot, skill in pairs]
+    prefixes = [keys.skill(text_key(skill)) for skill in layout.skills]
+    skill_keys = keys.joined(prefixes, layout.slot_skill, names, layout.slot_learner)
     stored = draft.get_many(skill_keys)
 
     owner = layout.memory_learner
@@ -56,8 +55,9 @@ def update(draft: Draft, model: Model, heads: Heads, responses: Responses) -> Up
     heads.rows["items"] += np.bincount(owner[~items.found], minlength=count).astype(np.uint32)
     items.save(memories)
     draft.put_many(skill_keys, to_values(skills))
-    new = [pair for pair, value in zip(pairs, stored, strict=True) if value is None]
-    _list_skills(draft, [(names[slot], layout.skills[skill]) for slot, skill in new])
+    if new := [slot for slot, value in enumerate(stored) if value is None]:
+        pairs = zip(layout.slot_learner[new].tolist(), layout.slot_skill[new].tolist(), strict=True)
+        _list_skills(draft, [(names[slot], layout.skills[skill]) for slot, skill in pairs])
     return Update(responses, layout, outcome)
 
 

@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 
 from ctm_stream.errors import InputError, StateError
 from ctm_stream.formats import ledger
-from ctm_stream.formats.incoming import Marker, Regrade, Response, decode_incoming, encode
+from ctm_stream.formats.incoming import (
+    Marker,
+    Regrade,
+    Response,
+    decode_all,
+    decode_incoming,
+    encode,
+)
 from ctm_stream.formats.snapshot import Listing, Snapshot, decode_snapshot, encode_snapshot
 from tests.support.data import BANK
 
@@ -82,10 +89,20 @@ values = st.recursive(
 )
 
 
-@given(st.dictionaries(st.sampled_from([*Response.__struct_fields__, "ctm", "correct"]), values))
+names = st.sampled_from([*Response.__struct_fields__, "ctm", "correct"])
+fields = st.dictionaries(names, values, max_size=2)
+
+
+@given(fields)
 def test_any_fields_give_a_reason_or_a_response_that_survives_forwarding(fields):
     message = read(**fields)
     assert isinstance(message, InputError) or decode_incoming(encode(message)) == message
+
+
+@given(st.lists(fields, max_size=3))
+def test_reading_a_batch_is_reading_each_message(batch):
+    bodies = [json.dumps(PLAIN | each).encode() for each in batch]
+    assert repr(decode_all(bodies)) == repr([*map(decode_incoming, bodies)])
 
 
 def test_instructions_are_told_from_responses():

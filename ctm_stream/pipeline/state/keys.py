@@ -4,6 +4,11 @@ A key is a letter, then fixed fields, then users' text. The text always comes la
 split, so no id can pass for another.
 """
 
+from collections.abc import Sequence
+from operator import add
+
+from ctm_stream.model.arrays import Ints
+
 SNAPSHOT = b"M"
 """The activation number that the partition scores with."""
 
@@ -11,11 +16,23 @@ IDS, ITEMS = b"I", b"J"
 LEARNERS, COHORTS, LABELS = b"learners", b"cohorts", b"labels"
 
 
+def joined(
+    prefixes: Sequence[bytes], which: Ints, learners: Sequence[bytes], who: Ints
+) -> list[bytes]:
+    """Many keys at once: each `prefixes[which] + learners[who]`."""
+    firsts, lasts = (
+        map(prefixes.__getitem__, which.tolist()),
+        map(learners.__getitem__, who.tolist()),
+    )
+    return [*map(add, firsts, lasts)]
+
+
 def head(learner: bytes) -> bytes:
     return b"L" + learner
 
 
-def skill(skill_key: int, learner: bytes) -> bytes:
+def skill(skill_key: int, learner: bytes = b"") -> bytes:
+    """With no learner, the prefix of this skill's keys."""
     return b"S%x:%b" % (skill_key, learner)
 
 
@@ -23,7 +40,7 @@ def skill_names(learner: bytes) -> bytes:
     return b"K" + learner
 
 
-def page(table: bytes, number: int, learner: bytes) -> bytes:
+def page(table: bytes, number: int, learner: bytes = b"") -> bytes:
     return b"%b%d:%b" % (table, number, learner)
 
 

@@ -66,8 +66,9 @@ class Slots:
         wanted, page, room = np.unique(
             owner << 32 | key.view(np.int64) & mask, return_inverse=True, return_counts=True
         )
-        names, prefix = heads.names, table.prefix
-        self._keys = [keys.page(prefix, at & 0xFFFFFFFF, names[at >> 32]) for at in wanted.tolist()]
+        numbers, which = np.unique(wanted & 0xFFFFFFFF, return_inverse=True)
+        prefixes = [keys.page(table.prefix, number) for number in numbers.tolist()]
+        self._keys = keys.joined(prefixes, which, heads.names, wanted >> 32)
         self._draft = draft
         self._pages = _read(draft, table, self._keys, int(room.max()))
         self._slots = self._pages.reshape(-1, table.words)
