@@ -1,70 +1,111 @@
-"""CPU per response of one `ctm-stream scorer` process that drains a backlog.
+"""CPU per response of one worker that drains a backlog: ours, and the peers'.
 
-python -m benchmarks.stream.scorer [CASE ...]
+python -m benchmarks.stream.scorer [--python PEERS/bin/python] [CASE ...]
 """
 
-import sys
+import argparse
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.stream.workload import BANK, Workload, cpu_seconds, fill, installation, running
+from benchmarks.stream.workload import (
+    BANK,
+    OURS,
+    Workload,
+    cpu_seconds,
+    fill,
+    installation,
+    running,
+)
 from ctm_stream.formats.bank_file import save_bank
 from deploy.local import Kafka, Redis, free_port
 
 CASES = {
-    "usual": Workload(100_000, 1_000_000, 1_000_000),
-    "hot": Workload(1, 100_000, 500_000),
-    "many": Workload(2_000_000, 1_000_000, 1_000_000),
-    "long": Workload(200, 1_000_000, 300_000),
-    "memory": Workload(5_000, 500_000, 500_000),
+    "usual": Workload(100_000, 500_000, 500_000),
+    "hot": Workload(1, 50_000, 300_000),
+    "many": Workload(2_000_000, 200_000, 500_000),
+    "long": Workload(100, 500_000, 200_000),
+    "memory": Workload(2_000, 100_000, 300_000),
+}
+PEERS = {
+    "Quix Streams": (Workload(100_000, 100_000, 250_000), ["quix"]),
+    "Faust agent": (Workload(100_000, 5_000, 25_000), ["faust_agent", "worker", "--without-web"]),
 }
 
 
-def wait_until_scored(client: httpx.Client, count: int) -> int:
-    while True:
-        time.sleep(0.25)
-        try:
-            families = text_string_to_metric_families(client.get("/metrics").text)
-        except httpx.ConnectError:
-            continue
-        samples = (sample for family in families for sample in family.samples)
-        done = sum(sample.value for sample in samples if sample.name == "ctm_responses_total")
-        if done >= count:
-            return int(done)
+class Cost(NamedTuple):
+    worker: float
+    redis: float
+    kafka: float
+    """Microseconds of CPU a response."""
+    rate: float
+    resident: int
+    stored: int
 
-
-def measure(kafka: Kafka, bank: Path, name: str) -> None:
-    workload, port = CASES[name], free_port()
-    with Redis() as redis, httpx.Client(base_url=f"http://127.0.0.1:{port}") as client:
-        settings = installation(kafka.brokers, redis.url, bank)
-        fill(settings, workload)
-        with running(settings, "scorer", "--metrics-port", str(port)) as scorer:
-            servers = [psutil.Process(each.nodes[0].process.pid) for each in (redis, kafka)]
-            marks = []
-            for count in workload.before, workload.before + workload.measured:
-                done = wait_until_scored(client, count)
-                marks.append([done, time.monotonic(), *map(cpu_seconds, [scorer, *servers])])
-            resident = scorer.memory_info().rss
-        count, wall, *cpu = (end - start for start, end in zip(*marks, strict=True))
-        ours, in_redis, in_kafka = (seconds / count * 1e6 for seconds in cpu)
-        stored = redis.client().info("memory")["used_memory"] / workload.learners
-        print(
-            f"{name}: scorer {ours:.1f} µs, Redis {in_redis:.1f} µs, Kafka {in_kafka:.1f} µs a "
-            f"response; {count / wall:,.0f} a second; scorer {resident / 2**20:,.0f} MiB; "
-            f"Redis {stored:,.0f} bytes a learner"
+    def __str__(self) -> str:
+        return (
+            f"worker {self.worker:.1f} µs, Redis {self.redis:.1f} µs, Kafka {self.kafka:.1f} µs; "
+            f"{self.rate:,.0f} a second; worker {self.resident / 2**20:,.0f} MiB"
         )
 
 
+def wait_until_scored(client: httpx.Client, count: int, worker: psutil.Process) -> int:
+    while worker.status() != psutil.STATUS_ZOMBIE:
+        time.sleep(0.25)
+        with suppress(httpx.TransportError):
+            families = text_string_to_metric_families(client.get("/metrics").text)
+            samples = (sample for family in families for sample in family.samples)
+            done = sum(sample.value for sample in samples if sample.name == "ctm_responses_total")
+            if done >= count:
+                return int(done)
+    raise SystemExit("The worker ended early.")
+
+
+def measure(kafka: Kafka, bank: Path, workload: Workload, *command: str) -> Cost:
+    port = free_port()
+    with Redis() as redis, httpx.Client(base_url=f"http://127.0.0.1:{port}") as client:
+        settings = installation(kafka.brokers, redis.url, bank)
+        fill(settings, workload)
+        empty = redis.client().info("memory")["used_memory"]
+        with running(settings | {"metrics_port": str(port)}, *command) as worker:
+            processes = [worker, *(psutil.Process(s.nodes[0].process.pid) for s in (redis, kafka))]
+            marks = []
+            for count in workload.before, workload.before + workload.measured:
+                done = wait_until_scored(client, count, worker)
+                marks.append([done, time.monotonic(), *map(cpu_seconds, processes)])
+            resident = worker.memory_info().rss
+        memory = redis.client().info("memory")
+    done, wall, *cpu = (end - start for start, end in zip(*marks, strict=True))
+    own, in_redis, in_kafka = (seconds / done * 1e6 for seconds in cpu)
+    stored = memory["used_memory"] - memory["mem_not_counted_for_evict"] - empty
+    return Cost(own, in_redis, in_kafka, done / wall, resident, stored)
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--python", help="an environment with this project and quixstreams")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Kafka() as kafka:
         save_bank(BANK, bank := Path(folder) / "bank.json")
-        for name in sys.argv[1:] or CASES:
-            measure(kafka, bank, name)
+        ours = {}
+        for name in options.cases or CASES:
+            ours[name] = cost = measure(kafka, bank, CASES[name], OURS, "scorer")
+            stored = cost.stored / CASES[name].learners
+            print(f"{name}: {cost}; Redis {stored:,.0f} bytes a learner", flush=True)
+        for name, (workload, (module, *rest)) in PEERS.items() if options.python else ():
+            command = options.python, "-m", f"benchmarks.stream.peers.{module}", *rest
+            cost, usual = measure(kafka, bank, workload, *command), ours["usual"]
+            ratios = (
+                f"{cost.worker / usual.worker:.1f}× in CPU, {usual.rate / cost.rate:.1f}× in rate"
+            )
+            print(f"{name}: {cost}; ours is better by {ratios}", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from ctm_stream.model.curve import curves, midpoints
 from ctm_stream.pipeline.submit import submit
 from ctm_stream.psychometrics.simulate import START, simulate_bank
 
+OURS = str(Path(sys.executable).with_name("ctm-stream"))
 BANK = simulate_bank(1000, skills=10, seed=0)
 
 
@@ -70,9 +71,9 @@ def fill(settings: dict[str, str], workload: Workload) -> None:
 
 @contextmanager
 def running(settings: dict[str, str], *command: str) -> Iterator[psutil.Process]:
+    """A process that takes these settings from its environment."""
     environment = os.environ | {f"CTM_{name.upper()}": value for name, value in settings.items()}
-    program = str(Path(sys.executable).with_name("ctm-stream"))
-    with subprocess.Popen([program, *command], env=environment) as process:
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
         try:
             yield psutil.Process(process.pid)
         finally:

@@ -1,0 +1,1 @@
+"""What users call: the library, the command line and HTTP."""

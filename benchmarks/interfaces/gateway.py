@@ -1,0 +1,92 @@
+"""`ctm-stream serve` over HTTP, in both homes: bulk ingest, and answering then asking.
+
+python -m benchmarks.interfaces.gateway [embedded] [cluster]
+"""
+
+import asyncio
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import aiohttp
+import numpy as np
+
+from benchmarks.stream.workload import BANK, OURS, Workload, installation, running
+from ctm_stream.formats.bank_file import save_bank
+from ctm_stream.formats.incoming import Response, encode
+from deploy.local import Kafka, Redis, free_port
+
+INGEST = Workload(20_000, 60_000, 200_000)
+PAIRS_A_SECOND, PAIR_SECONDS = 200, 20
+
+
+async def post(session: aiohttp.ClientSession, path: str, body: bytes, status: int) -> None:
+    async with session.post(path, data=body) as reply:
+        text = await reply.read()
+        if reply.status != status:
+            raise SystemExit(f"{path} answered {reply.status}: {text[:200]!r}")
+
+
+async def ingest(session: aiohttp.ClientSession, bodies: list[bytes]) -> float:
+    """Responses a second. The last batch waits, and has learners in every partition."""
+    began = time.monotonic()
+    for body in bodies[:-1]:
+        await post(session, "/v1/responses", body, 202)
+    await post(session, "/v1/responses?wait=true", bodies[-1], 200)
+    return 1000 * len(bodies) / (time.monotonic() - began)
+
+
+async def pair(session: aiohttp.ClientSession, number: int, due: float) -> float:
+    learner, item = (
+        f"learner-{number * 7 % INGEST.learners:07}",
+        BANK.items[number % len(BANK.items)],
+    )
+    answer = Response(learner, item.id, number % 2, time=time.time())
+    await post(session, "/v1/responses?wait=true", encode(answer), 200)
+    await post(session, "/v1/next", encode({"learner": learner, "skill": item.skills[0]}), 200)
+    return time.monotonic() - due
+
+
+async def measure(home: str, port: int) -> None:
+    bodies = [encode(batch) for batch in INGEST.batches(1000)]
+    headers = {"Authorization": "Bearer benchmark", "Content-Type": "application/json"}
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers) as session:
+        for _ in range(600):
+            with suppress(aiohttp.ClientConnectionError):
+                await post(session, "/v1/responses", b"[]", 202)
+                break
+            await asyncio.sleep(0.2)
+        await ingest(session, bodies[: INGEST.before // 1000])
+        rate = await ingest(session, bodies[INGEST.before // 1000 :])
+        print(f"{home}: {rate:,.0f} responses a second, in batches of 1,000, scored", flush=True)
+
+        for number in range(20):
+            await pair(session, number, 0)
+        began, pairs = time.monotonic(), []
+        for number in range(PAIRS_A_SECOND * PAIR_SECONDS):
+            due = began + number / PAIRS_A_SECOND
+            await asyncio.sleep(due - time.monotonic())
+            pairs.append(asyncio.create_task(pair(session, number, due)))
+        times = (await asyncio.gather(*pairs))[len(pairs) // 4 :]
+        p50, p99 = np.percentile(times, [50, 99]) * 1000
+        print(f"{home}: answer and next item: median {p50:.0f} ms, p99 {p99:.0f} ms", flush=True)
+
+
+def main() -> None:
+    for home in sys.argv[1:] or ("embedded", "cluster"):
+        with ExitStack() as stack:
+            folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
+            save_bank(BANK, bank := folder / "bank.json")
+            settings = {"bank": str(bank), "data": str(folder)}
+            if home == "cluster":
+                kafka, redis = stack.enter_context(Kafka()), stack.enter_context(Redis())
+                settings = installation(kafka.brokers, redis.url, bank)
+            settings |= {"port": str(port), "api_key": "benchmark", "wait_seconds": "50"}
+            with running(settings, OURS, "serve", "--frozen"):
+                asyncio.run(measure(home, port))
+
+
+if __name__ == "__main__":
+    main()

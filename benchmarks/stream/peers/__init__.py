@@ -1,0 +1,1 @@
+"""The same update on other runtimes. They run in an environment of their own."""
