@@ -2,10 +2,14 @@
 
 import asyncio
 import logging
+import time
+from collections import Counter
 
 from ctm_services import metrics
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
+from ctm_stream.model.filter import EVENT_KINDS
+from ctm_stream.pipeline.admit import OUTCOMES, SCORED
 from ctm_stream.pipeline.decision import Decision
 from ctm_stream.pipeline.scorer import Scorer
 from ctm_stream.pipeline.warm import warm_up
@@ -13,16 +17,24 @@ from ctm_stream.pipeline.warm import warm_up
 logger = logging.getLogger(__name__)
 
 
-def _count(decision: Decision) -> None:
-    for outcome, count in decision.outcomes.items():
-        metrics.RESPONSES.labels(outcome).inc(count)
-    for event in decision.events:
-        metrics.EVENTS.labels(event.type).inc()
+def count(decision: Decision) -> None:
+    for outcome, number in decision.outcomes.items():
+        metrics.RESPONSES.labels(outcome).inc(number)
+    for kind, number in Counter(event.type for event in decision.events).items():
+        metrics.EVENTS.labels(kind).inc(number)
+    now = time.time()
+    for batch, scored in decision.scored:
+        counted = scored.outcome == SCORED
+        metrics.LATENCY.observe(now - batch.received[counted])
+        first_tries = counted & ~scored.retry
+        metrics.QUALITY.observe(scored.predicted[first_tries], batch.responses.score[first_tries])
 
 
 async def scorer(runtime: Runtime) -> dict[str, Job]:
     settings, home, control = runtime
+    metrics.start_at_zero(metrics.RESPONSES, *OUTCOMES, "forwarded", "dead_letter")
+    metrics.start_at_zero(metrics.EVENTS, *(f"ctm.{kind}" for kind in EVENT_KINDS))
     await asyncio.to_thread(warm_up)
-    metrics.BANK_VERSION.set_function(lambda: control.latest.bank_version)
-    logger.info("The scorer starts with bank %d", control.latest.bank_version)
-    return {"scorer": Scorer(home, control, settings.batch_size, _count).run}
+    version = control.latest.bank_version
+    logger.info("The scorer starts with bank %d", version, extra={"bank_version": version})
+    return {"scorer": Scorer(home, control, settings.batch_size, count).run}

@@ -1,0 +1,68 @@
+"""Each process looks at the installation every few seconds, for its gauges and its probes."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from ctm_services import metrics
+from ctm_services.runtime import Runtime
+from ctm_stream.errors import CtmError
+from ctm_stream.pipeline.calibrator import last_calibration
+from ctm_stream.pipeline.reading import Reading
+from ctm_stream.pipeline.status import Progress, live_since, progress
+
+_PERIOD_SECONDS = 2.0
+_KEPT_SECONDS = 600
+_STALE_SECONDS = 30.0
+_HUNG_SECONDS = 120.0
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.history: deque[Progress] = deque(maxlen=int(_KEPT_SECONDS / _PERIOD_SECONDS))
+        self._tried: float | None = None
+        self._whole = False
+
+    @property
+    def alive(self) -> bool:
+        """False once the event loop has hung. An outage is no reason to restart a process."""
+        return self._tried is None or time.monotonic() - self._tried < _HUNG_SECONDS
+
+    @property
+    def ready(self) -> bool:
+        """The process has started, the log and the store answer, and the store is whole."""
+        return self._whole and time.monotonic() - (self._tried or 0) < _STALE_SECONDS
+
+    async def service(self, runtime: Runtime) -> dict[str, Callable[[], Awaitable[None]]]:
+        metrics.READY.set_function(lambda: self.ready)
+        metrics.BANK_VERSION.set_function(lambda: runtime.control.latest.bank_version)
+        return {"watch": lambda: self._run(runtime)}
+
+    async def _run(self, runtime: Runtime) -> None:
+        while True:
+            self._tried = time.monotonic()
+            try:
+                await self._look(runtime)
+            except CtmError:
+                self._whole = False  # The jobs that need the servers log the cause.
+            else:
+                self._whole = True
+            await asyncio.sleep(_PERIOD_SECONDS)
+
+    async def _look(self, runtime: Runtime) -> None:
+        home, control = runtime.home, runtime.control
+        self.history.append(now := await progress(home, control.clock()))
+        metrics.LAG.set(now.lag)
+        metrics.OUTBOX.set(now.outbox)
+        metrics.BANK_TIME.set(live_since(control))
+        metrics.BANK_ITEMS.set(control.latest.items)
+        if fit := last_calibration(control):
+            metrics.CALIBRATION_TIME.set(fit.time)
+            metrics.CALIBRATION_SECONDS.set(fit.seconds)
+            metrics.CALIBRATION_RESPONSES.set(fit.responses)
+        await Reading(home, control).check()
+
+
+WATCH = Watch()
+"""One for the process, like the metrics that it sets."""
