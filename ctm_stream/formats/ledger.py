@@ -70,6 +70,8 @@ class Erasure(_Entry, tag="erasure"):
     """Covers every entry with a lower offset whose learner has this digest."""
 
     digest: str
+    until: float
+    """Responses timed up to here stay out, should they be sent again."""
 
 
 Entry: TypeAlias = Score | Correction | Enrolment | Erasure

@@ -60,8 +60,8 @@ def enrol(draft: Draft, order: Enrol, offset: int) -> None:
     head.save(draft)
 
 
-def erase(draft: Draft, learner: bytes, received: float) -> list[int]:
-    """Deletes all of a learner's records. Returns the offsets of their entries in the ledger."""
+def erase(draft: Draft, learner: bytes, received: float) -> tuple[float, list[int]]:
+    """Deletes a learner's records. Returns up to what time, and their offsets in the ledger."""
     head = profiles.open_heads(draft, [learner])
     until = max(received, float(head.rows["latest"][0]), float(head.rows["erased"][0]))
     draft.save([keys.erased(learner_digest(learner))], [until])
@@ -79,4 +79,4 @@ def erase(draft: Draft, learner: bytes, received: float) -> list[int]:
     singles = keys.head, keys.profile, keys.events, keys.corrections, keys.checkpoint
     draft.delete(key(learner) for key in singles)
     offsets: list[int] = np.union1d(answers["offset"], np.array(profile.offsets, np.int64)).tolist()
-    return offsets
+    return until, offsets

@@ -102,8 +102,9 @@ class Decision:
                 result = Result(None, "applied")
             case Erase():
                 learner = order.learner.encode()
-                self._enter(ledger.Erasure(*stamp, ledger.learner_digest(learner)), b"")
-                for earlier in amend.erase(self.draft, learner, received):
+                until, offsets = amend.erase(self.draft, learner, received)
+                self._enter(ledger.Erasure(*stamp, ledger.learner_digest(learner), until), b"")
+                for earlier in offsets:
                     self.parcel(Topic.SCORES).add(entry_key(earlier, learner), None)
                 result = Result(None, "applied")
         if order.ctm_reply:

@@ -57,14 +57,14 @@ class Sample:
             if not learner:
                 if isinstance(entry := ledger.decode_entry(record.value), ledger.Erasure):
                     self._erase(entry)
-            elif offset < self._erased.get(digest := ledger.learner_digest(learner), 0):
+            elif offset < self._erased.get(digest := ledger.learner_digest(learner), -np.inf):
                 strays.append(record.key)
             elif digest < self._below:
                 self._keep(digest, ledger.decode_entry(record.value))
         return strays
 
     def _erase(self, erasure: ledger.Erasure) -> None:
-        if erasure.offset > self._erased.get(erasure.digest, -1):
+        if erasure.offset > self._erased.get(erasure.digest, -np.inf):
             self._erased[erasure.digest] = erasure.offset
             self._histories.pop(erasure.digest, None)
 

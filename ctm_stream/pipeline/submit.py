@@ -4,9 +4,11 @@ import asyncio
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
+from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.incoming import Instruction, Response, encode
 from ctm_stream.formats.outgoing import Result
 from ctm_stream.formats.receipts import Receipt
@@ -60,7 +62,9 @@ async def submit_and_wait(
             return None
         await asyncio.sleep(pause)
         pause = min(pause * 1.2, 0.05)
-        await asyncio.to_thread(_collect, home.store, token, waiting)
+        # They are durable by now, so an error would only make the sender send them again.
+        with suppress(UnavailableError):
+            await asyncio.to_thread(_collect, home.store, token, waiting)
 
     results: dict[int, Result] = {}
     for partition, own in rows.items():

@@ -117,4 +117,4 @@ def test_a_snapshot_comes_back_whole():
 
 def test_a_ledger_from_a_later_release_is_refused():
     with pytest.raises(StateError, match="upgrade"):
-        ledger.decode_entry(encode(ledger.Erasure(ledger.LEDGER_FORMAT + 1, 0, 0.0, 1, "x")))
+        ledger.decode_entry(encode(ledger.Erasure(ledger.LEDGER_FORMAT + 1, 0, 0.0, 1, "x", 0.0)))
