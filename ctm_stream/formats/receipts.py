@@ -33,3 +33,8 @@ class Receipts(Struct):
     accepted: int
     rejected: int
     results: list[Receipt]
+
+    @classmethod
+    def of(cls, results: list[Receipt]) -> Self:
+        rejected = sum(result.outcome == "rejected" for result in results)
+        return cls(len(results) - rejected, rejected, results)

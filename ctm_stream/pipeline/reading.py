@@ -1,14 +1,15 @@
 """Reads of the store, each with the snapshot that its partition scores with."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import starmap
 from typing import TypeVar
 
 from ctm_stream.errors import ForeignStoreError, WipedError
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import snapshot_number
-from ctm_stream.pipeline.partitioning import partition_of
+from ctm_stream.pipeline.partitioning import partition_of, partitions_of
 from ctm_stream.pipeline.ports import Home, Topic
 from ctm_stream.pipeline.scoring import Scoring
 from ctm_stream.pipeline.state.draft import Draft
@@ -22,8 +23,31 @@ class Reading:
         self._control = control
 
     async def learner(self, learner: str, query: Callable[[Draft, Scoring], T]) -> T:
-        partitions = self._control.installation.partitions
-        return await self.partition(partition_of(learner, partitions), query)
+        return await self.partition(partition_of(learner, len(self.partitions)), query)
+
+    @property
+    def partitions(self) -> range:
+        return range(self._control.installation.partitions)
+
+    async def everywhere(self, query: Callable[[Draft, Scoring], T]) -> list[T]:
+        """The query's result in each partition."""
+        return await asyncio.gather(*(self.partition(p, query) for p in self.partitions))
+
+    async def learners(
+        self, learners: Sequence[str], query: Callable[[Draft, Scoring, list[str]], Sequence[T]]
+    ) -> list[T]:
+        """One result a learner, in order, from one query in each partition that has any."""
+        groups: dict[int, list[str]] = {}
+        homes = partitions_of([*map(str.encode, learners)], len(self.partitions))
+        for learner, home in zip(learners, homes, strict=True):
+            groups.setdefault(home, []).append(learner)
+
+        async def ask(home: int, own: list[str]) -> Iterator[T]:
+            return iter(await self.partition(home, lambda *found: query(*found, own)))
+
+        answers = await asyncio.gather(*starmap(ask, groups.items()))
+        by_home = dict(zip(groups, answers, strict=True))
+        return [next(by_home[home]) for home in homes]
 
     async def partition(self, partition: int, query: Callable[[Draft, Scoring], T]) -> T:
         """Runs the query in a thread. It sees commits as they land, not one moment's state."""
@@ -47,7 +71,7 @@ class Reading:
         """Raises unless each partition is in the store, or has never been scored."""
         log, store = self._home
         ledger = await log.spans(Topic.SCORES)
-        for partition in partitions or range(self._control.installation.partitions):
+        for partition in partitions or self.partitions:
             position = await asyncio.to_thread(store.position, partition)
             if position is None and ledger[partition].end:
                 raise WipedError(partition)

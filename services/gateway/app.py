@@ -8,10 +8,11 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ctm_services import metrics
-from ctm_services.gateway import mastery, next_item, probes, responses
+from ctm_services.gateway import banks, dead_letters, events, learners, next_item, probes, responses
 from ctm_services.gateway.context import Gateway, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_stream.errors import CtmError, InputError, StateError
+from ctm_stream.pipeline.queries import MissingError
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ class _Timed:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, MissingError):
+        return as_json({"detail": str(error)}, 404)
     if isinstance(error, InputError | ClientDisconnect):
         return as_json({"detail": str(error)}, 422)
     logger.warning("A request got 503. %s", error)
@@ -51,7 +54,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 def make_app(gateway: Gateway) -> FastAPI:
     app = FastAPI(title="ctm-stream", docs_url=None, redoc_url=None)
     app.state.gateway = gateway
-    for module in responses, mastery, next_item, probes, dashboard:
+    for module in responses, learners, events, next_item, banks, dead_letters, probes, dashboard:
         app.include_router(module.router)
     for kind in CtmError, ClientDisconnect:
         app.add_exception_handler(kind, _refuse)

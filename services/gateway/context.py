@@ -1,18 +1,24 @@
-"""What the routes share: the running installation, the caller's key, and JSON in and out."""
+"""What the routes share: the running installation, and JSON in and out."""
 
+import re
+from collections.abc import Sized
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 from fastapi import Depends, HTTPException, Request, Response
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from ctm_services.settings import Settings
-from ctm_stream.formats.limits import MAX_BODY_BYTES
-from ctm_stream.pipeline.access import Key, Keys
+from ctm_stream.formats.incoming import UNREADABLE, why_unreadable
+from ctm_stream.formats.limits import MAX_BATCH, MAX_BODY_BYTES
+from ctm_stream.pipeline.access import Keys
 from ctm_stream.pipeline.control import Control
+from ctm_stream.pipeline.feed import Feed
 from ctm_stream.pipeline.ports import Home
 from ctm_stream.pipeline.reading import Reading
+
+T = TypeVar("T")
+_ARRAY = re.compile(rb"\s*\[")
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Gateway:
     control: Control
     keys: Keys
     reading: Reading
+    feed: Feed
 
 
 async def _gateway(request: Request) -> Gateway:
@@ -30,16 +37,6 @@ async def _gateway(request: Request) -> Gateway:
 
 
 Running = Annotated[Gateway, Depends(_gateway)]
-_bearer = HTTPBearer(auto_error=False)
-
-
-async def require_key(
-    gateway: Running, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> Key:
-    if given is None or (key := gateway.keys.find(given.credentials)) is None:
-        problem = "The key is not known" if given else "Send the header Authorization: Bearer KEY"
-        raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
-    return key
 
 
 async def read_body(request: Request) -> bytes:
@@ -52,6 +49,29 @@ async def read_body(request: Request) -> bytes:
         if len(body) > MAX_BODY_BYTES:
             raise too_large
     return bytes(body)
+
+
+def decode(body: bytes | msgspec.Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except UNREADABLE as error:
+        raise why_unreadable(error) from None
+
+
+async def read_json(request: Request, shape: type[T]) -> T:
+    return decode(await read_body(request), shape)
+
+
+def split(body: bytes) -> list[msgspec.Raw]:
+    """The members of a JSON array, or the one value that is no array, each still unread."""
+    parts = decode(body, list[msgspec.Raw]) if _ARRAY.match(body) else [msgspec.Raw(body)]
+    check_batch(parts)
+    return parts
+
+
+def check_batch(parts: Sized) -> None:
+    if len(parts) > MAX_BATCH:
+        raise HTTPException(413, f"A request may hold at most {MAX_BATCH:,} entries")
 
 
 def as_json(content: object, status: int = 200) -> Response:

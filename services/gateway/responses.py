@@ -1,31 +1,24 @@
 """POST /v1/responses."""
 
-import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi import APIRouter, Request
 from fastapi import Response as HttpResponse
 
 from ctm_services import metrics
-from ctm_services.gateway.context import Running, as_json, read_body, require_key
+from ctm_services.gateway.callers import SEND
+from ctm_services.gateway.context import Running, as_json, read_body, split
+from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import UNREADABLE, Response, decode_response, why_unreadable
-from ctm_stream.formats.limits import MAX_BATCH
+from ctm_stream.formats.incoming import Response, SentResponse, decode_response
 from ctm_stream.formats.receipts import Receipt, Receipts
 from ctm_stream.pipeline.submit import deliver, give_ids
 
-router = APIRouter(dependencies=[Depends(require_key)])
-_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+router = APIRouter(tags=["Send"], dependencies=[SEND])
 
 
 def _read(body: bytes) -> list[Response | Receipt]:
     """Each response of a request, or its rejection."""
-    try:
-        parts = _split(body) if body.lstrip().startswith(b"[") else [msgspec.Raw(body)]
-    except UNREADABLE as error:
-        raise why_unreadable(error) from None
-    if len(parts) > MAX_BATCH:
-        raise HTTPException(413, f"A request may have at most {MAX_BATCH:,} responses")
     read: list[Response | Receipt] = []
-    for part in parts:
+    for part in split(body):
         try:
             response = decode_response(part)
         except InputError as error:
@@ -36,7 +29,7 @@ def _read(body: bytes) -> list[Response | Receipt]:
     return read
 
 
-@router.post("/v1/responses", status_code=202)
+@router.post("/v1/responses", **shapes(Receipts, SentResponse | list[SentResponse], (202, 200)))
 async def post_responses(request: Request, gateway: Running, wait: bool = False) -> HttpResponse:
     """One response or an array. 202 once they are durable; with `wait`, 200 and their scores."""
     read = _read(await read_body(request))

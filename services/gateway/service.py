@@ -15,6 +15,7 @@ from ctm_services.host import Job
 from ctm_services.runtime import Runtime
 from ctm_stream.errors import InputError
 from ctm_stream.pipeline.access import Keys
+from ctm_stream.pipeline.feed import Feed
 from ctm_stream.pipeline.reading import Reading
 from ctm_stream.pipeline.warm import warm_up
 
@@ -41,7 +42,9 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
     await asyncio.to_thread(warm_up)
     listener = _listen(settings.host, settings.port)
     keys = Keys(control, settings.api_key.get_secret_value() if settings.api_key else None)
-    app = make_app(Gateway(settings, home, control, keys, Reading(home, control)))
+    reading = Reading(home, control)
+    feed = Feed(home.log)
+    app = make_app(Gateway(settings, home, control, keys, reading, feed))
     metrics.BANK_VERSION.set_function(lambda: control.latest.bank_version)
     # No access log: addresses hold learners' ids.
     config = uvicorn.Config(
@@ -59,7 +62,8 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
         try:
             await asyncio.shield(serving)
         finally:
+            feed.close()
             server.should_exit = True
             await serving
 
-    return {"gateway": serve}
+    return {"gateway": serve, "event feed": feed.run}

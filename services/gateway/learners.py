@@ -1,0 +1,83 @@
+"""Reads of learners and cohorts."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from msgspec import Struct
+
+from ctm_services.gateway.callers import MaybeName, Reader, VisibleCohort, VisibleLearner
+from ctm_services.gateway.context import Running, as_json
+from ctm_services.gateway.parameters import At, Cursor, Limit
+from ctm_services.gateway.shapes import shapes
+from ctm_stream.formats.outgoing import Mastery
+from ctm_stream.pipeline.mastery import mastery
+from ctm_stream.pipeline.queries import cohorts, learners
+
+router = APIRouter(tags=["Read"])
+
+
+class LearnerMastery(Struct):
+    learner: str
+    skills: list[Mastery]
+
+
+@router.get("/v1/mastery", **shapes(LearnerMastery))
+async def get_mastery(gateway: Running, learner: VisibleLearner, at: At) -> Response:
+    """A learner's skills as of their last answer, or projected to the later time `at`."""
+    skills = await gateway.reading.learner(
+        learner, lambda draft, scoring: mastery(draft, scoring.model, learner, at)
+    )
+    return as_json(LearnerMastery(learner, skills))
+
+
+@router.get("/v1/trajectory", **shapes(learners.Trajectory))
+async def get_trajectory(
+    gateway: Running,
+    learner: VisibleLearner,
+    skill: MaybeName = None,
+    cursor: Cursor = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+) -> Response:
+    """Mastery and its 90% band after each answer, under the live bank, with the events."""
+    return as_json(
+        await learners.trajectory(gateway.reading, learner, skill=skill, cursor=cursor, limit=limit)
+    )
+
+
+@router.get("/v1/learner/events", **shapes(learners.Events))
+async def get_learner_events(
+    gateway: Running,
+    learner: VisibleLearner,
+    skill: MaybeName = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Response:
+    """All of a learner's events, oldest first."""
+    return as_json(
+        await learners.events(gateway.reading, learner, skill=skill, cursor=cursor, limit=limit)
+    )
+
+
+@router.get("/v1/cohorts", **shapes(cohorts.Cohorts))
+async def get_cohorts(
+    gateway: Running, key: Reader, cursor: Cursor = None, limit: Limit = 1000
+) -> Response:
+    """The cohorts that the key may see, with their sizes."""
+    return as_json(await cohorts.cohorts(gateway.reading, key.cohorts, cursor, limit))
+
+
+@router.get("/v1/learners", **shapes(cohorts.Learners))
+async def get_learners(
+    gateway: Running,
+    cohort: VisibleCohort,
+    at: At,
+    skill: MaybeName = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Response:
+    """A cohort's learners, or all learners, each with their mastery by skill."""
+    return as_json(
+        await cohorts.cohort_mastery(
+            gateway.reading, cohort, skill=skill, at=at, cursor=cursor, limit=limit
+        )
+    )
