@@ -51,8 +51,11 @@ def read_delimited(source: str, data: bytes, keys: Collection[str]) -> Table:
         key=lambda start: start.fit,
     )
     check_size(source, data.count(b"\n"), len(header.cells))
-    body, lines = _regular(data, separator, header) or _irregular(source, data, separator, header)
-    return build_table(source, header.cells, body, lines, titles=titles)
+    regular = _regular(data, separator, header)
+    body, lines = regular or _irregular(source, data, separator, header)
+    blanks = ' \t\v\f"'.replace(separator, "").encode()
+    tidy = regular and data.isascii() and all(data.find(code, header.end) < 0 for code in blanks)
+    return build_table(source, header.cells, body, lines, titles=titles, trim=not tidy)
 
 
 def _rows(source: str, data: bytes, separator: str, start: int = 0) -> Iterator[_Row]:

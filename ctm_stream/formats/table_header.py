@@ -65,11 +65,13 @@ def build_table(
     *,
     unit: str = "line",
     titles: int = 0,
+    trim: bool = True,
 ) -> Table:
     """Name the columns, trim the cells, and drop empty rows and repeats of the header."""
+    body = _trimmed(body) if trim else body
     columns: dict[str, pl.Series] = {}
     typed: dict[str, str] = {}
-    for number, (cell, values) in enumerate(zip(header, _trimmed(body), strict=True), 1):
+    for number, (cell, values) in enumerate(zip(header, body, strict=True), 1):
         heading = name = "" if _UNNAMED.fullmatch(cell) else cell.strip()
         if not heading and values.null_count() == len(values):
             continue

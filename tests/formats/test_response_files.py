@@ -3,11 +3,11 @@ import math
 
 import pytest
 import typer
-from ctm_services.cli.options import ResponseSource, reads_responses
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from ctm_services.cli.options import ResponseSource, reads_responses
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import read_responses
 from ctm_stream.model.responses import sitting_key
@@ -43,7 +43,12 @@ def test_ids_stay_as_typed(tmp_path):
     assert "'Ann', 'ann' look alike, but are separate learners." in file.notes
 
 
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.none() | st.integers(0, 4)), min_size=1))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("abc"), st.none() | st.sampled_from([-1, 0, 1, 1.5, 2])),
+        min_size=1,
+    )
+)
 def test_the_sort_is_stable_and_an_untimed_row_follows_its_learner(tmp_path_factory, answers):
     lines = "".join(f"{who},q,1,{'' if time is None else time}\n" for who, time in answers)
     file = read(tmp_path_factory.getbasetemp(), "learner,item,score,time\n" + lines)

@@ -102,16 +102,26 @@ def _labels(item: pl.Series, skills: pl.Series) -> tuple[list[Label], Ints]:
 
 def _positions(learner: Ints, time: Floats, order: pl.Series | None) -> Ints:
     """A stable sort by time. An untimed row follows its learner's preceding row, or leads."""
-    rows = pl.DataFrame({"learner": learner, "time": time}).with_row_index()
-    if order is not None:
-        rows = rows.sort(order, maintain_order=True)
+    if order is not None and len(order):
+        first = _stable_order(order.to_numpy())
+        return first[_positions(learner[first], time[first], None)]
     untimed = np.isnan(time)
-    if not untimed.all() and (order is not None or not (time[:-1] <= time[1:]).all()):
-        key = pl.col("time")
-        if untimed.any():
-            key = key.fill_nan(None).forward_fill().over("learner").fill_null(-np.inf)
-        rows = rows.select("index", key).sort("time", maintain_order=True)
-    return rows["index"].cast(pl.Int64).to_numpy(writable=True)
+    if untimed.all():
+        return np.arange(len(time))
+    if untimed.any():
+        key = pl.col("time").fill_nan(None).forward_fill().over("learner").fill_null(-np.inf)
+        time = pl.DataFrame({"learner": learner, "time": time}).select(key).to_series().to_numpy()
+    return _stable_order(time)
+
+
+def _stable_order(keys: Floats) -> Ints:
+    """A stable argsort. Whole keys are packed with their row, as a plain sort is far faster."""
+    count = len(keys)
+    if np.abs(keys).max() < 2**62 / count and (keys == np.floor(keys)).all():
+        packed = keys.astype(np.int64) * count + np.arange(count)
+        packed.sort()
+        return packed % count
+    return np.argsort(keys, kind="stable")
 
 
 def _sitting_keys(sitting: pl.Series) -> Ints:
