@@ -14,6 +14,7 @@ from ctm_stream.model.responses import sitting_key
 from tests.formats.files import read, rows, saved, skills
 
 LONG = "learner,item,score\n"
+TIMES = st.sampled_from([None, None, -1, 0, 1, 1.5, 2])
 MATRIX = [("ann", "q1", 1.0), ("ann", "q2", 0.0), ("bob", "q2", 0.5)]
 
 
@@ -45,7 +46,7 @@ def test_ids_stay_as_typed(tmp_path):
 
 @given(
     st.lists(
-        st.tuples(st.sampled_from("abc"), st.none() | st.sampled_from([-1, 0, 1, 1.5, 2])),
+        st.tuples(st.sampled_from("abc"), TIMES),
         min_size=1,
     )
 )
