@@ -21,7 +21,7 @@ from ctm_stream.model.lanes import (
     store,
     total,
 )
-from ctm_stream.model.state import COARSE
+from ctm_stream.model.state import COARSE, PARTLY_WATCHED
 
 _SKIPPED, _SKIPPED_DOWN = 4, -4
 """A change passes over at least this many cells, and any longer one is as likely."""
@@ -35,6 +35,15 @@ _UNIT = 0xFFFF
 def _unchanged(answers: int) -> float:
     """The prior chance of no change in so many answers. Its long tail leaves room for late ones."""
     return 1 / (1 + answers / 60) ** 2
+
+
+@inlined
+def _start(skill: Record, steady: Grid) -> None:
+    store(skill.steady, steady)
+    store(skill.risen, steady * 0.0)
+    store(skill.fallen, steady * 0.0)
+    skill.watched = skill.spent = 0
+    skill.flags &= ~PARTLY_WATCHED
 
 
 @inlined
@@ -55,14 +64,13 @@ def watch(
     bank to the other would pass for a change in the learner.
     """
     theta = load(shared.coarse_theta)
-    if skill.watched == 0 or abs(skill.ruler - rules.ruler) > _RULER_TOLERANCE:
-        store(skill.steady, theta * 0.0 + 1 / COARSE)
-        store(skill.risen, theta * 0.0)
-        store(skill.fallen, theta * 0.0)
-        skill.watched, skill.spent, skill.ruler = 0, 0, round(rules.ruler)
+    if skill.ruler == 0 or abs(skill.ruler - rules.ruler) > _RULER_TOLERANCE:
+        _start(skill, theta * 0.0 + 1 / COARSE)
+        skill.ruler = max(round(rules.ruler), 1)
     seen = skill.watched
     skill.watched = min(seen + 1, _UNIT)
     if not calibrated:
+        skill.flags |= PARTLY_WATCHED
         return 0.0, 0.0
     steady, risen, fallen = load(skill.steady), load(skill.risen), load(skill.fallen)
     if moves and seen > 0:
@@ -90,4 +98,18 @@ def report_change(event: Record, skill: Record, side: int, shared: Record) -> No
     event.from_mastery = skill.change_from[side] / _UNIT
     event.to_mastery = total(changed * load(shared.coarse_theta)) / event.evidence
     event.first_answer = max(1, round(skill.change_answer[side]))
-    skill.watched = 0
+    _start(skill, changed * (0.9 / event.evidence) + 0.1 / COARSE)
+
+
+@inlined
+def rules_out(skill: Record, region: Grid, confidence: float) -> bool:
+    """Whether the detectors, having seen every answer, doubt that mastery lies in a region.
+
+    The filter expects learning after every answer, so that sooner or later a lucky run of a steady
+    learner passes for it. The detectors expect less and less. Their flat start favours the ends of
+    the scale, for which they are allowed only a quarter of the risk.
+    """
+    if skill.ruler == 0 or skill.flags & PARTLY_WATCHED:
+        return False
+    grid = load(skill.steady) * _unchanged(skill.spent) + load(skill.risen)
+    return bool(total(grid * paired(region)) / (2 * total(grid)) < (3 + confidence) / 4)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ctm_stream.model.arrays import Records
-from ctm_stream.model.changes import report_change, watch
+from ctm_stream.model.changes import report_change, rules_out, watch
 from ctm_stream.model.grid import quantile
 from ctm_stream.model.lanes import Grid, Record, inlined, load, total
 from ctm_stream.model.state import ANNOUNCED, CONFIDENT, DOUBTFUL, MASTERED, STRUGGLING
@@ -62,7 +62,7 @@ def detect(
     events: Records,
     count: int,
 ) -> int:
-    """Follow a counted answer, writing at most two events from `count` on. Returns the new count."""
+    """Follow a counted answer, writing up to two events from `count` on. Returns the new count."""
     right = score > 0.5
     if not shared.static:
         rise, fall = watch(skill, rules, fit, item.calibrated, moves, shared)
@@ -75,6 +75,7 @@ def detect(
 
     posterior, high, low = load(skill.posterior), load(rules.high), load(rules.low)
     confident = _passes(skill, CONFIDENT, before, high, rules.confidence)
+    confident = confident and (shared.static or not rules_out(skill, high, rules.confidence))
     if confident and right and skill.answers >= rules.min_answers:
         if not skill.flags & ANNOUNCED:
             _open(events[count], MASTERY, skill, rules)

@@ -15,13 +15,22 @@ _SURPRISE_RATES = (1.0, 0.5, 0.2, 0.05, 0.01)
 _SUCCESS_RATES = (1.0, 0.35, 0.1)
 _LEAD_RATES = (0.1, 0.02, 0.002)
 _SKILL_UNIT = 32767
+_KEPT_SCORES = 8
 
-_GROUPS = {"surprise": 5, "success": 3, "lead": 3, "skill_recent": 5}
+_GROUPS = {
+    "surprise": 5,
+    "success": 3,
+    "lead": 3,
+    "skill_recent": 5,
+    "try_success": 2,
+    "item_scores": 3,
+}
 _SINGLES = (
     *("one", "ease", "slope", "doubt", "skills", "retry"),
     *("overall_odds", "overall_mastery", "answers", "pause", "gap", "recent_ease"),
     *("first_surprise", "repeat_surprise", "switching"),
-    *("item_seen", "item_tries", "item_last", "item_lead", "item_gap"),
+    *("item_seen", "item_tries", "item_lead", "item_gap", "item_absence"),
+    *("item_run", "retry_success", "recent_pause"),
     *("skill_odds", "skill_mastery", "skill_sd", "skill_answers", "skill_new", "skill_gap"),
     *(
         "skill_pause",
@@ -86,10 +95,19 @@ def describe_row(
             x.surprise[k] = learner.surprise[k]
         for k in range(len(_SUCCESS_RATES)):
             x.success[k], x.lead[k] = learner.success[k], learner.lead[k]
+    x.retry_success, x.recent_pause = learner.retry_success, learner.pause
+    x.try_success[0], x.try_success[1] = learner.try_success[0], learner.try_success[1]
     if memory.tries > 0:
+        absence = (learner.tries - memory.turn) & 0xFFFF
         x.item_seen, x.item_tries = 1, math.log(memory.tries)
-        x.item_last, x.item_lead = memory.last / 255 - 0.5, memory.average / 255 - item.chance
+        x.item_absence = math.log1p(absence)
+        x.item_run = math.log1p(learner.run) if absence == 0 else 0.0
         x.item_gap = _pause(memory.time, time) / 3 + log_gap(memory.time, time)
+        for k in range(min(memory.tries, _KEPT_SCORES)):
+            right = (memory.scores >> k) & 1
+            x.item_lead += (right - item.chance) * 0.3 * 0.75**k
+            if k < len(x.item_scores):
+                x.item_scores[k] = right - 0.5
 
 
 @inlined
@@ -148,10 +166,8 @@ def remember_link(
 
 
 @inlined
-def remember_row(
-    x: Record, learner: Record, memory: Record, item: Record, score: float, chance: float
-) -> None:
-    """The same for the learner's averages, and their memory of the item."""
+def remember_row(x: Record, learner: Record, item: Record, score: float, chance: float) -> None:
+    """The same for the learner's averages."""
     surprise, least = score - chance, 1 / (learner.answers + 5)
     for k in range(len(_SURPRISE_RATES)):
         rate = max(_SURPRISE_RATES[k], least)
@@ -163,5 +179,21 @@ def remember_row(
     learner.switching = _towards(learner.switching, 1 - x.skill_same, 0.2)
     learner.first_surprise = _towards(learner.first_surprise, surprise, 0.1 * (1 - x.skill_same))
     learner.repeat_surprise = _towards(learner.repeat_surprise, surprise, 0.1 * x.item_seen)
-    average = memory.average if memory.tries else 255.0 * item.chance
-    memory.last, memory.average = round(255 * score), round(_towards(average, 255 * score, 0.35))
+    learner.pause = _towards(learner.pause, x.pause, 0.3)
+
+
+@inlined
+def remember_try(
+    learner: Record, memory: Record, key: int, score: float, time: float, retry: bool
+) -> None:
+    """What is kept of every try, whether or not it counts."""
+    if retry:
+        learner.retry_success = _towards(learner.retry_success, score - 0.5, 0.1)
+    learner.try_success[0] = _towards(learner.try_success[0], score - 0.5, 0.5)
+    learner.try_success[1] = _towards(learner.try_success[1], score - 0.5, 0.08)
+    learner.run = learner.run + 1 if learner.item_key == key else 1
+    learner.item_key, learner.score = key, score
+    learner.tries += 1
+    memory.time, memory.turn = time, learner.tries & 0xFFFF
+    memory.tries = min(memory.tries + 1, 0xFF)
+    memory.scores = (memory.scores << 1 | (score > 0.5)) & 0xFF

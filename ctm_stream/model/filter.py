@@ -13,6 +13,7 @@ from ctm_stream.model.features import (
     describe_row,
     remember_link,
     remember_row,
+    remember_try,
 )
 from ctm_stream.model.grid import (
     deviation,
@@ -146,7 +147,7 @@ def forward(
 ) -> tuple[int, int]:
     """Apply rows from `first` on while `out.events` has room. Returns the next row and the events.
 
-    `features` is one record of scratch, or one for each row. `steps` is empty, or one for each link.
+    `features` is one record of scratch, or one a row. `steps` is empty, or one a link.
     """
     shared = shared_rows[0]
     count = 0
@@ -202,12 +203,11 @@ def forward(
         out.predicted[r] = chance if plain else read_out(x, shared.readout)
         out.retry[r] = retry
         if counts:
-            remember_row(x, learner, memory, item, score, chance)
+            remember_row(x, learner, item, score, chance)
             store(learner.overall, normalised(overall * fit))
             learner.answers += 1
             learner.time, learner.sitting = time, sitting
-        learner.item_key, learner.score = rows.item_key[r], score
-        memory.time, memory.tries = time, min(memory.tries + 1, 0xFFFF)
+        remember_try(learner, memory, rows.item_key[r], score, time, retry)
     return len(rows.learner), count
 
 

@@ -33,17 +33,17 @@ def kernel(function: _Function) -> _Function:
 
 
 if TYPE_CHECKING:
-    _Type = object
+    _Type: TypeAlias = Any
     primitive: Callable[[Any], Any]
 else:
     _Type = types.Type
     primitive = intrinsic(prefer_literal=True)
 
 
-class GridType(_Type):
+class GridType(_Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         self.width = width
-        cast(Any, super()).__init__(name=f"Grid{width}")
+        super().__init__(name=f"Grid{width}")
 
 
 register_model(GridType)(

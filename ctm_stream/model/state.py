@@ -16,7 +16,9 @@ LEARNER = np.dtype(
         ("item_key", "<u8"),  # Of the last try, retries included.
         ("answers", "<u4"),
         ("sitting", "<u4"),
+        ("tries", "<u4"),  # Answers and retries.
         ("score", "<f4"),  # Of the last try.
+        ("run", "<f4"),  # Tries in a row at that item.
         ("surprise", "<f4", (5,)),  # This and the rest are running averages for the read-out.
         ("success", "<f4", (3,)),
         ("lead", "<f4", (3,)),
@@ -24,6 +26,9 @@ LEARNER = np.dtype(
         ("first_surprise", "<f4"),
         ("repeat_surprise", "<f4"),
         ("switching", "<f4"),
+        ("retry_success", "<f4"),
+        ("try_success", "<f4", (2,)),
+        ("pause", "<f4"),
     ]
 )
 
@@ -52,9 +57,9 @@ SKILL = np.dtype(
 MEMORY = np.dtype(
     [
         ("time", "<f8"),  # Of the last try at this item.
-        ("tries", "<u2"),
-        ("last", "u1"),  # The last score that was no retry, in 255ths.
-        ("average", "u1"),  # A running average of such scores, in 255ths.
+        ("turn", "<u2"),  # The learner's tries just after it, modulo 65536.
+        ("tries", "u1"),  # Up to 255.
+        ("scores", "u1"),  # A bit for each of the last eight tries: right or not.
     ]
 )
 
@@ -67,3 +72,5 @@ CONFIDENT = 8
 """The last answer left the posterior past the bar for mastery, as that bar stood then."""
 DOUBTFUL = 16
 """The same, for the bar for struggling."""
+PARTLY_WATCHED = 32
+"""The detectors have passed over an answer to an item that is not calibrated."""

@@ -6,16 +6,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from ctm_stream.calibration.coordinates import free_columns, to_coordinates, to_parameters, typical
-from ctm_stream.calibration.dynamic.histories import FOLDS, go_forward, leading, split
+from ctm_stream.calibration.dynamic.histories import go_forward, leading, split
 from ctm_stream.calibration.dynamic.items import Items, neighbour_weights
-from ctm_stream.calibration.dynamic.network import fit_readout
 from ctm_stream.calibration.dynamic.rates import step_rates, step_shared, step_tilt
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
 from ctm_stream.calibration.static.estep import chances
 from ctm_stream.model.arrays import Bools, Floats, Records
 from ctm_stream.model.bank import Bank, Item
-from ctm_stream.model.curve import curves
-from ctm_stream.model.dynamics import Dynamics, Readout
+from ctm_stream.model.dynamics import Dynamics
 from ctm_stream.model.features import FEATURES
 from ctm_stream.model.links import NO_CATALOGUE, skills_of
 from ctm_stream.model.responses import Responses

@@ -56,7 +56,7 @@ def fit_dynamic(
     estimator.hold(known | (anchors > 0))
     measured = anchoring.measured_skills(model, anchors, answers)
 
-    rounds = int(np.clip(_WORK // len(responses), _FEWEST_ROUNDS, _MOST_ROUNDS))
+    rounds = min(max(_WORK // len(responses), _FEWEST_ROUNDS), _MOST_ROUNDS)
     for done in range(rounds - _LAST_ROUNDS):
         estimator.step(rough=True, measured=measured)
         progress(0.6 * (done + 1) / rounds)

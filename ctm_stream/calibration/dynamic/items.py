@@ -1,4 +1,4 @@
-"""The M-step for items, which shrink toward those of the same skills, and these toward the bank's."""
+"""The M-step for items, which shrink toward others of their skills, and skills toward the bank."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -23,11 +23,17 @@ from ctm_stream.model.state import COARSE
 
 NODES = midpoints(COARSE)
 _LONGEST_STEP = 0.5
+_PINNED = 1e-3
+_NEIGHBOURS = 4
+"""Answers on either side of one that count as next to it."""
+_LIKENESS = 0.9
+"""The share of its neighbours' offset from the group that an item is expected to have."""
 
 
 def _precision(model: ModelName, slope: float, location: float, ends: float) -> Floats:
     """From standard deviations; that of the location is of logit β, a fifth as much in β itself."""
-    return 1 / np.array([slope, location / (5 if model in LOGISTIC_MODELS else 1), ends, ends]) ** 2
+    location /= 5 if model in LOGISTIC_MODELS else 1
+    return np.array([1 / spread**2 for spread in (slope, location, ends, ends)])
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,7 @@ class Items:
         offset = self.neighbours @ (point - self.centres[group]) * free
         evidence = Evidence.at(point - offset, *self._derivatives(right, total))
         of_groups = pooled(evidence, self.item_precision, group, len(self.centres))
-        usual = typical(model)
-        bank = centre_of(of_groups, self.group_precision, usual, _precision(model, 0.001, 0.7, 0.5))
+        bank = centre_of(of_groups, self.group_precision, typical(model), _usual_bank(model))
         step = best(of_groups, bank, self.group_precision) - self.centres
         longest = np.abs(step).max(1, keepdims=True)
         centres = self.centres + step * _LONGEST_STEP / np.maximum(longest, _LONGEST_STEP)
@@ -115,13 +120,17 @@ def _usual_item(model: ModelName) -> Floats:
 
 
 def _usual_group(model: ModelName) -> Floats:
-    return _precision(model, 0.001, 0.6, 0.5)
+    return _precision(model, _PINNED, 0.6, 0.5)
+
+
+def _usual_bank(model: ModelName) -> Floats:
+    return _precision(model, _PINNED, 0.7, 0.5)
 
 
 def neighbour_weights(item: Ints, learner: Ints, group: Ints) -> sparse.csr_array:
     """From answers in each learner's order. Items set together tend to be alike."""
     counts = sparse.csr_array((len(group), len(group)))
-    for lag in range(1, int(2) + 1):
+    for lag in range(1, _NEIGHBOURS + 1):
         first, second = item[:-lag], item[lag:]
         near = (
             (learner[:-lag] == learner[lag:]) & (group[first] == group[second]) & (first != second)
@@ -129,4 +138,4 @@ def neighbour_weights(item: Ints, learner: Ints, group: Ints) -> sparse.csr_arra
         pairs = (np.ones(near.sum()), (first[near], second[near]))
         counts = counts + sparse.csr_array(pairs, shape=counts.shape)
     counts = counts + counts.T
-    return sparse.csr_array(sparse.diags_array(0.7 / (counts.sum(1) + 1)) @ counts)
+    return sparse.csr_array(sparse.diags_array(_LIKENESS / (counts.sum(1) + 1)) @ counts)

@@ -7,11 +7,34 @@ import numpy as np
 from ctm_stream.model.arrays import Floats, Ints, Records
 from ctm_stream.model.dynamics import HIDDEN, Feature, Readout
 from ctm_stream.model.features import NAMES
-from ctm_stream.model.lanes import at_least, kernel, load, store
+from ctm_stream.model.lanes import at_least, inlined, kernel, load, store
 from ctm_stream.model.readout import READOUT, layers, set_readout
 
 _BATCH = 128
+_RATE = 0.003
+_PASSES = 14
+_VISITS = 300_000, 5_000_000
+"""The fewest and the most rows that are visited, over all passes."""
+_DIRECT_PRECISION, _HIDDEN_PRECISION = 100.0, 15.0
+_LEAST_SPREAD = 0.15
+"""Standardising magnifies no feature beyond this, or rare ones would be fitted to noise."""
 _ONE = NAMES.index("one")
+
+
+@inlined
+def _adam(flat: Floats, rate: np.float32, average: np.float32) -> None:
+    """One step, in float32 so that it vectorises. `result` is a running average of the weights."""
+    weights, slopes, momentum, squares = flat[0], flat[1], flat[2], flat[3]
+    result, usual, pull = flat[4], flat[5], flat[6]
+    tiny = np.float32(1e-12)
+    for p in range(len(weights)):
+        slope = slopes[p] + pull[p] * (weights[p] - usual[p])
+        slope = slope if abs(slope) > tiny else tiny
+        momentum[p] += np.float32(0.1) * (slope - momentum[p])
+        squares[p] += np.float32(0.01) * (slope * slope - squares[p])
+        weights[p] -= rate * momentum[p] / (np.sqrt(squares[p]) + np.float32(1e-6))
+        result[p] += average * (weights[p] - result[p])
+        slopes[p] = 0
 
 
 @kernel
@@ -24,7 +47,7 @@ def _descend(
     rate: float,
     average: float,
 ) -> None:
-    """One pass. `flat` is `nets` as rows of numbers, which are as `fit_readout` names them."""
+    """One pass. `flat` is `nets` as seven rows of numbers, which `_adam` names."""
     net, slopes = nets[0], nets[1]
     for i in range(len(order)):
         x = features[order[i]]
@@ -36,15 +59,7 @@ def _descend(
             slopes.direct[k] += error * x.all[k]
             store(slopes.hidden[k].weights, load(slopes.hidden[k].weights) + back * x.all[k])
         if i % _BATCH == _BATCH - 1:
-            f32 = np.float32
-            for p in range(flat.shape[1]):
-                slope = flat[1, p] + flat[6, p] * (flat[0, p] - flat[5, p])
-                slope = slope if abs(slope) > f32(1e-12) else f32(1e-12)
-                flat[2, p] += f32(0.1) * (slope - flat[2, p])
-                flat[3, p] += f32(0.01) * (slope * slope - flat[3, p])
-                flat[0, p] -= f32(rate) * flat[2, p] / (np.sqrt(flat[3, p]) + f32(1e-6))
-                flat[4, p] += f32(average) * (flat[0, p] - flat[4, p])
-                flat[1, p] = 0
+            _adam(flat, np.float32(rate), np.float32(average))
 
 
 def fit_readout(features: Records, score: Floats) -> Readout:
@@ -53,44 +68,50 @@ def fit_readout(features: Records, score: Floats) -> Readout:
     low, high = x.min(0).astype(float), x.max(0).astype(float)
     varies = high - low > 1e-6
     centre = x.mean(0, dtype=float)
-    scale = varies / np.maximum(x.std(0, dtype=float), 0.05)
+    scale = varies / np.maximum(x.std(0, dtype=float), _LEAST_SPREAD)
     x -= centre.astype(np.float32)
     x *= scale.astype(np.float32)
     x[:, _ONE] = 1
 
     nets = np.zeros(7, READOUT)
-    net, _slopes, _momentum, _squares, result, usual, pull = (nets[k : k + 1] for k in range(7))
+    net, result, usual, pull = (nets[k : k + 1] for k in (0, 4, 5, 6))
     set_readout(usual, Readout())
     default = usual["direct"][0].astype(float)
     usual["direct"] = np.divide(default, scale, out=np.zeros_like(scale), where=varies)
     usual["direct"][0, _ONE] = default @ centre
     usual["low"], usual["high"] = -1e6, 1e6
-    pull["direct"] = 100 / len(x)
-    pull["hidden"]["weights"] = pull["output"] = 60 * (len(x) / 1e5) ** 0 / len(x)
-    random = np.random.default_rng(int(0))
+    pull["direct"] = _DIRECT_PRECISION / len(x)
+    pull["hidden"]["weights"] = pull["output"] = _HIDDEN_PRECISION / len(x)
+    random = np.random.default_rng(0)
     net[:] = usual
     net["hidden"]["weights"] = random.normal(0, 0.1, (len(NAMES), HIDDEN))
     net["output"] = random.normal(0, 0.03, HIDDEN)
     result[:] = net
 
     flat = nets.view(np.float32).reshape(len(nets), -1)
-    rows = int(np.clip(20 * len(x), 400_000, 5_000_000))
+    rows = int(np.clip(_PASSES * len(x), *_VISITS))
     order = np.concatenate([random.permutation(len(x)) for _ in range(-(-rows // len(x)))])[:rows]
     stages = np.array_split(order, 20)
     for stage, part in enumerate(stages):
-        rate = 0.004 * (1 - stage / len(stages))
+        rate = _RATE * (1 - stage / len(stages))
         _descend(features, score, part, nets, flat, rate, 10 * _BATCH / rows)
 
-    # Back from standardised features to the raw ones.
-    weights = np.column_stack([result["direct"][0], result["hidden"]["weights"][0]]).astype(float)
+    return _on_raw_features(result[0], centre, scale, low, high, default)
+
+
+def _on_raw_features(
+    net: Records, centre: Floats, scale: Floats, low: Floats, high: Floats, default: Floats
+) -> Readout:
+    """Undo the standardising, and drop the hidden units that the prior has switched off."""
+    weights = np.column_stack([net["direct"], net["hidden"]["weights"]]).astype(float)
     raw = weights * scale[:, None]
     raw[_ONE] = weights[_ONE] - centre @ raw
     # A feature that never varied keeps its default weight, and is free to vary later.
-    unseen = ~varies & (default != 0)
+    unseen = (scale == 0) & (default != 0)
     raw[unseen, 0] = default[unseen]
     raw[_ONE, 0] -= default[unseen] @ centre[unseen]
     low[unseen], high[unseen] = Feature().low, Feature().high
-    output = result["output"][0].astype(float)
+    output = net["output"].astype(float)
     live = np.abs(output) > 1e-3
     return Readout(
         features={

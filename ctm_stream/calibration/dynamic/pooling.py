@@ -44,7 +44,7 @@ def pooled(evidence: Evidence, precision: Floats, group: Ints, groups: int) -> E
 def _sums(values: Floats, group: Ints, groups: int) -> Floats:
     columns = values.reshape(len(values), -1).T
     sums = [np.bincount(group, column, groups) for column in columns]
-    return np.stack(sums, axis=-1).reshape(groups, *values.shape[1:])
+    return np.stack(sums, axis=-1, dtype=float).reshape(groups, *values.shape[1:])
 
 
 def centre_of(evidence: Evidence, precision: Floats, usual: Floats, sureness: Floats) -> Floats:

@@ -20,6 +20,11 @@ _SKILL_PRECISION = np.full(4, 1 / 0.7**2)
 _BANK_PRECISION = np.full(4, 1 / 1.5**2)
 _LONGEST_STEP = 0.5
 
+_Weights = dict[str, tuple[float, float, float]]
+"""The lowest and highest value of each, and the distance between the logs that are tried."""
+_SKILL_WEIGHTS: _Weights = {"transfer": (0.05, 0.95, 0.15), "jump": (0.08, 2.0, 0.15)}
+_OVERALL_WEIGHTS: _Weights = {"learn": (1e-4, 0.2, 0.4), "lapse": (1e-4, 0.2, 0.4)}
+
 
 def _logs(rates: Rates) -> Floats:
     return np.log(np.maximum(astuple(rates), 1e-5))
@@ -59,39 +64,40 @@ def step_shared(model: Model, dynamics: Dynamics, chunks: Sequence[Chunk]) -> Dy
             loss += losses(chunk.answers.score, chance).sum()
         return loss
 
-    usual = Dynamics()
-    for name, low, high in (("transfer", 0.05, 0.95), ("jump", 0.08, 2.0)):
-        value = _searched(
-            lambda value, d=dynamics, name=name: skill_loss(replace(d, **{name: value})),
-            *(getattr(dynamics, name), getattr(usual, name), low, high, 0.15),
+    return _tried(_tried(dynamics, skill_loss, _SKILL_WEIGHTS), overall_loss, _OVERALL_WEIGHTS)
+
+
+def _tried(dynamics: Dynamics, loss: Callable[[Dynamics], float], weights: _Weights) -> Dynamics:
+    """Move each weight to the bottom of a parabola through three values of its log.
+
+    A weak pull toward its default decides where the responses say nothing.
+    """
+    for name, (low, high, step) in weights.items():
+        usual = math.log(_weight(Dynamics(), name))
+        centre = math.log(max(_weight(dynamics, name), low))
+        centre = min(max(centre, math.log(low) + step), math.log(high) - step)
+        below, here, above = (
+            loss(_with(dynamics, name, math.exp(at))) + ((at - usual) / (3 * step)) ** 2 / 2
+            for at in (centre - step, centre, centre + step)
         )
-        dynamics = replace(dynamics, **{name: value})
-    for name in ("learn", "lapse") if 1 else ():
-        value = _searched(
-            lambda value, d=dynamics, name=name: overall_loss(
-                replace(d, overall=replace(d.overall, **{name: value}))
-            ),
-            *(getattr(dynamics.overall, name), getattr(usual.overall, name), 1e-4, 0.2, 0.4),
-        )
-        dynamics = replace(dynamics, overall=replace(dynamics.overall, **{name: value}))
+        move = (below - above) / (2 * max(below - 2 * here + above, 1e-9))
+        value = math.exp(centre + step * min(max(move, -2), 2))
+        dynamics = _with(dynamics, name, round(min(max(value, low), high), 6))
     return dynamics
 
 
-def _searched(
-    loss: Callable[..., float], value: float, usual: float, low: float, high: float, step: float
-) -> float:
-    """The bottom of a parabola through three values a factor apart, with a pull toward `usual`."""
-    centre = min(max(math.log(max(value, low)), math.log(low) + step), math.log(high) - step)
-    below, here, above = (
-        loss(math.exp(at)) + ((at - math.log(usual)) / (3 * step)) ** 2 / 2
-        for at in (centre - step, centre, centre + step)
-    )
-    move = (below - above) / (2 * max(below - 2 * here + above, 1e-9))
-    return round(min(max(math.exp(centre + step * min(max(move, -2), 2)), low), high), 6)
+def _weight(dynamics: Dynamics, name: str) -> float:
+    return float(getattr(dynamics.overall if name in _OVERALL_WEIGHTS else dynamics, name))
+
+
+def _with(dynamics: Dynamics, name: str, value: float) -> Dynamics:
+    if name in _OVERALL_WEIGHTS:
+        return replace(dynamics, overall=replace(dynamics.overall, **{name: value}))
+    return replace(dynamics, **{name: value})
 
 
 def step_tilt(tilt: Floats, starts: Floats) -> Floats:
-    """Scale each skill's start toward where its learners were found, smoothly, by a lengthened step."""
+    """Scale each skill's start toward where its learners were found, by a smoothed long step."""
     expected, found = gaussian_filter1d(starts, 1.0, mode="nearest").transpose(1, 0, 2)
     tilt = tilt * (((found + 0.1) / (expected + 0.1)) ** 1.3).repeat(2, axis=1)
     return np.asarray(np.maximum(tilt / tilt.max(1, keepdims=True), 1e-6))

@@ -14,10 +14,11 @@ from ctm_stream.model.arrays import Bools, Floats, Ints, Records
 
 DRIFTED = "drifted"
 
-_SURE = 3.5
+_FEWEST_EITHER_SIDE = 60
+_SURE = 3.2
 _SURE_TREND = 4.0
 """Standard errors. The tests look at every split of the answers, so they ask for many."""
-_ALLOWANCE = 0.035
+_ALLOWANCE = 0.03
 """A shift in difficulty that is let pass: an imperfect model of the learners can give as much."""
 
 
@@ -38,7 +39,7 @@ def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
     """Score tests for a shift along θ, from running sums of the score and the information."""
     count = len(sums) - 1
     best, cut = 0.0, 0
-    for at in range(ENOUGH_ANSWERS, count - ENOUGH_ANSWERS + 1):
+    for at in range(_FEWEST_EITHER_SIDE, count - _FEWEST_EITHER_SIDE + 1):
         early, late = sums[at, 1], sums[count, 1] - sums[at, 1]
         gap = (sums[count, 0] - sums[at, 0]) / late - sums[at, 0] / early
         z = (abs(gap) - _ALLOWANCE) / math.sqrt(1 / early + 1 / late)
@@ -48,13 +49,13 @@ def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
         return True, cut
     # Against the bank, whose own error counts too: all of the answers, or the latest ones.
     best, cut = 0.0, 0
-    for at in range(count - ENOUGH_ANSWERS + 1):
+    for at in range(count - _FEWEST_EITHER_SIDE + 1):
         late = sums[count, 1] - sums[at, 1]
         gap = (sums[count, 0] - sums[at, 0]) / late
         z = (abs(gap) - _ALLOWANCE) / math.sqrt((1 + (count - at) / fitted_to) / late)
         if z > best:
             best, cut = z, at
-    return best > _SURE, 0 if cut < ENOUGH_ANSWERS else cut
+    return best > _SURE, 0 if cut < _FEWEST_EITHER_SIDE else cut
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -115,6 +116,8 @@ def _screen(
         if cut == 0 and not found.reversed[i] and fitted_to[i] > 0:
             found.shifted[i], cut = _shift(sums, fitted_to[i])
             cut *= found.shifted[i]
+            if found.shifted[i] and _trend(sums, cut, len(own)) < REVERSED_BELOW:
+                found.shifted[i], found.reversed[i] = False, True
         found.valid_from[i] = own[cut] if cut else 0
 
 

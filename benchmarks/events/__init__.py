@@ -1,0 +1,1 @@
+"""Events and live recalibration, measured on simulated learners whose mastery is known."""

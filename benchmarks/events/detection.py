@@ -1,0 +1,144 @@
+"""Who gets which event, through the pipeline that the stream runs.
+
+python -m benchmarks.events.detection [LEARNERS]
+"""
+
+import sys
+from collections import Counter
+
+import numpy as np
+
+from benchmarks.events import scenarios as made
+from ctm_stream.calibration.fit import calibrate
+from ctm_stream.calibration.refit import refit
+from ctm_stream.model.bank import EMPTY_BANK
+from ctm_stream.model.events import GROWTH
+from ctm_stream.model.filter import advance
+from ctm_stream.model.links import lay_out
+from ctm_stream.model.rules import Rules
+from ctm_stream.model.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.tables import Model
+from ctm_stream.pipeline.offline import score_responses
+
+
+def events_of(responses, bank, kind):
+    """Each learner's first event of a kind, by their number, and how many each got."""
+    scores = score_responses(responses, bank)
+    found = [
+        (int(responses.learner[row]), event.data)
+        for row, event in zip(scores.event_rows, scores.events, strict=True)
+        if event.type == f"ctm.{kind}"
+    ]
+    return dict(reversed(found)), Counter(learner for learner, _ in found)
+
+
+def reached(responses, bank, kind):
+    return len(events_of(responses, bank, kind)[0]) / len(responses.learners)
+
+
+def paths(random, learners):
+    return {
+        "steady, from the prior": made.steady(random.beta(2, 2, learners), 300),
+        **{f"steady at {at}": made.alike(learners, [at] * 300) for at in (0.1, 0.3, 0.5, 0.9)},
+        "0.3 to 0.8 at answer 20 of 60": made.alike(learners, [0.3] * 20 + [0.8] * 40),
+        "0.2 to 0.9 evenly over 60": made.alike(learners, np.linspace(0.2, 0.9, 60)),
+        "0.3 to 0.8 at answer 260 of 300": made.alike(learners, [0.3] * 260 + [0.8] * 40),
+        "0.4 to 0.6 at answer 80 of 200": made.alike(learners, [0.4] * 80 + [0.6] * 120),
+    }
+
+
+def changes(random, truth, banks, learners):
+    print("Growth; and decline on the mirrored path, by bank:", ", ".join(banks))
+    for name, path in paths(random, learners).items():
+        up, down = made.answered(random, truth, path), made.answered(random, truth, 1 - path)
+        shares = (
+            f"{reached(up, b, 'growth'):6.1%} {reached(down, b, 'decline'):6.1%}"
+            for b in banks.values()
+        )
+        print(f"  {name:34}", " | ".join(shares))
+    step = made.answered(random, truth, made.alike(learners, [0.3] * 20 + [0.8] * 40))
+    events = events_of(step, truth, "growth")[0].values()
+    for field in ("from_mastery", "to_mastery", "first_answer", "last_answer"):
+        values = np.percentile([getattr(event, field) for event in events], [10, 50, 90])
+        print(f"  The step's {field}, at 10%, 50% and 90%: {values.round(2)}")
+
+
+def order_of_items(random, truth, banks, learners):
+    print("Growth of steady learners given 30 hard items and then 30 easy ones")
+    mastery = made.steady(random.beta(2, 2, learners), 60)
+    responses = made.answered(random, truth, mastery, made.hard_then_easy(random, truth, learners))
+    for name, bank in (banks | {"empty": EMPTY_BANK}).items():
+        print(f"  {name + ' bank':44} {reached(responses, bank, 'growth'):6.1%}")
+    for size, classes in ((25, 20), (50, 10), (200, 5)):
+        shares = np.zeros(3)
+        for _ in range(classes):
+            item = made.hard_then_easy(random, truth, size)
+            mastery = made.steady(random.beta(2, 2, size), 60)
+            shuffled = made.answered(random, truth, mastery, item)
+            fixed = made.answered(random, truth, mastery, item[[0] * size])
+            offline = [reached(each, calibrate(each), "growth") for each in (shuffled, fixed)]
+            shares += *offline, reached_live(fixed, 60)
+        name = f"classes of {size}: shuffled, fixed, and live"
+        print(f"  {name:44}", *(f"{share:6.1%}" for share in shares / classes), flush=True)
+
+
+def reached_live(responses, answers):
+    """Growth from an empty bank that is refitted as a class works through the items in step."""
+    responses = responses.take(np.argsort(np.arange(len(responses)) % answers, kind="stable"))
+    bank, grown, start, stop = EMPTY_BANK, set(), 0, 200
+    learners, skills = (np.zeros(len(responses.learners), kind) for kind in (LEARNER, SKILL))
+    memories = np.zeros(len(responses), MEMORY)
+    while start < len(responses):
+        model = Model(bank)
+        rows = lay_out(model, responses.take(slice(start, stop))).answers
+        rows = rows._replace(link_slot=rows.learner, memory=start + np.arange(len(rows.item)))
+        events = advance(model, learners, skills, memories, rows).events
+        grown.update(rows.learner[events["row"][events["kind"] == GROWTH]].tolist())
+        bank = refit(responses.take(slice(stop)), bank).bank or bank
+        start, stop = stop, stop + max(stop // 4, 200)
+    return len(grown) / len(learners)
+
+
+def mastery(random, truth, banks, learners):
+    print("Mastered: share reached, right when it fired, and fired again")
+    start = random.beta(2, 2, learners)[:, None]
+    populations = {
+        "steady, 60 answers": made.steady(start[:, 0], 60),
+        "steady, 300 answers": made.steady(start[:, 0], 300),
+        "closing 80% of the gap over 60": start + (1 - start) * np.linspace(0, 0.8, 60),
+        "0.2 to 0.9 evenly over 60": made.alike(learners, np.linspace(0.2, 0.9, 60)),
+        "steady at 0.9, 60 answers": made.alike(learners, [0.9] * 60),
+    }
+    for name, path in populations.items():
+        responses, cells = made.answered(random, truth, path), []
+        for bank in banks.values():
+            first, counts = events_of(responses, bank, "mastered")
+            levels = [path[learner, event.answers - 1] for learner, event in first.items()]
+            right = np.mean(made.rescaled_score(truth, levels) >= Rules().threshold)
+            again = np.mean([count > 1 for count in counts.values()])
+            cells.append(f"{len(first) / learners:6.1%} {right:6.1%} {again:5.1%}")
+        print(f"  {name:34}", " | ".join(cells))
+    print("Struggling: share reached, and fired again, over 60 answers")
+    for level in (0.1, 0.3, 0.5, 0.7):
+        responses = made.answered(random, truth, made.alike(learners, [level] * 60))
+        counts = events_of(responses, truth, "struggling")[1]
+        again = sum(count > 1 for count in counts.values())
+        print(f"  steady at {level} {len(counts) / learners:28.1%} {again / learners:6.1%}")
+
+
+def main(learners=2000):
+    random = np.random.default_rng(0)
+    truth = made.true_bank(random)
+    start = random.beta(2, 2, 1000)[:, None]
+    growing = start + (1 - start) * random.uniform(0, 0.8, (1000, 1)) * np.linspace(0, 1, 60)
+    banks = {
+        "given": truth,
+        "fitted to steady": calibrate(made.answered(random, truth, made.steady(start[:, 0], 60))),
+        "fitted to growing": calibrate(made.answered(random, truth, growing)),
+    }
+    for part in (changes, order_of_items, mastery):
+        part(random, truth, banks, learners)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
