@@ -1,3 +1,40 @@
-from fastapi import APIRouter
+"""POST /v1/next."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+
+from ctm_services.gateway.callers import check_learner, needs
+from ctm_services.gateway.context import Running, as_json, read_json
+from ctm_services.gateway.shapes import shapes
+from ctm_stream.pipeline.access import Key
+from ctm_stream.pipeline.next_item import Adviser, NextItem, NextRequest
 
 router = APIRouter()
+
+
+async def _adviser(request: Request, gateway: Running) -> Adviser:
+    state = request.app.state
+    if not hasattr(state, "adviser"):
+        state.adviser = Adviser(gateway.home.store, gateway.reading)
+    adviser: Adviser = state.adviser
+    return adviser
+
+
+Advising = Annotated[Adviser, Depends(_adviser)]
+
+
+@router.post("/v1/next", **shapes(NextItem, NextRequest))
+async def next_item(
+    request: Request, gateway: Running, key: Annotated[Key, needs("send", "read")]
+) -> Response:
+    """The most useful item for a learner now, or the reason why their test is over.
+
+    Asking again before they answer gives the same item.
+    """
+    wanted = await read_json(request, NextRequest)
+    if wanted.max_rate is not None and not key.has("send"):
+        raise HTTPException(403, "`max_rate` counts exposures, so it needs the scope send")
+    await check_learner(gateway, key, str(wanted.learner))
+    adviser = await _adviser(request, gateway)
+    return as_json(await adviser.next(wanted))

@@ -1,0 +1,185 @@
+"""The next item for a learner with a history: which skill, which item, or why there is none."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.adaptive.policy import DEFAULT_LENGTH, Policy
+from ctm_stream.adaptive.pool import Pools
+from ctm_stream.adaptive.selection import (
+    Offer,
+    Turn,
+    allowed,
+    balanced,
+    check_content,
+    most_owed,
+    offers,
+    turn_of,
+)
+from ctm_stream.adaptive.strand import Reason, Strand
+from ctm_stream.model.arrays import Bools, Ints, Records
+from ctm_stream.model.responses import GENERAL, Label
+from ctm_stream.model.state import SKILL
+from ctm_stream.model.summary import starting, summarise
+
+Take = Callable[[Iterator[Offer]], Offer | None]
+
+
+class Past(NamedTuple):
+    """What is known of one learner."""
+
+    overall: Records
+    """Their one LEARNER record."""
+    skills: Sequence[str]
+    states: Records
+    """A SKILL record for each of `skills`."""
+    seen: Ints
+    """The `text_key` of every item that they have tried."""
+    sitting: Sequence[Label] | None
+    """The answers of the sitting, if there is one. If not, the test is their whole history."""
+    recent: Callable[[], Sequence[str]]
+    """The items of their latest answers, oldest first. Only a repeat needs them."""
+
+
+class Advice(NamedTuple):
+    offer: Offer | None
+    reason: Reason | None
+    strand: Strand | None
+    """The skill of the offer or, where the test is of one skill, that one."""
+    answers: int
+
+
+class Course:
+    """One learner's test, of the skills given or else of the policy's content or else of all."""
+
+    def __init__(self, pools: Pools, policy: Policy, past: Past, skills: Sequence[str]) -> None:
+        check_content(pools, policy)
+        self._pools, self._policy, self._past = pools, policy, past
+        self._open = not (skills or policy.content)
+        self._skills = [*dict.fromkeys(skills or policy.content or pools.skills)]
+        self._within = len(skills) == 1
+        """Content then divides the one skill's items, and does not choose the skill."""
+        self._states = self._states_of(self._skills)
+        self._strands: dict[int, Strand] = {}
+        self._sat = {label.item: label.skills for label in past.sitting or ()}
+
+    def advise(self, name: str, take: Take | None = None) -> Advice:
+        """`name` seeds all chance. `take` picks among the offers, and by default takes the first."""
+        policy, answers = self._policy, self._answers()
+        only = self._strand(0) if len(self._skills) == 1 else None
+        length = policy.length or (None if self._past.sitting is None else DEFAULT_LENGTH)
+        if length and answers >= length:
+            return Advice(None, self._settled() or "length", only, answers)
+        in_order = self._offers(turn_of(name, answers))
+        offer = next(in_order, None)
+        if offer is None:
+            some = any(self._pools.of(skill) for skill in self._skills)
+            reason: Reason = self._settled() or ("exhausted" if some else "no_items")
+            return Advice(None, reason, only, answers)
+        if take and (offer := take(chain([offer], in_order))) is None:
+            return Advice(None, "capped", only, answers)
+        return Advice(offer, None, offer.strand, answers)
+
+    def _states_of(self, skills: Sequence[str]) -> Records:
+        """A skill that is new to the learner has the prior that the filter would start it with."""
+        past, model = self._past, self._pools.model
+        places = {skill: place for place, skill in enumerate(past.skills)}
+        states = np.zeros(len(skills), SKILL)
+        states["posterior"] = starting(model, past.overall, len(model.skills) - 1)
+        for n, skill in enumerate(skills):
+            place = places.get(skill)
+            if place is None and GENERAL in places and self._pools.is_borrowed(skill):
+                place = places[GENERAL]
+            if place is not None and past.states["answers"][place]:
+                states[n] = past.states[place]
+        return states
+
+    def _strand(self, n: int) -> Strand:
+        if n not in self._strands:
+            pool = self._pools.of(self._skills[n])
+            given = pool.among(self._sat)
+            seen = given | _within(pool.keys, self._past.seen)
+            self._strands[n] = Strand(pool, self._states[n : n + 1], self._count(n), given, seen)
+        return self._strands[n]
+
+    def _count(self, n: int) -> int:
+        if self._past.sitting is None:
+            return int(self._states["answers"][n])
+        return len(self._sat_in(self._skills[n]))
+
+    def _sat_in(self, skill: str) -> set[str]:
+        places = self._pools.of(skill).places
+        return {item for item, skills in self._sat.items() if skill in skills or item in places}
+
+    def _answers(self) -> int:
+        if self._past.sitting is None:
+            return int(self._states["answers"].sum())
+        return len(self._sat if self._open else set().union(*map(self._sat_in, self._skills)))
+
+    def _settled(self) -> Reason | None:
+        """The reason, if every skill that the test is about has one."""
+        reason = None
+        for n in self._by_need():
+            if (reason := self._strand(n).settled(self._policy)) is None:
+                break
+        return reason
+
+    def _by_need(self) -> list[int]:
+        """For practice the weakest first, and for measurement the least certain."""
+        skills, policy, model = self._skills, self._policy, self._pools.model
+        if len(skills) < 2:
+            return [*range(len(skills))]
+        if policy.content:
+            places = {skill: n for n, skill in enumerate(skills)}
+            content = {skill: policy.content.get(skill, 0.0) for skill in skills}
+            counts = {skill: self._count(n) for skill, n in places.items()}
+            owed = most_owed(content, counts) if any(content.values()) else []
+            return [places[skill] for skill in owed]
+        found = summarise(model, self._states, np.array([*map(model.skill_row, skills)]))
+        unbegun = (found.answers == 0) & self._open
+        practice = policy.method == "practice"
+        keys = (found.expected_score, unbegun, found.mastered) if practice else (-found.sd,)
+        order: list[int] = np.lexsort(keys).tolist()
+        return order
+
+    def _offers(self, turn: Turn) -> Iterator[Offer]:
+        """Practice stays with the neediest skill through repeats. A test tries every other first."""
+        policy, order = self._policy, self._by_need()
+        if turn.number < len(policy.start.items):
+            first = str(policy.start.items[turn.number])
+            order.sort(key=lambda n: first not in self._pools.of(self._skills[n]).places)
+        rounds = (False, True) if policy.repeats else (False,)
+        pairs = ((n, again) for again in rounds for n in order)
+        if policy.method == "practice":
+            pairs = ((n, again) for n in order for again in rounds)
+        for n, again in pairs:
+            strand = self._strand(n)
+            if not strand.pool or strand.settled(policy):
+                continue
+            left = allowed(strand.pool, policy) & ~strand.given
+            taken = strand.seen if self._past.sitting is None else strand.given
+            for mask in self._repeats(strand, left) if again else [left & ~strand.seen]:
+                if self._within:
+                    yield from balanced(self._pools, strand, policy, turn, mask, taken)
+                else:
+                    yield from offers(strand, policy, turn, mask)
+
+    def _repeats(self, strand: Strand, left: Bools) -> list[Bools]:
+        """The seen items in two lots. The half that came last waits for the other."""
+        left, pool = left & strand.seen, strand.pool
+        if not left.any():
+            return []
+        latest = dict.fromkeys(reversed(self._past.recent()))
+        own = [item for item in latest if item in pool.places and left[pool.places[item]]]
+        resting = pool.among(own[: (np.count_nonzero(left) + 1) // 2])
+        return [left & ~resting, resting]
+
+
+def _within(keys: Ints, others: Ints) -> Bools:
+    """`np.isin`, several times quicker at these sizes."""
+    if not len(others):
+        return np.zeros(len(keys), bool)
+    ordered = np.sort(others)
+    return np.asarray(ordered.take(ordered.searchsorted(keys), mode="clip") == keys)

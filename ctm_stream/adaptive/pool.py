@@ -1,0 +1,161 @@
+"""The items that can measure one skill, with the tables that selection reads."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cached_property
+
+import numpy as np
+
+from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.model.bank import REVERSED
+from ctm_stream.model.links import NO_CATALOGUE, Catalogue
+from ctm_stream.model.responses import GENERAL, Label, text_key
+from ctm_stream.model.tables import DEFAULT_ITEM, THETA, Model
+from ctm_stream.psychometrics.information import fisher_information
+
+_MOST_POOLS = 10_000
+
+
+class Pool:
+    """With no skill, its items are taken to measure one trait."""
+
+    def __init__(self, model: Model, skill: str | None, items: Sequence[str]) -> None:
+        self.model, self.skill, self.items = model, skill, items
+        self.places = {item: place for place, item in enumerate(items)}
+        self.skill_row = len(model.skills) - 1 if skill is None else model.skill_row(skill)
+        skills = () if skill is None else (skill,)
+        self.rows = np.array([model.item_row(item, skills) for item in items], np.int64)
+        self.calibrated: Bools = model.items["calibrated"][self.rows]
+        self.uncalibrated = None if self.calibrated.all() else ~self.calibrated
+        self._strata: dict[tuple[int, bool], Ints] = {}
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def keys(self) -> Ints:
+        return np.array([*map(text_key, self.items)], np.uint64)
+
+    @cached_property
+    def right(self) -> Floats:
+        """(cells, items): the chance of success, as the filter has it."""
+        return np.ascontiguousarray(self.model.items["right"][self.rows].T)
+
+    @cached_property
+    def parameters(self) -> Floats:
+        """(items, 4): α, β, γ and δ, which are typical ones for an item that the bank lacks."""
+        known = self.model.bank.items
+        rows = [known[r].parameters if r < len(known) else DEFAULT_ITEM for r in self.rows.tolist()]
+        return np.reshape(rows, (-1, 4))
+
+    @cached_property
+    def information(self) -> Floats:
+        """(cells, items)"""
+        return np.ascontiguousarray(fisher_information(self.parameters, THETA).T, np.float32)
+
+    def strata(self, count: int, blocked: bool) -> Ints:
+        """Each calibrated item's stratum of slope, from 0 for the flattest.
+
+        With blocking, each run of `count` items of like difficulty gives one to every stratum.
+        """
+        if (found := self._strata.get((count, blocked))) is None:
+            places = np.flatnonzero(self.calibrated)
+            slope, difficulty = self.parameters[places, :2].T
+            rank = np.arange(len(places))
+            size = count if blocked else max(len(places), 1)
+            block = np.argsort(np.argsort(difficulty, kind="stable")) // size
+            sizes = np.minimum(size, len(places) - rank // size * size)
+            found = np.zeros(len(self), np.int64)
+            found[places[np.lexsort((slope, block))]] = (
+                (2 * (rank % size) + 1) * count // (2 * sizes)
+            )
+            self._strata = {(count, blocked): found}
+        return found
+
+    def among(self, items: Iterable[str | int]) -> Bools:
+        """Which of the pool's items are these. Other names are ignored."""
+        mask = np.zeros(len(self), bool)
+        mask[[place for item in items if (place := self.places.get(str(item))) is not None]] = True
+        return mask
+
+
+class Pools:
+    """Every skill's pool. A miskeyed item is in none.
+
+    An item belongs to the skills that the catalogue gives it or, failing that, to those that the
+    bank and responses give it. One that is known by its parameters alone serves any skill that
+    the catalogue does not list.
+    """
+
+    def __init__(self, model: Model, catalogue: Catalogue = NO_CATALOGUE) -> None:
+        self.model = model
+        self._catalogue = catalogue
+        self._listed = {skill for skills in catalogue.values() for skill in skills}
+        self._barred = {
+            item.id
+            for item in model.bank.items
+            if REVERSED in item.flags or item.delta <= item.gamma
+        }
+        self._members: Mapping[str | None, Set[str]] = {}
+        self._spare: Set[str] = frozenset()
+        self._pools: dict[str | None, Pool] = {}
+        self._areas: dict[tuple[str | None, str], tuple[Pool, Set[str], Bools]] = {}
+
+        items = [item for item in model.bank.items if item.id not in self._barred]
+        bare = all(set(item.skills) <= {GENERAL} for item in items)
+        self._spare = {item.id for item in items if bare or not (item.skills or item.answers)}
+        labels = [Label(item.id, item.skills) for item in items]
+        labels += [Label(item, model.item_skills(item)) for item in catalogue]
+        self.add(labels)
+
+    @property
+    def skills(self) -> list[str]:
+        return sorted(skill for skill in self._members if skill is not None)
+
+    def add(self, labels: Iterable[Label]) -> None:
+        """Takes in items as responses named them. Other threads may go on reading meanwhile."""
+        new: dict[str | None, set[str]] = {}
+        tagged = set()
+        for item, sent in labels:
+            if item not in self._barred:
+                skills = self._catalogue.get(item) or sent or (GENERAL,)
+                if item in self._spare and skills != (GENERAL,):
+                    tagged.add(item)
+                for skill in (None, *skills):
+                    if item not in self._members.get(skill, ()):
+                        new.setdefault(skill, set()).add(item)
+        for skill, items in new.items():
+            items.update(self._members.get(skill, ()))
+        if new:
+            self._members, self._spare = {**self._members, **new}, self._spare - tagged
+            kept = {} if tagged else self._pools.copy()
+            self._pools = {skill: pool for skill, pool in kept.items() if skill not in new}
+
+    def of(self, skill: str | None) -> Pool:
+        """With no skill, every item."""
+        pools = self._pools
+        if (pool := pools.get(skill)) is None:
+            items = self._members.get(skill, frozenset()) | self._lent(skill)
+            if len(pools) > _MOST_POOLS:
+                pools.clear()
+            pool = pools[skill] = Pool(self.model, skill, sorted(items))
+        return pool
+
+    def area(self, pool: Pool, skill: str) -> Bools:
+        """Which of a pool's items belong to this skill as well."""
+        members = self._members[skill]
+        kept = self._areas.get((pool.skill, skill))
+        if kept is None or kept[0] is not pool or kept[1] is not members:
+            if len(self._areas) > _MOST_POOLS:
+                self._areas.clear()
+            kept = self._areas[pool.skill, skill] = pool, members, pool.among(members)
+        return kept[2]
+
+    def has(self, skill: str) -> bool:
+        return skill in self._members
+
+    def is_borrowed(self, skill: str) -> bool:
+        """Whether most of its pool are items with no skill, whose answers may go to `general`."""
+        return len(self._lent(skill)) > len(self._members.get(skill, ()))
+
+    def _lent(self, skill: str | None) -> Set[str]:
+        return frozenset() if skill in self._listed else self._spare
