@@ -106,6 +106,9 @@ class Decision:
                 self._enter(ledger.Erasure(*stamp, ledger.learner_digest(learner), until), b"")
                 for earlier in offsets:
                     self.parcel(Topic.SCORES).add(entry_key(earlier, learner), None)
+                # What lies outside this partition is swept by whoever sees this entry.
+                sweep = b"erasing:" + ledger.learner_digest(learner).encode()
+                self.parcel(Topic.CONTROL, 0).add(sweep, encode(offset))
                 result = Result(None, "applied")
         if order.ctm_reply:
             self._reply(order.ctm_reply, result)
