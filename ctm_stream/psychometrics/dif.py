@@ -61,7 +61,7 @@ class Dif(NamedTuple):
 
 
 def dif(sitting: Sitting, cohorts: Sequence[str | None], reference: str | None = None) -> list[Dif]:
-    """Each cohort against `reference`, by default the largest. `cohorts` has one for each learner."""
+    """Each cohort against `reference`, by default the largest. `cohorts` is by learner."""
     names = list(dict.fromkeys(name for name in cohorts if name is not None))
     if not 2 <= len(names) <= MOST_COHORTS:
         raise InputError(
@@ -97,7 +97,7 @@ class _Cohort:
         self.weight = self.runs.weight[self.runs.run] / sitting.design.copies[self.runs.item]
 
     def odds(self, matching: Bools) -> Floats:
-        """Each answer's forecast log-odds, from the matching items and the cohort's distribution."""
+        """Each answer's forecast log-odds, from the matching items and the cohort's own prior."""
         if (key := matching.tobytes()) not in self._known:
             grid, counted = self._grid, self.runs.keeping(matching[self.runs.item])
             for _ in range(100 if len(counted.item) else 0):

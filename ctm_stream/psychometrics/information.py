@@ -46,7 +46,7 @@ def by_skill(bank: Bank) -> dict[str, Bank]:
 def fisher_information(values: ArrayLike, points: ArrayLike, logistic: bool = False) -> Floats:
     """(items, points): P′² / P(1 − P), from rows of parameters.
 
-    It is infinite at θ = 0 when γ = 0, and at θ = 1 when δ = 1: one answer can rule such an end out.
+    It is infinite at θ = 0 when γ = 0, and at θ = 1 when δ = 1: one answer can rule that end out.
     """
     right, wrong, rate, _ = curve_table(values, points, logistic)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -21,7 +21,7 @@ class PersonFit(NamedTuple):
     """One entry for each run, at its MAP estimate; NaN with fewer than five answers."""
 
     lz: Floats
-    """Snijders's (2001) lz*: about standard normal, and low when easy items fail or hard succeed."""
+    """Snijders's (2001) lz*: about standard normal, and low for a surprising pattern."""
     infit: Floats
     outfit: Floats
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from ctm_stream.calibration.coordinates import free_columns
 from ctm_stream.errors import InputError
 from ctm_stream.model.arrays import Floats
-from ctm_stream.model.bank import Bank, parameter_names
+from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, WEAK, Bank, parameter_names
 from ctm_stream.model.curve import curves
 from ctm_stream.model.responses import Responses
 from ctm_stream.psychometrics import information
@@ -23,6 +24,7 @@ from ctm_stream.reports.page import SYMBOLS, plotter_for, render
 from ctm_stream.reports.plots import Plotter
 
 PLOTTED_SKILLS = 8
+_UNINFORMATIVE = {ALL_RIGHT, ALL_WRONG, WEAK}
 _THETA = np.linspace(0, 1, 101)
 
 
@@ -42,7 +44,7 @@ def bank_report(
     most_curves: int = 200,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Report:
-    """Every item gets a row. The flagged ones come first, and the first `most_curves` get a plot."""
+    """Every item gets a row, the flagged ones first. The first `most_curves` get a plot."""
     one_sitting = one_sitting or bank.static
     sitting = Sitting.of(bank, responses)
     forecasts = from_the_rest(sitting) if one_sitting else from_the_past(bank, responses)
@@ -104,7 +106,10 @@ def _item_plot(plotter: Plotter, bank: Bank, fit: ItemFit, i: int) -> str:
 
 def _skills(sitting: Sitting, plotter: Plotter, one_sitting: bool) -> list[dict[str, Any]]:
     """The skills with the most items first."""
-    parts = sorted(information.by_skill(sitting.bank).items(), key=lambda part: -len(part[1].items))
+    # The best curve for an item that tells nobody apart is a step at an end, rich in information.
+    items = [item for item in sitting.bank.items if _UNINFORMATIVE.isdisjoint(item.flags)]
+    sound = msgspec.structs.replace(sitting.bank, items=tuple(items))
+    parts = sorted(information.by_skill(sound).items(), key=lambda part: -len(part[1].items))
     points = information.from_mastery(sitting.bank, np.linspace(0.005, 0.995, 100))
     found = abilities(sitting) if one_sitting else None
     answered = np.diff(sitting.counted.start) > 0

@@ -61,7 +61,7 @@ def findings(
         # learning, a learner's earlier answers may be too few to tell a weak item.
         seen -= {*seen} if FEW_ANSWERS in seen else set() if one_sitting else {WEAK}
         flags = {*item.flags, *seen}
-        flags -= {UNCALIBRATED} if FEW_ANSWERS in flags else set()
+        flags -= {UNCALIBRATED, ALL_RIGHT, ALL_WRONG} if FEW_ANSWERS in flags else set()
         found[i] += [Finding(flag, _reason(flag, item)) for flag in sorted(flags)]
         if misfit[i] and REVERSED not in flags:
             gap = f" They are typically {fit.rmsd[i] * 100:.0f} percentage points away from it."
@@ -85,5 +85,5 @@ def _dif_reason(found: Dif, i: int) -> str:
             f"It separates strong from weak learners differently in “{found.cohort}” and in "
             f"“{found.reference}”, {gap}."
         )
-    way = "harder" if found.delta[i] < 0 else "easier"
-    return f"At the same mastery, “{found.cohort}” finds it {way} than “{found.reference}” does, {gap}."
+    same, way = "At the same mastery", "harder" if found.delta[i] < 0 else "easier"
+    return f"{same}, “{found.cohort}” finds it {way} than “{found.reference}” does, {gap}."

@@ -1,4 +1,4 @@
-"""Small plots as inline SVG. They hold no text of the user's, which stays in the page around them."""
+"""Small plots as inline SVG. The user's text is never in them, only in the page around them."""
 
 import io
 import re
@@ -31,7 +31,7 @@ _STYLE = {
     "ytick.color": INK,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
-    "legend.frameon": False,
+    "xtick.major.pad": 6,
 }
 _SHARES = np.linspace(0, 1, 5)
 

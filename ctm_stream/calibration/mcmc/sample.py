@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ctm_stream.calibration.coordinates import free_columns, natural
-from ctm_stream.calibration.mcmc.density import Target, log_density
+from ctm_stream.calibration.mcmc.density import Chart, log_density
 from ctm_stream.calibration.static.design import Design
 from ctm_stream.calibration.static.estep import chances, describe, expect, posteriors
 from ctm_stream.calibration.static.fit import Settings, StaticFit, fit_static
@@ -26,6 +26,7 @@ LEAST_ESS = 400
 MOST_DIVERGENT = 0.01
 MOST_VALUES = 200_000_000
 """Chains × draws × items × 4, which are all kept in memory."""
+_STATS = ("diverging", "energy", "logp", "depth", "n_steps", "step_size")
 
 
 class Summary(NamedTuple):
@@ -81,7 +82,7 @@ def sample(
     seed: int = 0,
     progress: Callable[[float], None] | None = None,
 ) -> Posterior:
-    """Chains start scattered around the posterior mode. Reversed items stay as the mode has them."""
+    """Chains start scattered around the mode. Reversed items stay as the mode has them."""
     arviz, nutpie = _libraries()
     settings = replace(settings or Settings(), errors=False)
     if chains < 2 or draws < 20 or tune < 20 or not 0 <= seed < 2**63:
@@ -93,8 +94,8 @@ def sample(
         raise InputError("Sampling takes one skill for each item. Leave the skills column out.")
     if chains * (draws + tune) * len(mode.design.items) * 4 > MOST_VALUES:
         raise InputError(f"That would keep over {MOST_VALUES:,} values. Ask for fewer draws.")
-    target = Target.of(mode.problem, mode.state.point)
-    start, made = target.start(), itertools.count(1)
+    chart = Chart.of(mode.problem, mode.state.point)
+    runs, made = mode.problem.runs, itertools.count(1)
 
     def keep(vector: Floats) -> dict[str, Floats]:
         if progress:
@@ -102,16 +103,16 @@ def sample(
         return {"vector": vector.copy()}
 
     compiled = nutpie.compiled_pyfunc.from_pyfunc(
-        len(start),
-        lambda: functools.partial(log_density, *target.runs, *target[1:]),
+        chart.size,
+        lambda: functools.partial(log_density, *runs, *mode.problem.prior, *chart),
         lambda *_: keep,
         [np.dtype(np.float64)],
-        [start.shape],
+        [(chart.size,)],
         ["vector"],
-        make_initial_point_fn=lambda key: target.scattered(np.random.default_rng(key)),
+        make_initial_point_fn=lambda key: chart.start(np.random.default_rng(key)),
     )
     # A small model spends its time under Python's lock, where threads only get in each other's way.
-    cores = None if len(target.runs.item) > 5000 else 1
+    cores = None if len(runs.item) > 5000 else 1
     trace = nutpie.sample(
         compiled,
         **{"draws": draws, "tune": tune, "chains": chains, "cores": cores, "seed": seed},
@@ -123,10 +124,7 @@ def sample(
     if vectors.shape[:2] != (chains, draws) or np.isnan(vectors).any():
         raise CtmError("Sampling was interrupted.")
     stats = {name: trace["sample_stats"][name].to_numpy() for name in _STATS}
-    return _posterior(arviz, mode, target, target.coordinates(vectors), stats)
-
-
-_STATS = ("diverging", "energy", "logp", "depth", "n_steps", "step_size")
+    return _posterior(arviz, mode, chart, chart.coordinates(vectors), stats)
 
 
 def _libraries() -> tuple[Any, Any]:
@@ -141,33 +139,33 @@ def _libraries() -> tuple[Any, Any]:
 
 
 def _posterior(
-    arviz: Any, mode: StaticFit, target: Target, points: Floats, stats: dict[str, Any]
+    arviz: Any, mode: StaticFit, chart: Chart, points: Floats, stats: dict[str, Any]
 ) -> Posterior:
-    frame, sampled = mode.bank, target.free.any(1)
+    frame, sampled = mode.bank, chart.free.any(1)
     values = natural(points, frame.model, mode.problem.population.half_range)
     values[:, :, ~sampled] = np.array([frame.values_of(item) for item in frame.items])[~sampled]
-    diagnostics = np.full((3, *target.free.shape), np.nan)
-    for i, c in np.argwhere(target.free):
+    diagnostics = np.full((3, *chart.free.shape), np.nan)
+    for i, c in np.argwhere(chart.free):
         series = values[:, :, i, c]
         bulk, tail = (arviz.ess(series, method=method) for method in ("bulk", "tail"))
         diagnostics[:, i, c] = bulk, tail, arviz.rhat(series)
     lower, median, upper = np.quantile(values, [0.025, 0.5, 0.975], axis=(0, 1))
-    sd = values.std((0, 1)) * target.free
+    sd = values.std((0, 1)) * chart.free
     summary = Summary(values.mean((0, 1)), median, sd, lower, upper, *diagnostics)
 
     divergent = int(stats["diverging"].sum())
     middle = np.median(points, (0, 1))
-    table = chances(middle, target.nodes, target.logistic)
+    table = chances(middle, chart.nodes, chart.logistic)
     assert frame.fit
     fit = Fit(
         method="MCMC, posterior medians",
         converged=bool(
-            (summary.r_hat[target.free] <= MOST_R_HAT).all()
-            and (diagnostics[:2, target.free] >= LEAST_ESS).all()
+            (summary.r_hat[chart.free] <= MOST_R_HAT).all()
+            and (diagnostics[:2, chart.free] >= LEAST_ESS).all()
             and divergent <= MOST_DIVERGENT * stats["diverging"].size
         ),
         rounds=stats["diverging"].size,
-        log_likelihood=expect(target.runs, table, target.weights)[0],
+        log_likelihood=expect(mode.problem.runs, table, chart.weights)[0],
         learners=frame.fit.learners,
         responses=frame.fit.responses,
     )

@@ -30,7 +30,7 @@ class Packed(NamedTuple):
         """As `estep.expect` on the runs that were packed."""
         log = self.members @ np.log(table)
         peak = log.max(1, keepdims=True)
-        # A pattern that is 1e14 times likelier at another node is as good as impossible at this one.
+        # Where a pattern is 1e14 times likelier at another node, it is as good as impossible.
         patterns = np.maximum(np.exp(log - peak), LEAST_CHANCE)
         log_likelihood, counts, learners = expect(self.runs, patterns, weights)
         return log_likelihood + float((counts * peak).sum()), self.members.T @ counts, learners

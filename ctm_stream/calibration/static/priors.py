@@ -74,9 +74,10 @@ class Priors:
             return cls(Density("lognormal", 1.9, 0.5), Density("beta", 1, 1), lower, upper)
         if name not in ("paper", "paper-simulation"):
             raise InputError(f"Priors are default, none, paper or paper-simulation, not {name!r}.")
-        if logistic:
+        if logistic:  # The paper gives none. These reproduce its Tables 5 and 6.
             slope, guess = Density("normal", 1, 2**0.5), Density("beta", 5, 17)
-            return cls(slope, Density("normal", 0, 2**0.5), guess, upper)
+            spread = 10.0 if model == "2pl" else 2**0.5
+            return cls(slope, Density("normal", 0, spread), guess, upper)
         slope = Density("lognormal", 5, 10**0.5)
         if name == "paper-simulation":
             slope = Density("normal", 7.5, 10**0.5)

@@ -1,0 +1,1 @@
+"""Static calibration and sampling, side by side with mirt, cogtraitmodel and JAGS."""
