@@ -7,16 +7,20 @@ offset all the same, and cost a hundred times more than a batch from aiokafka.
 import asyncio
 import gc
 import logging
+import os
 import signal
 import tempfile
+import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TypeAlias
 
 import faust
 import mode
-from prometheus_client import start_http_server
 
+from ctm_services.monitoring.logs import start_logging
+from ctm_services.monitoring.probes import serve_probes
+from ctm_services.monitoring.watch import WATCH
 from ctm_services.runtime import Runtime, open_runtime
 from ctm_services.settings import Settings
 from ctm_stream.errors import UnavailableError
@@ -29,6 +33,7 @@ Service: TypeAlias = Callable[[Runtime], Awaitable[Mapping[str, Job]]]
 
 _REFRESH_SECONDS = 0.5
 _LONGEST_PAUSE = 5.0
+_GRACE_SECONDS = 7.0
 
 
 async def _through_outages(name: str, job: Job) -> None:
@@ -70,6 +75,16 @@ async def _host(jobs: Mapping[str, Job]) -> None:
             await app.stop()
 
 
+def _exit_soon(code: int) -> None:
+    """Threads cannot be cancelled, and one may be compiling or waiting for a server that is gone.
+
+    Nothing depends on a clean exit: what was not committed is done again.
+    """
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+
+
 @contextmanager
 def _until_signal() -> Iterator[None]:
     """SIGINT and SIGTERM end the block in good order. A second one kills the process."""
@@ -79,6 +94,7 @@ def _until_signal() -> Iterator[None]:
     def stop(*_: object) -> None:
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, signal.SIG_DFL)
+        _exit_soon(0)
         loop.call_soon_threadsafe(task.cancel)
 
     for number in signal.SIGINT, signal.SIGTERM:
@@ -97,7 +113,7 @@ async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
                     await runtime.control.refresh()
 
             jobs: dict[str, Job] = {"control reader": follow_control}
-            for service in services:
+            for service in *services, WATCH.service:
                 jobs |= await service(runtime)
             # A batch makes many short-lived containers and no cycles, so look for them rarely.
             gc.freeze()
@@ -106,10 +122,7 @@ async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
 
 
 def run(settings: Settings, *services: Service, log_level: int = logging.INFO) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # Its errors reach us as exceptions.
-    for ours in "ctm_stream", "ctm_services":
-        logging.getLogger(ours).setLevel(log_level)
+    start_logging(log_level)
     if settings.metrics_port is not None:
-        start_http_server(settings.metrics_port, settings.host)
+        serve_probes(settings.host, settings.metrics_port)
     asyncio.run(_run(settings, services))

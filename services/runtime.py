@@ -15,6 +15,7 @@ from ctm_stream.homes.cluster.home import open_cluster
 from ctm_stream.homes.cluster.kafka_client import KafkaAccess
 from ctm_stream.homes.embedded.home import open_embedded
 from ctm_stream.pipeline import banks
+from ctm_stream.pipeline.backup import check_restored
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.ports import Home
 
@@ -28,9 +29,9 @@ class Runtime(NamedTuple):
     control: Control
 
 
-def _open_home(settings: Settings) -> AbstractAsyncContextManager[Home]:
+def _open_home(settings: Settings, create: bool) -> AbstractAsyncContextManager[Home]:
     if settings.kafka_brokers is None or settings.redis_url is None:
-        return open_embedded(settings.data)
+        return open_embedded(settings.data, create=create)
     access = KafkaAccess(
         brokers=settings.kafka_brokers,
         tls=settings.kafka_tls,
@@ -42,11 +43,13 @@ def _open_home(settings: Settings) -> AbstractAsyncContextManager[Home]:
         password=settings.kafka_password.get_secret_value() if settings.kafka_password else None,
     )
     redis_url = settings.redis_url.get_secret_value()
-    return open_cluster(access, redis_url, settings.prefix, settings.partitions)
+    return open_cluster(access, redis_url, settings.prefix, settings.partitions, create=create)
 
 
 @asynccontextmanager
-async def open_runtime(settings: Settings, *, serving: bool = True) -> AsyncIterator[Runtime]:
+async def open_runtime(
+    settings: Settings, *, serving: bool = True, create: bool = True
+) -> AsyncIterator[Runtime]:
     """Waits a little for servers that are still starting. Only a service brings a snapshot."""
     bank = load_bank(settings.bank) if serving and settings.bank else None
     rules = load_rules(settings.rules) if serving and settings.rules else None
@@ -54,10 +57,11 @@ async def open_runtime(settings: Settings, *, serving: bool = True) -> AsyncIter
     async with AsyncExitStack() as opened:
         while True:
             try:
-                home = await opened.enter_async_context(_open_home(settings))
+                home = await opened.enter_async_context(_open_home(settings, create))
                 control = Control(home.log)
                 await control.install()
                 if serving:
+                    check_restored(control)
                     await banks.start(control, bank, rules)
                 break
             except UnavailableError as error:

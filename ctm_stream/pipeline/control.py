@@ -70,11 +70,15 @@ class Control:
 
     async def refresh(self) -> None:
         async with self._refreshing:
+            end = (await self.log.spans(Topic.CONTROL))[0].end
+            if end <= self._position:
+                return
             async for _partition, records in scan(self.log, Topic.CONTROL, {0: self._position}):
                 for record in records:
                     kind, _, name = (record.key or b"").decode().partition(":")
                     self._apply(kind, name, record.value)
                 self._position = records[-1].offset + 1
+            self._position = max(self._position, end)  # Compaction may have removed the last ones.
 
     def _apply(self, kind: str, name: str, value: bytes | None) -> None:
         if value is None:
@@ -93,6 +97,10 @@ class Control:
     def entry(self, kind: str, name: str, shape: type[T]) -> T | None:
         value = self._entries.get(kind, {}).get(name)
         return None if value is None else msgspec.json.decode(value, type=shape)
+
+    def everything(self) -> list[tuple[str, str, bytes]]:
+        """The kind, name and stored value of each entry."""
+        return [(kind, *entry) for kind, own in self._entries.items() for entry in own.items()]
 
     async def put(self, kind: str, name: str, value: object | None) -> None:
         """None deletes the entry."""
@@ -127,16 +135,11 @@ class Control:
     ) -> Activation | None:
         """Claims an activation number for a snapshot. None if another process got it first."""
         body = await asyncio.to_thread(encode_snapshot, snapshot)
-        digest = hashlib.sha256(body).hexdigest()[:32]
-        parts = [body[at : at + _PART_BYTES] for at in range(0, len(body), _PART_BYTES)]
-        start = (await self.log.spans(Topic.SNAPSHOTS))[0].end
-        part_keys = [_part_key(digest, part) for part in range(len(parts))]
-        await self.log.append([Parcel(Topic.SNAPSHOTS, 0, part_keys, [*parts])])
         ours = Activation(
             number=number,
-            digest=digest,
-            start=start,
-            parts=len(parts),
+            digest=hashlib.sha256(body).hexdigest()[:32],
+            start=0,
+            parts=0,
             bank_version=snapshot.bank.version,
             items=len(snapshot.bank.items),
             time=self.clock(),
@@ -144,8 +147,17 @@ class Control:
             pinned=pinned,
             source=source,
         )
-        await self.put("activation", f"{number}:{secrets.token_hex(8)}", ours)
-        return ours if self.activations[number] == ours else None
+        return await self.adopt(ours, body)
+
+    async def adopt(self, activation: Activation, body: bytes) -> Activation | None:
+        """Stores an encoded snapshot, then claims its activation, with its new place filled in."""
+        parts = [body[at : at + _PART_BYTES] for at in range(0, len(body), _PART_BYTES)]
+        start = (await self.log.spans(Topic.SNAPSHOTS))[0].end
+        part_keys = [_part_key(activation.digest, part) for part in range(len(parts))]
+        await self.log.append([Parcel(Topic.SNAPSHOTS, 0, part_keys, [*parts])])
+        ours = msgspec.structs.replace(activation, start=start, parts=len(parts))
+        await self.put("activation", f"{ours.number}:{secrets.token_hex(8)}", ours)
+        return ours if self.activations[ours.number] == ours else None
 
     async def mark(self, partitions: list[int]) -> None:
         """Tells these partitions to use the latest snapshot from here on."""
@@ -167,14 +179,15 @@ class Control:
             return ready
         async with self._compiling:
             if number not in self._compiled:
-                body = await self._fetch(number)
+                body = await self.encoded(number)
                 made = await asyncio.to_thread(lambda: Scoring(decode_snapshot(body), number))
                 self._compiled[number] = made
                 if len(self._compiled) > _COMPILED:
                     self._compiled.popitem(last=False)
             return self._compiled[number]
 
-    async def _fetch(self, number: int) -> bytes:
+    async def encoded(self, number: int) -> bytes:
+        """An activated snapshot as it is stored."""
         if number not in self.activations:
             await self.refresh()
         if activation := self.activations.get(number):

@@ -3,10 +3,18 @@
 from collections.abc import Callable, Sequence
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import Incoming, Marker, Response, decode_incoming, encode
+from ctm_stream.formats.incoming import (
+    Incoming,
+    Instruction,
+    Marker,
+    Response,
+    decode_incoming,
+    encode,
+)
 from ctm_stream.formats.limits import MAX_MESSAGE_BYTES, MAX_TEXT
 from ctm_stream.formats.outgoing import MESSAGE_FORMAT, DeadLetter
 from ctm_stream.pipeline.decision import Decision
+from ctm_stream.pipeline.forwarding import is_new, stamp, unwrap
 from ctm_stream.pipeline.partitioning import partition_of, partitions_of
 from ctm_stream.pipeline.ports import Record, Topic
 
@@ -16,54 +24,93 @@ def take_in(
     records: Sequence[Record],
     partitions: int,
     is_genuine: Callable[[Marker], bool],
+    installation: str = "",
 ) -> None:
     """Responses between two instructions are scored together; a bad record parts none."""
     run: list[Response] = []
     sources: list[Record] = []
     for record in records:
-        message = decode_incoming(record.value)
+        message: Incoming | InputError | None = decode_incoming(record.value)
+        if type(message) is InputError:
+            message = _if_forwarded(decision, record, installation, message)
         if isinstance(message, Response):
             run.append(message)
             sources.append(record)
+        elif message is None:
+            decision.outcomes["duplicate"] += 1
         elif isinstance(message, InputError):
             set_aside(decision, record, str(message))
         elif isinstance(message, Marker) and not is_genuine(message):
             set_aside(decision, record, "The marker names no snapshot of this installation")
         else:
-            _score(decision, run, sources, partitions)
+            _score(decision, run, sources, partitions, installation)
             run, sources = [], []
             if isinstance(message, Marker):
                 decision.use_snapshot(message.snapshot)
-                continue
-            home = decision.partition
-            if message.learner is not None:
-                home = partition_of(message.learner, partitions)
-            if home == decision.partition:
-                decision.obey(message, record.offset, record.timestamp / 1000)
             else:
-                _forward(decision, message, message.learner or "", home)
-    _score(decision, run, sources, partitions)
+                _instruct(decision, message, record, partitions, installation)
+    _score(decision, run, sources, partitions, installation)
 
 
-def _score(decision: Decision, run: list[Response], sources: list[Record], partitions: int) -> None:
+def _if_forwarded(
+    decision: Decision, record: Record, installation: str, refusal: InputError
+) -> Incoming | InputError | None:
+    """The message within a forwarded record, None if it has come before, or the refusal."""
+    forwarded = unwrap(record.value, installation) or refusal
+    if isinstance(forwarded, InputError):
+        return forwarded
+    return decode_incoming(bytes(forwarded.message)) if is_new(decision.draft, forwarded) else None
+
+
+def _instruct(
+    decision: Decision, order: Instruction, record: Record, partitions: int, installation: str
+) -> None:
     here = decision.partition
+    if order.learner is not None:
+        homes = [partition_of(order.learner, partitions)]
+    elif record.key == b"" and here < partitions:
+        homes = [here]  # The empty key says that every partition has its own copy.
+    else:
+        homes = [*range(partitions)]
+    for home in homes:
+        if home == here:
+            decision.obey(order, record.offset, record.timestamp / 1000)
+        else:
+            _forward(decision, order, record, home, installation)
+
+
+def name_untimed(run: Sequence[Response], sources: Sequence[Record], partition: int) -> None:
+    """One with neither id nor time always counts, but only once, however often it is passed on."""
     for response, record in zip(run, sources, strict=True):
         if response.id is None and response.time is None:
-            # It always counts, but only once, however often it is forwarded.
-            response.id = f"{here}@{record.offset}@{record.timestamp}"
+            response.id = f"{partition}@{record.offset}@{record.timestamp}"
+
+
+def _score(
+    decision: Decision,
+    run: list[Response],
+    sources: list[Record],
+    partitions: int,
+    installation: str,
+) -> None:
+    here = decision.partition
+    name_untimed(run, sources, here)
     homes = partitions_of([response.learner.encode() for response in run], partitions)
     if homes.count(here) < len(homes):
-        for response, home in zip(run, homes, strict=True):
+        for response, record, home in zip(run, sources, homes, strict=True):
             if home != here:
-                _forward(decision, response, response.learner, home)
+                _forward(decision, response, record, home, installation)
         rows = [row for row, home in enumerate(homes) if home == here]
         run, sources = [run[row] for row in rows], [sources[row] for row in rows]
     if run:
         decision.score(run, [r.offset for r in sources], [r.timestamp / 1000 for r in sources])
 
 
-def _forward(decision: Decision, message: Incoming, learner: str, home: int) -> None:
-    decision.parcel(Topic.RESPONSES, home).add(learner.encode(), encode(message))
+def _forward(
+    decision: Decision, message: Response | Instruction, source: Record, to: int, installation: str
+) -> None:
+    body = stamp(message, installation, decision.partition, source.offset)
+    decision.parcel(Topic.RESPONSES, to).add((message.learner or "").encode(), body)
     decision.outcomes["forwarded"] += 1
 
 

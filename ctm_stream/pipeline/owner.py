@@ -1,4 +1,4 @@
-"""The commit protocol of one partition. docs/architecture.md says what each crash leads to.
+"""The commit protocol of one partition. docs/guarantees.md says what each crash leads to.
 
 1. Claim: write a random owner token, and publish what an earlier owner left in the outbox.
 2. Commit a batch's state, outbox and next offset together, if token and offset are unchanged.
@@ -11,21 +11,43 @@ import asyncio
 import secrets
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Executor
+from contextlib import aclosing
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
 from ctm_stream.errors import StateError
+from ctm_stream.formats.ledger import split_key
+from ctm_stream.pipeline import rescoring
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import Decision, snapshot_number
 from ctm_stream.pipeline.intake import set_aside, take_in
-from ctm_stream.pipeline.ports import FencedError, Home, Parcel, Record, Topic
+from ctm_stream.pipeline.ports import FencedError, Home, Parcel, Record, Span, Topic, scan
 from ctm_stream.pipeline.scoring import FIRST_SNAPSHOT, Scoring
 from ctm_stream.pipeline.state.draft import Draft
 
 T = TypeVar("T")
-_decode_outbox = msgspec.msgpack.Decoder(list[Parcel]).decode
+decode_outbox = msgspec.msgpack.Decoder(list[Parcel]).decode
+
+
+class OutdatedError(StateError):
+    """The store went back to a state from which the responses topic cannot bring it up to date."""
+
+    def __init__(self, partition: int, since: str) -> None:
+        super().__init__(
+            f"The store holds an old copy of partition {partition}, from before {since}. "
+            "Scoring from it would give wrong numbers. Run `ctm-stream rebuild`."
+        )
+
+
+class ShortLogError(StateError):
+    def __init__(self, partition: int) -> None:
+        super().__init__(
+            f"Partition {partition} of the responses topic ends before what has been scored, so "
+            "it was deleted or cut short, and new responses would be taken for old ones. Run "
+            "`ctm-stream backup`, then `ctm-stream restore` under a new CTM_PREFIX."
+        )
 
 
 class _Gap(NamedTuple):
@@ -55,21 +77,37 @@ class Owner:
             partial(self._store.claim, partition, self._token, installation, create=unused)
         )
         self.offset = position.offset
-        if self.offset > (await self._log.spans(Topic.RESPONSES))[partition].end:
-            raise StateError(
-                f"The store is ahead of partition {partition} of the responses topic, which must "
-                "have been deleted or cut short. New responses would be taken for old ones."
-            )
+        if partition < self._control.installation.partitions:
+            await self._check_continuity((await self._log.spans(Topic.RESPONSES))[partition])
         self.snapshot = await self._in_thread(lambda: snapshot_number(self._draft()))
         if position.outbox:
-            await self._publish(_decode_outbox(position.outbox))
+            await self._publish(decode_outbox(position.outbox))
         return self
 
+    async def _check_continuity(self, responses: Span) -> None:
+        partition = self.partition
+        if self.offset > responses.end:
+            raise ShortLogError(partition)
+        stored = await self._in_thread(lambda: rescoring.stored(self._draft()))
+        if stored < rescoring.wanted(self._control, partition):
+            raise OutdatedError(partition, "its history was scored again")
+        expired = range(self.offset, responses.start)
+        if expired:
+            async with aclosing(scan(self._log, Topic.SCORES, {partition: 0})) as batches:
+                async for _, records in batches:
+                    if any(r.key and split_key(r.key)[0] in expired for r in records):
+                        raise OutdatedError(partition, "responses that have since expired")
+
+    async def is_replaced(self) -> bool:
+        """Whether the partition is whole, and another has claimed or rebuilt it."""
+        position = await self._in_thread(partial(self._store.position, self.partition))
+        return position is not None and position.owner != self._token
+
     async def process(self, records: Sequence[Record]) -> Decision:
-        gap = None
-        if 0 < self.offset < records[0].offset:
-            start = (await self._log.spans(Topic.RESPONSES))[self.partition].start
-            gap = range(self.offset, start)
+        gap = range(0)
+        if self.offset < records[0].offset:
+            span = (await self._log.spans(Topic.RESPONSES)).get(self.partition)
+            gap = range(self.offset, span.start if span else 0)
         decision = await self._in_thread(partial(self._decide_and_commit, records, gap))
         self.offset, self.snapshot = records[-1].offset + 1, decision.snapshot
         if decision.parcels:
@@ -81,9 +119,9 @@ class Owner:
         if position is None or (position.owner, position.offset) != (self._token, self.offset):
             raise FencedError
         if position.outbox:
-            await self._publish(_decode_outbox(position.outbox))
+            await self._publish(decode_outbox(position.outbox))
 
-    def _decide_and_commit(self, records: Sequence[Record], gap: range | None) -> Decision:
+    def _decide_and_commit(self, records: Sequence[Record], gap: range) -> Decision:
         control = self._control
         decision = Decision(self._draft(), self.partition, self._scoring, self._stored_labels)
         if gap:
@@ -94,6 +132,7 @@ class Owner:
             records,
             control.installation.partitions,
             lambda marker: self._in_loop(control.is_genuine(marker)),
+            control.installation.id,
         )
         commit = decision.commit(records[-1].offset + 1)
         self._store.commit(self.partition, self._token, self.offset, commit)

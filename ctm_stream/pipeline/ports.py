@@ -93,10 +93,19 @@ class Log(Protocol):
         """Follows the given partitions, each from its offset or the first one still kept."""
 
     def join(self, topic: Topic, group: str) -> AbstractAsyncContextManager[Member]: ...
+    async def acknowledged(self, topic: Topic, group: str) -> dict[int, int]:
+        """How far a group has come in each partition: 0 where the log does not know."""
+
+    async def scrub(self) -> None:
+        """Leaves no byte of what was deleted, where the log can."""
 
 
 class FencedError(CtmError):
     """Another owner has the partition, or the store is not where this owner left it."""
+
+
+REBUILDING = -1
+"""A partition's offset from its `reset` to the last commit of its rebuild."""
 
 
 class Position(NamedTuple):
@@ -122,10 +131,20 @@ class Commit(NamedTuple):
 class Store(Protocol):
     """Blocking calls, for worker threads."""
 
-    def read(self, partition: int, keys: Sequence[bytes]) -> list[bytes | None]:
-        """Raises `WipedError` if the partition was never claimed."""
+    def read(
+        self, partition: int, keys: Sequence[bytes], *, rebuilding: bool = False
+    ) -> list[bytes | None]:
+        """Raises `WipedError` unless the partition is whole, or this is its rebuild."""
 
-    def position(self, partition: int) -> Position | None: ...
+    def position(self, partition: int) -> Position | None:
+        """None unless the partition is whole."""
+
+    def reset(self, partition: int, owner: str, installation: str) -> Position | None:
+        """Empties a partition for `owner` to rebuild, and returns where it stood.
+
+        To all others it is lost, until a commit moves its offset on from `REBUILDING`.
+        """
+
     def claim(self, partition: int, owner: str, installation: str, *, create: bool) -> Position:
         """Makes `owner` the only one who may commit.
 
@@ -141,10 +160,13 @@ class Store(Protocol):
 
     def take_replies(self, partition: int, token: str) -> list[bytes]: ...
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
-        """Counters that all gateways share. They are in no ledger, so a rebuild starts them anew."""
+        """Counters that all gateways share. They are in no ledger, so a wipe starts them anew."""
 
     def count(self, group: str, name: str, total: str, cap: float, slack: float) -> bool:
         """Adds one to `name`, unless that takes it above `cap` × the counter `total` + `slack`."""
+
+    def hold(self, name: str, value: bytes | None, seconds: int) -> bytes | None:
+        """What `name` held. If that is nothing, it holds `value` from now on for `seconds`."""
 
 
 class Home(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 from ctm_stream.errors import WipedError
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import Decision
-from ctm_stream.pipeline.owner import Owner
+from ctm_stream.pipeline.owner import OutdatedError, Owner
 from ctm_stream.pipeline.ports import FencedError, Home, Member, Record, Topic
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,8 @@ class Scorer:
         self, home: Home, control: Control, batch_size: int, on_commit: Callable[[Decision], None]
     ) -> None:
         self.owners: dict[int, Owner] = {}
+        self.lost: dict[int, Owner] = {}
+        """Partitions that wait for a rebuild, each with the owner that failed to claim it."""
         self._home = home
         self._control = control
         self._batch_size = batch_size
@@ -40,6 +42,7 @@ class Scorer:
                 await self._follow(member, threads)
         finally:
             self.owners.clear()
+            self.lost.clear()
             threads.shutdown(wait=False, cancel_futures=True)
 
     async def _follow(self, member: Member, threads: ThreadPoolExecutor) -> None:
@@ -49,6 +52,7 @@ class Scorer:
             if member.epoch != epoch:
                 epoch = member.epoch
                 self.owners.clear()
+                self.lost.clear()
             await self._each(
                 (p, self._process(self.owners[p], records))
                 for p, records in batches.items()
@@ -60,7 +64,7 @@ class Scorer:
             if member.epoch == epoch:
                 await self._each(
                     (p, self._claim(member, Owner(self._home, self._control, p, threads)))
-                    for p in member.assigned - self.owners.keys()
+                    for p in member.assigned - self.owners.keys() - self.lost.keys()
                 )
 
     async def _each(self, jobs: Iterable[tuple[int, Coroutine[Any, Any, None]]]) -> None:
@@ -68,17 +72,22 @@ class Scorer:
         running = dict(jobs)
         results = await asyncio.gather(*running.values(), return_exceptions=True)
         for partition, result in zip(running, results, strict=True):
-            lost = isinstance(result, WipedError) and partition in self.owners
-            if lost or isinstance(result, FencedError):
+            if isinstance(result, FencedError | WipedError):
                 logger.warning("Partition %d moved in the store; claiming it again", partition)
                 self.owners.pop(partition, None)
             elif result is not None:
                 raise result
 
     async def _claim(self, member: Member, owner: Owner) -> None:
-        await owner.claim()
-        member.seek(owner.partition, owner.offset)
-        self.owners[owner.partition] = owner
+        try:
+            await owner.claim()
+        except (WipedError, OutdatedError) as error:
+            logger.error("%s Until then its responses wait in the log.", error)
+            self.lost[owner.partition] = owner
+        else:
+            member.seek(owner.partition, owner.offset)
+            self.owners[owner.partition] = owner
+            self._marked.pop(owner.partition, None)
 
     async def _process(self, owner: Owner, records: Sequence[Record]) -> None:
         if records[0].offset < owner.offset:
@@ -88,14 +97,20 @@ class Scorer:
 
     async def _keep_up(self, member: Member) -> None:
         await self._each((p, owner.check()) for p, owner in self.owners.items())
+        # A rebuild relies on this: all that came of the responses before these is published.
         await member.acknowledge({p: owner.offset for p, owner in self.owners.items()})
+        for partition, owner in [*self.lost.items()]:
+            if await owner.is_replaced():
+                logger.info("Partition %d is back in the store", partition)
+                del self.lost[partition]
         # Whoever activated the snapshot may have died before every partition had its marker.
         latest = self._control.latest
         if self._control.clock() - latest.time > _REMARK_SECONDS:
             behind = [
                 p
                 for p, owner in self.owners.items()
-                if max(owner.snapshot, self._marked.get(p, 0)) < latest.number
+                if p < self._control.installation.partitions
+                and max(owner.snapshot, self._marked.get(p, 0)) < latest.number
             ]
             if behind:
                 await self._control.mark(behind)

@@ -13,9 +13,9 @@ from ctm_stream.pipeline.ports import Home
 
 @asynccontextmanager
 async def open_cluster(
-    access: KafkaAccess, redis_url: str, prefix: str, partitions: int
+    access: KafkaAccess, redis_url: str, prefix: str, partitions: int, *, create: bool = True
 ) -> AsyncIterator[Home]:
     with connect(redis_url) as client:
-        await create_topics(access, prefix, partitions)
+        await create_topics(access, prefix, partitions, first=create)
         async with aclosing(KafkaLog(access, prefix)) as log:
             yield Home(log, RedisStore(client, prefix))

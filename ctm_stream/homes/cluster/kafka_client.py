@@ -1,19 +1,20 @@
 """How to reach Kafka, and what its errors mean to the pipeline."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from aiokafka import errors
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.helpers import create_ssl_context
 
 from ctm_stream.errors import InputError, UnavailableError
 
 CALL_SECONDS = 10.0
 """How long any one call may take before Kafka counts as unavailable."""
+_GOODBYE_SECONDS = 2.0
 _DENIED = (
     errors.AuthenticationFailedError,
     errors.UnsupportedSaslMechanismError,
@@ -67,8 +68,26 @@ async def translated(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
         raise UnavailableError(f"Kafka: {error}") from error
 
 
-async def shut(closing: Awaitable[None]) -> None:
-    """Closes a client, without waiting long for brokers that may be gone."""
-    with suppress(UnavailableError):
-        async with translated(2):
-            await closing
+async def shut(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
+    """Ends a client and all its tasks, even if it never started or the brokers are gone.
+
+    aiokafka's `stop` alone waits for the brokers, and if it is cancelled the client lives on: a
+    producer would deliver, minutes later, what was reported as failed. There is no public way to
+    abandon one, and `stop` can also raise the `CancelledError` of one of its own tasks.
+    """
+    if isinstance(client, AIOKafkaProducer):
+        client._message_accumulator.fail_all(errors.KafkaConnectionError("the producer was closed"))
+        connections, workers = client.client, [client._sender]
+    else:
+        connections, workers = client._client, [client._coordinator, client._fetcher]
+    stopping = asyncio.create_task(client.stop())
+    try:
+        await asyncio.wait([stopping], timeout=_GOODBYE_SECONDS)
+    finally:
+        owned = [value for worker in workers if worker for value in vars(worker).values()]
+        owned += [each for value in owned if isinstance(value, set) for each in value]
+        for task in stopping, *owned:
+            if isinstance(task, asyncio.Task):
+                task.cancel()
+                task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await connections.close()

@@ -15,6 +15,9 @@ from ctm_stream.pipeline.ports import Parcel, Span, Topic
 
 _BATCH_BYTES = 900_000
 """Under the brokers' default limit of 1 MB."""
+_METADATA_MS = 5000
+_SESSION_MS = 10_000
+"""How long the partitions of a scorer that has died stay with it."""
 
 
 class _Shared:
@@ -38,17 +41,15 @@ class _Shared:
                 client = self._client
                 yield client
         except BaseException as error:
-            unstarted = client is not None and client is not self._client
-            failed = client is not None and isinstance(error, UnavailableError)
-            if failed and client is self._client:
+            if isinstance(error, UnavailableError) and client is self._client:
                 self._client = None
-            if unstarted or failed:
-                await shut(client.stop())
+            if client is not None and client is not self._client:
+                await shut(client)
             raise
 
     async def close(self) -> None:
         if self._client is not None:
-            await shut(self._client.stop())
+            await shut(self._client)
 
 
 class KafkaLog:
@@ -57,7 +58,10 @@ class KafkaLog:
         self._prefix = prefix
         self._producer = _Shared(
             lambda: AIOKafkaProducer(
-                **self._options, enable_idempotence=True, max_batch_size=_BATCH_BYTES
+                **self._options,
+                enable_idempotence=True,
+                max_batch_size=_BATCH_BYTES,
+                metadata_max_age_ms=_METADATA_MS,
             )
         )
         self._offsets = _Shared(self._consumer)
@@ -69,7 +73,7 @@ class KafkaLog:
             auto_offset_reset="earliest",
             isolation_level="read_committed",
             fetch_max_wait_ms=100,
-            metadata_max_age_ms=10_000,
+            metadata_max_age_ms=_METADATA_MS,
             **options,
         )
 
@@ -97,14 +101,23 @@ class KafkaLog:
             )
         return {place.partition: Span(starts[place], ends[place]) for place in places}
 
+    async def acknowledged(self, topic: Topic, group: str) -> dict[int, int]:
+        places = [TopicPartition(self._name(topic), p) for p in await self.spans(topic)]
+        consumer = self._consumer(group_id=f"{self._prefix}.{group}")
+        async with self._started(consumer), translated():
+            return {place.partition: await consumer.committed(place) or 0 for place in places}
+
+    async def scrub(self) -> None:
+        """The brokers' own compaction does that, within `max.compaction.lag.ms`."""
+
     @asynccontextmanager
     async def _started(self, consumer: AIOKafkaConsumer) -> AsyncIterator[None]:
         try:
-            async with translated(60):
+            async with translated(30):
                 await consumer.start()
             yield
         finally:
-            await shut(consumer.stop())
+            await shut(consumer)
 
     @asynccontextmanager
     async def read(self, topic: Topic, starts: Mapping[int, int]) -> AsyncIterator[KafkaReader]:
@@ -120,7 +133,7 @@ class KafkaLog:
     async def join(self, topic: Topic, group: str) -> AsyncIterator[KafkaMember]:
         consumer = self._consumer(
             group_id=f"{self._prefix}.{group}",
-            session_timeout_ms=10_000,
+            session_timeout_ms=_SESSION_MS,
             heartbeat_interval_ms=1000,
         )
         member = KafkaMember(consumer, self._name(topic))

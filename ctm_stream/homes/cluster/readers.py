@@ -11,17 +11,34 @@ from ctm_stream.homes.cluster.kafka_client import translated
 from ctm_stream.pipeline.ports import Record
 
 _REJOIN_SECONDS = 90.0
+_STALL_SECONDS = 10.0
 
 
 class KafkaReader:
     def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
         self._consumer = consumer
         self._topic = topic
+        self._check_at = time.monotonic() + _STALL_SECONDS
+        self._behind: set[tuple[TopicPartition, int]] = set()
 
     async def poll(self, wait: float, most: int) -> Mapping[int, Sequence[Record]]:
         async with translated(wait + _REJOIN_SECONDS):
             batches = await self._consumer.getmany(timeout_ms=wait * 1000, max_records=most)
+        if time.monotonic() > self._check_at and sum(map(len, batches.values())) < most:
+            await self._check_progress()
         return {place.partition: records for place, records in batches.items()}
+
+    async def _check_progress(self) -> None:
+        """A consumer that is stuck, or whose brokers are gone, looks like one with nothing new."""
+        behind = set()
+        async with translated():
+            with suppress(errors.IllegalStateError):  # A partition has just been taken away.
+                ends = await self._consumer.end_offsets([*self._consumer.assignment()])
+                positions = [(place, await self._consumer.position(place)) for place in ends]
+                behind = {(place, at) for place, at in positions if at < ends[place]}
+        if stuck := behind & self._behind:
+            raise UnavailableError(f"Kafka: nothing more comes from {min(stuck)[0]}")
+        self._check_at, self._behind = time.monotonic() + _STALL_SECONDS, behind
 
     async def position(self, partition: int) -> int:
         async with translated():

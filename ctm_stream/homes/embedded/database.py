@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -84,6 +84,25 @@ def open_database(folder: Path) -> Iterator[Database]:
             database.close()
     finally:
         lock.release()
+
+
+def existing_database(folder: Path) -> Path:
+    if not (path := folder / FILE_NAME).is_file():
+        raise InputError(
+            f"{folder} holds no installation. Name its folder with --data, or set "
+            "CTM_KAFKA_BROKERS and CTM_REDIS_URL for a cluster."
+        )
+    return path
+
+
+def copy_database(folder: Path, into: Path) -> None:
+    """The file as it is at one moment, even while a service writes to it."""
+    path = existing_database(folder)
+    try:
+        with closing(sqlite3.connect(path)) as source:
+            source.execute("VACUUM INTO ?", [str(into / FILE_NAME)])
+    except sqlite3.DatabaseError as error:
+        raise StateError(f"{path} cannot be copied: {error}") from None
 
 
 def _prepare(database: Database, path: Path) -> None:

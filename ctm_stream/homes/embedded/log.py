@@ -9,6 +9,7 @@ from itertools import starmap
 
 from msgspec import Struct
 
+from ctm_stream.errors import UnavailableError
 from ctm_stream.homes.embedded.database import Database
 from ctm_stream.pipeline.ports import BY_LEARNER, RETENTION_SECONDS, Parcel, Span, Topic
 
@@ -64,11 +65,22 @@ class SqliteLog:
     @asynccontextmanager
     async def join(self, topic: Topic, group: str) -> AsyncIterator["SqliteReader"]:
         """One process has the file, so a member is alone in its group."""
-        starts = dict.fromkeys(await self.spans(topic), 0)
+        yield SqliteReader(self, topic, await self.acknowledged(topic, group), group)
+
+    async def acknowledged(self, topic: Topic, group: str) -> dict[int, int]:
+        offsets = dict.fromkeys(await self.spans(topic), 0)
         with self.database.reading() as connection:
             query = "SELECT part, offset FROM readers WHERE name = ? AND topic = ?"
-            starts.update(connection.execute(query, [group, topic]))
-        yield SqliteReader(self, topic, starts, group)
+            offsets.update(connection.execute(query, [group, topic]))
+        return offsets
+
+    async def scrub(self) -> None:
+        def empty_the_journal() -> None:
+            with self.database.reading() as connection:
+                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise UnavailableError("SQLite: another process is reading the file")
+
+        await asyncio.to_thread(empty_the_journal)
 
 
 def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
@@ -141,6 +153,7 @@ class SqliteReader:
                     [self._topic, part, start, most],
                 ).fetchall()
                 if rows:
+                    del positions[part]  # It goes to the back, so that no backlog starves others.
                     batches[part], positions[part] = [*starmap(Row, rows)], rows[-1][0] + 1
                     most -= len(rows)
                 elif most:

@@ -4,12 +4,13 @@ import math
 import sqlite3
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Sequence
 
 from ctm_stream.errors import ForeignStoreError, WipedError
 from ctm_stream.homes.checks import REPLY_SECONDS
 from ctm_stream.homes.embedded.database import Database
-from ctm_stream.pipeline.ports import Commit, FencedError, Position
+from ctm_stream.pipeline.ports import REBUILDING, Commit, FencedError, Position
 
 _KEYS_A_QUERY = 900
 
@@ -29,14 +30,16 @@ class SqliteStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._replies: dict[tuple[int, str], tuple[float, list[bytes]]] = {}
-        self._replying = threading.Lock()
+        self._held: OrderedDict[str, tuple[float, bytes]] = OrderedDict()
+        self._replying, self._holding = threading.Lock(), threading.Lock()
 
-    def read(self, partition: int, keys: Sequence[bytes]) -> list[bytes | None]:
+    def read(
+        self, partition: int, keys: Sequence[bytes], *, rebuilding: bool = False
+    ) -> list[bytes | None]:
         found: dict[bytes, bytes] = {}
         with self._database.reading() as connection:
-            if not connection.execute(
-                "SELECT 1 FROM positions WHERE part = ?", [partition]
-            ).fetchone():
+            whole = "SELECT 1 FROM positions WHERE part = ? AND offset != ?"
+            if not (rebuilding or connection.execute(whole, [partition, REBUILDING]).fetchone()):
                 raise WipedError(partition)
             for at in range(0, len(keys), _KEYS_A_QUERY):
                 some = keys[at : at + _KEYS_A_QUERY]
@@ -47,12 +50,23 @@ class SqliteStore:
 
     def position(self, partition: int) -> Position | None:
         with self._database.reading() as connection:
-            return _position(connection, partition)
+            found = _position(connection, partition)
+        return found if found and found.offset != REBUILDING else None
+
+    def reset(self, partition: int, owner: str, installation: str) -> Position | None:
+        with self._database.writing() as connection:
+            found = _position(connection, partition)
+            if found and found.installation != installation:
+                raise ForeignStoreError
+            connection.execute("DELETE FROM state WHERE part = ?", [partition])
+            emptied = partition, installation, owner, REBUILDING, None
+            connection.execute("REPLACE INTO positions VALUES (?,?,?,?,?)", emptied)
+        return found
 
     def claim(self, partition: int, owner: str, installation: str, *, create: bool) -> Position:
         with self._database.writing() as connection:
             found = _position(connection, partition)
-            if found is None and not create:
+            if found.offset == REBUILDING if found else not create:
                 raise WipedError(partition)
             if found and found.installation != installation:
                 raise ForeignStoreError
@@ -104,3 +118,15 @@ class SqliteStore:
                 return False
             connection.execute("REPLACE INTO counts VALUES (?,?,?)", [group, name, own + 1])
         return True
+
+    def hold(self, name: str, value: bytes | None, seconds: int) -> bytes | None:
+        now, held = time.monotonic(), self._held
+        with self._holding:
+            while held and next(iter(held.values()))[0] <= now:
+                held.popitem(last=False)
+            if name in held and held[name][0] > now:
+                return held[name][1]
+            if value is not None:
+                held[name] = now + seconds, value
+                held.move_to_end(name)
+        return None
