@@ -2,6 +2,7 @@
 
 from ctm_services.calibrator.service import calibrator
 from ctm_services.gateway.service import gateway
+from ctm_services.notifier.service import notifier
 from ctm_services.scorer.service import scorer
 
-SERVICES = (scorer, calibrator, gateway)
+SERVICES = (scorer, calibrator, notifier, gateway)

@@ -3,14 +3,17 @@
 import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import Response, decode_response
-from ctm_stream.formats.outgoing import DeadLetter
+from ctm_stream.formats.incoming import Response, decode_response, encode
+from ctm_stream.formats.limits import MAX_TEXT
+from ctm_stream.formats.outgoing import MESSAGE_FORMAT, DeadLetter
 from ctm_stream.formats.receipts import Receipt
+from ctm_stream.formats.senders.verdict import Verdict, derived_id
 from ctm_stream.pipeline.batch import fill_ids
 from ctm_stream.pipeline.ports import Home, Log, Parcel, Topic, scan
 from ctm_stream.pipeline.queries import read_cursor, write_cursor
@@ -32,7 +35,7 @@ class Letters(Struct):
 
 class Resend(Struct, forbid_unknown_fields=True):
     id: str
-    response: msgspec.Raw = msgspec.Raw()
+    response: dict[str, Any] | None = None
     """A corrected response, to send in place of the letter's body."""
 
 
@@ -108,7 +111,8 @@ async def resend(
         try:
             if order.id not in letters:
                 raise InputError("There is no such dead letter")
-            response = decode_response(order.response or letters[order.id].body.encode())
+            body = letters[order.id].body.encode()
+            response = decode_response(body if order.response is None else encode(order.response))
         except InputError as error:
             refused[row] = Receipt("rejected", error=str(error))
         else:
@@ -119,3 +123,16 @@ async def resend(
     receipts = iter(await deliver(home, partitions, good, wait) if good else ())
     await remove(home.log, [order.id for row, order in enumerate(orders) if row not in refused])
     return [refused.get(row) or next(receipts) for row in range(len(orders))]
+
+
+async def keep_rejected(log: Log, source: str, verdicts: Sequence[Verdict], now: float) -> None:
+    """Their sender is told nothing. Only what was understood is kept: the rest may name people."""
+    parcel = Parcel(Topic.DEAD_LETTERS, 0)
+    for verdict in verdicts:
+        learner = verdict.known.get("learner")
+        body = encode(verdict.known | ({"id": verdict.id[:MAX_TEXT]} if learner else {})).decode()
+        reason = f"{source}: {verdict.reason}"
+        letter = DeadLetter(MESSAGE_FORMAT, reason, -1, -1, now, learner, body, truncated=True)
+        parcel.add(derived_id(verdict.id, verdict.known).encode(), encode(letter))
+    if verdicts:
+        await log.append([parcel])

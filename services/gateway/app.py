@@ -8,7 +8,21 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ctm_services import metrics
-from ctm_services.gateway import banks, dead_letters, events, learners, next_item, probes, responses
+from ctm_services.gateway import (
+    admin,
+    banks,
+    corrections,
+    dead_letters,
+    descriptions,
+    events,
+    exports,
+    learners,
+    lists,
+    next_item,
+    platforms,
+    probes,
+    responses,
+)
 from ctm_services.gateway.context import Gateway, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_stream.errors import CtmError, InputError, StateError
@@ -52,9 +66,11 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def make_app(gateway: Gateway) -> FastAPI:
-    app = FastAPI(title="ctm-stream", docs_url=None, redoc_url=None)
+    app = descriptions.described_app()
     app.state.gateway = gateway
-    for module in responses, learners, events, next_item, banks, dead_letters, probes, dashboard:
+    sending = responses, corrections, platforms, next_item
+    reading = learners, events, exports, banks
+    for module in *sending, *reading, lists, admin, dead_letters, descriptions, probes, dashboard:
         app.include_router(module.router)
     for kind in CtmError, ClientDisconnect:
         app.add_exception_handler(kind, _refuse)

@@ -1,6 +1,9 @@
 """POST /v1/responses."""
 
-from fastapi import APIRouter, Request
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 from fastapi import Response as HttpResponse
 
 from ctm_services import metrics
@@ -13,6 +16,7 @@ from ctm_stream.formats.receipts import Receipt, Receipts
 from ctm_stream.pipeline.submit import deliver, give_ids
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
+Wait = Annotated[bool, Query(description="Answer once they are scored, with the results.")]
 
 
 def _read(body: bytes) -> list[Response | Receipt]:
@@ -29,8 +33,17 @@ def _read(body: bytes) -> list[Response | Receipt]:
     return read
 
 
+def answer(read: Sequence[object], receipts: list[Receipt], waited: bool) -> HttpResponse:
+    """`read` holds each message or its rejection; `receipts` are those of the messages."""
+    status = 200 if waited and all(each.outcome != "accepted" for each in receipts) else 202
+    in_turn = iter(receipts)
+    results = [each if isinstance(each, Receipt) else next(in_turn) for each in read]
+    body = Receipts(len(receipts), len(read) - len(receipts), results)
+    return as_json(body, 422 if read and not receipts else status)
+
+
 @router.post("/v1/responses", **shapes(Receipts, SentResponse | list[SentResponse], (202, 200)))
-async def post_responses(request: Request, gateway: Running, wait: bool = False) -> HttpResponse:
+async def post_responses(request: Request, gateway: Running, wait: Wait = False) -> HttpResponse:
     """One response or an array. 202 once they are durable; with `wait`, 200 and their scores."""
     read = _read(await read_body(request))
     good = [each for each in read if isinstance(each, Response)]
@@ -40,9 +53,4 @@ async def post_responses(request: Request, gateway: Running, wait: bool = False)
     receipts = await deliver(gateway.home, partitions, good, seconds) if good else []
     metrics.SUBMITTED.labels("accepted").inc(len(good))
     metrics.SUBMITTED.labels("rejected").inc(len(read) - len(good))
-
-    status = 200 if wait and all(each.outcome != "accepted" for each in receipts) else 202
-    in_turn = iter(receipts)
-    results = [next(in_turn) if isinstance(each, Response) else each for each in read]
-    answer = Receipts(len(good), len(read) - len(good), results)
-    return as_json(answer, 422 if read and not good else status)
+    return answer(read, receipts, wait)

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import uvicorn
 
@@ -15,6 +16,7 @@ from ctm_services.host import Job
 from ctm_services.runtime import Runtime
 from ctm_stream.errors import InputError
 from ctm_stream.pipeline.access import Keys
+from ctm_stream.pipeline.erasure import sweep
 from ctm_stream.pipeline.feed import Feed
 from ctm_stream.pipeline.reading import Reading
 from ctm_stream.pipeline.warm import warm_up
@@ -45,7 +47,7 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
     reading = Reading(home, control)
     feed = Feed(home.log)
     app = make_app(Gateway(settings, home, control, keys, reading, feed))
-    metrics.BANK_VERSION.set_function(lambda: control.latest.bank_version)
+    metrics.start_at_zero(metrics.SUBMITTED, "accepted", "ignored", "rejected")
     # No access log: addresses hold learners' ids.
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=3
@@ -66,4 +68,5 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
             server.should_exit = True
             await serving
 
-    return {"gateway": serve, "event feed": feed.run}
+    sweeping = partial(sweep, home.log, control, embedded=not settings.is_cluster)
+    return {"gateway": serve, "event feed": feed.run, "erasure sweep": sweeping}

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 _REFERENCE = "#/components/schemas/{name}"
+_FILE = {"schema": {"type": "string", "format": "binary"}}
 _wanted: list[tuple[Any, dict[str, Any]]] = []
 """Each type, with the place in a route's description that waits for its schema."""
 
@@ -18,11 +19,16 @@ def _content(shape: Any) -> dict[str, Any]:
 
 def shapes(reply: Any, body: Any = None, statuses: Sequence[int] = (200,)) -> dict[str, Any]:
     """A route's keyword arguments, from the msgspec types that it returns and takes."""
-    replies = {str(s): {"description": HTTPStatus(s).phrase} | _content(reply) for s in statuses}
+    replies = {
+        str(status): {"description": HTTPStatus(status).phrase} | (_content(reply) if reply else {})
+        for status in statuses
+    }
     extra: dict[str, Any] = {"responses": replies}
-    if body is not None:
+    if body is bytes:
+        extra["requestBody"] = {"required": True, "content": {"application/octet-stream": _FILE}}
+    elif body is not None:
         extra["requestBody"] = {"required": True} | _content(body)
-    return {"status_code": statuses[0], "openapi_extra": extra}
+    return {"status_code": statuses[0], "response_model": None, "openapi_extra": extra}
 
 
 def schemas(types: Sequence[Any]) -> tuple[Sequence[dict[str, Any]], dict[str, Any]]:
@@ -30,8 +36,8 @@ def schemas(types: Sequence[Any]) -> tuple[Sequence[dict[str, Any]], dict[str, A
     own, components = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     for component in components.values():
         fields = component.get("properties", {})
-        for internal in [name for name in fields if name.startswith("ctm_")]:
-            del fields[internal]
+        for internal in "ctm_reply", "ctm_statement":
+            fields.pop(internal, None)
     return own, components
 
 

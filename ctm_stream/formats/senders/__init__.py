@@ -1,0 +1,1 @@
+"""What learning platforms send, turned into responses. docs/guides/ says what counts."""

@@ -1,0 +1,94 @@
+"""All that is held about one learner."""
+
+import numpy as np
+from msgspec import Raw, Struct
+
+from ctm_stream.formats.ledger import split_key
+from ctm_stream.formats.outgoing import Event, Mastery
+from ctm_stream.pipeline import dead_letters
+from ctm_stream.pipeline.mastery import mastery
+from ctm_stream.pipeline.partitioning import partition_of
+from ctm_stream.pipeline.ports import Log, Topic, scan
+from ctm_stream.pipeline.queries.learners import all_events
+from ctm_stream.pipeline.reading import Reading
+from ctm_stream.pipeline.scoring import Scoring
+from ctm_stream.pipeline.state import history, labels, profiles
+from ctm_stream.pipeline.state.draft import Draft
+from ctm_stream.pipeline.state.heads import Heads
+
+EXPORT_FORMAT = 1
+
+
+class Answer(Struct, gc=False):
+    item: str
+    skills: tuple[str, ...]
+    score: float | None
+    """After any regrade. None if it was voided."""
+    first_score: float
+    time: float | None
+
+
+class Export(Struct):
+    format: int
+    learner: str
+    name: str | None
+    cohorts: list[str]
+    skills: list[Mastery]
+    answers: list[Answer]
+    """In order of arrival."""
+    events: list[Event]
+    dead_letters: list[dead_letters.Letter]
+    ledger: list[Raw] | None = None
+    """The learner's entries in `ctm.scores`, if they were asked for."""
+
+
+def _answers(draft: Draft, learner: str) -> list[Answer]:
+    head = Heads.load(draft, [learner.encode()])
+    stored, (corrections,) = history.read(draft, head), profiles.corrections(draft, head.names)
+    responses = labels.as_responses(draft, learner, stored)
+    columns = stored["id"], responses.label, responses.score.round(6), responses.time
+    return [
+        Answer(
+            *responses.labels[label],
+            corrections.get(key, score),
+            score,
+            None if np.isnan(time) else time,
+        )
+        for key, label, score, time in zip(*(column.tolist() for column in columns), strict=True)
+    ]
+
+
+async def _entries(log: Log, partition: int, learner: bytes) -> list[Raw]:
+    found: dict[int, bytes | None] = {}
+    async for _, records in scan(log, Topic.SCORES, {partition: 0}):
+        for record in records:
+            if record.key and record.key.endswith(learner):
+                offset, whose = split_key(record.key)
+                # A tombstone stands, even if a stale scorer has published the entry again.
+                if whose == learner and found.get(offset, b"") is not None:
+                    found[offset] = record.value
+    return [Raw(value) for _, value in sorted(found.items()) if value]
+
+
+async def export(log: Log, reading: Reading, learner: str, *, ledger: bool = False) -> Export:
+    """`ledger` reads the learner's whole partition of `ctm.scores`."""
+    letters = await dead_letters.matching(log, lambda one: learner in dead_letters.learners_in(one))
+
+    def query(draft: Draft, scoring: Scoring) -> Export:
+        (profile,) = profiles.load(draft, [learner.encode()])
+        return Export(
+            EXPORT_FORMAT,
+            learner,
+            profile.name,
+            [*profile.cohorts],
+            mastery(draft, scoring.model, learner),
+            _answers(draft, learner),
+            all_events(draft, learner),
+            [*letters.values()],
+        )
+
+    found = await reading.learner(learner, query)
+    if ledger:
+        partition = partition_of(learner, len(reading.partitions))
+        found.ledger = await _entries(log, partition, learner.encode())
+    return found

@@ -1,0 +1,23 @@
+"""The commands that manage a running service, through its HTTP interface."""
+
+import typer
+
+from ctm_services.cli.manage import banks, dead_letters, keys, learners, lists, webhooks
+from ctm_services.cli.serve import MetricsPort
+
+_PANEL = "Manage a running service"
+app = typer.Typer()
+for command in lists.catalogue, lists.roster, learners.export, learners.erase:
+    app.command(rich_help_panel=_PANEL)(command)
+for group in keys, webhooks, banks, dead_letters:
+    app.add_typer(group.app, no_args_is_help=True, rich_help_panel=_PANEL)
+
+
+@app.command(rich_help_panel="One service of a cluster")
+def notifier(metrics_port: MetricsPort = None) -> None:
+    """Run one notifier of a cluster, which calls the webhooks."""
+    from ctm_services.host import run
+    from ctm_services.notifier.service import notifier
+    from ctm_services.settings import load_settings
+
+    run(load_settings(cluster_only=True, metrics_port=metrics_port), notifier)

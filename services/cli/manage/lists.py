@@ -1,0 +1,67 @@
+"""ctm-stream catalogue and roster."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctm_services.cli import console
+from ctm_services.cli.manage.remote import Key, Remote, Url, printable, show
+from ctm_stream.errors import InputError
+from ctm_stream.formats.limits import MAX_BODY_BYTES
+
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
+Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
+
+
+def _content(file: Path) -> bytes:
+    with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:
+        content = source.read(MAX_BODY_BYTES + 1)
+    if len(content) > MAX_BODY_BYTES:
+        raise InputError(f"{file} has more than {MAX_BODY_BYTES:,} bytes: gzip it, or split it")
+    return content
+
+
+def catalogue(
+    file: Annotated[
+        Path | None, typer.Argument(help="Items and their skills, or a Q-matrix.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop the items that the file lacks.")
+    ] = False,
+    sheet: Sheet = None,
+    encoding: Encoding = "utf-8",
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Load items' skills, names and known parameters; list answered items that have none."""
+    remote = Remote(url, key)
+    if file is not None:
+        query = {"replace": replace, "sheet": sheet, "encoding": encoding}
+        done = remote.call("POST", "/v1/catalogue/file", query, content=_content(file))
+        facts = {"With parameters": done["with_parameters"], "In the catalogue": done["catalogue"]}
+        console.summary(f"Loaded {done['items']:,} items", facts)
+        for note in done["notes"]:
+            console.out.print(printable(note))
+    missing = remote.call("GET", "/v1/items", {"uncatalogued": True, "limit": 20 if file else 1000})
+    if missing["total"]:
+        console.out.print(f"Answered, but not in the catalogue: {missing['total']:,}", style="bold")
+    rows = [(item["item"], ", ".join(item["skills"])) for item in missing["items"]]
+    show(("Item", "Scored on"), rows, "Every item that was answered is in the catalogue.")
+
+
+def roster(
+    file: Annotated[Path, typer.Argument(help="Learners, with their cohorts and names.")],
+    cohort: Annotated[str | None, typer.Option(help="For rows that name no cohort.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Take them out instead.")] = False,
+    sheet: Sheet = None,
+    encoding: Encoding = "utf-8",
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Put learners in cohorts."""
+    query = {"cohort": cohort, "member": not remove, "sheet": sheet, "encoding": encoding}
+    done = Remote(url, key).call("POST", "/v1/roster/file", query, content=_content(file))
+    facts = {"Places": done["entries"], "Cohorts": done["cohorts"]}
+    console.summary("Removed" if remove else "Enrolled", facts)

@@ -1,0 +1,94 @@
+"""Calls to a gateway, and tables of what it answers."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from ctm_services.cli import console
+from ctm_stream.errors import InputError, UnavailableError
+
+if TYPE_CHECKING:
+    import httpx
+
+Url = Annotated[
+    str | None,
+    typer.Option(envvar="CTM_URL", help="The gateway.", show_default="http://127.0.0.1:8000"),
+]
+Key = Annotated[str | None, typer.Option(envvar="CTM_API_KEY", help="Its API key.")]
+
+
+class Remote(NamedTuple):
+    url: str | None
+    key: str | None
+
+    @contextmanager
+    def open(
+        self, method: str, path: str, query: dict[str, Any] | None = None, **body: Any
+    ) -> Iterator["httpx.Response"]:
+        """A successful answer, still unread. Any other is raised with the gateway's reason."""
+        import httpx
+
+        if self.key is None:
+            raise InputError("Give the service's API key with --key or CTM_API_KEY")
+        url = self.url or f"http://127.0.0.1:{os.environ.get('CTM_PORT') or 8000}"
+        headers = {b"Authorization": f"Bearer {self.key}".encode()}
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        try:
+            with (
+                httpx.Client(base_url=url, headers=headers, timeout=600) as client,
+                client.stream(method, path, params=given, **body) as reply,
+            ):
+                if not reply.is_success:
+                    reply.read()
+                    raise InputError(_reason(reply))
+                yield reply
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise UnavailableError(
+                f"No answer from {url} ({error}). Start `ctm-stream serve`, or give --url."
+            ) from None
+
+    def call(self, method: str, path: str, query: dict[str, Any] | None = None, **body: Any) -> Any:
+        with self.open(method, path, query, **body) as reply:
+            return reply.json() if reply.read() else None
+
+    def entries(self, path: str, field: str) -> Iterator[Any]:
+        """Those of every page."""
+        page = {"next": None}
+        while True:
+            page = self.call("GET", path, {"limit": 1000, "cursor": page["next"]})
+            yield from page[field] or ()
+            if page["next"] is None:
+                return
+
+
+def _reason(reply: "httpx.Response") -> str:
+    try:
+        detail = reply.json()["detail"]
+    except (ValueError, KeyError, TypeError):
+        return f"The gateway answered {reply.status_code}: {reply.text[:300]}"
+    if isinstance(detail, list):
+        return "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in detail)
+    return str(detail)
+
+
+def printable(value: object) -> str:
+    """Senders' text must not reach the terminal as control codes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def show(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+    table = console.table(*headings)
+    table.columns[0].no_wrap = True
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console.out.print(table if table.row_count else empty)
+
+
+def when(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,107 @@
+"""Keys and webhooks."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from msgspec import Meta, Struct
+
+from ctm_services.gateway.callers import ADMIN, needs
+from ctm_services.gateway.context import Running, as_json, read_json
+from ctm_services.gateway.shapes import shapes
+from ctm_stream.formats.incoming import Text
+from ctm_stream.pipeline import webhooks
+from ctm_stream.pipeline.access import Key, Scope
+from ctm_stream.pipeline.queries import MissingError
+
+router = APIRouter(tags=["Keys and webhooks"])
+
+
+class NewKey(Struct, forbid_unknown_fields=True):
+    name: Text
+    scopes: Annotated[list[Scope], Meta(min_length=1, max_length=3)]
+    cohorts: Annotated[list[Text], Meta(min_length=1, max_length=100)] | None = None
+    """Limits a key whose one scope is `read`."""
+
+
+class KeyRow(Struct, omit_defaults=True):
+    name: str
+    scopes: tuple[str, ...]
+    cohorts: tuple[str, ...] | None
+    created: float
+    id: str | None = None
+    key: str | None = None
+    """The secret. It is shown once, when the key is made."""
+
+
+class KeyRows(Struct):
+    keys: list[KeyRow]
+
+
+class WebhookRow(Struct, omit_defaults=True):
+    id: str
+    subscription: webhooks.Subscription
+    created: float
+    trouble: webhooks.Trouble | None
+    secret: str | None = None
+    """Shown once, when the webhook is made."""
+
+
+class WebhookRows(Struct):
+    webhooks: list[WebhookRow]
+
+
+def _row(key: Key, key_id: str | None = None, secret: str | None = None) -> KeyRow:
+    return KeyRow(key.name, key.scopes, key.cohorts, key.created, key_id, secret)
+
+
+@router.get("/v1/key", **shapes(KeyRow))
+async def get_own_key(key: Annotated[Key, needs("send", "read")]) -> Response:
+    """What the caller's own key may do."""
+    return as_json(_row(key))
+
+
+@router.get("/v1/keys", dependencies=[ADMIN], **shapes(KeyRows))
+async def get_keys(gateway: Running) -> Response:
+    await gateway.control.refresh()
+    return as_json(KeyRows([_row(key, key_id) for key_id, key in gateway.keys.listed().items()]))
+
+
+@router.post("/v1/keys", dependencies=[ADMIN], **shapes(KeyRow, NewKey, [201]))
+async def make_key(request: Request, gateway: Running) -> Response:
+    """Only a hash of the key is kept."""
+    new = await read_json(request, NewKey)
+    key_id, secret = await gateway.keys.make(new.name, new.scopes, new.cohorts)
+    return as_json(_row(gateway.keys.listed()[key_id], key_id, secret), 201)
+
+
+@router.delete("/v1/keys/{id}", dependencies=[ADMIN], status_code=204)
+async def revoke_key(gateway: Running, id: str) -> None:
+    """Every gateway refuses the key, and ends its event streams, within about two seconds."""
+    if not await gateway.keys.revoke(id):
+        raise MissingError("There is no such key")
+
+
+@router.get("/v1/webhooks", dependencies=[ADMIN], **shapes(WebhookRows))
+async def get_webhooks(gateway: Running) -> Response:
+    await gateway.control.refresh()
+    rows = [
+        WebhookRow(name, each.subscription, each.created, webhooks.trouble(gateway.control, name))
+        for name, each in webhooks.listed(gateway.control).items()
+    ]
+    return as_json(WebhookRows(rows))
+
+
+@router.post(
+    "/v1/webhooks", dependencies=[ADMIN], **shapes(WebhookRow, webhooks.Subscription, [201])
+)
+async def add_webhook(request: Request, gateway: Running) -> Response:
+    """Sends events from now on to `url`, signed with the secret that this returns."""
+    name, made = await webhooks.add(
+        gateway.control, await read_json(request, webhooks.Subscription)
+    )
+    return as_json(WebhookRow(name, made.subscription, made.created, None, made.secret), 201)
+
+
+@router.delete("/v1/webhooks/{id}", dependencies=[ADMIN], status_code=204)
+async def remove_webhook(gateway: Running, id: str) -> None:
+    await webhooks.remove(gateway.control, id)

@@ -1,0 +1,80 @@
+"""Data out as files, and erasure."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+import polars as pl
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+from msgspec import Struct
+
+from ctm_services.gateway.callers import ADMIN, MaybeName, Name, VisibleCohort
+from ctm_services.gateway.context import Running, as_json
+from ctm_services.gateway.parameters import At
+from ctm_services.gateway.shapes import shapes
+from ctm_stream.formats.csv_out import spreadsheet_safe
+from ctm_stream.pipeline.erasure import erase
+from ctm_stream.pipeline.queries.cohorts import Learners, cohort_mastery
+from ctm_stream.pipeline.queries.export import Export, export
+
+router = APIRouter(tags=["Export and erasure"])
+_COLUMNS = {
+    **dict.fromkeys(("learner", "skill"), pl.String),
+    **dict.fromkeys(("mastery", "sd", "lower", "upper", "expected_score"), pl.Float64),
+    "answers": pl.Int64,
+    "mastered": pl.Boolean,
+    "struggling": pl.Boolean,
+}
+
+
+class CsvStream(StreamingResponse):
+    media_type = "text/csv"
+
+
+class ErasureReceipt(Struct):
+    finished: bool
+
+
+def _csv(page: Learners, header: bool) -> str:
+    rows = [row for learner in page.learners for row in learner.skills]
+    frame = pl.DataFrame({name: [getattr(r, name) for r in rows] for name in _COLUMNS}, _COLUMNS)
+    names = [learner.name for learner in page.learners for _ in learner.skills]
+    frame = frame.with_columns(name=pl.Series(names, dtype=pl.String))
+    return spreadsheet_safe(frame).write_csv(include_header=header)
+
+
+@router.get("/v1/mastery.csv", response_class=CsvStream)
+async def export_mastery(
+    gateway: Running, cohort: VisibleCohort, at: At, skill: MaybeName = None
+) -> CsvStream:
+    """A cohort, or all learners, with one row for each learner and skill. No cell is a formula."""
+
+    async def page_at(cursor: str | None) -> Learners:
+        return await cohort_mastery(gateway.reading, cohort, skill=skill, at=at, cursor=cursor)
+
+    async def pages(page: Learners) -> AsyncIterator[str]:
+        yield await asyncio.to_thread(_csv, page, header=True)
+        while page.next:
+            page = await page_at(page.next)
+            yield await asyncio.to_thread(_csv, page, header=False)
+
+    headers = {"Content-Disposition": 'attachment; filename="mastery.csv"'}
+    return CsvStream(pages(await page_at(None)), headers=headers)
+
+
+@router.get("/v1/learner/export", dependencies=[ADMIN], **shapes(Export))
+async def export_learner(
+    gateway: Running,
+    learner: Name,
+    ledger: Annotated[bool, Query(description="Add their ledger entries, which is slow.")] = False,
+) -> Response:
+    """All that is held about one learner."""
+    return as_json(await export(gateway.home.log, gateway.reading, learner, ledger=ledger))
+
+
+@router.delete("/v1/learner", dependencies=[ADMIN], **shapes(ErasureReceipt, None, (200, 202)))
+async def erase_learner(gateway: Running, learner: Name) -> Response:
+    """Erases a learner for good. 202 if that is durable, and will finish by itself."""
+    finished = await erase(gateway.home, gateway.control, learner, gateway.settings.wait_seconds)
+    return as_json(ErasureReceipt(finished), 200 if finished else 202)

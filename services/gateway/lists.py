@@ -1,0 +1,163 @@
+"""The catalogue of items and the rosters of cohorts, as JSON or as files."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Query, Request, Response
+from msgspec import Meta, Struct
+
+from ctm_services.gateway.callers import ADMIN, MaybeName, Name
+from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
+from ctm_services.gateway.shapes import shapes
+from ctm_stream.errors import InputError
+from ctm_stream.formats.bank_file import bank_from_fields
+from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue, read_roster
+from ctm_stream.formats.incoming import Enrol, Text
+from ctm_stream.formats.limits import MAX_BATCH, MAX_SKILLS
+from ctm_stream.formats.snapshot import Listing
+from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
+from ctm_stream.pipeline import catalogue
+from ctm_stream.pipeline.submit import submit, submit_and_wait
+
+router = APIRouter(tags=["Catalogue and rosters"], dependencies=[ADMIN])
+T = TypeVar("T")
+Whole = Annotated[bool, Query(description="Drop the items that are not in this request.")]
+Encoding = Annotated[str, Query(pattern=r"^[\w.-]{1,40}$")]
+
+
+class CatalogueItem(Struct, forbid_unknown_fields=True):
+    """Known parameters are optional: `alpha` to `delta`, or a logistic item's `a` to `d`."""
+
+    id: Text
+    skills: Annotated[tuple[Text, ...], Meta(max_length=MAX_SKILLS)] = ()
+    name: Text | None = None
+    alpha: float | None = None
+    beta: float | None = None
+    gamma: float | None = None
+    delta: float | None = None
+    a: float | None = None
+    b: float | None = None
+    c: float | None = None
+    d: float | None = None
+
+
+class SentCatalogue(Struct, forbid_unknown_fields=True):
+    items: list[CatalogueItem]
+
+
+class CatalogueReceipt(Struct):
+    items: int
+    with_parameters: int
+    catalogue: int
+    """Its size now."""
+    bank_version: int
+    notes: list[str]
+
+
+class RosterEntry(Struct, forbid_unknown_fields=True):
+    learner: Text
+    cohort: Text
+    name: Text | None = None
+    member: bool = True
+    """False takes the learner out of the cohort."""
+
+
+class RosterReceipt(Struct):
+    entries: int
+    cohorts: int
+
+
+_Roster = Annotated[list[RosterEntry], Meta(max_length=MAX_BATCH)]
+
+
+async def _read_file(request: Request, read: Callable[[Path], T]) -> T:
+    def run(body: bytes) -> T:
+        with tempfile.TemporaryDirectory(prefix="ctm-") as folder:
+            (path := Path(folder, "file")).write_bytes(body)
+            try:
+                return read(path)
+            except InputError as error:
+                raise InputError(str(error).replace(str(path), "The file")) from None
+
+    return await asyncio.to_thread(run, await read_body(request))
+
+
+def _catalogue(sent: SentCatalogue) -> Catalogue:
+    listings, known = {}, []
+    for place, item in enumerate(sent.items):
+        if item.id in listings:
+            raise InputError(f"The item is listed twice - at `$.items[{place}].id`")
+        listings[item.id] = Listing(tuple(dict.fromkeys(item.skills)), item.name)
+        values = {name: getattr(item, name) for name in (*CTM_NAMES, *LOGISTIC_NAMES)}
+        if given := {name: value for name, value in values.items() if value is not None}:
+            known.append({"id": item.id, **given})
+    return Catalogue(listings, bank_from_fields({"items": known}), [])
+
+
+async def _store(gateway: Gateway, found: Catalogue, whole: bool) -> Response:
+    size = await catalogue.update(gateway.control, found.listings, found.known, whole=whole)
+    counts = len(found.listings), len(found.known.items), size
+    return as_json(CatalogueReceipt(*counts, gateway.control.latest.bank_version, found.notes))
+
+
+@router.post("/v1/catalogue", **shapes(CatalogueReceipt, SentCatalogue))
+async def post_catalogue(request: Request, gateway: Running, replace: Whole = False) -> Response:
+    """Adds or changes items. Their skills hold for the responses that are sent from now on."""
+    found = await asyncio.to_thread(_catalogue, await read_json(request, SentCatalogue))
+    return await _store(gateway, found, replace)
+
+
+@router.post("/v1/catalogue/file", **shapes(CatalogueReceipt, bytes))
+async def post_catalogue_file(
+    request: Request,
+    gateway: Running,
+    replace: Whole = False,
+    sheet: MaybeName = None,
+    encoding: Encoding = "utf-8",
+) -> Response:
+    """The same, from a table of items and skills or a Q-matrix. The body is the file."""
+    found = await _read_file(request, lambda at: read_catalogue(at, sheet=sheet, encoding=encoding))
+    return await _store(gateway, found, replace)
+
+
+@router.delete("/v1/catalogue", status_code=204)
+async def remove_from_catalogue(gateway: Running, item: Name) -> None:
+    await catalogue.remove(gateway.control, item)
+
+
+async def _enrol(gateway: Gateway, orders: Sequence[Enrol]) -> Response:
+    partitions, applied = len(gateway.reading.partitions), True
+    for first in range(0, len(orders), MAX_BATCH):
+        some, seconds = orders[first : first + MAX_BATCH], gateway.settings.wait_seconds
+        if applied:
+            applied = await submit_and_wait(gateway.home, partitions, some, seconds) is not None
+        else:
+            await submit(gateway.home.log, partitions, some)
+    receipt = RosterReceipt(len(orders), len({order.cohort for order in orders}))
+    return as_json(receipt, 200 if applied else 202)
+
+
+@router.post("/v1/roster", **shapes(RosterReceipt, _Roster, (200, 202)))
+async def post_roster(request: Request, gateway: Running) -> Response:
+    """Puts learners in cohorts, or takes them out. 202 if that is durable but not yet done."""
+    entries: _Roster = await read_json(request, _Roster)
+    return await _enrol(gateway, [Enrol(e.learner, e.cohort, e.member, e.name) for e in entries])
+
+
+@router.post("/v1/roster/file", **shapes(RosterReceipt, bytes, (200, 202)))
+async def post_roster_file(
+    request: Request,
+    gateway: Running,
+    cohort: MaybeName = None,
+    member: Annotated[bool, Query(description="False takes the learners out.")] = True,
+    sheet: MaybeName = None,
+    encoding: Encoding = "utf-8",
+) -> Response:
+    """The same, from a table. `cohort` serves the rows that name none."""
+    rows = await _read_file(
+        request, lambda at: read_roster(at, cohort, sheet=sheet, encoding=encoding)
+    )
+    return await _enrol(gateway, [Enrol(row.learner, row.cohort, member, row.name) for row in rows])

@@ -1,0 +1,97 @@
+"""xAPI and Caliper. Senders drop or resend a batch that fails, so no single entry can fail one."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from ctm_services import metrics
+from ctm_services.gateway.callers import SEND
+from ctm_services.gateway.context import Running, as_json, check_batch, decode, read_body, split
+from ctm_services.gateway.shapes import shapes
+from ctm_stream.formats.limits import MAX_TEXT
+from ctm_stream.formats.senders import caliper, xapi
+from ctm_stream.formats.senders.verdict import Verdict
+from ctm_stream.pipeline.dead_letters import keep_rejected
+from ctm_stream.pipeline.submit import submit, submit_and_wait
+
+router = APIRouter(tags=["Send"])
+_VERSION = {"X-Experience-API-Version": "1.0.3"}
+_OUTCOMES = {"ignore": "ignored", "reject": "rejected"}
+_Reply = list[str | Verdict]
+
+
+class _Intake:
+    def __init__(
+        self,
+        request: Request,
+        gateway: Running,
+        wait: Annotated[bool, Query(description="Answer once they are scored.")] = False,
+        explain: Annotated[bool, Query(description="Answer with verdicts, not ids.")] = False,
+    ) -> None:
+        self._request, self._gateway, self._wait, self._explain = request, gateway, wait, explain
+
+    async def take(
+        self, source: str, read: Callable[[list[msgspec.Raw]], list[Verdict]]
+    ) -> Response:
+        gateway, body = self._gateway, await read_body(self._request)
+        verdicts = await asyncio.to_thread(lambda: read(split(bytes(decode(body, msgspec.Raw)))))
+        answer = as_json(verdicts if self._explain else [verdict.id for verdict in verdicts])
+        rejected = [verdict for verdict in verdicts if verdict.action == "reject"]
+        await keep_rejected(gateway.home.log, source, rejected, gateway.control.clock())
+        messages = [message for verdict in verdicts for message in verdict.messages()]
+        partitions = len(gateway.reading.partitions)
+        if messages and self._wait:
+            await submit_and_wait(gateway.home, partitions, messages, gateway.settings.wait_seconds)
+        elif messages:
+            await submit(gateway.home.log, partitions, messages)
+        for verdict in verdicts:
+            metrics.SUBMITTED.labels(_OUTCOMES.get(verdict.action, "accepted")).inc()
+        return answer
+
+
+Intake = Annotated[_Intake, Depends()]
+_Statements = xapi.Statement | list[xapi.Statement]
+
+
+@router.post("/xapi/statements", dependencies=[SEND], **shapes(_Reply, _Statements))
+async def post_statements(intake: Intake) -> Response:
+    """One statement or an array. Answers with every id, whatever came of each."""
+    answer = await intake.take("xAPI", lambda parts: [*map(xapi.read_statement, parts)])
+    answer.headers.update(_VERSION)
+    return answer
+
+
+@router.put("/xapi/statements", dependencies=[SEND], **shapes(None, xapi.Statement, [204]))
+async def put_statement(
+    intake: Intake,
+    given: Annotated[str | None, Query(alias="statementId", max_length=MAX_TEXT)] = None,
+) -> Response:
+    """One statement. Its own `id` wins over `statementId`."""
+
+    def read(parts: list[msgspec.Raw]) -> list[Verdict]:
+        return [xapi.read_statement(part, given if len(parts) == 1 else None) for part in parts]
+
+    await intake.take("xAPI", read)
+    return Response(status_code=204, headers=_VERSION)
+
+
+@router.get("/xapi/about", **shapes(dict[str, list[str]]))
+async def about(response: Response) -> dict[str, list[str]]:
+    """xAPI clients test their connection with this. It needs no key."""
+    response.headers.update(_VERSION)
+    return {"version": [*_VERSION.values()]}
+
+
+@router.post("/caliper", dependencies=[SEND], **shapes(_Reply, dict[str, Any] | list[Any]))
+async def post_caliper(intake: Intake) -> Response:
+    """An envelope, an event, or an array of either. Answers with every id."""
+
+    def read(parts: list[msgspec.Raw]) -> list[Verdict]:
+        bodies = [body for part in parts for body in caliper.unwrap(part)]
+        check_batch(bodies)
+        return caliper.read_events(bodies)
+
+    return await intake.take("Caliper", read)

@@ -1,0 +1,1 @@
+"""The notifier: events out, as webhooks."""
