@@ -64,10 +64,11 @@ class Course:
         self._states = self._states_of(self._skills)
         self._strands: dict[int, Strand] = {}
         self._sat = {label.item: label.skills for label in past.sitting or ()}
+        self.answers = self._answers()
 
     def advise(self, name: str, take: Take | None = None) -> Advice:
-        """`name` seeds all chance. `take` picks among the offers, and by default takes the first."""
-        policy, answers = self._policy, self._answers()
+        """`name` seeds all chance. `take` picks among the offers, by default the first."""
+        policy, answers = self._policy, self.answers
         only = self._strand(0) if len(self._skills) == 1 else None
         length = policy.length or (None if self._past.sitting is None else DEFAULT_LENGTH)
         if length and answers >= length:
@@ -145,7 +146,7 @@ class Course:
         return order
 
     def _offers(self, turn: Turn) -> Iterator[Offer]:
-        """Practice stays with the neediest skill through repeats. A test tries every other first."""
+        """Practice repeats items of the neediest skill. A test tries every other skill first."""
         policy, order = self._policy, self._by_need()
         if turn.number < len(policy.start.items):
             first = str(policy.start.items[turn.number])

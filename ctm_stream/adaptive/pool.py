@@ -12,7 +12,9 @@ from ctm_stream.model.responses import GENERAL, Label, text_key
 from ctm_stream.model.tables import DEFAULT_ITEM, THETA, Model
 from ctm_stream.psychometrics.information import fisher_information
 
-_MOST_POOLS = 10_000
+_ROOM = 500_000
+"""Items in the pools that are kept, beyond twice the whole bank. Each takes about 600 bytes."""
+_MOST_AREAS = 1000
 
 
 class Pool:
@@ -96,7 +98,7 @@ class Pools:
             if REVERSED in item.flags or item.delta <= item.gamma
         }
         self._members: Mapping[str | None, Set[str]] = {}
-        self._spare: Set[str] = frozenset()
+        self._built = 0
         self._pools: dict[str | None, Pool] = {}
         self._areas: dict[tuple[str | None, str], tuple[Pool, Set[str], Bools]] = {}
 
@@ -135,7 +137,9 @@ class Pools:
         pools = self._pools
         if (pool := pools.get(skill)) is None:
             items = self._members.get(skill, frozenset()) | self._lent(skill)
-            if len(pools) > _MOST_POOLS:
+            self._built += len(items) + 10
+            if self._built > _ROOM + 2 * len(self._members.get(None, ())):
+                self._built, self._areas = 0, {}
                 pools.clear()
             pool = pools[skill] = Pool(self.model, skill, sorted(items))
         return pool
@@ -145,7 +149,7 @@ class Pools:
         members = self._members[skill]
         kept = self._areas.get((pool.skill, skill))
         if kept is None or kept[0] is not pool or kept[1] is not members:
-            if len(self._areas) > _MOST_POOLS:
+            if len(self._areas) > _MOST_AREAS:
                 self._areas.clear()
             kept = self._areas[pool.skill, skill] = pool, members, pool.among(members)
         return kept[2]

@@ -84,7 +84,8 @@ def offers(strand: Strand, policy: Policy, turn: Turn, offered: Bools) -> Iterat
     tiers = [offered]
     if pool.uncalibrated is not None:
         tiers = [offered & pool.calibrated, offered & pool.uncalibrated]
-        if turn.seed < policy.trial_share * 2**63:
+        begun = turn.number >= len(start.items) + start.random + (start.level is not None)
+        if begun and turn.seed < policy.trial_share * 2**63:
             yield from _best_first(strand, np.zeros(len(pool)), tiers.pop(), turn.seed, 1)
     for tier in tiers:
         worth = _worth(strand, policy, turn, tier)

@@ -25,7 +25,7 @@ class Steps(NamedTuple):
     real: Floats
     paper: Floats
     exact: Floats
-    """The paper's formula, with the item's weight at the estimate in place of h(c, d)."""
+    """The formula with the item's own weight for h(c, d), and observed information for Fisher's."""
 
 
 class Asymmetry(NamedTuple):
@@ -60,16 +60,22 @@ def real_steps(bank: Bank, selection: Selection, tests: int, length: int, seed: 
             test.answer(item, score)
             after = test.ability("ml").estimate
             if np.isfinite(before) and np.isfinite(after):
-                a, _, c, d = values[item]
-                chance = curve_table(values[item], before, True)[0, 0, 0]
-                total = fisher_information([values[each] for each in test.scores], before, True)
-                steps = (
-                    step_size(a, c, d, chance, score, total.sum(), exact=e) for e in (False, True)
-                )
-                rows.append((len(test.scores) - 1, after - before, *steps))
+                given = np.array([values[each] for each in test.scores])
+                steps = _predicted(given, np.array([*test.scores.values()]), before)
+                rows.append((len(given) - 1, after - before, *steps))
             before = after
     answers, real, paper, exact = np.reshape(rows, (-1, 4)).T
     return Steps(answers.astype(np.int64), real, paper, exact)
+
+
+def _predicted(given: Floats, scores: Floats, ability: float) -> tuple[Floats, Floats]:
+    right, wrong, rate, bend = curve_table(given, ability, True)[:, :, 0]
+    likelihood = np.where(scores > 0, right, -wrong)
+    observed = np.sum((rate / likelihood) ** 2 - bend / likelihood)
+    a, _, c, d = given[-1]
+    last = a, c, d, right[-1], scores[-1]
+    expected = fisher_information(given, ability, True).sum()
+    return step_size(*last, expected), step_size(*last, observed, exact=True)
 
 
 def asymmetry(

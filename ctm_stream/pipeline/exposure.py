@@ -12,7 +12,7 @@ from ctm_stream.adaptive.selection import Offer
 from ctm_stream.pipeline.ports import Store
 
 TEST_SECONDS = 7 * 24 * 3600
-"""A test that goes on for longer counts as a new one."""
+"""With no sitting, a learner counts as one test for this long."""
 OFFER_SECONDS = 24 * 3600
 
 
@@ -29,6 +29,8 @@ class SharedCap:
     test: str
     turn: str
     """Names the request, and the history that it was made on."""
+    under_way: bool
+    """Whether the test is a sitting with answers, and so has been counted."""
 
     def take(self, offers: Iterator[Offer]) -> Offer | None:
         """Two requests at one instant may both count an item, which errs on the safe side."""
@@ -37,7 +39,7 @@ class SharedCap:
         if held is not None and (offer := _find(held, offers, passed)):
             return offer
         cap = Cap(self.store, self.group, self.rate)
-        if self.store.hold(self.test, b"1", TEST_SECONDS) is None:
+        if not self.under_way and self.store.hold(self.test, b"1", TEST_SECONDS) is None:
             cap.begin()
         offer = cap.take(chain([*passed], _noting(offers, passed)))
         if offer is None:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from ctm_stream.adaptive.advice import Advice, Course
 from ctm_stream.adaptive.policy import MAX_LENGTH, Policy
+from ctm_stream.adaptive.pool import Pools
 from ctm_stream.adaptive.strand import Reason
 from ctm_stream.formats.incoming import Text, seconds
 from ctm_stream.formats.limits import MAX_TEXT
@@ -90,18 +91,21 @@ class Adviser:
         past = read_past(draft, scoring.model, head, sitting, at)
 
         group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
-        test, take = digest(learner, sitting, group), None
-        if request.max_rate is not None:
+        test = digest(learner, sitting, group)
+
+        def advise(pools: Pools) -> Advice:
+            course = Course(pools, request, past, skills)
+            if request.max_rate is None:
+                return course.advise(test)
             turn = digest(request, head.rows["count"].item(), head.rows["erased"].item())
-            take = SharedCap(self._store, group, request.max_rate, test, turn).take
+            under_way = sitting is not None and course.answers > 0
+            cap = SharedCap(self._store, group, request.max_rate, test, turn, under_way)
+            return course.advise(test, cap.take)
 
         pools = self._stock.pools(scoring)
-        if not all(map(pools.has, request.content)):
-            pools = self._stock.pools(scoring, fresh=True)
-        advice = Course(pools, request, past, skills).advise(test, take)
-        if advice.reason in ("exhausted", "no_items"):
-            pools = self._stock.pools(scoring, fresh=True)
-            advice = Course(pools, request, past, skills).advise(test, take)
+        advice = advise(pools) if all(map(pools.has, request.content)) else None
+        if advice is None or advice.reason in ("exhausted", "no_items"):
+            advice = advise(self._stock.pools(scoring, fresh=True))
         return _reply(request, scoring, advice)
 
 

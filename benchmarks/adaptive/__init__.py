@@ -1,0 +1,1 @@
+"""Adaptive testing: speed beside catsim, accuracy, and the live route."""
