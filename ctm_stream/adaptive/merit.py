@@ -57,16 +57,16 @@ def merit(
     """`level` is the estimate of mastery, and `done` the share of the test that has been given."""
     method = policy.method
     if method == "variance":
-        return forecast(pool.right, posterior, level)[1]  # type: ignore[no-any-return]
+        return forecast(pool.right, posterior, level)[1]
     if method == "information":
-        return _information(pool.information, pool.parameters, offered, level)  # type: ignore[no-any-return]
+        return _information(pool.information, pool.parameters, offered, level)
     if method == "practice":
         chance = forecast(pool.right, posterior, level)[0]
-        return -np.abs(chance - policy.success, dtype=np.float64)
+        return -np.abs(chance.astype(np.float64) - policy.success)
     if method == "random":
         return np.zeros(len(pool))
-    distance = np.abs(pool.parameters[:, 1] - level)
+    distance: Floats = np.abs(pool.parameters[:, 1] - level)
     if method != "difficulty":
         stage = min(int(done * policy.strata + 1e-9), policy.strata - 1)
         distance += _NEXT_STRATUM * np.abs(pool.strata(policy.strata, method == "blocked") - stage)
-    return np.negative(distance)
+    return -distance

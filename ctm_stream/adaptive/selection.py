@@ -98,9 +98,9 @@ def _worth(strand: Strand, policy: Policy, turn: Turn, offered: Bools) -> Floats
     if -start.random <= chosen < 0:
         if start.difficulty is None:
             return np.zeros(len(pool))
-        difficulty = pool.parameters[:, 1]
+        difficulty: Floats = pool.parameters[:, 1]
         low, high = to_mastery(pool.model.bank, start.difficulty)
-        return np.negative(np.abs(difficulty - difficulty.clip(low, high)))
+        return np.asarray(-np.abs(difficulty - difficulty.clip(low, high)))
     level = strand.mastery
     if chosen == 0 and start.level is not None:
         at = float(np.clip(to_mastery(pool.model.bank, start.level), THETA[0], THETA[-1]))

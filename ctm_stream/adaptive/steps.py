@@ -38,8 +38,8 @@ def best_difficulty(
     ability: ArrayLike, a: ArrayLike, c: ArrayLike = 0.0, d: ArrayLike = 1.0
 ) -> Floats:
     """The b of the most informative item at this ability."""
-    x = best_chance(c, d)
-    return np.asarray(np.asarray(ability) - np.log((x - c) / (d - x)) / a)
+    x, (lower, upper) = best_chance(c, d), _asymptotes(c, d)
+    return np.asarray(np.asarray(ability) - np.log((x - lower) / (upper - x)) / np.asarray(a))
 
 
 def weight(chance: ArrayLike, c: ArrayLike = 0.0, d: ArrayLike = 1.0) -> Floats:
@@ -86,7 +86,7 @@ def step_size(
     weight at `chance` instead, which matters under b-matching.
     """
     factor = weight(chance, c, d) if exact else h(c, d)
-    return np.asarray(factor * a * np.subtract(score, chance) / information)
+    return np.asarray(factor * np.asarray(a) * np.subtract(score, chance) / np.asarray(information))
 
 
 def relative_step_size(

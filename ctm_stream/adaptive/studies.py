@@ -64,7 +64,7 @@ def real_steps(bank: Bank, selection: Selection, tests: int, length: int, seed: 
                 steps = _predicted(given, np.array([*test.scores.values()]), before)
                 rows.append((len(given) - 1, after - before, *steps))
             before = after
-    answers, real, paper, exact = np.reshape(rows, (-1, 4)).T
+    answers, real, paper, exact = np.array(rows, np.float64).reshape(-1, 4).T
     return Steps(answers.astype(np.int64), real, paper, exact)
 
 

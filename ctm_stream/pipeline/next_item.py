@@ -12,6 +12,7 @@ from ctm_stream.adaptive.pool import Pools
 from ctm_stream.adaptive.strand import Reason
 from ctm_stream.formats.incoming import Text, seconds
 from ctm_stream.formats.limits import MAX_TEXT
+from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.pipeline.exposure import SharedCap, digest
 from ctm_stream.pipeline.next_item_past import read_past
 from ctm_stream.pipeline.next_item_stock import Stock
@@ -107,6 +108,15 @@ class Adviser:
         if advice is None or advice.reason in ("exhausted", "no_items"):
             advice = advise(self._stock.pools(scoring, fresh=True))
         return _reply(request, scoring, advice)
+
+
+def warm_up_advice() -> None:
+    """Compiles or loads the numba code of every method, so that no request waits for it."""
+    scoring, draft = Scoring(Snapshot()), Draft()
+    past = read_past(draft, scoring.model, Heads.load(draft, [b"learner"]), None, None)
+    pools = Pools(scoring.model, {"item": ()})
+    for policy in Policy(), Policy(method="information", randomesque=2):
+        Course(pools, policy, past, ()).advise("learner")
 
 
 def _reply(request: NextRequest, scoring: Scoring, advice: Advice) -> NextItem:

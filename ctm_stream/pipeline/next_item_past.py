@@ -6,7 +6,7 @@ A test in progress is nothing but the learner's stored answers, so it outlives a
 import numpy as np
 
 from ctm_stream.adaptive.advice import Past
-from ctm_stream.model.arrays import Records
+from ctm_stream.model.arrays import Ints, Records
 from ctm_stream.model.responses import Label, sitting_key
 from ctm_stream.model.state import LEARNER
 from ctm_stream.model.tables import Model
@@ -28,7 +28,7 @@ def read_past(
     found = standing(draft, [head.names[0].decode()] if count else [])
     if at is not None:
         found = found.projected(model, overall, at)
-    seen = np.empty(0, np.uint64)
+    seen: Ints = np.empty(0, np.uint64)
     if count:
         seen = pages.contents(draft, pages.ITEMS, head, np.zeros(1, np.int64))[1]
 

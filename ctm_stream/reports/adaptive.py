@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ctm_stream.adaptive.simulate import Study
-from ctm_stream.reports.plots import _STYLE, BLUE, GREY, ORANGE
+from ctm_stream.reports.plots import BLUE, GREY, ORANGE, STYLE
 
 _BANDS = 10
 
@@ -21,7 +21,7 @@ _BANDS = 10
 @contextmanager
 def panels(path: Path, rows: int, columns: int, size: tuple[float, float]) -> Iterator[Any]:
     """A grid of axes in the reports' style, saved as a picture at the end."""
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=size, layout="constrained")
         yield figure.subplots(rows, columns)
         figure.savefig(path, dpi=110)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from ctm_stream.adaptive.steps import Selection, gain_to_loss, relative_step_size
 from ctm_stream.adaptive.studies import MODELS, Steps, asymmetry, real_steps, rich_bank
+from ctm_stream.model.arrays import Floats
 from ctm_stream.reports.adaptive import panels
 from ctm_stream.reports.plots import BLUE, GREY, ORANGE
 
@@ -23,7 +25,7 @@ _LENGTH = 30
 def figure_one(path: Path) -> pl.DataFrame:
     """Draws it, and returns the two points that the paper names on each curve."""
     share, rows = np.linspace(0, 1 - 1e-9, 200), []
-    sides = (
+    sides: tuple[tuple[str, str, Floats, tuple[ArrayLike, ArrayLike], tuple[float, float]], ...] = (
         ("Lower asymptote c", "guess", share, (share, 1.0), (0.25, 1.0)),
         ("Upper asymptote d", "slip", 1 - share, (0.0, 1 - share), (0.0, 0.75)),
     )
@@ -52,7 +54,7 @@ def compare_steps(path: Path, tests: int, seed: int, done: Callable[[float], Non
         for row, selection in zip(grid, SELECTIONS, strict=True):
             for axes, (model, (c, d)) in zip(row, MODELS.items(), strict=True):
                 steps = real_steps(rich_bank(c, d, seed), selection, tests, _LENGTH, seed)
-                late = Steps(*(column[steps.answers >= _SETTLED] for column in steps))
+                late = Steps._make(column[steps.answers >= _SETTLED] for column in steps)
                 errors = (float(np.median(abs(x / late.real - 1))) for x in late[2:])
                 rows.append(
                     (model, SELECTIONS[selection], len(late.real), next(errors), next(errors))
