@@ -6,81 +6,61 @@ import secrets
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 from pydantic import SecretStr
 
 from ctm_services.cli import console
+from ctm_services.demo_class import LEARNERS, lesson
 from ctm_services.everything import SERVICES
 from ctm_services.host import Job, run
 from ctm_services.runtime import Runtime
 from ctm_services.sending import Route, Tally, by_gateway
 from ctm_services.settings import Settings
-from ctm_stream.formats.incoming import Response
 from ctm_stream.formats.outgoing import Event
-from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
 
-_SKILLS = ("Fractions", "Decimals", "Ratios", "Equations")
-_LEARNERS, _ITEMS, _ANSWERS = 48, 48, 240
-_LESSON_SECONDS = 45.0
-_ROUNDS = 120
-
-
-def _class() -> Iterator[list[Response]]:
-    """The lesson in rounds. Most learners start low and learn; some stay where they are."""
-    random, shape = np.random.default_rng(7), (_LEARNERS, len(_SKILLS))
-    start = np.clip(random.beta(2, 4, (_LEARNERS, 1)) + random.normal(0, 0.1, shape), 0.03, 0.95)
-    growth = random.uniform(0.6, 0.95, shape) * (random.random(shape) < 0.65)
-    bank = simulate_bank(_ITEMS, skills=_SKILLS, seed=7)
-    simulated = simulate_responses(
-        bank, _LEARNERS, answers=_ANSWERS, mastery=start, growth=growth, start_time=None, seed=7
-    ).responses
-    in_turns = np.arange(len(simulated)).reshape(_LEARNERS, _ANSWERS).T.ravel()
-    for rows in np.array_split(in_turns, _ROUNDS):
-        part = simulated.take(rows)
-        yield [
-            Response(
-                learner=part.learners[learner],
-                item=part.labels[label].item,
-                score=score,
-                time=time.time(),
-                skills=part.labels[label].skills,
-                cohort=f"Class {'AB'[learner % 2]}",
-                attempt=1,
-            )
-            for learner, label, score in zip(
-                part.learner, part.label, part.score.tolist(), strict=True
-            )
-        ]
+_LESSON_SECONDS = 60.0
+_ROUNDS_A_SECOND = 3
+_REPORTS = 10
 
 
 def _in_words(event: Event) -> str:
-    data, kind = event.data, event.type.removeprefix("ctm.")
-    figure = f"at {data.mastery:.2f}"
-    if data.from_mastery is not None and data.to_mastery is not None:
-        figure = f"from {data.from_mastery:.2f} to {data.to_mastery:.2f}"
-    return f"  {kind:<10}  {data.learner}  {data.skill:<9}  {figure}, after {data.answers} answers"
+    data = event.data
+    change = f"from {data.from_mastery:.2f} to {data.to_mastery:.2f}"
+    return f"First growth: {data.learner} rose {change} in {data.skill}"
 
 
-async def _lesson(runtime: Runtime, route: Route, seconds: float) -> None:
-    tally, version, began = Tally(), 0, time.monotonic()
-    for number, answers in enumerate(_class()):
-        await asyncio.sleep(began + seconds * number / _ROUNDS - time.monotonic())
+async def _teach(runtime: Runtime, route: Route, seconds: float) -> None:
+    """Prints the first bank, the first growth, and a few lines of progress."""
+    tally, began, reported, version = Tally(), time.monotonic(), 0, 0
+    rounds = round(seconds * _ROUNDS_A_SECOND)
+
+    def say(text: str, style: str | None = None) -> None:
+        console.out.print(f"{time.monotonic() - began:4.0f} s  {text}", style=style)
+
+    for number, timed in groupby(lesson(), lambda each: int(each[0] * rounds)):
+        await asyncio.sleep(began + seconds * number / rounds - time.monotonic())
+        answers = [response for _, response in timed]
+        for response in answers:
+            response.time = time.time()
         receipts = await route(answers, True)
+        if not version and (version := runtime.control.latest.bank_version):
+            say(f"Bank {version} is live: the items have been calibrated", "bold")
+        grown = (e for each in receipts for e in each.events or () if e.type == "ctm.growth")
+        if not tally.events["growth"] and (first := next(grown, None)):
+            say(_in_words(first), "bold")
         tally.add(receipts)
-        if (latest := runtime.control.latest).bank_version != version:
-            version = latest.bank_version
-            console.out.print(f"Bank {version} is live, with {latest.items} items", style="bold")
-        for event in (event for receipt in receipts for event in receipt.events or ()):
-            console.out.print(_in_words(event))
+        if (due := number * _REPORTS // rounds) > reported:
+            reported, bank = due, runtime.control.latest.bank_version
+            scored = tally.outcomes["scored"]
+            say(f"{scored:,} responses, bank {bank}. Events: {console.counted(tally.events)}")
     console.summary(
         "The lesson is over",
         {
-            "Learners": _LEARNERS,
+            "Learners": LEARNERS,
             "Responses scored": tally.outcomes["scored"],
-            "Banks published": version,
+            "Banks published": runtime.control.latest.bank_version,
             "Events": console.counted(tally.events),
         },
     )
@@ -98,23 +78,24 @@ def _free_port(wanted: int) -> int:
 def run_demo(port: int | None, seconds: float | None) -> None:
     port, key = port or _free_port(8000 if port is None else 0), secrets.token_urlsafe(18)
     url = f"http://127.0.0.1:{port}"
-    look = f"curl -H 'Authorization: Bearer {key}' '{url}/v1/mastery?learner=learner-01'"
+    link = f"  {url}/#key={key}"
 
     async def simulated_class(runtime: Runtime) -> dict[str, Job]:
         async def job() -> None:
             began = time.monotonic()
-            console.out.print(f"A simulated class is answering, from an empty bank. Try:\n  {look}")
+            console.out.print("\nTwo simulated classes are answering. This link signs you in:")
+            console.out.print(f"{link}\n", style="bold")
             async with by_gateway(url, key) as route:
-                await _lesson(runtime, route, min(_LESSON_SECONDS, seconds or np.inf))
+                await _teach(runtime, route, min(_LESSON_SECONDS, seconds or _LESSON_SECONDS))
             if seconds is None:
-                console.out.print(f"Still serving, until Ctrl-C:\n  {look}")
+                console.out.print(f"Still serving, until Ctrl-C:\n{link}")
                 await asyncio.Event().wait()
             else:
                 await asyncio.sleep(began + seconds - time.monotonic())
 
         return {"demo": job}
 
-    console.out.print("Starting. The first run compiles the filter, which takes a moment.")
+    console.out.print("Starting. The first run compiles the model, which takes a moment.")
     with tempfile.TemporaryDirectory(prefix="ctm-demo-") as folder:
         # Not from the environment, which may name a real cluster.
         settings = Settings.model_construct(data=Path(folder), port=port, api_key=SecretStr(key))

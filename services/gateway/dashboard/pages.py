@@ -1,0 +1,58 @@
+"""The dashboard's page, scripts and styles. They hold no data, so they need no key."""
+
+import asyncio
+import gzip
+import hashlib
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import NamedTuple
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+router = APIRouter()
+
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+_FILES["plotly.js"] = Path(
+    str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))
+)
+_HEADERS = {
+    "Cache-Control": "no-cache",
+    # Plotly writes its own style element.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Vary": "Accept-Encoding",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class _File(NamedTuple):
+    plain: bytes
+    packed: bytes
+    tag: str
+
+
+@cache
+def _load(path: Path) -> _File:
+    body = path.read_bytes()
+    return _File(body, gzip.compress(body, 4), f'W/"{hashlib.sha256(body).hexdigest()[:20]}"')
+
+
+@router.get("/")
+async def page(request: Request) -> Response:
+    return await static(request, "index.html")
+
+
+@router.get("/dashboard/{name}")
+async def static(request: Request, name: str) -> Response:
+    if (path := _FILES.get(name)) is None:
+        raise HTTPException(404)
+    file = await asyncio.to_thread(_load, path)
+    headers, kind = _HEADERS | {"ETag": file.tag}, _TYPES.get(path.suffix)
+    if request.headers.get("if-none-match") == file.tag:
+        return Response(None, 304, headers)
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        return Response(file.packed, 200, headers | {"Content-Encoding": "gzip"}, kind)
+    return Response(file.plain, 200, headers, kind)
