@@ -1,31 +1,67 @@
 #!/bin/sh
-# Installs Java, Maven and Redis where they are missing, if that needs no password.
+# Installs the programs that the tests use, where they are missing and that needs no password.
 # It always succeeds: the tests that need a missing program skip, and say what to install.
+
+tools="${XDG_CACHE_HOME:-$HOME/.cache}/ctm-stream/tools"
+PATH="$tools/bin:$PATH"
 
 missing() { ! command -v "$1" >/dev/null 2>&1; }
 
-# wanted JAVA MAVEN REDIS: those of a package manager's three names that this machine lacks.
+# wanted JAVA MAVEN REDIS CHROMIUM: those of a package manager's names that this machine lacks.
 wanted() {
     java -version >/dev/null 2>&1 || printf '%s ' "$1"
     missing mvn && printf '%s ' "$2"
     missing redis-server && printf '%s ' "$3"
+    missing chromium && missing chromium-browser && missing google-chrome && printf '%s' "$4"
 }
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi
 }
 
-[ -z "$(wanted java maven redis)" ] && exit 0
-echo "Installing $(wanted Java Maven Redis)for the tests."
 # shellcheck disable=SC2046  # Each name is to be a word of its own.
-if ! missing apt-get; then
-    as_root apt-get update -qq &&
-        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq \
-            --no-install-recommends $(wanted default-jre-headless maven redis-server)
-elif ! missing dnf; then
-    as_root dnf install -y -q $(wanted java-latest-openjdk-headless maven redis)
-elif ! missing brew; then
-    brew install $(wanted openjdk maven redis)
-else
-    false
-fi || echo "Could not install them. The tests that need Kafka or Redis will skip."
+install_packages() {
+    if ! missing apt-get; then
+        as_root apt-get update -qq &&
+            as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq \
+                --no-install-recommends $(wanted default-jre-headless maven redis-server chromium)
+    elif ! missing dnf; then
+        as_root dnf install -y -q $(wanted java-latest-openjdk-headless maven redis chromium)
+    elif ! missing brew; then
+        names=$(wanted openjdk maven redis "")
+        # shellcheck disable=SC2086
+        [ -z "$names" ] || brew install $names
+    else
+        false
+    fi
+}
+
+# Unpacked and not installed, since the package would start a server on every interface.
+unpack_prometheus() (
+    missing apt-get && exit 1
+    work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && cd "$work" || exit 1
+    apt-get download -qq prometheus 2>/dev/null ||
+        { as_root apt-get update -qq && apt-get download -qq prometheus; } || exit 1
+    apt-get download -qq promtool 2>/dev/null # Some releases have it as a package of its own.
+    for package in ./*.deb; do dpkg-deb -x "$package" . || exit 1; done
+    mkdir -p "$tools/bin" && mv usr/bin/prometheus usr/bin/promtool "$tools/bin"
+)
+
+from_conda_forge() {
+    ! missing micromamba && micromamba create -y -q -p "$tools/$1" -c conda-forge "$1" &&
+        mkdir -p "$tools/bin" && ln -sf "$tools/$1/bin/$1" "$tools/bin/$1"
+}
+
+if [ -n "$(wanted java maven redis chromium)" ]; then
+    echo "Installing for the tests: $(wanted Java Maven Redis Chromium)"
+    install_packages || echo "Could not install them. The tests that need them will skip."
+fi
+if missing prometheus || missing promtool; then
+    unpack_prometheus || echo "Without prometheus and promtool, the monitoring tests will skip."
+fi
+if missing docker-compose && ! docker compose version >/dev/null 2>&1; then
+    from_conda_forge docker-compose || echo "Without Docker Compose, its tests will skip."
+fi
+if missing kustomize; then
+    from_conda_forge kustomize || echo "Without kustomize, the Kubernetes tests will skip."
+fi
