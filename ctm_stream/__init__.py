@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ctm_stream.adaptive.policy import Policy, Start
+    from ctm_stream.adaptive.simulate import simulate_tests
+    from ctm_stream.adaptive.tester import Tester
     from ctm_stream.calibration.fit import calibrate
     from ctm_stream.errors import InputError
     from ctm_stream.formats.bank_file import load_bank, save_bank
@@ -17,26 +20,34 @@ __all__ = [
     "Bank",
     "InputError",
     "Item",
+    "Policy",
     "Rules",
+    "Start",
+    "Tester",
     "Tracker",
     "calibrate",
     "load_bank",
     "read_responses",
     "save_bank",
     "score_responses",
+    "simulate_tests",
 ]
 
 _MODULES = {
     "Bank": "model.bank",
     "InputError": "errors",
     "Item": "model.bank",
+    "Policy": "adaptive.policy",
     "Rules": "model.rules",
+    "Start": "adaptive.policy",
+    "Tester": "adaptive.tester",
     "Tracker": "tracker",
     "calibrate": "calibration.fit",
     "load_bank": "formats.bank_file",
     "read_responses": "formats.response_files",
     "save_bank": "formats.bank_file",
     "score_responses": "pipeline.offline",
+    "simulate_tests": "adaptive.simulate",
 }
 
 
