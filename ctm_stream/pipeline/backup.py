@@ -25,7 +25,7 @@ from ctm_stream.pipeline.sorted_ledger import sorted_ledger
 from ctm_stream.pipeline.submit import submit
 
 _RESTORE = "restore"
-_LOCAL = ("installation", "calibration", rescoring.RESCORING, _RESTORE)
+_LOCAL = ("installation", "calibration", "erasing", rescoring.RESCORING, _RESTORE)
 """Kinds of control entry that speak of one log's partitions and offsets."""
 _FIRST_OFFSET = -(2**52)
 """Restored entries count up from here, so they precede every response of their new home."""

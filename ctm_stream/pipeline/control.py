@@ -19,7 +19,7 @@ from msgspec import Struct
 from ctm_stream.errors import StateError
 from ctm_stream.formats.incoming import Marker, encode
 from ctm_stream.formats.snapshot import Snapshot, decode_snapshot, encode_snapshot
-from ctm_stream.pipeline.ports import Log, Parcel, Topic, scan
+from ctm_stream.pipeline.ports import BY_LEARNER, Log, Parcel, Topic, scan
 from ctm_stream.pipeline.scoring import Scoring
 
 CONTROL_FORMAT = 1
@@ -112,7 +112,7 @@ class Control:
         """The installation's record, which the first start writes."""
         await self.refresh()
         if not self._entries.get("installation"):
-            partitions = len(await self.log.spans(Topic.RESPONSES))
+            partitions = min([len(await self.log.spans(topic)) for topic in BY_LEARNER])
             ours = Installation(CONTROL_FORMAT, secrets.token_hex(8), partitions)
             await self.put("installation", ours.id, ours)
         self.installation = next(iter(self.entries("installation", Installation).values()))
@@ -147,7 +147,11 @@ class Control:
             pinned=pinned,
             source=source,
         )
-        return await self.adopt(ours, body)
+        # Activated, a snapshot that cannot be compiled would stop every scorer for good.
+        made = await asyncio.to_thread(_compile, body, number)
+        if won := await self.adopt(ours, body):
+            self._keep(made)
+        return won
 
     async def adopt(self, activation: Activation, body: bytes) -> Activation | None:
         """Stores an encoded snapshot, then claims its activation, with its new place filled in."""
@@ -180,11 +184,13 @@ class Control:
         async with self._compiling:
             if number not in self._compiled:
                 body = await self.encoded(number)
-                made = await asyncio.to_thread(lambda: Scoring(decode_snapshot(body), number))
-                self._compiled[number] = made
-                if len(self._compiled) > _COMPILED:
-                    self._compiled.popitem(last=False)
+                self._keep(await asyncio.to_thread(_compile, body, number))
             return self._compiled[number]
+
+    def _keep(self, scoring: Scoring) -> None:
+        self._compiled[scoring.number] = scoring
+        if len(self._compiled) > _COMPILED:
+            self._compiled.popitem(last=False)
 
     async def encoded(self, number: int) -> bytes:
         """An activated snapshot as it is stored."""
@@ -199,6 +205,10 @@ class Control:
                     if len(found) == len(wanted):
                         return b"".join(found[key] for key in wanted)
         raise StateError(f"Snapshot {number} is missing from the control topics")
+
+
+def _compile(body: bytes, number: int) -> Scoring:
+    return Scoring(decode_snapshot(body), number)
 
 
 def _part_key(digest: str, part: int) -> bytes:

@@ -23,7 +23,17 @@ from ctm_stream.pipeline import rescoring
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import Decision, snapshot_number
 from ctm_stream.pipeline.intake import set_aside, take_in
-from ctm_stream.pipeline.ports import FencedError, Home, Parcel, Record, Span, Topic, scan
+from ctm_stream.pipeline.ports import (
+    REBUILDING,
+    Commit,
+    FencedError,
+    Home,
+    Parcel,
+    Record,
+    Span,
+    Topic,
+    scan,
+)
 from ctm_stream.pipeline.scoring import FIRST_SNAPSHOT, Scoring
 from ctm_stream.pipeline.state.draft import Draft
 
@@ -90,18 +100,20 @@ class Owner:
             raise ShortLogError(partition)
         stored = await self._in_thread(lambda: rescoring.stored(self._draft()))
         if stored < rescoring.wanted(self._control, partition):
-            raise OutdatedError(partition, "its history was scored again")
-        expired = range(self.offset, responses.start)
-        if expired:
+            await self._give_up("its history was scored again")
+        if expired := range(self.offset, responses.start):
             async with aclosing(scan(self._log, Topic.SCORES, {partition: 0})) as batches:
                 async for _, records in batches:
                     if any(r.key and split_key(r.key)[0] in expired for r in records):
-                        raise OutdatedError(partition, "responses that have since expired")
+                        await self._give_up("responses that have since expired")
 
-    async def is_replaced(self) -> bool:
-        """Whether the partition is whole, and another has claimed or rebuilt it."""
-        position = await self._in_thread(partial(self._store.position, self.partition))
-        return position is not None and position.owner != self._token
+    async def _give_up(self, since: str) -> None:
+        """Marks the partition as lost, so that gateways stop serving it too."""
+        lost = Commit(REBUILDING, {}, None, {})
+        await self._in_thread(
+            partial(self._store.commit, self.partition, self._token, self.offset, lost)
+        )
+        raise OutdatedError(self.partition, since)
 
     async def process(self, records: Sequence[Record]) -> Decision:
         gap = range(0)

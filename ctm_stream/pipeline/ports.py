@@ -105,7 +105,7 @@ class FencedError(CtmError):
 
 
 REBUILDING = -1
-"""A partition's offset from its `reset` to the last commit of its rebuild."""
+"""The offset of a partition that is not whole: it has been `reset`, or committed as lost."""
 
 
 class Position(NamedTuple):

@@ -27,8 +27,8 @@ class Scorer:
         self, home: Home, control: Control, batch_size: int, on_commit: Callable[[Decision], None]
     ) -> None:
         self.owners: dict[int, Owner] = {}
-        self.lost: dict[int, Owner] = {}
-        """Partitions that wait for a rebuild, each with the owner that failed to claim it."""
+        self.lost: set[int] = set()
+        """Partitions that wait for a rebuild."""
         self._home = home
         self._control = control
         self._batch_size = batch_size
@@ -64,7 +64,7 @@ class Scorer:
             if member.epoch == epoch:
                 await self._each(
                     (p, self._claim(member, Owner(self._home, self._control, p, threads)))
-                    for p in member.assigned - self.owners.keys() - self.lost.keys()
+                    for p in member.assigned - self.owners.keys() - self.lost
                 )
 
     async def _each(self, jobs: Iterable[tuple[int, Coroutine[Any, Any, None]]]) -> None:
@@ -83,7 +83,7 @@ class Scorer:
             await owner.claim()
         except (WipedError, OutdatedError) as error:
             logger.error("%s Until then its responses wait in the log.", error)
-            self.lost[owner.partition] = owner
+            self.lost.add(owner.partition)
         else:
             member.seek(owner.partition, owner.offset)
             self.owners[owner.partition] = owner
@@ -99,10 +99,10 @@ class Scorer:
         await self._each((p, owner.check()) for p, owner in self.owners.items())
         # A rebuild relies on this: all that came of the responses before these is published.
         await member.acknowledge({p: owner.offset for p, owner in self.owners.items()})
-        for partition, owner in [*self.lost.items()]:
-            if await owner.is_replaced():
+        for partition in sorted(self.lost):
+            if await asyncio.to_thread(self._home.store.position, partition):
                 logger.info("Partition %d is back in the store", partition)
-                del self.lost[partition]
+                self.lost.remove(partition)
         # Whoever activated the snapshot may have died before every partition had its marker.
         latest = self._control.latest
         if self._control.clock() - latest.time > _REMARK_SECONDS:

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from ctm_stream.errors import ForeignStoreError, WipedError
-from ctm_stream.pipeline.ports import Commit, FencedError, Parcel, Span, Topic, scan
+from ctm_stream.pipeline.ports import REBUILDING, Commit, FencedError, Parcel, Span, Topic, scan
+from tests.support.stack import eventually
 
 
 def parcel(partition, *values, topic=Topic.EVENTS):
@@ -51,6 +52,7 @@ async def test_a_group_goes_on_where_it_acknowledged_and_can_seek(opening):
         assert await first_of(member, 1) == b"a"
         assert member.assigned == {0, 1, 2}
         await member.acknowledge({1: 2})
+        assert await home.log.acknowledged(Topic.EVENTS, "readers") == {0: 0, 1: 2, 2: 0}
     async with opening() as home, home.log.join(Topic.EVENTS, "readers") as member:
         assert await first_of(member, 1) == b"c"
         member.seek(1, 1)
@@ -106,3 +108,46 @@ async def test_a_counter_stops_at_its_share_of_the_total(home):
     assert [store.count("{g}", "item", "all", 0.2, 1) for _ in range(5)] == [True] * 3 + [False] * 2
     assert store.counts("{g}", ["item", "all", "other"]) == [3, 10, 0]
     assert store.counts("other", ["item"]) + store.counts("other", []) == [0]
+
+
+async def test_a_partition_is_lost_to_all_others_from_its_reset_to_its_last_commit(home):
+    store = home.store
+    store.claim(0, "scorer", "ours", create=True)
+    store.commit(0, "scorer", 0, Commit(3, {b"old": b"1"}, b"outbox", {}))
+    with pytest.raises(ForeignStoreError):
+        store.reset(0, "stranger", "theirs")
+    assert store.reset(0, "rebuild", "ours") == ("ours", "scorer", 3, b"outbox")
+    store.commit(0, "rebuild", REBUILDING, Commit(REBUILDING, {b"new": b"2"}, None, {}))
+    assert store.read(0, [b"old", b"new"], rebuilding=True) == [None, b"2"]
+    assert store.position(0) is None
+    with pytest.raises(WipedError):
+        store.read(0, [b"new"])
+    with pytest.raises(WipedError):
+        store.claim(0, "scorer", "ours", create=True)
+    with pytest.raises(FencedError):
+        store.commit(0, "scorer", 3, Commit(4, {}, None, {}))
+    store.commit(0, "rebuild", REBUILDING, Commit(3, {}, None, {}))
+    assert store.claim(0, "scorer", "ours", create=False) == ("ours", "scorer", 3, None)
+    assert store.read(0, [b"old", b"new"]) == [None, b"2"]
+
+
+async def test_the_first_value_is_held_until_its_time_is_up(home):
+    store = home.store
+    assert [store.hold("a", value, 600) for value in (None, b"1", b"2", None)] == [
+        None,
+        None,
+        b"1",
+        b"1",
+    ]
+    store.hold("b", b"1", 1)
+    assert eventually(lambda: store.hold("b", None, 1) is None)
+
+
+async def test_a_backlog_starves_no_other_partition(home):
+    for _ in range(6):
+        await home.log.append([parcel(0, *[b"x" * 1000] * 800)])
+    await home.log.append([parcel(2, b"waiting")])
+    async with home.log.read(Topic.EVENTS, {0: 0, 2: 0}) as reader:
+        while 2 not in await reader.poll(1, 100):
+            pass
+        assert await reader.position(0) < 2400

@@ -3,9 +3,8 @@ import re
 import pytest
 
 from ctm_stream.pipeline.ports import Topic
-from deploy.local import Kafka, Redis
 from tests.support.data import lesson, write_csv
-from tests.support.stack import Stack, eventually
+from tests.support.stack import eventually
 
 ANSWER = {"learner": "a", "item": "q", "score": 1}
 
@@ -65,32 +64,3 @@ def test_send_says_what_became_of_the_file_and_twice_is_once(service, learner, t
     )
     assert service.mastery(learner) == before
     assert "401" in service.run("send", file, "--url", service.url, "--key", "wrong", code=1)
-
-
-def test_a_wiped_redis_is_noticed(kafka, launch, tmp_path):
-    redis = launch(Redis())
-    with Stack(tmp_path, kafka, redis) as stack:
-        stack.serve(command="gateway")
-        scorer = stack.start("scorer")
-        assert stack.post(ANSWER).status_code == 200
-        eventually(lambda: stack.topic(Topic.SCORES))
-        with redis.client() as client:
-            client.flushall()
-        assert scorer.popen.wait(60) == 1
-        assert "lost partition" in scorer.output
-        assert stack.http.get("/v1/mastery", params={"learner": "a"}).status_code == 503
-        assert stack.http.get("/readyz").status_code == 503
-
-
-def test_tls_and_passwords(launch, tmp_path):
-    kafka, redis = launch(Kafka(secure=True)), launch(Redis(secure=True))
-    secrets = kafka.credentials
-    access = {"kafka_ca_file": secrets.ca_file, "kafka_user": secrets.user}
-    with Stack(tmp_path, kafka, redis, **access, kafka_password=secrets.password) as stack:
-        for answers, mechanism in enumerate(["PLAIN", "SCRAM-SHA-512"], 1):
-            serving = stack.serve(kafka_sasl_mechanism=mechanism)
-            assert stack.post(ANSWER).json()["results"][0]["skills"][0]["answers"] == answers
-            assert serving.stop() == 0
-        refused = stack.run("scorer", code=1, kafka_password="wrong")
-        assert "Kafka" in refused
-        assert redis.credentials.password not in refused

@@ -76,6 +76,8 @@ async def shut(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
     abandon one, and `stop` can also raise the `CancelledError` of one of its own tasks.
     """
     if isinstance(client, AIOKafkaProducer):
+        if sending := client._sender.sender_task:
+            sending.remove_done_callback(client._sender._fail_all)  # It raises, if idempotent.
         client._message_accumulator.fail_all(errors.KafkaConnectionError("the producer was closed"))
         connections, workers = client.client, [client._sender]
     else:

@@ -166,8 +166,9 @@ class RedisStore:
 
     def commit(self, partition: int, owner: str, expected: int, commit: Commit) -> None:
         writes, deletions = commit.writes, []
-        if expected == REBUILDING != commit.offset:
-            writes = {**writes, _PRESENT: b"%d" % STORE_FORMAT}
+        if REBUILDING in (expected, commit.offset):
+            is_whole = commit.offset != REBUILDING
+            writes = {**writes, _PRESENT: b"%d" % STORE_FORMAT if is_whole else None}
         if None in writes.values():
             deletions = [key for key, value in writes.items() if value is None]
             writes = {key: value for key, value in writes.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Injects faults into real servers and services, and checks that no result changes."""

@@ -1,0 +1,110 @@
+"""Wraps the real objects inside a service's process. The product has no hook for any of this."""
+
+import os
+import signal
+from dataclasses import dataclass
+
+from ctm_stream.homes.cluster import log
+from ctm_stream.homes.cluster.store import RedisStore
+from ctm_stream.pipeline import calibrator
+from ctm_stream.pipeline.control import Control
+from ctm_stream.pipeline.owner import Owner
+from ctm_stream.pipeline.ports import REBUILDING, Parcel, Topic
+
+COMMIT_STEPS = ("decided", "committed", "claimed", "half published", "published", "cleared")
+BANK_STEPS = ("fitting", "snapshot stored", "activated", "half marked")
+SPRUNG = "The trap is sprung"
+
+
+@dataclass
+class Trap:
+    """The process signals itself on reaching a step, once it has passed it `after` times."""
+
+    step: str
+    after: int = 0
+    number: int = signal.SIGKILL
+    naming: bytes = b""
+    """Only commits whose outbox holds this count."""
+
+    def is_due(self, step, outbox=None):
+        if step != self.step or self.naming not in (outbox or b""):
+            return False
+        self.after -= 1
+        return self.after == -1
+
+    def spring(self):
+        print(f"{SPRUNG}: {self.step}", flush=True)
+        os.kill(os.getpid(), self.number)
+
+    def reach(self, step, outbox=None):
+        if self.is_due(step, outbox):
+            self.spring()
+
+    def lay(self):
+        claim, commit, clear = RedisStore.claim, RedisStore.commit, RedisStore.clear_outbox
+        append, refit, mark = log.KafkaLog.append, calibrator.refit, Control.mark
+
+        def claiming(*arguments, **options):
+            position = claim(*arguments, **options)
+            self.reach("claimed")
+            return position
+
+        def committing(store, partition, owner, expected, batch):
+            self.reach("decided", batch.outbox)
+            commit(store, partition, owner, expected, batch)
+            self.reach("rebuilding" if batch.offset == REBUILDING else "committed", batch.outbox)
+
+        def clearing(*arguments):
+            self.reach("published")
+            clear(*arguments)
+            self.reach("cleared")
+
+        async def appending(kafka, parcels):
+            scores = next((each for each in parcels if each.topic == Topic.SCORES), None)
+            if scores and len(parcels) > 1 and self.is_due("half published"):
+                half = len(scores.keys) // 2 + 1
+                some = Parcel(Topic.SCORES, scores.partition, scores.keys[:half])
+                some.values = scores.values[:half]
+                await append(kafka, [some])
+                self.spring()
+            await append(kafka, parcels)
+            if parcels and parcels[0].topic == Topic.SNAPSHOTS:
+                self.reach("snapshot stored")
+
+        def fitting(*arguments, **options):
+            self.reach("fitting")
+            return refit(*arguments, **options)
+
+        async def marking(control, partitions):
+            self.reach("activated")
+            if self.is_due("half marked"):
+                await mark(control, partitions[::2])
+                self.spring()
+            await mark(control, partitions)
+
+        RedisStore.claim, RedisStore.commit = claiming, committing
+        RedisStore.clear_outbox, log.KafkaLog.append = clearing, appending
+        calibrator.refit, Control.mark = fitting, marking
+
+
+def remove_fence():
+    """Any scorer's commit is taken, whoever owns the partition and wherever it stands."""
+    commit, clear = RedisStore.commit, RedisStore.clear_outbox
+
+    def committing(store, partition, _owner, _expected, batch):
+        now = store.position(partition)
+        commit(store, partition, now.owner, now.offset, batch)
+
+    def clearing(store, partition, *_):
+        now = store.position(partition)
+        clear(store, partition, now.owner, now.offset)
+
+    async def checking(_):
+        pass
+
+    RedisStore.commit, RedisStore.clear_outbox, Owner.check = committing, clearing, checking
+
+
+def shorten_sessions():
+    """A dead scorer is noticed in 2.5 seconds, so that the short run stays short."""
+    log._SESSION_MS = 2500

@@ -1,0 +1,74 @@
+"""Calibrators that die or compete."""
+
+import asyncio
+import hashlib
+
+from msgspec.structs import replace
+
+from ctm_stream.formats.bank_file import encode_bank
+from ctm_stream.formats.snapshot import decode_snapshot
+from ctm_stream.model.bank import EMPTY_BANK
+from ctm_stream.pipeline import banks
+from ctm_stream.pipeline.decision import snapshot_number
+from faults import audit
+from faults.launcher import require, until
+from faults.sabotage import BANK_STEPS, SPRUNG, Trap
+from faults.scenarios import scenario
+
+
+async def _forget_the_bank(rig):
+    """From an empty bank, the next fit is sure to be published."""
+    control = rig.control
+
+    def propose(now):
+        empty = banks.renumbered(control, EMPTY_BANK)
+        return banks.Change(replace(now, bank=empty), "emptied")
+
+    await banks.change(control, propose)
+
+
+@scenario()
+async def calibrators(rig):
+    rig.is_predictable, rig.settings["frozen"] = False, False
+    control = rig.control
+    for _ in range(2):
+        await rig.start("scorer")
+
+    async def everywhere():
+        await control.refresh()
+        draft_of = audit.stored(rig.home, control)
+        return all(snapshot_number(draft_of(m.learner)) == control.latest.number for m in few)
+
+    async with rig.traffic():
+        await rig.flowed(2)
+        await rig.caught_up()
+        few = [message for message in rig.sent[:100] if message.learner]
+        for step in BANK_STEPS:
+            await _forget_the_bank(rig)
+            await (await rig.start("calibrator", trap=Trap(step))).says(SPRUNG)
+        await until(everywhere, "the half-marked bank to reach every partition")
+
+        await _forget_the_bank(rig)
+        rivals = await asyncio.gather(rig.start("calibrator"), rig.start("calibrator"))
+        for _ in range(rig.size.rounds):
+            before = control.latest.number
+
+            async def published(before=before):
+                await control.refresh()
+                return control.latest.number > before
+
+            await until(published, "a new bank")
+            await _forget_the_bank(rig)
+    for rival in rivals:
+        await rival.stop()
+    await until(everywhere, "the last bank to reach every partition")
+
+    versions = {}
+    for number, activation in control.activations.items():
+        body = await control.encoded(number)
+        require(hashlib.sha256(body).hexdigest()[:32] == activation.digest, "A bank is not whole")
+        bank = decode_snapshot(body).bank
+        first = versions.setdefault(bank.version, encode_bank(bank))
+        require(first == encode_bank(bank), f"Two banks have version {bank.version}")
+    rig.facts["banks"] = len(versions)
+    rig.facts["fits overtaken"] = sum(each.output.count("overtaken") for each in rivals)

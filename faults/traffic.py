@@ -1,0 +1,77 @@
+"""An endless, seeded stream of messages, and a plain account of what they should add up to."""
+
+import random
+from collections import defaultdict
+from itertools import count
+
+from msgspec.structs import replace
+
+from ctm_stream.formats.incoming import Enrol, Erase, Regrade, Response, Void
+from tests.support.data import lesson, untidy
+
+
+def messages(seed, learners):
+    """One class of growing learners after another, with all that makes order matter."""
+    chance = random.Random(seed)
+    for number in count():
+        rows, sent = untidy(lesson(learners, 120, seed=seed * 1000 + number), seed), []
+        untimed = {row["learner"] for row in rows[: learners // 5]}
+        for at, row in enumerate(rows):
+            own = {"learner": f"{row['learner']}/{number}", "skills": tuple(row["skills"])}
+            response = Response(**row | own, id=f"{number}-{at}", cohort=f"class-{number}")
+            roll = chance.random()
+            if row["learner"] in untimed:
+                response.time = None
+            elif roll < 0.003:
+                response.time -= 600  # It comes late.
+            if roll > 0.998:
+                yield replace(response, ctm_statement=True)
+                if chance.random() < 0.5:
+                    yield Void(response.id)
+                continue
+            sent.append(response)
+            yield response
+            if chance.random() < 0.015:
+                yield _afterthought(chance, chance.choice(sent[-200:]), chance.choice(sent[:20]))
+
+
+def _afterthought(chance, recent, disputed):
+    roll = chance.random()
+    if roll < 0.65:
+        return replace(recent, score=1 - recent.score)  # Sent again: the first body wins.
+    if roll < 0.85:
+        return Regrade(disputed.learner, disputed.id, chance.choice([0.0, 0.25, 0.5, 1.0]))
+    if roll < 0.92:
+        return Void(recent.id, recent.learner)
+    if roll < 0.98:
+        return Enrol(recent.learner, "club", member=chance.random() < 0.7, name="A name")
+    return Erase(recent.learner)
+
+
+def account(sent):
+    """Each learner's scores by response id. It shares no code with the pipeline."""
+    scores, changes, erased, statements = defaultdict(dict), defaultdict(dict), set(), {}
+    for message in sent:
+        learner = message.learner or statements[message.id]
+        own, changed = scores[learner], changes[learner]
+        match message:
+            case Response():
+                statements[message.id] = learner
+                if message.time is None or learner not in erased:  # All times are in the past.
+                    own.setdefault(message.id, message.score)
+            case Regrade() if changed.get(message.id, 0) is not None:
+                changed[message.id] = message.score
+            case Void():
+                changed[message.id] = None
+            case Erase():
+                own.clear()
+                changed.clear()
+                erased.add(learner)
+    return {
+        learner: {
+            id: final
+            for id, score in own.items()
+            if (final := changes[learner].get(id, score)) is not None
+        }
+        for learner, own in scores.items()
+    }

@@ -1,0 +1,201 @@
+"""Rebuild, backup, restore and moving, on both homes."""
+
+import asyncio
+import gzip
+from contextlib import asynccontextmanager, suppress
+from itertools import islice
+
+import pytest
+from msgspec.structs import replace
+
+from ctm_stream.errors import InputError, StateError
+from ctm_stream.formats.backup_file import Closing, Entries, read_backup, writing_backup
+from ctm_stream.formats.incoming import Erase
+from ctm_stream.formats.ledger import split_key
+from ctm_stream.homes.embedded.home import open_embedded
+from ctm_stream.pipeline import banks
+from ctm_stream.pipeline.backup import check_restored, export, restore
+from ctm_stream.pipeline.control import Control
+from ctm_stream.pipeline.ports import Parcel, Topic
+from ctm_stream.pipeline.rebuild import rebuild
+from ctm_stream.pipeline.scorer import Scorer
+from ctm_stream.pipeline.submit import submit
+from ctm_stream.psychometrics.simulate import simulate_bank
+from faults import audit, traffic
+from faults.launcher import until
+from tests.support.data import BANK, lesson
+from tests.support.stack import Stack
+
+SENT = [*islice(traffic.messages(3, 10), 2500)]
+SENT.insert(900, Erase(SENT[20].learner))
+LEARNERS = [*traffic.account(SENT)]
+NEWER = simulate_bank(60, skills=["add", "take", "share"], seed=2)
+
+
+async def opened(home):
+    control = Control(home.log)
+    await control.install()
+    return control
+
+
+async def drain(home, control):
+    async def done():
+        spans = await home.log.spans(Topic.RESPONSES)
+        now = {p: home.store.position(p) for p in spans}
+        return all(now[p] and now[p][2:] == (span.end, None) for p, span in spans.items())
+
+    scoring = asyncio.create_task(Scorer(home, control, 700, lambda _: None).run())
+    await until(done, "the scorer")
+    scoring.cancel()
+    with suppress(asyncio.CancelledError):
+        await scoring
+
+
+async def use_bank(control, bank):
+    def propose(now):
+        return banks.Change(replace(now, bank=banks.renumbered(control, bank)), "given")
+
+    await banks.change(control, propose)
+
+
+async def under_two_banks(home):
+    control = await opened(home)
+    await banks.start(control, BANK)
+    await submit(home.log, 3, SENT[:1200])
+    await use_bank(control, NEWER)
+    await submit(home.log, 3, SENT[1200:2000])
+    await drain(home, control)
+    return control
+
+
+def portraits(home, control):
+    draft_of = audit.stored(home, control)
+    return {learner: audit.portrait(draft_of(learner), learner) for learner in LEARNERS}
+
+
+async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(home):
+    control = await under_two_banks(home)
+    before, events = portraits(home, control), await home.log.spans(Topic.EVENTS)
+    for partition, records in (await audit.records_of(home.log, Topic.SCORES)).items():
+        # What compaction leaves after a stale scorer has published again: old entries come last.
+        old = [*audit.live(records)][::3]
+        keys, values = [key for key, _ in old], [value for _, value in old]
+        await home.log.append(
+            [Parcel(Topic.SCORES, partition, keys * 2, [None] * len(old) + values)]
+        )
+    applied = await rebuild(home, control, range(3))
+    assert min(applied[kind] for kind in ("responses", "corrections", "erasures")) > 0
+    assert portraits(home, control) == before
+    assert await home.log.spans(Topic.EVENTS) == events
+
+
+async def test_scoring_again_is_as_if_the_newer_bank_had_always_been_there(home, tmp_path):
+    control = await under_two_banks(home)
+    before = portraits(home, control)
+    await rebuild(home, control, range(3), rescore=True)
+    async with open_embedded(tmp_path / "always") as always:
+        theirs = await opened(always)
+        await banks.start(theirs, (await control.scoring(2)).snapshot.bank)
+        await submit(always.log, 1, SENT[:2000])
+        await drain(always, theirs)
+        assert portraits(home, control) == portraits(always, theirs) != before
+        await rebuild(home, control, range(3))
+        assert portraits(home, control) == portraits(always, theirs)
+
+
+async def in_turn(parts):
+    for part in parts:
+        yield part
+
+
+@asynccontextmanager
+async def restored(folder, partitions, parts):
+    async with open_embedded(folder, partitions) as home:
+        control = await opened(home)
+        await restore(home, control, in_turn(parts), lambda _: None)
+        await drain(home, control)
+        yield home, control
+
+
+@pytest.mark.parametrize("partitions", [1, 5])
+async def test_a_backup_holds_the_unscored_too_and_fits_any_partitions(home, tmp_path, partitions):
+    control = await under_two_banks(home)
+    await rebuild(home, control, [1], rescore=True)
+    await submit(home.log, 3, SENT[2000:])
+    with writing_backup(tmp_path / "file") as write:
+        async for part in export(home, control, lambda _: None):
+            write(part)
+    await drain(home, control)
+
+    async with restored(tmp_path / "new", partitions, read_backup(tmp_path / "file")) as new:
+        assert portraits(*new) == portraits(home, control)
+        audit.check_account(audit.stored(*new), SENT)
+        await submit(new[0].log, partitions, [Erase(LEARNERS[1])])
+        await drain(*new)
+        ledger = audit.live(await audit.flat(new[0].log, Topic.SCORES))
+        assert LEARNERS[1].encode() not in {split_key(key)[1] for key, _ in ledger}
+
+
+async def test_an_interrupted_restore_bars_services_until_it_is_run_again(tmp_path):
+    async with open_embedded(tmp_path / "old", 3) as home:
+        control = await under_two_banks(home)
+        parts = [part async for part in export(home, control, lambda _: None)]
+        expected = portraits(home, control)
+        with pytest.raises(InputError, match="already been used"):
+            await restore(home, control, in_turn(parts), lambda _: None)
+        assert portraits(home, control) == expected
+
+    async def interrupted():
+        for part in parts[:-4]:
+            yield part
+        raise OSError
+
+    async with open_embedded(tmp_path / "new", 2) as home:
+        with pytest.raises(OSError):  # noqa: PT011
+            await restore(home, await opened(home), interrupted(), lambda _: None)
+        with pytest.raises(StateError, match="not finished"):
+            check_restored(await opened(home))
+    async with restored(tmp_path / "new", 2, parts) as new:
+        check_restored(new[1])
+        assert portraits(*new) == expected
+
+
+def test_a_damaged_backup_is_refused(tmp_path):
+    file = tmp_path / "file"
+    with writing_backup(file) as write:
+        write(Entries([b"%d" % n for n in range(2000)]))
+        write(Closing())
+    whole = file.read_bytes()
+    assert file.stat().st_mode & 0o077 == 0
+    flipped = whole[:900] + bytes([whole[900] ^ 1]) + whole[901:]
+    unclosed = gzip.compress(gzip.decompress(whole)[:-18])
+    for damaged in b"", b"learner,item", gzip.compress(b"other"), whole[:-9], flipped, unclosed:
+        file.write_bytes(damaged)
+        with pytest.raises(InputError, match="file"):
+            [*read_backup(file)]
+
+
+def test_the_commands_move_an_installation_to_a_cluster_and_back(
+    embedded, cluster, bank_file, tmp_path
+):
+    rows, file, folder = lesson(3, 40), tmp_path / "backup", embedded.settings["data"]
+    assert "holds no installation" in embedded.run("rebuild", code=1)
+    service = embedded.serve("--bank", bank_file, "--frozen")
+    key = embedded.http.post("/v1/keys", json={"name": "kept", "scopes": ["admin"]}).json()["key"]
+    embedded.post(rows[:60])
+    assert "already using" in cluster.run("rebuild", "--from", folder, code=1)
+    assert "Ledger entries" in embedded.run("backup", file)
+    assert service.stop() == 0
+    assert "Moved" in cluster.run("rebuild", "--from", folder)
+
+    cluster.http.headers["Authorization"] = f"Bearer {key}"
+    cluster.serve("--frozen")
+    outcomes = [result["outcome"] for result in cluster.post(rows).json()["results"]]
+    assert outcomes == ["duplicate"] * 60 + ["scored"] * 60
+    cluster.run("backup", file)
+    with Stack(tmp_path / "back") as back:
+        back.run("restore", file)
+        back.serve("--frozen")
+        assert back.post({"learner": "another", "item": "q", "score": 1}).status_code == 200
+        for learner in {row["learner"] for row in rows}:
+            assert back.mastery(learner) == cluster.mastery(learner) != {}
