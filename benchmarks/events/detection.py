@@ -9,15 +9,10 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.events import scenarios as made
+from benchmarks.events.live import in_turns, run_live
 from ctm_stream.calibration.fit import calibrate
-from ctm_stream.calibration.refit import refit
 from ctm_stream.model.bank import EMPTY_BANK
-from ctm_stream.model.events import GROWTH
-from ctm_stream.model.filter import advance
-from ctm_stream.model.links import lay_out
 from ctm_stream.model.rules import Rules
-from ctm_stream.model.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.tables import Model
 from ctm_stream.pipeline.offline import score_responses
 
 
@@ -69,34 +64,19 @@ def order_of_items(random, truth, banks, learners):
     responses = made.answered(random, truth, mastery, made.hard_then_easy(random, truth, learners))
     for name, bank in (banks | {"empty": EMPTY_BANK}).items():
         print(f"  {name + ' bank':44} {reached(responses, bank, 'growth'):6.1%}")
-    for size, classes in ((25, 20), (50, 10), (200, 5)):
-        shares = np.zeros(3)
+    print("  Fitted to the class itself: shuffled, fixed order; live: in turns, one by one")
+    for size, classes in ((25, 8), (50, 6), (200, 3)):
+        shares = np.zeros(4)
         for _ in range(classes):
             item = made.hard_then_easy(random, truth, size)
             mastery = made.steady(random.beta(2, 2, size), 60)
             shuffled = made.answered(random, truth, mastery, item)
             fixed = made.answered(random, truth, mastery, item[[0] * size])
             offline = [reached(each, calibrate(each), "growth") for each in (shuffled, fixed)]
-            shares += *offline, reached_live(fixed, 60)
-        name = f"classes of {size}: shuffled, fixed, and live"
+            live = [run_live(each, 0.5).reached["growth"] for each in (in_turns(shuffled), fixed)]
+            shares += *offline, *(len(grown) / size for grown in live)
+        name = f"classes of {size}"
         print(f"  {name:44}", *(f"{share:6.1%}" for share in shares / classes), flush=True)
-
-
-def reached_live(responses, answers):
-    """Growth from an empty bank that is refitted as a class works through the items in step."""
-    responses = responses.take(np.argsort(np.arange(len(responses)) % answers, kind="stable"))
-    bank, grown, start, stop = EMPTY_BANK, set(), 0, 200
-    learners, skills = (np.zeros(len(responses.learners), kind) for kind in (LEARNER, SKILL))
-    memories = np.zeros(len(responses), MEMORY)
-    while start < len(responses):
-        model = Model(bank)
-        rows = lay_out(model, responses.take(slice(start, stop))).answers
-        rows = rows._replace(link_slot=rows.learner, memory=start + np.arange(len(rows.item)))
-        events = advance(model, learners, skills, memories, rows).events
-        grown.update(rows.learner[events["row"][events["kind"] == GROWTH]].tolist())
-        bank = refit(responses.take(slice(stop)), bank).bank or bank
-        start, stop = stop, stop + max(stop // 4, 200)
-    return len(grown) / len(learners)
 
 
 def mastery(random, truth, banks, learners):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from ctm_stream.calibration.dynamic.anchoring import continuing, with_room_to_grow
 from ctm_stream.calibration.dynamic.histories import learner_keys, losses
 from ctm_stream.calibration.dynamic.screening import DRIFTED
 from ctm_stream.calibration.fit import fit_from
@@ -49,7 +50,8 @@ def refit(responses: Responses, current: Bank) -> Refit:
         return Refit(None, f"Fewer than {FEWEST_RESPONSES} responses.", math.nan, math.nan)
     judged = held_out(responses)
     used = np.flatnonzero(~judged)
-    fitted, valid_from = fit_from(responses.take(used), current)
+    sample = responses.take(used)
+    fitted, valid_from = fit_from(sample, with_room_to_grow(current, sample))
 
     # Answers from before an item changed say nothing of how well it is predicted now.
     cuts = [
@@ -69,7 +71,9 @@ def refit(responses: Responses, current: Bank) -> Refit:
     for bank, what in _candidates(current, fitted):
         afters.append(after := loss(bank))
         if after <= before:
-            return Refit(bank, _reason(what, before, after, judged), before, after)
+            return Refit(
+                continuing(current, bank), _reason(what, before, after, judged), before, after
+            )
     return Refit(
         None, _reason("The refit predicts worse", before, afters[0], judged), before, afters[0]
     )

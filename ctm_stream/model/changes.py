@@ -21,7 +21,7 @@ from ctm_stream.model.lanes import (
     store,
     total,
 )
-from ctm_stream.model.state import COARSE, PARTLY_WATCHED
+from ctm_stream.model.state import COARSE
 
 _SKIPPED, _SKIPPED_DOWN = 4, -4
 """A change passes over at least this many cells, and any longer one is as likely."""
@@ -43,7 +43,6 @@ def _start(skill: Record, steady: Grid) -> None:
     store(skill.risen, steady * 0.0)
     store(skill.fallen, steady * 0.0)
     skill.watched = skill.spent = 0
-    skill.flags &= ~PARTLY_WATCHED
 
 
 @inlined
@@ -68,10 +67,11 @@ def watch(
         _start(skill, theta * 0.0 + 1 / COARSE)
         skill.ruler = max(round(rules.ruler), 1)
     seen = skill.watched
-    skill.watched = min(seen + 1, _UNIT)
+    skill.watched = min(seen + (calibrated or seen > 0), _UNIT)
     if not calibrated:
-        skill.flags |= PARTLY_WATCHED
+        skill.skipped = min(skill.skipped + 3, 8)
         return 0.0, 0.0
+    skill.skipped = max(skill.skipped - 1, 0)
     steady, risen, fallen = load(skill.steady), load(skill.risen), load(skill.fallen)
     if moves and seen > 0:
         chance = (_unchanged(min(skill.spent, seen - 1)) - _unchanged(seen)) / _JUMPS
@@ -103,13 +103,13 @@ def report_change(event: Record, skill: Record, side: int, shared: Record) -> No
 
 @inlined
 def rules_out(skill: Record, region: Grid, confidence: float) -> bool:
-    """Whether the detectors, having seen every answer, doubt that mastery lies in a region.
+    """Whether the detectors, if they saw the latest answers, doubt that mastery is in a region.
 
     The filter expects learning after every answer, so that sooner or later a lucky run of a steady
     learner passes for it. The detectors expect less and less. Their flat start favours the ends of
     the scale, for which they are allowed only a quarter of the risk.
     """
-    if skill.ruler == 0 or skill.flags & PARTLY_WATCHED:
+    if skill.ruler == 0 or skill.skipped > 0:
         return False
     grid = load(skill.steady) * _unchanged(skill.spent) + load(skill.risen)
     return bool(total(grid * paired(region)) / (2 * total(grid)) < (3 + confidence) / 4)

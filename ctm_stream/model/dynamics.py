@@ -59,4 +59,10 @@ class Dynamics(msgspec.Struct, frozen=True, kw_only=True):
     """The scale of a jump's exponential size."""
     transfer: Annotated[float, msgspec.Meta(ge=0, le=0.98)] = 0.6
     """The correlation between a learner's overall level and their start on a new skill."""
+    ruler_shifts: dict[str, Annotated[float, msgspec.Meta(ge=-2, le=2)]] = {}
+    """How far refits have moved each skill's mean curve.
+
+    A refit keeps learners where they were, so the detectors carry on through it. Any other move of
+    the curve restarts them.
+    """
     readout: Readout = msgspec.field(default_factory=Readout)

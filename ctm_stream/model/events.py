@@ -63,7 +63,7 @@ def detect(
     count: int,
 ) -> int:
     """Follow a counted answer, writing up to two events from `count` on. Returns the new count."""
-    right = score > 0.5
+    right, rise = score > 0.5, 0.0
     if not shared.static:
         rise, fall = watch(skill, rules, fit, item.calibrated, moves, shared)
         kind = GROWTH if rise > fall else DECLINE
@@ -86,7 +86,7 @@ def detect(
 
     doubtful = _passes(skill, DOUBTFUL, before, low, STRUGGLING_ON)
     practice = skill.watched if skill.events[GROWTH] else skill.answers
-    if doubtful and not right and practice >= shared.struggling_answers:
+    if doubtful and not right and rise < 1 and practice >= shared.struggling_answers:
         if not skill.flags & STRUGGLING:
             _open(events[count], STRUGGLE, skill, rules)
             count += 1

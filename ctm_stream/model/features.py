@@ -161,7 +161,7 @@ def remember_link(
     for k in range(len(rates)):
         skill.recent[k] = round(_towards(skill.recent[k], values[k] * _SKILL_UNIT, rates[k]))
     streak = max(skill.streak, 0) + 1 if score >= 1 else min(skill.streak, 0) - 1
-    skill.streak = min(max(streak, -1000), 1000)
+    skill.streak = min(max(streak, -100), 100)
     skill.turn = (learner.answers + 1) & 0xFFFF
 
 

@@ -1,9 +1,12 @@
 """The forward step: one loop for the stream, for files and for calibration."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import typeof
 
 from ctm_stream.model.arrays import Bools, Floats, Ints, Records
 from ctm_stream.model.events import EVENT, EVENT_KINDS, detect
@@ -28,7 +31,7 @@ from ctm_stream.model.grid import (
 )
 from ctm_stream.model.lanes import Grid, Record, inlined, kernel, load, store, total
 from ctm_stream.model.readout import read_out
-from ctm_stream.model.state import CELLS
+from ctm_stream.model.state import CELLS, LEARNER, MEMORY, SKILL
 from ctm_stream.model.tables import Model
 
 __all__ = [
@@ -40,6 +43,7 @@ __all__ = [
     "advance",
     "empty_outcome",
     "forward",
+    "prepared",
 ]
 
 RETRY_SECONDS = 600.0
@@ -240,3 +244,41 @@ def advance(
             found.append(out.events[:count].copy())
         events = np.concatenate(found)
     return Outcome(*out[:-1], events)
+
+
+def prepared(model: Model, answers: Answers) -> Callable[[Records, Records, Records], Outcome]:
+    """`advance` for one row that the caller refills in place, with no set-up on each call.
+
+    An outcome is valid until the next call. The state must be in plain, contiguous arrays.
+    """
+    out, features = empty_outcome(answers), np.empty(1, FEATURES)
+    items, skill_rows, shared = model.items, model.skills, model.shared
+    state = (np.empty(1, kind) for kind in (LEARNER, SKILL, MEMORY))
+    example = items, skill_rows, shared, *state, answers, out, features, NO_STEPS, 0
+    compiled = _entry_point(tuple(map(typeof, example)))
+    outcomes = [Outcome(*out[:-1], out.events[:count]) for count in range(len(out.events) + 1)]
+
+    def apply(learners: Records, skills: Records, memories: Records) -> Outcome:
+        _, count = compiled(
+            items,
+            skill_rows,
+            shared,
+            learners,
+            skills,
+            memories,
+            answers,
+            out,
+            features,
+            NO_STEPS,
+            0,
+        )
+        outcome: Outcome = outcomes[count]
+        return outcome
+
+    return apply
+
+
+@cache
+def _entry_point(types: tuple[Any, ...]) -> Any:
+    dispatcher: Any = forward
+    return dispatcher.compile(types)

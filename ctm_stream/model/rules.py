@@ -27,7 +27,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     min_answers: Count = 3
     """...after this many answers."""
     struggling_threshold: Share = 0.4
-    struggling_answers: Count = 10
+    struggling_answers: Count = 15
     evidence: Annotated[float, msgspec.Meta(ge=2, le=10_000)] = 20.0
     """The likelihood ratio at which growth or decline is announced."""
     skills: dict[str, SkillRules] = {}

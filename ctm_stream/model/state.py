@@ -47,9 +47,10 @@ SKILL = np.dtype(
         ("spent", "<u2"),  # ...and how many there were when they last allowed for a change.
         ("events", "<u2", (4,)),  # How many of each kind there have been.
         ("flags", "u1"),
-        ("ruler", "u1"),  # The skill's mean curve when the detectors started, in 255ths.
+        ("ruler", "u1"),  # The skill row's ruler when the detectors started; 0 before.
         ("turn", "<u2"),  # The learner's answers at the last one here, modulo 65536.
-        ("streak", "<i2"),  # Right answers in a row; wrong ones count down from zero.
+        ("streak", "i1"),  # Right answers in a row; wrong ones count down from zero.
+        ("skipped", "u1"),  # Above 0 while the detectors have lately passed over answers.
         ("recent", "<i2", (5,)),  # Running averages for the read-out, in 32767ths.
     ]
 )
@@ -72,5 +73,3 @@ CONFIDENT = 8
 """The last answer left the posterior past the bar for mastery, as that bar stood then."""
 DOUBTFUL = 16
 """The same, for the bar for struggling."""
-PARTLY_WATCHED = 32
-"""The detectors have passed over an answer to an item that is not calibrated."""

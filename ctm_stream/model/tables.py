@@ -18,6 +18,7 @@ from ctm_stream.model.state import CELLS, COARSE
 DEFAULT_ITEM = (6.0, 0.45, 0.1, 0.95)
 """α, β, γ and δ of an item when the bank holds none."""
 LEAST_CHANCE = 1e-9
+RULER_UNIT = 255
 
 THETA = midpoints(CELLS)
 _GRID = ("<f4", (CELLS,))
@@ -41,7 +42,7 @@ SKILL_ROW = np.dtype(
         ("low", *_GRID),  # ...and below that of struggling.
         ("tilt", *_GRID),  # A factor on the start. It is 1 except while a refit measures it.
         *_RATES,
-        ("ruler", "<f8"),  # The mean of `expected`, in 255ths.
+        ("ruler", "<f8"),  # The mean of `expected`, less what refits have moved it by.
         ("confidence", "<f8"),
         ("min_answers", "<i8"),
     ]
@@ -83,7 +84,7 @@ class Model:
             if REVERSED not in item.flags:
                 for skill in item.skills or (None,):
                     members[skill].append(row)
-        named = {*members, *bank.dynamics.skills, *rules.skills}
+        named = {*members, *bank.dynamics.skills, *bank.dynamics.ruler_shifts, *rules.skills}
         names = sorted(name for name in named if name is not None)
         self._skills = {name: row for row, name in enumerate(names)}
         self.label_cache: dict[Any, Any] = {}
@@ -101,6 +102,8 @@ class Model:
 
         self.shared = _shared(bank, rules)
         self.skills = _skill_rows(rules, names, expected)
+        shifts = [bank.dynamics.ruler_shifts.get(name, 0.0) for name in names] + [0.0]
+        self.skills["ruler"] = np.clip(expected.mean(1) - shifts, 0, 1) * RULER_UNIT
         self.items = _item_rows(bank, len(unknown))
         self.set_curves(slice(None), np.concatenate([chance, unknown])[:, 1:-1])
         self.set_dynamics(bank.dynamics)
@@ -173,7 +176,6 @@ def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:
         row["high"] = _share_above(curve, each.threshold or rules.threshold)
         row["low"] = 1 - _share_above(curve, rules.struggling_threshold)
     rows["tilt"] = 1
-    rows["ruler"] = expected.mean(1) * 255
     return rows
 
 

@@ -8,6 +8,7 @@ from ctm_services.cli import (
     bank_files,
     calibrate,
     demo,
+    evaluate,
     manage,
     recover,
     report,
@@ -29,6 +30,7 @@ app = typer.Typer(
 for command in demo.demo, serve.serve, send.send, score.score:
     app.command()(command)
 app.command()(calibrate.calibrate)
+app.command()(evaluate.evaluate)
 for tool in (
     report.report,
     sample.sample,

@@ -8,19 +8,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from ctm_stream.model.arrays import Bools, Floats
-from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item
+from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.dynamics import Dynamics
-from ctm_stream.model.responses import GENERAL
-from ctm_stream.model.tables import Model
+from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.model.tables import RULER_UNIT, Model
 
 SETTLED_LEARNERS = 100
 """A bank that was fitted to fewer learners has no scale worth keeping."""
 ANCHOR_ANSWERS = 30
-FINAL_ANSWERS = 400
+FINAL_ANSWERS = 200
 """An anchor with fewer is fitted again each time that its answers double."""
 FINAL_SKILL_ANSWERS = 3000
 """The rates of a skill whose anchors have so many answers stay as they are."""
 _MISFIT = 25.0
+_EARLY_ANSWERS = 15
+_WEAK_START = 0.47
+"""Learners who get less than this share of their early answers right start low on the scale."""
 
 
 def anchor_answers(bank: Bank, items: Sequence[Item]) -> Floats:
@@ -65,3 +68,33 @@ def kept_dynamics(start: Bank, fitted: Dynamics) -> Dynamics:
         return replace(fitted, skills=old.skills | fitted.skills)
     kept = {skill: old.skills.get(skill, old.rates) for skill in final}
     return replace(old, skills=old.skills | fitted.skills | kept)
+
+
+def continuing(start: Bank, bank: Bank) -> Bank:
+    """The bank, marked so that the detectors of growth carry on from `start`."""
+    old, new = Model(start), Model(bank)
+    shifts = {}
+    for skill in sorted({skill for item in bank.items for skill in item.skills or (GENERAL,)}):
+        move = new.skills["ruler"][new.skill_row(skill)] - old.skills["ruler"][old.skill_row(skill)]
+        shift = bank.dynamics.ruler_shifts.get(skill, 0.0) + move.item() / RULER_UNIT
+        shifts[skill] = round(shift, 4)
+    return replace(bank, dynamics=replace(bank.dynamics, ruler_shifts=shifts))
+
+
+def with_room_to_grow(bank: Bank, responses: Responses) -> Bank:
+    """The bank that a live refit starts from: with a lower prior, if its learners start weak.
+
+    A service's first answers often come from a class that has yet to be taught. Putting that class
+    in the middle of the scale would squeeze every item, and all of its growth, into the top half.
+    """
+    if bank.static or bank.prior.kind != "beta" or bank.prior.first != Prior().first:
+        return bank
+    if anchor_answers(bank, bank.items).any():
+        return bank
+    order = np.argsort(responses.learner, kind="stable")
+    whose = responses.learner[order]
+    early = order[np.arange(len(order)) - np.searchsorted(whose, whose) < _EARLY_ANSWERS]
+    early = early[responses.attempt[early] < 2]
+    success = (responses.score[early].sum() + 0.5 * 20) / (len(early) + 20)
+    mean = min(max(0.5 - 1.4 * (_WEAK_START - success.item()), 0.15), 0.5)
+    return replace(bank, prior=Prior(second=round(Prior().first * (1 - mean) / mean, 2)))

@@ -14,6 +14,7 @@ from ctm_stream.calibration.dynamic.pooling import (
     covariances,
     pooled,
     refined,
+    sums,
 )
 from ctm_stream.calibration.mstep import derivatives, fit_items
 from ctm_stream.model.arrays import Bools, Floats, Ints
@@ -24,6 +25,11 @@ from ctm_stream.model.state import COARSE
 NODES = midpoints(COARSE)
 _LONGEST_STEP = 0.5
 _PINNED = 1e-3
+_LEAST_UPPER = 1.7
+"""A group's prior for logit δ is raised until its items' mean reaches this, a δ of 0.85.
+
+Otherwise a class that is all weak would be put at full mastery of items that nobody can pass.
+"""
 _NEIGHBOURS = 4
 """Answers on either side of one that count as next to it."""
 _LIKENESS = 0.9
@@ -67,10 +73,16 @@ class Items:
         model, point, group = self.model, self.point, self.group
         free = free_columns(model)
         offset = self.neighbours @ (point - self.centres[group]) * free
+        # What a whole group's offsets share belongs to its centre, except the pinned slope's.
+        offset[:, 1:] = _centred(offset, group)[:, 1:]
         evidence = Evidence.at(point - offset, *self._derivatives(right, total))
         of_groups = pooled(evidence, self.item_precision, group, len(self.centres))
         bank = centre_of(of_groups, self.group_precision, typical(model), _usual_bank(model))
-        step = best(of_groups, bank, self.group_precision) - self.centres
+        target = best(of_groups, bank, self.group_precision)
+        if free[3]:
+            shortfall = _LEAST_UPPER - _means(point, group)[:, 3]
+            target[:, 3] = np.maximum(target[:, 3], np.minimum(self.centres[:, 3] + shortfall, 7))
+        step = target - self.centres
         longest = np.abs(step).max(1, keepdims=True)
         centres = self.centres + step * _LONGEST_STEP / np.maximum(longest, _LONGEST_STEP)
         means = centres[group] + offset
@@ -82,7 +94,8 @@ class Items:
         moved = replace(self, point=fit.coordinates, centres=centres)
         if not spreads:
             return moved
-        of_items = (fit.coordinates - means) * free, covariances(evidence, self.item_precision)
+        gaps = _centred(fit.coordinates - means, group) * free
+        of_items = gaps, covariances(evidence, self.item_precision)
         of_centres = (centres - bank) * free, covariances(of_groups, self.group_precision)
         return replace(
             moved,
@@ -103,6 +116,15 @@ class Items:
             self.point, right, total, NODES, logistic, flat, flat, np.zeros((4, 3))
         )
         return gradient * free, information * np.outer(free, free)
+
+
+def _means(values: Floats, group: Ints) -> Floats:
+    sizes = np.bincount(group)
+    return np.asarray(sums(values, group, len(sizes)) / sizes[:, None])
+
+
+def _centred(values: Floats, group: Ints) -> Floats:
+    return np.asarray(values - _means(values, group)[group])
 
 
 def _learned(precision: Floats, gaps: Floats, covariance: Floats, usual: Floats) -> Floats:

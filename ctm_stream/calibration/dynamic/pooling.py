@@ -38,13 +38,13 @@ def pooled(evidence: Evidence, precision: Floats, group: Ints, groups: int) -> E
     """What the members say of their groups' centres."""
     gain = precision[:, None] * covariances(evidence, precision)
     shift, weight = _times(gain, evidence.shift), np.diag(precision) - gain * precision
-    return Evidence(_sums(shift, group, groups), _sums(weight, group, groups))
+    return Evidence(sums(shift, group, groups), sums(weight, group, groups))
 
 
-def _sums(values: Floats, group: Ints, groups: int) -> Floats:
+def sums(values: Floats, group: Ints, groups: int) -> Floats:
     columns = values.reshape(len(values), -1).T
-    sums = [np.bincount(group, column, groups) for column in columns]
-    return np.stack(sums, axis=-1, dtype=float).reshape(groups, *values.shape[1:])
+    each = [np.bincount(group, column, groups) for column in columns]
+    return np.stack(each, axis=-1, dtype=float).reshape(groups, *values.shape[1:])
 
 
 def centre_of(evidence: Evidence, precision: Floats, usual: Floats, sureness: Floats) -> Floats:

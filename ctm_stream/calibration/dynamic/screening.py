@@ -18,6 +18,8 @@ _FEWEST_EITHER_SIDE = 60
 _SURE = 3.2
 _SURE_TREND = 4.0
 """Standard errors. The tests look at every split of the answers, so they ask for many."""
+_HASTE, _AMPLE_ANSWERS = 1.5, 350
+"""Every refit looks at new short runs of the latest answers, so these must show up to this more."""
 _ALLOWANCE = 0.03
 """A shift in difficulty that is let pass: an imperfect model of the learners can give as much."""
 
@@ -38,24 +40,23 @@ class Screening(NamedTuple):
 def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
     """Score tests for a shift along θ, from running sums of the score and the information."""
     count = len(sums) - 1
-    best, cut = 0.0, 0
-    for at in range(_FEWEST_EITHER_SIDE, count - _FEWEST_EITHER_SIDE + 1):
-        early, late = sums[at, 1], sums[count, 1] - sums[at, 1]
-        gap = (sums[count, 0] - sums[at, 0]) / late - sums[at, 0] / early
-        z = (abs(gap) - _ALLOWANCE) / math.sqrt(1 / early + 1 / late)
-        if z > best:
-            best, cut = z, at
-    if best > _SURE:
-        return True, cut
-    # Against the bank, whose own error counts too: all of the answers, or the latest ones.
-    best, cut = 0.0, 0
-    for at in range(count - _FEWEST_EITHER_SIDE + 1):
-        late = sums[count, 1] - sums[at, 1]
-        gap = (sums[count, 0] - sums[at, 0]) / late
-        z = (abs(gap) - _ALLOWANCE) / math.sqrt((1 + (count - at) / fitted_to) / late)
-        if z > best:
-            best, cut = z, at
-    return best > _SURE, 0 if cut < _FEWEST_EITHER_SIDE else cut
+    # First the later answers against the earlier ones; then against the bank, with its own error.
+    for within in (True, False):
+        shifted, best, cut = False, 0.0, 0
+        for at in range(_FEWEST_EITHER_SIDE * within, count - _FEWEST_EITHER_SIDE + 1):
+            late = sums[count, 1] - sums[at, 1]
+            gap, variance = (sums[count, 0] - sums[at, 0]) / late, 1 / late
+            if within:
+                gap, variance = gap - sums[at, 0] / sums[at, 1], variance + 1 / sums[at, 1]
+            else:
+                variance *= 1 + (count - at) / fitted_to
+            bar = _SURE + _HASTE * max(0.0, 1 - (count - at) / _AMPLE_ANSWERS)
+            shifted |= abs(gap) - _ALLOWANCE > bar * math.sqrt(variance)
+            if gap * gap / variance > best:
+                best, cut = gap * gap / variance, at
+        if shifted:
+            return True, cut if cut >= _FEWEST_EITHER_SIDE else 0
+    return False, 0
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -115,7 +116,6 @@ def _screen(
         found.reversed[i], cut = _direction(sums, found.reversed[i])
         if cut == 0 and not found.reversed[i] and fitted_to[i] > 0:
             found.shifted[i], cut = _shift(sums, fitted_to[i])
-            cut *= found.shifted[i]
             if found.shifted[i] and _trend(sums, cut, len(own)) < REVERSED_BELOW:
                 found.shifted[i], found.reversed[i] = False, True
         found.valid_from[i] = own[cut] if cut else 0
