@@ -34,10 +34,8 @@ def show(name, seconds, draws):
         import arviz
     series = np.moveaxis(draws, 2, 0)
     size, r_hat = min(map(arviz.ess, series)), max(map(arviz.rhat, series))
-    print(
-        f"{name:16} {seconds:6.1f} s {size:7.0f} effective {size / seconds:7.1f} a second, R-hat {r_hat:.3f}",
-        end="",
-    )
+    print(f"{name:16} {seconds:6.1f} s {size:7.0f} effective, R-hat {r_hat:.3f}", end="")
+    print(f" {size / seconds:7.1f} a second", end="")
     return size / seconds
 
 

@@ -90,7 +90,7 @@ def to_parameters(coordinates: Floats, model: ModelName) -> Floats:
 
 def to_coordinates(parameters: ArrayLike, model: ModelName) -> Floats:
     """The inverse of `to_parameters`."""
-    values = np.asarray(parameters, np.float64).reshape(-1, 4)
+    values: Floats = np.asarray(parameters, np.float64).reshape(-1, 4)
     if model in LOGISTIC_MODELS:
         values = np.reshape([to_logistic(row, 4.0) for row in values.tolist()], (-1, 4))
     return from_natural(values, model)

@@ -5,7 +5,7 @@ of `coordinates.py`, given its expected right counts r and total counts n at the
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -51,8 +51,8 @@ def fit_items(
     not free (by default, what the model fixes) stays as in `start`. See `log_prior` for `shapes`.
     """
     point = np.array(start, np.float64, order="C")
-    free = _spread(free_columns(model) if free is None else free, point, np.bool_)
-    shared = model == "1pl" and bool(free[:, 0].any())
+    moving = _spread(free_columns(model) if free is None else free, point, np.bool_)
+    shared = model == "1pl" and bool(moving[:, 0].any())
     data = (
         np.ascontiguousarray(right, np.float64),
         np.ascontiguousarray(total, np.float64),
@@ -63,19 +63,19 @@ def fit_items(
         np.zeros((4, 3)) if shapes is None else shapes,
     )
     box = bounds(model)
-    np.clip(point, box[0], box[1], out=point, where=free)
+    np.clip(point, box[0], box[1], out=point, where=moving)
     if shared:
         # One step on the slope that 1PL's items share, before each moves its own location.
-        rows = free[:, 0].copy()
+        rows = moving[:, 0].copy()
         point[rows, 0] = point[rows, 0].mean()
         gradient, information = derivatives(point, *data)
         step = gradient[rows, 0].sum() / (information[rows, 0, 0].sum() + _RIDGE)
         point[rows, 0] = np.clip(point[rows, 0] + np.clip(step, -0.3, 0.3), *box[:, 0])
-        free[:, 0] = False
-    return ItemFit(point, _climb(point, *data, free, box, steps))
+        moving[:, 0] = False
+    return ItemFit(point, _climb(point, *data, moving, box, steps))
 
 
-def _spread(values: ArrayLike, like: Floats, kind: type) -> Floats:
+def _spread(values: ArrayLike, like: Floats, kind: type) -> Any:
     return np.array(np.broadcast_to(values, like.shape), kind, order="C")
 
 

@@ -202,7 +202,7 @@ def _parameters(row: dict[str, Any], bank: Bank) -> dict[str, Any]:
 def _checked(row: dict[str, Any], names: tuple[str, ...], usual_slope: float) -> Four:
     values = []
     for name, default in zip(names, (usual_slope, None, 0.0, 1.0), strict=True):
-        value = row.get(name, default)
+        value: Any = row.get(name, default)
         if name not in row and default is None:
             raise InputError(f"{name} is missing")
         if type(value) not in (int, float) or not abs(value) <= MAX_PARAMETER:

@@ -70,13 +70,19 @@ def import_bank(
     table = _with_headings(read_table(path, _HEADINGS, sheet=sheet, encoding=encoding))
     if not len(table):
         raise table.error("there are no items in it.")
-    for heading in table.cells.columns:
-        if _UNSUPPORTED.fullmatch(heading_key(heading)):
+    for column in table.cells.columns:
+        if _UNSUPPORTED.fullmatch(heading_key(column)):
             raise table.error(
-                f"column {quoted(heading)} has no place in a one-dimensional 4PL item with a slope "
+                f"column {quoted(column)} has no place in a one-dimensional 4PL item with a slope "
                 "a, a difficulty b and asymptotes c and d."
             )
     logistic = not table.find("beta", _GREEK["beta"])
+    foreign = table.find(*(("alpha", "gamma", "delta") if logistic else ("a", "b", "c", "d")))
+    if foreign:
+        raise table.error(
+            f"column {quoted(foreign)} does not go with the others: name the parameters "
+            "alpha, beta, gamma, delta, or a, b, c, d."
+        )
     columns = _logistic(table, scaling) if logistic else _ctm(table)
     for name, heading in (
         ("skills", table.find("skills", "skill")),
@@ -160,6 +166,8 @@ def _logistic(table: Table, scaling: float) -> dict[str, list[Any]]:
                 "a bank needs the columns a and b (with c and d if it has them), mirt's a1 and d, "
                 f"or alpha and beta. This has {listed(table.cells.columns)}."
             )
+    elif table.find("d") and table.find("u"):
+        raise table.error("it has both d and u beside b, and only one can be the upper asymptote.")
     columns = {name: _column(table, found[name], required=name in "ab") for name in found}
     slopes = [1.0 if a is None else a for a in columns["a"]]
     if found["a"]:
@@ -183,7 +191,7 @@ def _rising(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _ids(table: Table) -> list[str | None]:
-    """An id column, else a first column that is nothing else (R's row names), else the rows' numbers from 1."""
+    """An id column, else a first column that is nothing else (R's row names), else 1, 2, 3."""
     heading, first = table.find(*_IDS), table.cells.columns[0]
     taken = {heading_key(name) for name in (*_HEADINGS, *_GREEK.values(), *_OTHERS)}
     if heading is None and heading_key(first) not in taken:

@@ -56,7 +56,8 @@ def abilities(sitting: Sitting, method: Method = "eap", *, observed: bool = Fals
     """
     runs, place = sitting.counted.merged()
     found = _estimate(sitting.bank, sitting.values, runs, method, observed)
-    return Abilities(*(column[place] for column in found[:4]), [found.flag[n] for n in place])
+    estimate, error, lower, upper = (column[place] for column in found[:4])
+    return Abilities(estimate, error, lower, upper, [found.flag[n] for n in place])
 
 
 def ability(
@@ -197,7 +198,7 @@ def _search(
         if warm:
             pull = skew / (2 * expected) * (points[1] - points[0])
             height += np.cumsum(pull) - pull / 2
-        k = np.argmax(height)
+        k = int(np.argmax(height))
         near = far = _equation(runs, run, values, logistic, prior, warm, points[k])[0]
         step = 1 if near > 0 or (near == 0 and k > 0) else -1
         while far * step >= 0 and 0 <= k + step < count:

@@ -134,7 +134,7 @@ def _compare(
     weight = np.concatenate([base.weight, focal.weight])
     odds = np.concatenate([base.odds(matching), focal.odds(matching)])
     member = np.repeat([0.0, 1.0], [len(base.weight), len(focal.weight)])
-    own, others = (np.bincount(item, weight * side, items) for side in (member, 1 - member))
+    own, others = (np.bincount(item, weight * side, items) * 1.0 for side in (member, 1 - member))
     answers = np.maximum(own + others, 1)
     centred = odds - (np.bincount(item, weight * odds, items) / answers)[item]
     terms = np.array([np.ones(len(item)), centred, member, member * centred])

@@ -49,5 +49,5 @@ def from_the_past(bank: Bank, responses: Responses) -> Forecasts:
     item, outcome, links = item[responses.label], scored.outcome, scored.layout.answers.link_start
     mastery = np.add.reduceat(outcome.before, links[:-1]) / np.diff(links)
     used = (item >= 0) & ~outcome.retry
-    columns = item, responses.score, mastery, outcome.predicted, np.ones(len(item))
-    return Forecasts(*(column[used] for column in columns))
+    score, chance = responses.score[used], outcome.predicted[used]
+    return Forecasts(item[used], score, mastery[used], chance, np.ones(len(score)))

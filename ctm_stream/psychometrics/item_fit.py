@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from ctm_stream.calibration.coordinates import free_columns
 from ctm_stream.calibration.static.screen import Trend, trend
 from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.model.bank import Bank
 from ctm_stream.psychometrics.forecasts import Forecasts
 
 GROUPS = 10
@@ -42,8 +44,12 @@ class ItemFit(NamedTuple):
         return (adjusted(self.p_value) < FALSE_DISCOVERIES) & (self.rmsd > MISFIT_RMSD)
 
 
-def item_fit(forecasts: Forecasts, items: int) -> ItemFit:
-    """No degree of freedom is taken off for fitted parameters, so the test errs toward fit."""
+def item_fit(forecasts: Forecasts, bank: Bank) -> ItemFit:
+    """An item that was fitted to this many answers is taken to have been fitted to these.
+
+    It then loses up to two degrees of freedom, since priors do most to settle the asymptotes.
+    """
+    items = len(bank.items)
     item, score, mastery, chance, weight = forecasts
     chance = np.clip(chance, 1e-6, 1 - 1e-6)
     variance, squared = chance * (1 - chance), (score - chance) ** 2
@@ -55,12 +61,14 @@ def item_fit(forecasts: Forecasts, items: int) -> ItemFit:
     groups = np.minimum(answers / _GROUP_SIZE, by_item(variance) / _GROUP_VARIANCE)
     cell = item * GROUPS + _groups(item, mastery, rows, groups.clip(1, GROUPS).astype(np.int64))
     size, level, right, expected, spread = (
-        np.bincount(cell, weight * values, items * GROUPS).reshape(items, GROUPS)
+        np.bincount(cell, weight * values, items * GROUPS).reshape(items, GROUPS) * 1.0
         for values in (1.0, mastery, score, chance, variance)
     )
     # Half a count in each variance keeps one surprise in a sure group from deciding the test.
     chi_square = ((right - expected) ** 2 / (spread + 0.5)).sum(1)
-    degrees = np.count_nonzero(size, axis=1)
+    fitted = np.array([each.answers or 0 for each in bank.items]) == answers.round()
+    lost = fitted * min(free_columns(bank.model).sum(), 2)
+    degrees = np.maximum(np.count_nonzero(size, axis=1) - lost, 0)
     excess = np.nansum(_ratio((right - expected) ** 2 - spread, size), 1)
     return ItemFit(
         answers=answers,

@@ -59,7 +59,7 @@ def link(base: Bank, other: Bank, method: LinkMethod = "haebara") -> Link:
         )
 
     def distances(line: Floats) -> Floats:
-        return (mapped(given, line) - target) * np.sqrt(weights)
+        return np.asarray((mapped(given, line) - target) * np.sqrt(weights))
 
     used = np.ones(len(shared), bool)
     while True:  # Drop the item that has drifted most, while most of the items remain.

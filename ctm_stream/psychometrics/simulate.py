@@ -130,7 +130,7 @@ def _draw(bank: Bank, shape: tuple[int, int], random: np.random.Generator) -> Fl
     prior = bank.prior
     if prior.kind == "beta":
         return np.asarray(betaincinv(prior.first, prior.second, ndtr(z)))
-    return np.clip(((prior.first + prior.second * z) / bank.half_range + 1) / 2, 0, 1)
+    return np.asarray(np.clip(((prior.first + prior.second * z) / bank.half_range + 1) / 2, 0, 1))
 
 
 def _deal(items: int, learners: int, answers: int, random: np.random.Generator) -> Ints:

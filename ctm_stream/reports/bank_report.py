@@ -48,7 +48,7 @@ def bank_report(
     one_sitting = one_sitting or bank.static
     sitting = Sitting.of(bank, responses)
     forecasts = from_the_rest(sitting) if one_sitting else from_the_past(bank, responses)
-    fit = item_fit(forecasts, len(bank.items))
+    fit = item_fit(forecasts, bank)
     difs: list[Dif] = []
     no_dif = ""
     if one_sitting and any(cohorts):
@@ -114,7 +114,7 @@ def _skills(sitting: Sitting, plotter: Plotter, one_sitting: bool) -> list[dict[
     found = abilities(sitting) if one_sitting else None
     answered = np.diff(sitting.counted.start) > 0
     index = {name: n for n, name in enumerate(sitting.design.skills)}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, part in parts:
         error = information.conditional_error(part, points)
         row = {"name": name, "size": len(part.items), "error": error[49], "observed": None}

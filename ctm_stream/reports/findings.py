@@ -51,7 +51,7 @@ def findings(
     """For each item: the bank's own flags and those that these responses raise, worst first."""
     found: list[list[Finding]] = [[] for _ in bank.items]
     for each in difs:
-        for i in each.flagged.nonzero()[0]:
+        for i in each.flagged.nonzero()[0].tolist():
             found[i].append(Finding(DIF, _dif_reason(each, i)))
     misfit, reverse = fit.misfit, fit.trend.reversed
     for i, item in enumerate(bank.items):
@@ -62,14 +62,14 @@ def findings(
         seen -= {*seen} if FEW_ANSWERS in seen else set() if one_sitting else {WEAK}
         flags = {*item.flags, *seen}
         flags -= {UNCALIBRATED, ALL_RIGHT, ALL_WRONG} if FEW_ANSWERS in flags else set()
-        found[i] += [Finding(flag, _reason(flag, item)) for flag in sorted(flags)]
+        found[i] += [Finding(flag, reason_for(flag, item)) for flag in sorted(flags)]
         if misfit[i] and REVERSED not in flags:
             gap = f" They are typically {fit.rmsd[i] * 100:.0f} percentage points away from it."
             found[i].append(Finding(MISFIT, _REASONS[MISFIT] + gap))
     return [sorted(each, key=lambda finding: finding.rank) for each in found]
 
 
-def _reason(flag: str, item: Item) -> str:
+def reason_for(flag: str, item: Item) -> str:
     reason = _REASONS.get(flag, "The bank gives it this flag.")
     if flag == REVERSED and REVERSED in item.flags:
         return reason + " Its answers do not count toward mastery."

@@ -15,7 +15,7 @@ from ctm_stream.model.arrays import Floats
 BLUE, ORANGE, GREY, INK = "#1f62b0", "#c85a12", "#8a94a0", "#48525e"
 CHAINS = (BLUE, ORANGE, "#2b8a6e", "#8a55b4", "#b08a00", "#c2407a")
 
-_STYLE = {
+STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ctm-stream",
     "font.size": 9,
@@ -41,7 +41,7 @@ class Plotter:
 
     def __init__(self, scale: str, ends: tuple[float, float]) -> None:
         self._scale, self._ends, self._count = scale, ends, 0
-        with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
             # Making axes takes longer than drawing on them, so all items share these.
             self._item = self._chance_axes("Success")
         (self._curve,) = self._item.plot([], [], color=BLUE, linewidth=2, clip_on=False)
@@ -54,14 +54,14 @@ class Plotter:
         self._dots.set_sizes(np.clip(5 * np.sqrt(size), 10, 42))
         return self._svg(self._item, "The item's curve, and the observed rates of success")
 
-    @matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
+    @matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
     def domain_score(self, points: Floats, score: Floats) -> Markup:
         axes = self._chance_axes("Expected score")
         axes.plot(self._ends, (0, 1), color=GREY, linewidth=1, linestyle="--")
         axes.plot(points, score, color=BLUE, linewidth=2, clip_on=False)
         return self._svg(axes, "The expected share of right answers")
 
-    @matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
+    @matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
     def line(self, points: Floats, values: Floats, label: str) -> Markup:
         """With a vertical scale that a spike at either end cannot stretch."""
         axes, finite = self._axes(label), values[np.isfinite(values)]
@@ -70,7 +70,7 @@ class Plotter:
         axes.set(xlim=self._ends, xticks=np.linspace(*self._ends, 5), ylim=(0, 1.08 * top or 1))
         return self._svg(axes, label)
 
-    @matplotlib.rc_context(_STYLE)  # type: ignore[arg-type]
+    @matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
     def trace(self, chains: Sequence[Floats] | Floats, name: str) -> Markup:
         """At most 250 draws of each chain."""
         axes = self._axes(name)
@@ -99,7 +99,7 @@ class Plotter:
     def _svg(self, axes: Axes, description: str) -> Markup:
         text, figure = io.StringIO(), axes.figure
         assert isinstance(figure, Figure)
-        with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
             figure.savefig(text, format="svg", transparent=True)
         self._count += 1
         body = re.sub(r'<g id="[^"]*"', "<g", text.getvalue().split("</metadata>")[1])

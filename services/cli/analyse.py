@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
 from ctm_services.cli import console
 from ctm_services.cli.bank_files import CsvOut
 from ctm_services.cli.calibrate import refuse_overwrite
@@ -86,5 +87,5 @@ def dif(
         f"Cohort {each.cohort!r} against {each.reference!r}": f"{each.flagged.sum()} flagged"
         for each in found
     }
-    title = f"Made {table.height:,} comparisons, each with {analysis.FEWEST_ANSWERS} or more answers a cohort"
+    title = f"Made {table.height:,} comparisons of an item between cohorts"
     _finish(title, facts | {"Table": out}, file, sitting)

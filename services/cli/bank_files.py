@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
 from ctm_services.cli import console
 from ctm_services.cli.calibrate import BankOut, flagged, refuse_overwrite
 

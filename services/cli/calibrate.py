@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
 from ctm_services.cli import console
 from ctm_services.cli.options import ResponseSource, reads_responses
 
@@ -89,9 +90,9 @@ def calibrate(
     began = time.monotonic()
     refuse_overwrite(out, source.path)
     settings = settings_from(model, priors, prior, slope=slope, shared_upper=shared_upper)
-    held, file = anchors and load_bank(anchors), source.read()
+    held, file = load_bank(anchors) if anchors else None, source.read()
     static = static or file.wide
-    if not static and settings != fit.Settings():
+    if not static and settings != settings_from(model, "default", None):
         raise InputError("--priors, --prior, --slope and --shared-upper need --static.")
     responses = countable(file, time.time())
     with console.progress("Calibrating") as advance:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
 from ctm_services.cli import console
 from ctm_services.cli.calibrate import refuse_overwrite
 from ctm_services.cli.options import ResponseSource, reads_responses
@@ -29,7 +30,7 @@ def report(
     from ctm_stream.reports.tables import cohorts_of
 
     refuse_overwrite(out, source.path, bank)
-    items, file = bank and load_bank(bank), source.read()
+    items, file = load_bank(bank) if bank else None, source.read()
     responses = countable(file, time.time())
     if items is None:
         from ctm_stream.calibration.fit import calibrate

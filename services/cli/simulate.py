@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
 from ctm_services.cli import console
 from ctm_services.cli.calibrate import Model
 

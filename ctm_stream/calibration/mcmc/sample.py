@@ -97,6 +97,8 @@ def sample(
     chart = Chart.of(mode.problem, mode.state.point)
     runs, made = mode.problem.runs, itertools.count(1)
 
+    given: list[Any] = [*runs, *mode.problem.prior, *chart]
+
     def keep(vector: Floats) -> dict[str, Floats]:
         if progress:
             progress(0.95 * next(made) / (chains * (draws + tune)))
@@ -104,7 +106,7 @@ def sample(
 
     compiled = nutpie.compiled_pyfunc.from_pyfunc(
         chart.size,
-        lambda: functools.partial(log_density, *runs, *mode.problem.prior, *chart),
+        lambda: functools.partial(log_density, *given),
         lambda *_: keep,
         [np.dtype(np.float64)],
         [(chart.size,)],
@@ -141,7 +143,7 @@ def _libraries() -> tuple[Any, Any]:
 def _posterior(
     arviz: Any, mode: StaticFit, chart: Chart, points: Floats, stats: dict[str, Any]
 ) -> Posterior:
-    frame, sampled = mode.bank, chart.free.any(1)
+    frame, sampled = mode.bank, np.asarray(chart.free.any(1))
     values = natural(points, frame.model, mode.problem.population.half_range)
     values[:, :, ~sampled] = np.array([frame.values_of(item) for item in frame.items])[~sampled]
     diagnostics = np.full((3, *chart.free.shape), np.nan)

@@ -39,7 +39,7 @@ class Runs(NamedTuple):
         _, first, place = np.unique(_digests(self), return_index=True, return_inverse=True)
         if len(first) > 0.9 * len(place):
             return self, np.arange(len(place))
-        return self.chosen(first)._replace(weight=np.bincount(place, self.weight)), place
+        return self.chosen(first)._replace(weight=np.bincount(place, self.weight) * 1.0), place
 
     def chosen(self, runs: Ints) -> "Runs":
         lengths = np.diff(self.start)[runs]
@@ -103,7 +103,7 @@ def lay_design(
     label_start = np.cumsum([0, *map(len, label_skills)])
 
     def grouped(rows: Responses) -> tuple[Ints, Ints, Runs, Ints, Floats, bool]:
-        columns = (np.array(each, copy=None) for each in (rows.learner, rows.label, rows.score))
+        columns = rows.learner, rows.label, rows.score
         sizes = len(rows.learners), len(seen), len(skills)
         return _group(*columns, label_item, label_start, label_skill, *sizes)
 

@@ -67,7 +67,7 @@ class Problem:
         """(items + 1, 4): the coordinates that are one parameter."""
         mask = self.free & (np.arange(4) == self.shared)
         mask[-1] = False
-        return mask
+        return np.asarray(mask)
 
     @cached_property
     def prior(self) -> tuple[Floats, Floats, Floats]:
@@ -117,7 +117,7 @@ class Problem:
         if self.free[-1].any():
             scores, spread = self.population.scores(shape)
             gradient[-1, :2], information[-1, :2, :2] = scores @ learners, spread * learners.sum()
-        objective = log_likelihood + log_priors(items, *self.prior, self.free) @ self.copies
+        objective = log_likelihood + float(log_priors(items, *self.prior, self.free) @ self.copies)
         return State(
             point, objective, log_likelihood, gradient, information, right, total, learners
         )

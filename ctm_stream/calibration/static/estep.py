@@ -28,7 +28,9 @@ def chances(point: Floats, nodes: Floats, logistic: bool) -> Floats:
 def chances_of(values: Floats, points: Floats, logistic: bool) -> Floats:
     """The same table from the model's own parameters, at points on the model's own scale."""
     right, wrong, _, _ = curve_table(values, points, logistic)
-    return np.clip(np.stack([wrong, right], 1).reshape(-1, len(points)), LEAST_CHANCE, 1)
+    return np.asarray(
+        np.clip(np.stack([wrong, right], 1).reshape(-1, len(points)), LEAST_CHANCE, 1)
+    )
 
 
 def describe(posterior: Floats, points: Floats) -> Floats:

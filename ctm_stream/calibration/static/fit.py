@@ -61,8 +61,8 @@ def fit_static(
         report(0.9 - 13.5 / (15 + next(steps)))
 
     # Rough fits settle the grid and the reversed items; the last fit settles the parameters.
-    new = whole.free[:-1].any(1)
-    reverse = np.zeros(len(new), bool)
+    new = np.asarray(whole.free[:-1].any(1))
+    reverse = np.zeros_like(new)
     reverse[: len(frame.items)] = [REVERSED in item.flags for item in frame.items]
     rounds = 0
     for screening in range(1, _SCREENINGS + 1):

@@ -45,7 +45,7 @@ class Population:
     def shape(self, prior: Prior) -> Floats:
         if self.kind == "beta":
             return np.array([prior.first - 1, prior.second - 1])
-        return np.array([prior.first, 1]) / prior.second**2
+        return np.asarray(np.array([prior.first, 1]) / prior.second**2)
 
     def prior(self, shape: Floats) -> Prior:
         first, second = self.bounded(shape).tolist()

@@ -101,6 +101,6 @@ def regrid(problem: Problem, state: State, frame: Bank, settings: Settings) -> P
     information += 1 / (weights @ old.nodes**2 - (weights @ old.nodes) ** 2 + 1e-6)
     span = 2 * np.ptp(Population.of(frame, 2, prior).nodes)
     # A steep curve needs close nodes too, however short the test.
-    density = max(math.sqrt(information) / 1.4, np.quantile(values[:, 0], 0.95) / 1.5)
+    density = max(math.sqrt(information) / 1.4, float(np.quantile(values[:, 0], 0.95)) / 1.5)
     count = 16 * math.ceil(span * density / 16)
     return Population.of(frame, min(max(count, len(old.nodes)), MOST_NODES), prior)

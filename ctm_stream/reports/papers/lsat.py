@@ -35,7 +35,8 @@ def table_5(posterior: Posterior, jags: pl.DataFrame | None = None) -> list[Chec
     logistic, summary = posterior.bank.is_logistic, posterior.summary
     means, sds = published.TABLE_5_3PL if logistic else published.TABLE_5_CTM
     checks = []
-    for (c, i), mean in np.ndenumerate(means):
+    for c, i in np.ndindex(means.shape):
+        mean = means[c, i]
         name, figure = f"{('abc' if logistic else 'αβγ')[c]}{i + 1}", "mean"
         if name == "α3":  # A flat tail, which short chains miss, rules its mean.
             name, figure, mean = "α3 (median)", "median", published.MEDIAN_ALPHA_3
@@ -70,6 +71,8 @@ def table_6(posteriors: Mapping[ModelName, Posterior]) -> list[Check]:
     noisy = np.mean([correlations(means + each) for each in noise], 0)
     columns = pair_names(published.ESTIMATES_6), correlations(means).flat, noisy.flat
     return [
-        near(name, blurred, theirs, 0.02)._replace(ours=f"{exact:.3f}; with noise {blurred:.3f}")
+        near(name, blurred, float(theirs), 0.02)._replace(
+            ours=f"{exact:.3f}; with noise {blurred:.3f}"
+        )
         for name, exact, blurred, theirs in zip(*columns, published.TABLE_6.flat, strict=True)
     ]

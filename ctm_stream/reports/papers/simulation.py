@@ -20,7 +20,9 @@ SEEDS = 40
 def correlations(estimates: Floats) -> Floats:
     """(2, pairs): Pearson's and Spearman's, between each pair of rows."""
     upper = np.triu_indices(len(estimates), 1)
-    return np.array([np.corrcoef(rows)[upper] for rows in (estimates, rankdata(estimates, axis=1))])
+    return np.array(
+        [np.asarray(np.corrcoef(rows))[upper] for rows in (estimates, rankdata(estimates, axis=1))]
+    )
 
 
 def pair_names(names: tuple[str, ...]) -> list[str]:
@@ -46,7 +48,7 @@ def simulation() -> dict[str, list[Check]]:
     inside = bool(0.88 <= covered <= 0.92)
     return {
         f"Table 3, mean of {SEEDS} seeds": table_3,
-        f"Table 4, mean of {SEEDS} seeds": [near(*pair, 0.02) for pair in pairs],
+        f"Table 4, mean of {SEEDS} seeds": [near(n, a, float(b), 0.02) for n, a, b in pairs],
         "90% intervals for θ": [Check("Coverage", f"{covered:.1%}", "", "88% to 92%", inside)],
     }
 
