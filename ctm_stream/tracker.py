@@ -3,7 +3,7 @@
 import math
 import os
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -19,7 +19,7 @@ from ctm_stream.formats.ledger import SkillScore
 from ctm_stream.formats.outgoing import Event, Mastery
 from ctm_stream.model.arrays import Records
 from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.filter import Answers, advance
+from ctm_stream.model.filter import Answers, Outcome, prepared
 from ctm_stream.model.links import lay_out
 from ctm_stream.model.responses import Label, sitting_key
 from ctm_stream.model.rules import Rules
@@ -36,6 +36,14 @@ class Feedback(NamedTuple):
     retry: bool
     skills: list[SkillScore]
     events: list[Event]
+
+
+class _Row(NamedTuple):
+    """One item's row for the filter, which is filled in again for each response to it."""
+
+    answers: Answers
+    skills: tuple[str, ...]
+    advance: Callable[[Records, Records, Records], Outcome]
 
 
 class _Slots:
@@ -81,7 +89,7 @@ class Tracker:
     ) -> None:
         self.model = Model(bank if isinstance(bank, Bank) else load_bank(Path(bank)), rules)
         self._learners: dict[str, _Learner] = {}
-        self._layouts: dict[tuple[str, tuple[str, ...]], tuple[Answers, tuple[str, ...]]] = {}
+        self._rows: dict[tuple[str, tuple[str, ...]], _Row] = {}
 
     def answer(
         self,
@@ -134,7 +142,7 @@ class Tracker:
 
     def _apply(self, own: _Learner, response: Response, *, replayed: bool) -> Feedback:
         label = response.item, response.skills
-        row, skills = self._layouts.get(label) or self._lay_out(response)
+        row, skills, advance = self._rows.get(label) or self._lay_out(response)
         state, time = own.state, math.nan if response.time is None else response.time
         row.score[0], row.time[0] = response.score, time
         row.sitting[0], row.attempt[0] = (
@@ -144,7 +152,7 @@ class Tracker:
         row.memory[0] = state.items.place(response.item)
         for link, skill in enumerate(skills):
             row.link_slot[link] = state.skills.place(skill)
-        done = advance(self.model, state.learner, state.skills.records, state.items.records, row)
+        done = advance(state.learner, state.skills.records, state.items.records)
 
         figures = done.before.tolist(), done.mastery.tolist(), done.sd.tolist()
         scores = [*map(SkillScore, skills, *figures, done.answers.tolist())]
@@ -157,10 +165,9 @@ class Tracker:
                 events.append(event)
         return Feedback(done.predicted.item(), done.retry.item(), scores, events)
 
-    def _lay_out(self, response: Response) -> tuple[Answers, tuple[str, ...]]:
-        """A row for this item, to be filled in again for each response to it."""
+    def _lay_out(self, response: Response) -> _Row:
         alone = replace(columns([response]), labels=[Label(response.item, response.skills)])
         layout = lay_out(self.model, alone)
-        made = layout.answers, layout.label_skills[0]
-        self._layouts[response.item, response.skills] = made
+        made = _Row(layout.answers, layout.label_skills[0], prepared(self.model, layout.answers))
+        self._rows[response.item, response.skills] = made
         return made

@@ -27,9 +27,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in demo.demo, serve.serve, send.send, score.score:
+for command in (
+    demo.demo,
+    serve.serve,
+    send.send,
+    score.score,
+    calibrate.calibrate,
+    evaluate.evaluate,
+):
     app.command()(command)
-app.command()(calibrate.calibrate)
 app.command()(evaluate.evaluate)
 for tool in (
     report.report,
