@@ -50,37 +50,39 @@ async def _through_outages(name: str, job: Job) -> None:
 
 async def _host(jobs: Mapping[str, Job]) -> None:
     tasks: list[asyncio.Task[None]] = []
-    with tempfile.TemporaryDirectory(prefix="ctm-faust-") as unused:
-        app = faust.App("ctm-stream", web_enabled=False, datadir=unused)
-        app.boot_strategy.enable_kafka = False
+    # Faust makes folders as it starts, and uses none. Gone at once, they outlast no kill.
+    unused = tempfile.TemporaryDirectory(prefix="ctm-faust-")
+    app = faust.App("ctm-stream", web_enabled=False, datadir=unused.name)
+    app.boot_strategy.enable_kafka = False
 
-        @app.service
-        class Jobs(mode.Service):
-            mundane_level = "debug"
+    @app.service
+    class Jobs(mode.Service):
+        mundane_level = "debug"
 
-            async def on_start(self) -> None:
-                tasks.extend(asyncio.create_task(_through_outages(*job)) for job in jobs.items())
+        async def on_start(self) -> None:
+            tasks.extend(asyncio.create_task(_through_outages(*job)) for job in jobs.items())
 
-            async def on_stop(self) -> None:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+        async def on_stop(self) -> None:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
-        try:
+    try:
+        with unused:
             await app.start()
-            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in ended:
-                task.result()
-        finally:
-            await app.stop()
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in ended:
+            task.result()
+    finally:
+        await app.stop()
 
 
-def _exit_soon(code: int) -> None:
+def _exit_soon() -> None:
     """Threads cannot be cancelled, and one may be compiling or waiting for a server that is gone.
 
     Nothing depends on a clean exit: what was not committed is done again.
     """
-    timer = threading.Timer(_GRACE_SECONDS, os._exit, [code])
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [0])
     timer.daemon = True
     timer.start()
 
@@ -94,7 +96,7 @@ def _until_signal() -> Iterator[None]:
     def stop(*_: object) -> None:
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, signal.SIG_DFL)
-        _exit_soon(0)
+        _exit_soon()
         loop.call_soon_threadsafe(task.cancel)
 
     for number in signal.SIGINT, signal.SIGTERM:

@@ -29,7 +29,8 @@ async def _forget_the_bank(rig):
 
 @scenario()
 async def calibrators(rig):
-    rig.is_predictable, rig.settings["frozen"] = False, False
+    rig.is_predictable = False
+    rig.settings |= {"frozen": False, "calibration_answers": 10_000}
     control = rig.control
     for _ in range(2):
         await rig.start("scorer")

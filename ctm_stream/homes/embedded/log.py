@@ -75,12 +75,13 @@ class SqliteLog:
         return offsets
 
     async def scrub(self) -> None:
-        def empty_the_journal() -> None:
+        def rewrite() -> None:
             with self.database.reading() as connection:
+                connection.execute("VACUUM")  # Split pages keep old index cells until then.
                 if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     raise UnavailableError("SQLite: another process is reading the file")
 
-        await asyncio.to_thread(empty_the_journal)
+        await asyncio.to_thread(rewrite)
 
 
 def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
