@@ -1,0 +1,39 @@
+"""The programs that check the deployment files."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.conftest import unavailable
+
+ROOT = Path(__file__).resolve().parents[2]
+_INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ctm-stream/tools"
+
+
+def find(name):
+    """On PATH, or where deploy/local/install.sh puts it."""
+    return shutil.which(name, path=f"{_INSTALLED / 'bin'}{os.pathsep}{os.environ['PATH']}")
+
+
+def tool(name):
+    return find(name) or unavailable(f"{name} was not found. Install it, or run `make servers`.")
+
+
+def output(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def compose_config(**variables):
+    """docker-compose.yml as Compose resolves it, with only these variables set."""
+    docker = find("docker")
+    if docker and not subprocess.run([docker, "compose"], capture_output=True).returncode:
+        compose = [docker, "compose"]
+    else:
+        compose = [tool("docker-compose")]
+    bare = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+    arguments = "--env-file", os.devnull, "config", "--format", "json"
+    return json.loads(output(*compose, *arguments, env=bare | variables))
