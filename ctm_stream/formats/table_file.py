@@ -27,13 +27,15 @@ def read_table(
     *,
     sheet: str | None = None,
     encoding: str = "utf-8",
+    max_bytes: int | None = None,
 ) -> Table:
     """The table in a file, or on standard input for "-". `headings` help to find its header."""
     source = "standard input" if str(path) == "-" else str(path)
     keys = frozenset(filter(None, map(heading_key, headings)))
-    data = _read_bytes(path, source)
+    most = max_bytes or MAX_FILE_BYTES
+    data = _read_bytes(path, source, most)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_workbook(source, data, keys, sheet, MAX_FILE_BYTES)
+        return read_workbook(source, data, keys, sheet, most)
     if data.startswith(b"PAR1") and b"\0" in data[:4096]:
         return read_parquet(source, data)
     data = _utf8_lines(data, source, encoding)
@@ -42,16 +44,16 @@ def read_table(
     return read_delimited(source, data, keys)
 
 
-def _read_bytes(path: Path | str, source: str) -> bytes:
+def _read_bytes(path: Path | str, source: str, most: int) -> bytes:
     try:
         if str(path) == "-":
-            data = _read_limited(sys.stdin.buffer.read, source)
+            data = _read_limited(sys.stdin.buffer.read, source, most)
         else:
             with open(path, "rb") as file:
-                data = _read_limited(file.read, source, os.fstat(file.fileno()).st_size)
+                data = _read_limited(file.read, source, most, os.fstat(file.fileno()).st_size)
         if data.startswith(b"\x1f\x8b"):
             with gzip.open(io.BytesIO(data)) as packed:
-                data = _read_limited(packed.read, source)
+                data = _read_limited(packed.read, source, most)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{source}: this gzip file is damaged or cut short.") from None
     except OSError as error:
@@ -59,14 +61,14 @@ def _read_bytes(path: Path | str, source: str) -> bytes:
     return data
 
 
-def _read_limited(read: Callable[[int], bytes], source: str, expected: int = 0) -> bytes:
+def _read_limited(read: Callable[[int], bytes], source: str, most: int, expected: int = 0) -> bytes:
     blocks, size = [], 0
-    while max(size, expected) <= MAX_FILE_BYTES:
+    while max(size, expected) <= most:
         blocks.append(read(max(expected - size, 1 << 24)))
         size += len(blocks[-1])
         if not blocks[-1]:
             return b"".join(blocks[:-1])
-    raise InputError(f"{source}: the limit for a file is {MAX_FILE_BYTES:,} bytes.")
+    raise InputError(f"{source}: the limit for a file is {most:,} bytes.")
 
 
 def _utf8_lines(data: bytes, source: str, encoding: str) -> bytes:

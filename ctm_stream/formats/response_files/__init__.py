@@ -25,7 +25,9 @@ def read_responses(path: Path | str, options: ReadOptions = _DEFAULTS) -> Respon
     if options.max_score is not None and not 0 < options.max_score < math.inf:
         raise InputError(f"--max-score must be above 0, not {options.max_score:g}.")
     expected = (*_USUAL, *options.columns.values())
-    table = read_table(path, expected, sheet=options.sheet, encoding=options.encoding)
+    table = read_table(
+        path, expected, sheet=options.sheet, encoding=options.encoding, max_bytes=options.max_bytes
+    )
     table = table.without([named_heading(table, name) for name in options.ignore])
     if not len(table):
         raise table.error("there are no responses under the header.")

@@ -22,3 +22,5 @@ class ReadOptions:
     """The zone of times that name none."""
     sheet: str | None = None
     encoding: str = "utf-8"
+    max_bytes: int | None = None
+    """A lower limit than usual on the file's size after unpacking."""

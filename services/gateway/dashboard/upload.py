@@ -18,6 +18,7 @@ from ctm_stream.pipeline.submit import submit
 
 router = APIRouter()
 MAX_RESPONSES = 2_000_000
+MAX_UNPACKED_BYTES = 128 * 2**20
 _BATCH = 5000
 
 
@@ -44,7 +45,7 @@ async def upload(
     dates: DateStyle | None = None,
 ) -> Response:
     """`cohort` is for the rows that name none."""
-    options = ReadOptions(max_score=max_score, dates=dates)
+    options = ReadOptions(max_score=max_score, dates=dates, max_bytes=MAX_UNPACKED_BYTES)
     file = await asyncio.to_thread(_read, await read_body(request), name, options)
     batches = messages(file, _BATCH, live=False)
     while batch := await asyncio.to_thread(next, batches, None):

@@ -9,6 +9,7 @@ import { ago, byName, contains, count, EVENTS, link, now, number, percent, point
 
 const FIRST_ROWS = 30;
 const MOST_SKILLS = 150;
+const FEW_COHORTS = 20;
 const LISTED = 4;
 const NEWS = [
   { type: "ctm.growth", title: "Just grew", none: "Growth shows here once the answers leave little doubt of it." },
@@ -127,13 +128,15 @@ export function classView(query, page) {
   if (query.has("cohort")) sessionStorage.setItem("ctm-cohort", cohort);
 
   async function loadClass() {
-    cohort ??= (await get("v1/cohorts", { limit: 20 })).cohorts[0]?.cohort;
+    cohort ??= (await get("v1/cohorts", { limit: FEW_COHORTS })).cohorts[0]?.cohort;
     const none = !cohort && page.pulse.is_limited;
     found = none ? { learners: [], news: [] } : await get("dashboard/api/class", { cohort: cohort || null, cursor });
     skills = tally(found.learners);
   }
 
+  /** This reads every cohort's members, so it is repeated often only while there are few. */
   async function loadCohorts() {
+    if (cohorts?.length > FEW_COHORTS) return;
     cohorts = (await getPages("v1/cohorts", {}, "cohorts", 20)).cohorts.map((each) => each.cohort);
   }
 
