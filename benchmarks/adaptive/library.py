@@ -39,7 +39,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", required=True, help="A Python that has catsim.")
     parser.add_argument("--items", type=int, default=1000)
-    parser.add_argument("--learners", type=int, default=60)
+    parser.add_argument("--learners", type=int, default=150)
     args = parser.parse_args()
 
     bank, random = simulate_bank(args.items, "4pl", seed=5), np.random.default_rng(5)

@@ -79,6 +79,9 @@ class Strand:
         self.answers += 1
 
     def mastered(self, policy: Policy) -> bool | None:
+        """Where few reach the cut, the prior alone is sure that a learner has not. So a no needs
+        the answers themselves to be that sure too, as they would be from even odds.
+        """
         model = self.pool.model
         rules = model.skills[self.pool.skill_row]
         if self.answers < max(policy.min_length, rules["min_answers"]):
@@ -88,7 +91,11 @@ class Strand:
             cut = to_mastery(model.bank, policy.cut)
             above = np.clip(np.arange(1, CELLS + 1) - cut * CELLS, 0, 1)
         chance = float(self.posterior @ above)
-        return chance > 0.5 if max(chance, 1 - chance) >= rules["confidence"] else None
+        if chance >= rules["confidence"]:
+            return True
+        prior = min(float(model.shared["prior"][0] @ above), 0.5)
+        odds = rules["confidence"] / (1 - rules["confidence"])
+        return False if (1 - chance) * prior >= odds * chance * (1 - prior) else None
 
     def settled(self, policy: Policy) -> Reason | None:
         """Why this skill needs no more items. Practice is settled by mastery, never by its lack."""

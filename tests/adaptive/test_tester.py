@@ -214,6 +214,11 @@ def test_decisions_are_as_sure_as_they_claim():
     assert np.mean(np.equal(study.mastered, study.truth > 0.6)[decided]) > 0.9
 
 
+def test_a_rare_master_is_not_failed_by_the_prior():
+    study = simulate_tests(Tester(TARGET, Policy(decide=True, cut=0.8)), 2000)
+    assert np.mean(np.equal(study.mastered, False)[study.truth > 0.8]) < 0.12
+
+
 def test_asking_twice_is_harmless():
     tester = Tester(TARGET, Policy(max_rate=0.1, randomesque=5))
     test = tester.start()
