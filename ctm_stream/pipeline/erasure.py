@@ -5,6 +5,7 @@ holding the instruction's offset. It stays until the sweep is done, so a crash o
 """
 
 import asyncio
+import time
 from collections.abc import Collection
 
 from ctm_stream.formats.incoming import Erase
@@ -17,6 +18,8 @@ from ctm_stream.pipeline.submit import submit_and_wait
 
 _KIND = "erasing"
 _PAUSE_SECONDS = 0.1
+_REST = 4
+"""A scrub holds up the embedded home, so a run of erasures gets a fifth of its time at most."""
 
 
 async def erase(home: Home, control: Control, learner: str, seconds: float) -> bool:
@@ -76,8 +79,11 @@ async def sweep(log: Log, control: Control, *, embedded: bool) -> None:
         if embedded:
             await _delete_events(log, due)
             await _let_go(log, max(due.values()))
+        began = time.monotonic()
         await log.scrub()
+        took = time.monotonic() - began
         await control.refresh()
         for digest, offset in due.items():
             if control.entry(_KIND, digest, int) == offset:
                 await control.put(_KIND, digest, None)
+        await asyncio.sleep(_REST * took)

@@ -1,5 +1,6 @@
 """Who is calling, and what they may see: the dependencies that guard every route."""
 
+import asyncio
 import base64
 from contextlib import suppress
 from typing import Annotated, Any
@@ -13,6 +14,8 @@ from ctm_stream.pipeline.access import Key, Scope
 from ctm_stream.pipeline.queries.learners import cohorts_of
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="key")
+_NEWS_SECONDS = 1.0
+"""Long enough to hear of a key that another gateway has just made."""
 
 
 def secret_of(request: Request) -> str | None:
@@ -33,8 +36,8 @@ def needs(*scopes: Scope) -> Any:
     async def caller(request: Request, gateway: Running, _: object = Depends(_bearer)) -> Key:
         secret = secret_of(request)
         key = gateway.keys.find(secret) if secret else None
-        if secret and key is None and secret.startswith("ctm_"):
-            await gateway.control.refresh()  # Another gateway may have just made it.
+        if secret and key is None and secret.startswith("ctm_") and gateway.settings.is_cluster:
+            await asyncio.sleep(_NEWS_SECONDS)
             key = gateway.keys.find(secret)
         if key is None:
             problem = "The key is not known" if secret else "Send Authorization: Bearer KEY"

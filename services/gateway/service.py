@@ -18,6 +18,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.pipeline.access import Keys
 from ctm_stream.pipeline.erasure import sweep
 from ctm_stream.pipeline.feed import Feed
+from ctm_stream.pipeline.next_item import warm_up_advice
 from ctm_stream.pipeline.reading import Reading
 from ctm_stream.pipeline.warm import warm_up
 
@@ -42,6 +43,7 @@ def _listen(host: str, port: int) -> socket.socket:
 async def gateway(runtime: Runtime) -> dict[str, Job]:
     settings, home, control = runtime
     await asyncio.to_thread(warm_up)
+    await asyncio.to_thread(warm_up_advice)
     listener = _listen(settings.host, settings.port)
     keys = Keys(control, settings.api_key.get_secret_value() if settings.api_key else None)
     reading = Reading(home, control)
