@@ -86,14 +86,14 @@ class Course:
     def _states_of(self, skills: Sequence[str]) -> Records:
         """A skill that is new to the learner has the prior that the filter would start it with."""
         past, model = self._past, self._pools.model
-        places = {skill: place for place, skill in enumerate(past.skills)}
+        places = {past.skills[n]: n for n in np.flatnonzero(past.states["answers"]).tolist()}
         states = np.zeros(len(skills), SKILL)
         states["posterior"] = starting(model, past.overall, len(model.skills) - 1)
         for n, skill in enumerate(skills):
             place = places.get(skill)
             if place is None and GENERAL in places and self._pools.is_borrowed(skill):
                 place = places[GENERAL]
-            if place is not None and past.states["answers"][place]:
+            if place is not None:
                 states[n] = past.states[place]
         return states
 

@@ -89,7 +89,7 @@ class Adviser:
         skills = [skill for skill in map(_text, (request.skill, *request.skills)) if skill]
         head = Heads.load(draft, [learner.encode()])
         at = None if request.at is None else seconds(request.at)
-        past = read_past(draft, scoring.model, head, sitting, at)
+        past = read_past(draft, scoring.model, head, skills or [*request.content], sitting, at)
 
         group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
         test = digest(learner, sitting, group)
@@ -113,7 +113,7 @@ class Adviser:
 def warm_up_advice() -> None:
     """Compiles or loads the numba code of every method, so that no request waits for it."""
     scoring, draft = Scoring(Snapshot()), Draft()
-    past = read_past(draft, scoring.model, Heads.load(draft, [b"learner"]), None, None)
+    past = read_past(draft, scoring.model, Heads.load(draft, [b"learner"]))
     pools = Pools(scoring.model, {"item": ()})
     for policy in Policy(), Policy(method="information", randomesque=2):
         Course(pools, policy, past, ()).advise("learner")

@@ -3,17 +3,20 @@
 A test in progress is nothing but the learner's stored answers, so it outlives any process.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ctm_stream.adaptive.advice import Past
 from ctm_stream.model.arrays import Ints, Records
-from ctm_stream.model.responses import Label, sitting_key
+from ctm_stream.model.responses import GENERAL, Label, sitting_key
 from ctm_stream.model.state import LEARNER
+from ctm_stream.model.summary import project
 from ctm_stream.model.tables import Model
-from ctm_stream.pipeline.mastery import standing
 from ctm_stream.pipeline.state import history, labels, pages, profiles
 from ctm_stream.pipeline.state.draft import Draft
 from ctm_stream.pipeline.state.heads import Heads, take
+from ctm_stream.pipeline.update import load_skills, skill_names
 
 SITTING_GAP = 500
 """A sitting is found as long as no more than this many other answers come in a row."""
@@ -21,13 +24,22 @@ _RECENT = 256
 
 
 def read_past(
-    draft: Draft, model: Model, head: Heads, sitting: str | None, at: float | None
+    draft: Draft,
+    model: Model,
+    head: Heads,
+    skills: Sequence[str] = (),
+    sitting: str | None = None,
+    at: float | None = None,
 ) -> Past:
+    """With no `skills`, all of the learner's are read."""
     overall = head.rows["model"].copy().view(LEARNER)
     count = int(head.rows["count"][0])
-    found = standing(draft, [head.names[0].decode()] if count else [])
+    names: list[str] = []
+    if count:
+        names = [*skills, GENERAL] if skills else skill_names(draft, head.names)[0]
+    states = load_skills(draft, [(head.names[0], skill) for skill in names])
     if at is not None:
-        found = found.projected(model, overall, at)
+        states = project(model, overall, states, np.array([*map(model.skill_row, names)]), at)
     seen: Ints = np.empty(0, np.uint64)
     if count:
         seen = pages.contents(draft, pages.ITEMS, head, np.zeros(1, np.int64))[1]
@@ -37,7 +49,7 @@ def read_past(
         return [label.item for label in _labels(draft, head, latest)]
 
     sat = None if sitting is None else _labels(draft, head, _sitting(draft, head, sitting))
-    return Past(overall, found.skills, found.states, seen, sat, recent)
+    return Past(overall, names, states, seen, sat, recent)
 
 
 def _sitting(draft: Draft, head: Heads, sitting: str) -> Records:

@@ -38,7 +38,7 @@ class Learner:
 
     def ask(self, *skills, sitting=None, at=None, **options):
         draft = Draft(self.partition.read)
-        past = read_past(draft, self.pools.model, Heads.load(draft, [b"ada"]), sitting, at)
+        past = read_past(draft, self.pools.model, Heads.load(draft, [b"ada"]), skills, sitting, at)
         return Course(self.pools, Policy(**options), past, skills).advise("ada")
 
     def sit(self, *skills, most=200, score=None, sitting=None, **options):
