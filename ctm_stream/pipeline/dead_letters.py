@@ -47,7 +47,7 @@ async def _records(log: Log, start: int = 0) -> AsyncGenerator[tuple[int, str, b
 
 
 def _letter(letter_id: str, value: bytes) -> Letter:
-    return Letter(*msgspec.structs.astuple(_decode(value)), letter_id)
+    return Letter(**msgspec.structs.asdict(_decode(value)), id=letter_id)
 
 
 async def listed(log: Log, cursor: str | None = None, limit: int = 100) -> Letters:

@@ -43,7 +43,9 @@ class Reading:
             groups.setdefault(home, []).append(learner)
 
         async def ask(home: int, own: list[str]) -> Iterator[T]:
-            return iter(await self.partition(home, lambda *found: query(*found, own)))
+            return iter(
+                await self.partition(home, lambda draft, scoring: query(draft, scoring, own))
+            )
 
         answers = await asyncio.gather(*starmap(ask, groups.items()))
         by_home = dict(zip(groups, answers, strict=True))
@@ -52,17 +54,18 @@ class Reading:
     async def partition(self, partition: int, query: Callable[[Draft, Scoring], T]) -> T:
         """Runs the query in a thread. It sees commits as they land, not one moment's state."""
         draft, control = Draft(partial(self._home.store.read, partition)), self._control
-        loop = asyncio.get_running_loop()
 
-        def run() -> T:
+        def run() -> tuple[T] | int:
+            # A thread must not wait for a snapshot: fetching one needs a thread of the same pool.
             number = snapshot_number(draft)
             scoring = control.compiled(number)
-            if scoring is None:
-                scoring = asyncio.run_coroutine_threadsafe(control.scoring(number), loop).result()
-            return query(draft, scoring)
+            return number if scoring is None else (query(draft, scoring),)
 
         try:
-            return await asyncio.to_thread(run)
+            found = await asyncio.to_thread(run)
+            if isinstance(found, tuple):
+                return found[0]
+            return await asyncio.to_thread(query, draft, await control.scoring(found))
         except WipedError:
             await self.check([partition])
         return query(Draft(), await control.scoring(control.latest.number))

@@ -13,7 +13,8 @@ _wanted: list[tuple[Any, dict[str, Any]]] = []
 
 
 def _content(shape: Any) -> dict[str, Any]:
-    _wanted.append((shape, schema := {}))
+    schema: dict[str, Any] = {}
+    _wanted.append((shape, schema))
     return {"content": {"application/json": {"schema": schema}}}
 
 

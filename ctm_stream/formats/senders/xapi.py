@@ -59,7 +59,7 @@ class Activity(Struct, rename="camel"):
 
     @property
     def kind(self) -> str:
-        return _last_word(self.definition and self.definition.type)
+        return _last_word(self.definition.type if self.definition else None)
 
 
 class Points(Struct):
@@ -195,7 +195,7 @@ def read_statement(body: bytes | msgspec.Raw, fallback_id: str | None = None) ->
         glance = _glance(body)
         if isinstance(glance.id, str) and glance.id:
             sent_id = name(glance.id, "id")
-        verb = _last_word(glance.verb and glance.verb.id)
+        verb = _last_word(glance.verb.id if glance.verb else None)
         if glance.verb and verb not in ("answered", "evaluated", "scored", "voided"):
             raise NoEvidenceError("Its verb is not answered, evaluated, scored or voided")
         statement = _decode(body)

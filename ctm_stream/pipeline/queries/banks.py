@@ -83,7 +83,10 @@ def _changes(before: Bank, after: Bank) -> list[ItemChange]:
     for name in sorted(old | new):
         was, now = old[name][1] if name in old else None, new[name][1] if name in new else None
         if not (was and now and (was.parameters, was.flags) == (now.parameters, now.flags)):
-            values = was and parameters(before, was), now and parameters(after, now)
+            values = (
+                parameters(before, was) if was else None,
+                parameters(after, now) if now else None,
+            )
             flags = was.flags if was else (), now.flags if now else ()
             changes.append(ItemChange(name, shifts.get(name), *values, *flags))
     return sorted(changes, key=lambda change: 1 if change.shift is None else -change.shift)

@@ -49,7 +49,8 @@ def _answers(draft: Draft, learner: str) -> list[Answer]:
     columns = stored["id"], responses.label, responses.score.round(6), responses.time
     return [
         Answer(
-            *responses.labels[label],
+            responses.labels[label].item,
+            responses.labels[label].skills,
             corrections.get(key, score),
             score,
             None if np.isnan(time) else time,

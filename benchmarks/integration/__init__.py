@@ -1,0 +1,1 @@
+"""The routes that platforms and dashboards call."""
