@@ -80,9 +80,7 @@ def scale(random):
 
 
 def drift(random, trials=5):
-    print(
-        "After 500 answers an item: shifted by 0.2 and flagged; miskeyed and flagged; false flags"
-    )
+    print("After 500 answers an item: flags on shifted items, on miskeyed ones, and false ones")
     for start in ("given", "fitted"):
         counts = np.zeros(3)
         for _ in range(trials):

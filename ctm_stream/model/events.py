@@ -85,7 +85,7 @@ def detect(
         skill.flags &= ~MASTERED
 
     doubtful = _passes(skill, DOUBTFUL, before, low, STRUGGLING_ON)
-    practice = skill.watched if skill.events[GROWTH] else skill.answers
+    practice = skill.watched if skill.events[GROWTH] + skill.events[DECLINE] else skill.answers
     if doubtful and not right and rise < 1 and practice >= shared.struggling_answers:
         if not skill.flags & STRUGGLING:
             _open(events[count], STRUGGLE, skill, rules)

@@ -21,6 +21,8 @@ FINAL_ANSWERS = 200
 FINAL_SKILL_ANSWERS = 3000
 """The rates of a skill whose anchors have so many answers stay as they are."""
 _MISFIT = 25.0
+_LOWEST_START = 0.38
+"""The early items may just be hard. Any lower, and easy ones that follow are fitted as growth."""
 _EARLY_ANSWERS = 15
 _WEAK_START = 0.47
 """Learners who get less than this share of their early answers right start low on the scale."""
@@ -96,5 +98,5 @@ def with_room_to_grow(bank: Bank, responses: Responses) -> Bank:
     early = order[np.arange(len(order)) - np.searchsorted(whose, whose) < _EARLY_ANSWERS]
     early = early[responses.attempt[early] < 2]
     success = (responses.score[early].sum() + 0.5 * 20) / (len(early) + 20)
-    mean = min(max(0.5 - 1.4 * (_WEAK_START - success.item()), 0.15), 0.5)
+    mean = min(max(0.5 - 1.4 * (_WEAK_START - success.item()), _LOWEST_START), 0.5)
     return replace(bank, prior=Prior(second=round(Prior().first * (1 - mean) / mean, 2)))

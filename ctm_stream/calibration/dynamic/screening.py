@@ -15,12 +15,12 @@ from ctm_stream.model.arrays import Bools, Floats, Ints, Records
 DRIFTED = "drifted"
 
 _FEWEST_EITHER_SIDE = 60
-_SURE = 3.2
+_SURE = 3.0
 _SURE_TREND = 4.0
 """Standard errors. The tests look at every split of the answers, so they ask for many."""
 _HASTE, _AMPLE_ANSWERS = 1.5, 350
 """Every refit looks at new short runs of the latest answers, so these must show up to this more."""
-_ALLOWANCE = 0.03
+_ALLOWANCE = 0.025
 """A shift in difficulty that is let pass: an imperfect model of the learners can give as much."""
 
 

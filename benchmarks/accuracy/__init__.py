@@ -1,0 +1,1 @@
+"""Next-answer accuracy on real logs, beside Best-LR, Elo and pyBKT."""
