@@ -1,6 +1,5 @@
 """Wraps the real objects inside a service's process. The product has no hook for any of this."""
 
-import os
 import signal
 from dataclasses import dataclass
 
@@ -34,7 +33,7 @@ class Trap:
 
     def spring(self):
         print(f"{SPRUNG}: {self.step}", flush=True)
-        os.kill(os.getpid(), self.number)
+        signal.raise_signal(self.number)  # Sent to the process, it would let this thread run on.
 
     def reach(self, step, outbox=None):
         if self.is_due(step, outbox):

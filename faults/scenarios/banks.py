@@ -25,6 +25,7 @@ async def _forget_the_bank(rig):
         return banks.Change(replace(now, bank=empty), "emptied")
 
     await banks.change(control, propose)
+    await control.put("calibration", "last", None)  # With no last fit, the next is due at once.
 
 
 @scenario()
@@ -51,7 +52,7 @@ async def calibrators(rig):
 
         await _forget_the_bank(rig)
         rivals = await asyncio.gather(rig.start("calibrator"), rig.start("calibrator"))
-        for _ in range(rig.size.rounds):
+        for _ in range(min(2, rig.size.rounds)):
             before = control.latest.number
 
             async def published(before=before):

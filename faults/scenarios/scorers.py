@@ -10,6 +10,9 @@ from faults.launcher import require, until
 from faults.sabotage import COMMIT_STEPS, SPRUNG, Trap
 from faults.scenarios import scenario
 
+_FROZEN = "frozen-a", "frozen-b"
+"""Learners of one partition."""
+
 
 @scenario()
 async def killed_at_each_step(rig):
@@ -49,19 +52,24 @@ async def joining_and_leaving(rig):
 
 
 async def _freeze(rig, step):
-    """A scorer freezes on a batch that holds a new learner's answers, and another takes over."""
-    # The later answers are on another skill, whose state a stale commit would not put back.
-    skills = [("add",)] * 4 + [("take",)] * 4
-    answers = [Response("frozen", f"q{n}", n % 2, f"frozen-{n}", None, skills[n]) for n in range(8)]
+    """A scorer freezes on a batch of two new learners' answers, and another takes over."""
+
+    def answers(skill):
+        return [
+            Response(learner, f"{skill}-{n}", float(n % 2), f"{skill}-{n}", skills=(skill,))
+            for learner in _FROZEN
+            for n in range(4)
+        ]
+
     stale = await rig.start("scorer", trap=Trap(step, number=signal.SIGSTOP, naming=b"frozen"))
     await rig.flowed()
     await rig.caught_up()
-    await rig.send(answers[:4])
+    await rig.send(answers("add"))
     await stale.says(SPRUNG)
     stale.is_expected_to_end = False
     await rig.start("scorer")
     await rig.recovers("a scorer freezes")
-    await rig.send([*answers[4:], Regrade("frozen", "frozen-0", 0.5)])
+    await rig.send(answers("take"))  # A stale commit would not put this skill's state back.
     return stale
 
 
@@ -77,25 +85,22 @@ async def frozen_before_its_commit(rig):
 
 @scenario()
 async def frozen_before_publishing(rig):
-    """It publishes a learner's scores after they have been regraded, and then erased."""
-
-    async def copies():
-        ledger = await audit.flat(rig.home.log, Topic.SCORES)
-        return [r for r in ledger if r.key.endswith(b":frozen")]
-
-    async with rig.traffic():
-        stale = await _freeze(rig, "committed")
-        await rig.send([Erase("frozen")])
-    await rig.settled()
-    require(not audit.live(await copies()), "The erasure left entries in the ledger")
-    stale.signal(signal.SIGCONT)
+    """It publishes two learners' scores after one has been regraded and the other erased."""
+    regraded, erased = _FROZEN
 
     async def is_back():
-        return audit.live(await copies())
+        ledger = await audit.flat(rig.home.log, Topic.SCORES)
+        return audit.live([r for r in ledger if r.key.endswith(erased.encode())])
 
     async def is_swept():
         return not await is_back()
 
+    async with rig.traffic():
+        stale = await _freeze(rig, "committed")
+        await rig.send([Regrade(regraded, "add-0", 0.5), Erase(erased)])
+    await rig.settled()
+    require(await is_swept(), "The erasure left entries in the ledger")
+    stale.signal(signal.SIGCONT)
     await until(is_back, "the stale scorer to publish")
     await rig.start("calibrator")
     await until(is_swept, "the calibrator to sweep the ledger")
