@@ -3,8 +3,8 @@
     python -m benchmarks.calibration.fits --python PEERS/bin/python --rscript R/bin/Rscript
 
 Everyone starts from the same matrix in memory, on one thread, and works out no standard errors.
-One routine scores all fits. A peer is shown at its fastest setup whose log-likelihood is within 1
-of its own best.
+Times are CPU seconds, and one routine scores all fits. A peer is shown at its fastest setup whose
+log-likelihood is within 1 of its own best.
 """
 
 import argparse
@@ -42,9 +42,9 @@ def matrix_for(model, size, seed):
 def ours(scores, model, priors):
     times, settings = [], Settings(priors=Priors.named(priors, model), errors=False)
     while len(times) < 2 or (len(times) < 6 and sum(times) < 2):  # The first may compile.
-        began = time.perf_counter()
+        began = time.process_time()
         bank = fit_static(from_matrix(scores), model, settings).bank
-        times.append(time.perf_counter() - began)
+        times.append(time.process_time() - began)
     return min(times), bank
 
 

@@ -2,8 +2,8 @@
 
     python -m benchmarks.calibration.sampling --rscript R/bin/Rscript
 
-Both run four chains in turn on one thread, and warm-up is timed. ArviZ's bulk effective size
-judges both.
+Both run four chains in turn on one thread, timed in CPU seconds with warm-up. ArviZ's bulk
+effective size judges both.
 """
 
 import argparse
@@ -46,9 +46,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     sample_lsat("3p", 20)  # Imports and compilation are not timed.
-    began = time.perf_counter()
+    began = time.process_time()
     draws = sample_lsat("3p", 10_000, options.seed).draws[..., :3]
-    own = show("ctm-stream", time.perf_counter() - began, draws.reshape(4, -1, 15))
+    own = show("ctm-stream", time.process_time() - began, draws.reshape(4, -1, 15))
     print()
     nodes, weights = roots_jacobi(21, 1, 1)  # Gauss's rule for Beta(2, 2), from −1 to 1.
     data = {

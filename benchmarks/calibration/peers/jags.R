@@ -43,10 +43,10 @@ starts <- lapply(1:4, function(chain) {
     .RNG.name = "base::Mersenne-Twister", .RNG.seed = sample.int(1e6, 1)
   )
 })
-seconds <- system.time({
+seconds <- sum(system.time({
   text <- textConnection(paste("model {", items, if (summed) patterns else learners, "}"))
   model <- jags.model(text, data, starts, n.chains = 4, n.adapt = 600, quiet = TRUE)
   draws <- coda.samples(model, c("alpha", "beta", "gamma"), as.integer(arguments[2]), progress.bar = "none")
-})[["elapsed"]]
+})[c("user.self", "sys.self")])
 result <- list(seconds = seconds, draws = lapply(draws, function(chain) unname(as.matrix(chain))))
 cat(jsonlite::toJSON(result, auto_unbox = TRUE, digits = 8), "\n")

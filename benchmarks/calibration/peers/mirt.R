@@ -4,9 +4,9 @@ arguments <- commandArgs(trailingOnly = TRUE)
 scores <- read.csv(arguments[2])
 invisible(mirt(expand.table(LSAT6), 1, verbose = FALSE)) # The first call is not timed.
 for (nodes in c(31, 61)) {
-  seconds <- system.time(
+  seconds <- sum(system.time(
     fit <- mirt(scores, 1, toupper(arguments[1]), quadpts = nodes, verbose = FALSE)
-  )[["elapsed"]]
+  )[c("user.self", "sys.self")])
   values <- unname(coef(fit, IRTpars = TRUE, simplify = TRUE)$items[, 1:4])
   result <- list(setup = paste("nodes", nodes), seconds = seconds, values = values)
   cat(jsonlite::toJSON(result, auto_unbox = TRUE, digits = NA), "\n")

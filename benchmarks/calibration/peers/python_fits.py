@@ -45,9 +45,9 @@ def main(peer, model, path):
         fit(np.nan_to_num(scores[:50, :4]), model, **options)  # Imports are not timed.
         times = []
         while len(times) < 5 and sum(times) < 1:
-            began = time.perf_counter()
+            began = time.process_time()
             slope, location, lower = fit(scores, model, **options)
-            times.append(time.perf_counter() - began)
+            times.append(time.process_time() - began)
         lower = np.zeros(len(slope)) if lower is None else lower
         values = np.column_stack([slope, location, lower, np.ones(len(slope))]).tolist()
         setup = ", ".join(f"{name} {value}" for name, value in options.items())

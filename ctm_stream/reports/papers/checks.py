@@ -35,7 +35,7 @@ def all_checks(reference: Path, progress: Callable[[float], None]) -> dict[str, 
     posteriors = {}
     for n, model in enumerate(lsat.MODELS):
         progress(n / 6)
-        posteriors[model] = lsat.sample_lsat(model, 2000 if model == "3p" else 1000)
+        posteriors[model] = lsat.sample_lsat(model, 8000 if model == "3p" else 1000)
     progress(0.9)
     jags = pl.read_csv(reference / "ctm3_lsat6_items.csv")
     return simulation() | {

@@ -36,7 +36,7 @@ def table_5(posterior: Posterior, jags: pl.DataFrame | None = None) -> list[Chec
     means, sds = published.TABLE_5_3PL if logistic else published.TABLE_5_CTM
     checks = []
     for c, i in np.ndindex(means.shape):
-        mean = means[c, i]
+        mean: Any = means[c, i]
         name, figure = f"{('abc' if logistic else 'αβγ')[c]}{i + 1}", "mean"
         if name == "α3":  # A flat tail, which short chains miss, rules its mean.
             name, figure, mean = "α3 (median)", "median", published.MEDIAN_ALPHA_3
@@ -44,6 +44,9 @@ def table_5(posterior: Posterior, jags: pl.DataFrame | None = None) -> list[Chec
         if jags is not None:
             sources.append((jags[figure][5 * c + i], jags["sd"][5 * c + i]))
         checks.append(_within(name, getattr(summary, figure)[i, c], sources))
+        if name == "α1":  # Rare visits to a tail that JAGS never reached make its mean unsteady.
+            draws = posterior.draws[:, :, i, c]
+            checks.append(_within("α1 (draws below 30)", draws[draws < 30].mean(), sources))
     for learner, *source in zip(
         (0, 3), *published.TABLE_5_LEARNERS[posterior.bank.model], strict=True
     ):
