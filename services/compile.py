@@ -1,17 +1,31 @@
 """`python -m ctm_services.compile` fills numba's cache with all that the services run."""
 
 from ctm_stream.calibration.refit import refit
+from ctm_stream.calibration.static.fit import fit_static
+from ctm_stream.calibration.static.setup import Settings
 from ctm_stream.model.bank import EMPTY_BANK
+from ctm_stream.model.responses import Responses
+from ctm_stream.pipeline.next_item import warm_up_advice
 from ctm_stream.pipeline.warm import warm_up
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
 
 
+def _responses() -> Responses:
+    return simulate_responses(simulate_bank(8, skills=2), 40, answers=24, growth=0.5).responses
+
+
+def compile_fitting() -> None:
+    """The part of calibration that shares no code with scoring."""
+    fit_static(_responses(), settings=Settings(errors=False, rounds=2))
+
+
 def compile_calibration() -> None:
     """A first fit and a later one, which take different paths."""
-    responses = simulate_responses(simulate_bank(8, skills=2), 40, answers=24, growth=0.5).responses
+    responses = _responses()
     refit(responses, refit(responses, EMPTY_BANK).bank or EMPTY_BANK)
 
 
 if __name__ == "__main__":
     compile_calibration()
     warm_up()
+    warm_up_advice()

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from ctm_services.cli import console
+from ctm_services.compile import compile_calibration
 from ctm_services.demo_class import LEARNERS, lesson
 from ctm_services.everything import SERVICES
 from ctm_services.host import Job, run
@@ -19,10 +20,14 @@ from ctm_services.runtime import Runtime
 from ctm_services.sending import Route, Tally, by_gateway
 from ctm_services.settings import Settings
 from ctm_stream.formats.outgoing import Event
+from ctm_stream.pipeline.calibrator import last_calibration
 
 _LESSON_SECONDS = 60.0
 _ROUNDS_A_SECOND = 3
 _REPORTS = 10
+_OPENING = 1200
+"""Responses after which the class waits for a fit. Until then no item is evidence of growth."""
+_PATIENCE_SECONDS = 45
 
 
 def _in_words(event: Event) -> str:
@@ -31,20 +36,31 @@ def _in_words(event: Event) -> str:
     return f"First growth: {data.learner} rose {change} in {data.skill}"
 
 
+async def _await_fit(runtime: Runtime) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        if (fit := last_calibration(runtime.control)) and fit.responses >= _OPENING / 2:
+            return
+        await asyncio.sleep(0.1)
+
+
 async def _teach(runtime: Runtime, route: Route, seconds: float) -> None:
     """Prints the first bank, the first growth, and a few lines of progress."""
     tally, began, reported, version = Tally(), time.monotonic(), 0, 0
-    rounds = round(seconds * _ROUNDS_A_SECOND)
+    rounds, paused = round(seconds * _ROUNDS_A_SECOND), 0.0
 
     def say(text: str, style: str | None = None) -> None:
         console.out.print(f"{time.monotonic() - began:4.0f} s  {text}", style=style)
 
     for number, timed in groupby(lesson(), lambda each: int(each[0] * rounds)):
-        await asyncio.sleep(began + seconds * number / rounds - time.monotonic())
+        await asyncio.sleep(began + paused + seconds * number / rounds - time.monotonic())
         answers = [response for _, response in timed]
         for response in answers:
             response.time = time.time()
         receipts = await route(answers, True)
+        if tally.outcomes.total() < _OPENING <= tally.outcomes.total() + len(answers):
+            await _await_fit(runtime)
+            paused = time.monotonic() - began - seconds * number / rounds
         if not version and (version := runtime.control.latest.bank_version):
             say(f"Bank {version} is live: the items have been calibrated", "bold")
         grown = (e for each in receipts for e in each.events or () if e.type == "ctm.growth")
@@ -81,6 +97,8 @@ def run_demo(port: int | None, seconds: float | None) -> None:
     link = f"  {url}/#key={key}"
 
     async def simulated_class(runtime: Runtime) -> dict[str, Job]:
+        await asyncio.to_thread(compile_calibration)
+
         async def job() -> None:
             began = time.monotonic()
             console.out.print("\nTwo simulated classes are answering. This link signs you in:")
@@ -95,7 +113,6 @@ def run_demo(port: int | None, seconds: float | None) -> None:
 
         return {"demo": job}
 
-    console.out.print("Starting. The first run compiles the model, which takes a moment.")
     with tempfile.TemporaryDirectory(prefix="ctm-demo-") as folder:
         # Not from the environment, which may name a real cluster.
         settings = Settings.model_construct(data=Path(folder), port=port, api_key=SecretStr(key))

@@ -70,19 +70,21 @@ class _Found(NamedTuple):
     events: list[Told]
 
 
+def _falls(learner: str, events: list[Told]) -> dict[str, float]:
+    """For each skill whose latest change was a decline, the mastery halfway back up."""
+    changes = {each.skill: each for each in events if each.kind in (_GROWTH, _DECLINE, _MASTERY)}
+    falls = [each.event(learner).data for each in changes.values() if each.kind == _DECLINE]
+    return {f.skill: ((f.from_mastery or 0) + (f.to_mastery or 0)) / 2 for f in falls}
+
+
 def _rows(draft: Draft, scoring: Scoring, learners: list[str]) -> list[_Found]:
     names, found = [*map(str.encode, learners)], standing(draft, learners)
     summary, events = found.summary(scoring.model), told(draft, names)
-    declined = {
-        (learner, skill)
-        for learner, own in zip(learners, events, strict=True)
-        for skill, kind in {e.skill: e.kind for e in own if e.kind <= _MASTERY}.items()
-        if kind == _DECLINE
-    }
-    marks = summary.mastered * MASTERED + summary.struggling * STRUGGLING
-    if declined:
-        pairs = zip(found.learners, found.skills, strict=True)
-        marks += DECLINED * (np.array([pair in declined for pair in pairs]) & ~summary.mastered)
+    falls = {learner: _falls(learner, own) for learner, own in zip(learners, events, strict=True)}
+    pairs = zip(found.learners, found.skills, strict=True)
+    halfway = np.array([falls[learner].get(skill, 0) for learner, skill in pairs])
+    declined = (summary.mastery < halfway) & ~summary.mastered
+    marks = summary.mastered * MASTERED + summary.struggling * STRUGGLING + declined * DECLINED
     shares = np.array([summary.mastery, summary.lower, summary.upper, summary.expected_score])
     figures = (
         np.vstack([np.rint(shares * 1000), summary.answers, marks]).T.astype(np.int64).tolist()
@@ -99,6 +101,10 @@ def _rows(draft: Draft, scoring: Scoring, learners: list[str]) -> list[_Found]:
             row.figures.append(own)
             row.times.append(time)
     return [*map(_Found, rows.values(), events)]
+
+
+async def row_of(reading: Reading, learner: str) -> Row:
+    return (await reading.learners([learner], _rows))[0].row
 
 
 def _latest(found: list[_Found], kind: int) -> list[News]:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from ctm_stream.model.arrays import Floats, Ints
-from ctm_stream.model.bank import FEW_ANSWERS, UNCALIBRATED, Bank, Item
+from ctm_stream.model.bank import FEW_ANSWERS, REVERSED, UNCALIBRATED, Bank, Item
 from ctm_stream.model.curve import curves
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.queries import banks, items
@@ -134,8 +134,13 @@ class _Curves:
         return dict(zip(both, np.abs(ours - theirs).max(axis=1).tolist(), strict=True))
 
 
+def _flags(row: items.ItemRow) -> tuple[str, ...]:
+    """Three wrong answers out of three are no reason to doubt an item."""
+    return (FEW_ANSWERS,) if FEW_ANSWERS in row.flags and REVERSED not in row.flags else row.flags
+
+
 def _findings(row: items.ItemRow, item: Item | None) -> list[Finding]:
-    flags = {*row.flags} - ({UNCALIBRATED} if FEW_ANSWERS in row.flags else set())
+    flags = _flags(row)
     item = item or Item(id=row.item, alpha=1, beta=0)
     return sorted((Finding(flag, reason_for(flag, item)) for flag in flags), key=lambda f: f.rank)
 
@@ -165,11 +170,11 @@ async def cards(
         def place(row: items.ItemRow) -> float:
             if order == "changed":
                 return -shifts.get(row.item, -1)
-            ranks = [Finding(flag, "").rank for flag in row.flags if flag not in _WAITING]
+            ranks = [Finding(flag, "").rank for flag in _flags(row) if flag not in _WAITING]
             return min(ranks, default=math.inf) if order == "flagged" else 0
 
         def matches(row: items.ItemRow) -> bool:
-            texts = row.item, row.name or "", *row.skills, *row.flags
+            texts = row.item, row.name or "", *row.skills, *_flags(row)
             return any(wanted in text.casefold() for text in texts)
 
         chosen = sorted(filter(matches, listed.items), key=place)
@@ -180,7 +185,7 @@ async def cards(
             versions=versions[:100],
             against=against,
             items=listed.total,
-            flagged=sum(not _WAITING.issuperset(row.flags) for row in listed.items),
+            flagged=sum(not _WAITING.issuperset(_flags(row)) for row in listed.items),
             waiting=sum(UNCALIBRATED in row.flags for row in listed.items),
             matching=len(chosen),
             page=at,

@@ -1,6 +1,7 @@
 """The dashboard in Chromium, on a running service."""
 
 import io
+import re
 from itertools import combinations
 from urllib.parse import quote
 
@@ -107,8 +108,9 @@ def test_the_map_shows_the_services_figures_and_no_evidence_is_not_zero(page, ru
 
 
 def test_sort_search_and_export(page):
-    go(page, CLASS_B)
+    page.get_by_role("combobox", name="Class").select_option("Class B")
     names = page.get_by_role("rowheader")
+    expect(names).to_have_count(3)
     page.get_by_role("button", name="add", exact=True).click()
     expect(names).to_have_text(["stuck", "absent", ODD])
     page.get_by_role("columnheader").last.click()
@@ -132,6 +134,15 @@ def test_it_is_live_and_typing_survives_an_update(page, running):
     expect(cell(page, "newcomer", "add")).to_be_visible()
     expect(page.get_by_label("Search")).to_be_focused()
     expect(page.get_by_label("Search")).to_have_value("new")
+
+
+def test_a_long_class_grows_as_it_is_scrolled(page, running):
+    running.post(
+        [{"learner": f"n{n}", "item": "q", "score": 1, "cohort": "Long"} for n in range(55)]
+    )
+    go(page, "class?cohort=Long")
+    page.get_by_role("rowheader", name="n29").scroll_into_view_if_needed()
+    expect(page.get_by_role("rowheader").last).to_have_text("n54")
 
 
 def test_an_outage_is_shown_and_recovered_from(page):
@@ -249,3 +260,14 @@ def test_an_empty_service_explains_itself_and_takes_a_dropped_file(browser, embe
         drop(marks)
         expect(page.get_by_role("rowheader")).to_have_text(["007", "Zoë"])
         expect(page.get_by_role("heading", level=1)).to_have_text("7b")
+
+
+def test_the_demos_link_shows_a_class_growing_under_a_new_bank(browser, embedded):
+    demo = embedded.start("demo", "--port", "0")
+    url, key = demo.wait_for(r"(http\S+)/#key=(\S+)\n", 400).groups()
+    with visit(browser, url, key) as page:
+        expect(page.locator(".live")).to_contain_text(re.compile("bank [1-9]"))
+        expect(card(page, "Just grew").get_by_role("link").first).to_be_visible()
+    demo.wait_for("First growth")
+    assert demo.stop() == 0
+    assert len(demo.output.splitlines()) < 30

@@ -55,7 +55,7 @@ async def progress(gateway: Running, cohort: VisibleCohort) -> Response:
 
 @router.get("/learner")
 async def learner_now(gateway: Running, adviser: Advising, learner: VisibleLearner) -> Response:
-    """Each skill's posterior and next item, and the next item of all."""
+    """Each skill's posterior, marks and next item, and the next item of all."""
     found = await gateway.reading.learner(learner, lambda draft, _: standing(draft, [learner]))
     advised = found.skills[:_MOST_SUGGESTIONS]
     return as_json(
@@ -63,6 +63,7 @@ async def learner_now(gateway: Running, adviser: Advising, learner: VisibleLearn
             "posteriors": [
                 *zip(found.skills, posterior(found.states).round(5).tolist(), strict=True)
             ],
+            "row": await status_class.row_of(gateway.reading, learner),
             "suggestion": await adviser.suggest(learner),
             "suggestions": [(skill, await adviser.suggest(learner, skill)) for skill in advised],
         }

@@ -13,7 +13,13 @@ import { systemView } from "./system.js";
 import { sendView, signIn } from "./welcome.js";
 import { setClock } from "./words.js";
 
-const VIEWS = { class: classView, learner: learnerView, items: itemsView, system: systemView, send: sendView };
+const VIEWS = {
+  class: classView,
+  learner: learnerView,
+  items: itemsView,
+  system: systemView,
+  send: sendView,
+};
 const PULSE_MS = 1000;
 const OLDEST_MS = 30000;
 const [top, notice, main] = ["top", "notice", "view"].map((id) => document.getElementById(id));
@@ -22,10 +28,18 @@ let name, view, trouble, refused, announcing;
 const page = { pulse: null, render, reload, announce, attempt };
 
 function header() {
-  const tabs = [["class", "Class"], ["items", "Items"], ["system", "System"]];
+  const tabs = [
+    ["class", "Class"],
+    ["items", "Items"],
+    ["system", "System"],
+  ];
   if (page.pulse?.may_send) tabs.push(["send", "Send"]);
   const current = (tab) => tab === (name === "learner" ? "class" : name) && "page";
-  const state = trouble ? "Reconnecting" : page.pulse ? `Live · bank ${page.pulse.bank_version}` : "";
+  const state = trouble
+    ? "Reconnecting"
+    : page.pulse
+      ? `Live · bank ${page.pulse.bank_version}`
+      : "";
   return [
     h("span.brand", "ctm-stream"),
     key.get() && [
@@ -77,7 +91,8 @@ function fail(error) {
   if (error.status === 401) return signOut("That key is not known, or has been revoked.");
   if (!page.pulse && error.status === 403) return signOut("That key may not read.");
   if (error instanceof Refusal && error.status < 500) view.refusal = error.message;
-  else trouble = `${error instanceof Refusal ? error.message : "The service does not answer"}. Trying again; what you see may be out of date.`;
+  else
+    trouble = `${error instanceof Refusal ? error.message : "The service does not answer"}. Trying again; what you see may be out of date.`;
 }
 
 /** Fetches whatever may have changed. A slow source rests for five times as long as it took. */
@@ -92,7 +107,11 @@ async function refresh(shown, { force = false } = {}) {
     [trouble, shown.refusal] = [null, null];
     render();
     const ended = performance.now();
-    Object.assign(source, { stamp, at: ended, restUntil: ended + Math.min(5 * (ended - began), 15000) });
+    Object.assign(source, {
+      stamp,
+      at: ended,
+      restUntil: ended + Math.min(5 * (ended - began), 15000),
+    });
     await new Promise((resolve) => setTimeout(resolve));
   }
 }
@@ -123,10 +142,10 @@ function reload() {
 
 async function open() {
   // A sign-in link has its key after the #, which browsers never send. It leaves the address now.
-  const given = /^#key=(.+)/.exec(location.hash);
+  const given = /^#key=.+/.exec(location.hash);
   if (given) {
     key.forget();
-    key.set(decodeURIComponent(given[1]));
+    key.set(new URLSearchParams(given[0].replaceAll("+", "%2B")).get("#key"));
     page.pulse = null;
     history.replaceState(null, "", "#class");
   }

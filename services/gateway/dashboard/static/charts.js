@@ -7,7 +7,13 @@ export const ORANGE = "#b8500a";
 export const GREY = "#5b6675";
 export const PALE = "rgba(31, 95, 153, 0.16)";
 
-const AXIS = { gridcolor: "#e8ecf1", zeroline: false, ticklabelstandoff: 4, fixedrange: true, automargin: true };
+const AXIS = {
+  gridcolor: "#e8ecf1",
+  zeroline: false,
+  ticklabelstandoff: 4,
+  fixedrange: true,
+  automargin: true,
+};
 export const axis = (title, more) => ({ ...AXIS, title: { text: title, standoff: 6 }, ...more });
 
 /** Plotly reads some HTML in its labels. */
@@ -26,7 +32,10 @@ export const chart = (label, figure, classes = "") =>
 let loading;
 const plotly = () =>
   (loading ??= new Promise((resolve, reject) => {
-    const script = h("script", { src: "dashboard/plotly.js", onload: () => resolve(window.Plotly) });
+    const script = h("script", {
+      src: "dashboard/plotly.js",
+      onload: () => resolve(window.Plotly),
+    });
     script.onerror = (error) => {
       loading = null;
       reject(error);
@@ -58,7 +67,8 @@ async function draw(element) {
 
 const known = new Set();
 const inSight = new IntersectionObserver(
-  (entries) => entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => draw(target)),
+  (entries) =>
+    entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => draw(target)),
   { rootMargin: "200px" },
 );
 

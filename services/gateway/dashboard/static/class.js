@@ -1,32 +1,36 @@
 // The Class view: the heat map, who needs help, who just grew, and progress over time.
 
 import { download, get, getPages } from "./api.js";
-import { axis, chart, escaped, localTime } from "./charts.js";
-import { card, choice, h, legend, searchBox, tiles } from "./dom.js";
+import { card, choice, h, searchBox, tiles } from "./dom.js";
 import { cellAt, cellOf, heatLegend, heatMap, nameOf } from "./heatmap.js";
+import { needsHelp, NEWS, newsCard } from "./people.js";
+import { progressCard } from "./progress.js";
 import { sendView } from "./welcome.js";
-import { ago, byName, contains, count, EVENTS, link, now, number, percent, points } from "./words.js";
+import { byName, contains, count, link, now, number } from "./words.js";
 
 const FIRST_ROWS = 30;
 const MOST_SKILLS = 150;
 const FEW_COHORTS = 20;
-const LISTED = 4;
-const NEWS = [
-  { type: "ctm.growth", title: "Just grew", none: "Growth shows here once the answers leave little doubt of it." },
-  { type: "ctm.mastered", title: "Just mastered", none: "Nobody has mastered a skill yet." },
+const ORDERS = [
+  ["name", "Name"],
+  ["help", "Needs help first"],
+  ["low", "Lowest mastery"],
+  ["high", "Highest mastery"],
+  ["recent", "Latest answer"],
 ];
-// Okabe and Ito's colours. Each line has its own marker too.
-const LINES = [["#0072b2", "circle", "●"], ["#d55e00", "square", "■"], ["#009e73", "diamond", "◆"], ["#cc79a7", "triangle-up", "▲"], ["#e69f00", "triangle-down", "▼"], ["#333333", "x", "✖"]];
-const ORDERS = [["name", "Name"], ["help", "Needs help first"], ["low", "Lowest mastery"], ["high", "Highest mastery"], ["recent", "Latest answer"]];
 
 /** Adds each learner's totals, and returns the skills with the most answered first. */
 function tally(rows) {
   const skills = new Map();
   for (const row of rows) {
     const cells = row.skills.map((_, at) => cellAt(row, at));
-    row.help = cells.filter((cell) => cell.struggling || cell.slipped).sort((a, b) => a.mastery - b.mastery);
+    row.help = cells
+      .filter((cell) => cell.struggling || cell.slipped)
+      .sort((a, b) => a.mastery - b.mastery);
     row.mastered = cells.filter((cell) => cell.mastered).length;
-    row.mean = cells.length ? cells.reduce((sum, cell) => sum + cell.mastery, 0) / cells.length : null;
+    row.mean = cells.length
+      ? cells.reduce((sum, cell) => sum + cell.mastery, 0) / cells.length
+      : null;
     row.latest = cells.reduce((latest, cell) => Math.max(latest, cell.time ?? 0), 0);
     for (const skill of row.skills) skills.set(skill, (skills.get(skill) ?? 0) + 1);
   }
@@ -35,93 +39,29 @@ function tally(rows) {
 
 /** Learners with no answers come last, whichever way round. */
 function sorted(rows, order, reversed) {
-  const value = {
-    name: () => 0,
-    help: (row) => (row.help.length ? row.help[0].mastery - row.help.length : row.mean),
-    low: (row) => row.mean,
-    high: (row) => row.mean && -row.mean,
-    recent: (row) => -row.latest,
-  }[order] ?? ((row) => cellOf(row, order.slice("skill:".length))?.mastery);
+  const value =
+    {
+      name: () => 0,
+      help: (row) => (row.help.length ? row.help[0].mastery - row.help.length : row.mean),
+      low: (row) => row.mean,
+      high: (row) => row.mean && -row.mean,
+      recent: (row) => -row.latest,
+    }[order] ?? ((row) => cellOf(row, order.slice("skill:".length))?.mastery);
   const way = reversed ? -1 : 1;
   return rows
     .map((row) => [value(row), row])
-    .sort(([a, one], [b, other]) => (a == null) - (b == null) || way * (a - b || byName(nameOf(one), nameOf(other))))
+    .sort(
+      ([a, one], [b, other]) =>
+        (a == null) - (b == null) || way * (a - b || byName(nameOf(one), nameOf(other))),
+    )
     .map(([, row]) => row);
-}
-
-const person = (row, skill, tone, mark, ...detail) =>
-  h(
-    "li",
-    h(`span.mark.${tone}`, { "aria-hidden": "true" }, mark),
-    h("div", h("a", { href: link("learner", { id: row.learner, skill }) }, nameOf(row)), h("p.quiet", detail)),
-  );
-
-function needsHelp(rows, showAll) {
-  const needy = sorted(rows.filter((row) => row.help.length), "help");
-  const entry = (row) => {
-    const named = row.help.slice(0, 3).map((cell) => `${cell.skill} (${cell.struggling ? "" : "slipped to "}${percent(cell.expected)})`);
-    const rest = row.help.length > 3 ? ` and ${row.help.length - 3} more` : "";
-    return person(row, row.help[0].skill, "bad", "!", named.join(", "), rest);
-  };
-  return card(
-    "Needs help now",
-    h("p.quiet", needy.length ? "With the share of items they would get right." : "Nobody is struggling or has slipped."),
-    needy.length > 0 && h("ul.people", needy.slice(0, LISTED).map(entry)),
-    needy.length > LISTED && h("button.bare", { onclick: showAll }, `Show all ${number(needy.length)} in the map`),
-  );
-}
-
-function newsCard({ type, title, none }, found, all, toggle) {
-  const rows = new Map(found.learners.map((row) => [row.learner, row]));
-  const news = found.news.filter(({ event }) => event.type === type);
-  const entry = ({ time, event: { data } }) => {
-    const change = data.from_mastery == null ? "" : `, ${points(data.from_mastery)} to ${points(data.to_mastery)}`;
-    return person(rows.get(data.learner), data.skill, "good", EVENTS[type].mark, `${data.skill}${change} · ${ago(time)}`);
-  };
-  return card(
-    title,
-    news.length ? h("ul.people", news.slice(0, all ? undefined : LISTED - 1).map(entry)) : h("p.quiet", none),
-    news.length >= LISTED && h("button.bare", { onclick: toggle }, all ? "Show fewer" : "Show more"),
-  );
-}
-
-function progressCard(progress, skills) {
-  if (!progress?.lines.length) return card("Progress", h("p.quiet", progress ? "No answers yet." : "Loading…"));
-  const rank = new Map(skills.map((skill, at) => [skill, at]));
-  const lines = progress.lines.filter(({ skill }) => rank.has(skill)).sort((a, b) => rank.get(a.skill) - rank.get(b.skill));
-  const shown = lines.slice(0, LINES.length).sort((a, b) => byName(a.skill, b.skill));
-  const trace = ({ skill, mastery, learners }, at) => ({
-    x: progress.timed ? progress.steps.map(localTime) : progress.steps,
-    y: mastery.map((mean) => mean && mean * 100),
-    text: mastery.map((mean, step) => `${escaped(skill)}: ${points(mean)}, over ${count(learners[step], "learner")}`),
-    hoverinfo: "text",
-    mode: "lines+markers",
-    line: { color: LINES[at][0], width: 2.5 },
-    marker: { symbol: LINES[at][1], size: 8, maxdisplayed: 6 },
-  });
-  const figure = () => ({
-    data: shown.map(trace),
-    layout: { xaxis: axis(progress.timed ? "" : "Answers so far", { showgrid: false, nticks: 6 }), yaxis: axis("Mean mastery", { range: [0, 102] }) },
-  });
-  const said = shown.map(({ skill, mastery }) => `${skill} from ${points(mastery.find((mean) => mean != null))} to ${points(mastery.at(-1))}`);
-  const notes = [
-    "Each line is the mean of those who had begun the skill.",
-    progress.sampled && ` From a sample of ${count(progress.learners, "learner")}.`,
-    lines.length > shown.length && ` These are the ${shown.length} most answered skills: search to see another.`,
-  ];
-  return card(
-    "Progress",
-    legend(...shown.map(({ skill }, at) => ["glyph", skill, `color:${LINES[at][0]};--glyph:"${LINES[at][2]}"`])),
-    chart(`Mean mastery over time: ${said.join("; ")}`, figure),
-    h("p.quiet", notes),
-  );
 }
 
 export function classView(query, page) {
   const state = { order: "name", reversed: false, search: "", rows: FIRST_ROWS, at: [0, 0] };
   const change = (changes) => page.render(Object.assign(state, changes));
   const welcome = sendView(query, page);
-  const cursor = query.get("from");
+  let cursor = query.get("from");
   // "" is everyone. With nothing chosen yet, it is the first cohort if there is any.
   let cohort = query.get("cohort") ?? sessionStorage.getItem("ctm-cohort");
   let cohorts, found, skills, progress;
@@ -129,9 +69,19 @@ export function classView(query, page) {
 
   async function loadClass() {
     cohort ??= (await get("v1/cohorts", { limit: FEW_COHORTS })).cohorts[0]?.cohort;
-    const none = !cohort && page.pulse.is_limited;
-    found = none ? { learners: [], news: [] } : await get("dashboard/api/class", { cohort: cohort || null, cursor });
-    skills = tally(found.learners);
+    const [asked, none] = [cohort, !cohort && page.pulse.is_limited];
+    const reply = none
+      ? { learners: [], news: [] }
+      : await get("dashboard/api/class", { cohort: cohort || null, cursor });
+    if (asked === cohort) [found, skills] = [{ ...reply, cohort }, tally(reply.learners)];
+  }
+
+  /** Within this view, so that the keyboard stays on the list. */
+  function choose(chosen) {
+    [cohort, cursor, progress] = [chosen, null, null];
+    sessionStorage.setItem("ctm-cohort", cohort);
+    history.replaceState(null, "", link("class", { cohort }));
+    page.reload();
   }
 
   /** This reads every cohort's members, so it is repeated often only while there are few. */
@@ -141,18 +91,28 @@ export function classView(query, page) {
   }
 
   async function loadProgress() {
-    if (found.learners.length) progress = await get("dashboard/api/progress", { cohort: cohort || null });
+    const asked = cohort;
+    const reply = found?.learners.length
+      ? await get("dashboard/api/progress", { cohort: cohort || null })
+      : { lines: [] };
+    if (asked === cohort) progress = reply;
   }
 
   function toolbar() {
     const named = [...new Set([...(cohorts ?? []), cohort].filter(Boolean))].sort(byName);
-    const options = [...named.map((name) => [name, name]), ...(page.pulse.is_limited ? [] : [["", "All learners"]])];
-    const orders = state.order.startsWith("skill:") ? [...ORDERS, [state.order, state.order.slice("skill:".length)]] : ORDERS;
-    const save = () => page.attempt(() => download("v1/mastery.csv", { cohort: cohort || null }, "mastery.csv"));
+    const options = [
+      ...named.map((name) => [name, name]),
+      ...(page.pulse.is_limited ? [] : [["", "All learners"]]),
+    ];
+    const orders = state.order.startsWith("skill:")
+      ? [...ORDERS, [state.order, state.order.slice("skill:".length)]]
+      : ORDERS;
+    const save = () =>
+      page.attempt(() => download("v1/mastery.csv", { cohort: cohort || null }, "mastery.csv"));
     return h(
       "div.toolbar",
-      h("h1", cohort || "All learners"),
-      choice("Class", options, cohort ?? "", (value) => (location.hash = link("class", { cohort: value }))),
+      h("h1", found.cohort || "All learners"),
+      choice("Class", options, cohort ?? "", choose),
       choice("Sort by", orders, state.order, (order) => change({ order, reversed: false })),
       searchBox("Learner or skill", state.search, (search) => change({ search })),
       h("button", { onclick: save }, "Export CSV"),
@@ -162,10 +122,24 @@ export function classView(query, page) {
   function summary({ learners }) {
     const sum = (of) => learners.reduce((total, row) => total + of(row), 0);
     return tiles(
-      ["Learners", number(learners.length), found.next || cursor ? "on this page" : `${number(sum((row) => now() - row.latest < 600))} answering now`],
+      [
+        "Learners",
+        number(learners.length),
+        found.next || cursor
+          ? "on this page"
+          : `${number(sum((row) => now() - row.latest < 600))} answering now`,
+      ],
       ["Need help", number(sum((row) => row.help.length > 0)), "struggling or slipped"],
-      ["Skills mastered", number(sum((row) => row.mastered)), `of ${number(sum((row) => row.skills.length))} begun`],
-      ["Answers", number(sum((row) => row.figures.reduce((total, each) => total + each[4], 0))), `on ${count(skills.length, "skill")}`],
+      [
+        "Skills mastered",
+        number(sum((row) => row.mastered)),
+        `of ${number(sum((row) => row.skills.length))} begun`,
+      ],
+      [
+        "Answers",
+        number(sum((row) => row.figures.reduce((total, each) => total + each[4], 0))),
+        `on ${count(skills.length, "skill")}`,
+      ],
     );
   }
 
@@ -183,21 +157,52 @@ export function classView(query, page) {
     return card(
       "Mastery by skill",
       heatLegend(),
-      h("div.map", { onscroll }, heatMap(rows.slice(0, state.rows), shown, state, sort)),
-      h("p.quiet", { id: "pointed" }, state.pointed ?? "Mastery runs from 0 to 100. Choose a cell to see that learner."),
-      !rows.length && wanted && h("p", "Nothing here matches. ", h("a", { href: link("learner", { id: wanted }) }, `Look up the learner “${wanted}”`)),
-      columns.length > MOST_SKILLS && h("p.quiet", `These are the ${MOST_SKILLS} most answered of ${count(columns.length, "skill")}. Search to see another.`),
-      found.next && h("p", h("a", { href: link("class", { cohort: cohort ?? "", from: found.next }) }, "Next page of learners")),
+      h("div.map", { onscroll }, heatMap(rows, shown, state, sort)),
+      h(
+        "p.quiet",
+        { id: "pointed" },
+        state.pointed ?? "Mastery runs from 0 to 100. Choose a cell to see that learner.",
+      ),
+      !rows.length &&
+        wanted &&
+        h(
+          "p",
+          "Nothing here matches. ",
+          h("a", { href: link("learner", { id: wanted }) }, `Look up the learner “${wanted}”`),
+        ),
+      columns.length > MOST_SKILLS &&
+        h(
+          "p.quiet",
+          `These are the ${MOST_SKILLS} most answered of ${count(columns.length, "skill")}. Search to see another.`,
+        ),
+      found.next &&
+        h(
+          "p",
+          h(
+            "a",
+            { href: link("class", { cohort: cohort ?? "", from: found.next }) },
+            "Next page of learners",
+          ),
+        ),
     );
   }
 
   function render() {
     if (!found) return null;
-    if (!found.learners.length && !cohort) return welcome.render(true);
-    const named = found.learners.filter((row) => contains(nameOf(row), state.search) || contains(row.learner, state.search));
+    if (!found.learners.length && !found.cohort) return welcome.render(true);
+    const named = found.learners.filter(
+      (row) => contains(nameOf(row), state.search) || contains(row.learner, state.search),
+    );
     const matched = skills.filter((skill) => contains(skill, state.search));
-    const columns = matched.length && (!named.length || named.length === found.learners.length) ? matched : skills;
-    const rows = sorted(named.length || !matched.length ? named : found.learners, state.order, state.reversed);
+    const columns =
+      matched.length && (!named.length || named.length === found.learners.length)
+        ? matched
+        : skills;
+    const rows = sorted(
+      named.length || !matched.length ? named : found.learners,
+      state.order,
+      state.reversed,
+    );
     const showNeedy = () => {
       change({ order: "help", reversed: false });
       document.querySelector('.heat [tabindex="0"]').focus();
@@ -207,7 +212,21 @@ export function classView(query, page) {
       summary(found),
       h(
         "div.columns",
-        h("div.side", needsHelp(found.learners, showNeedy), NEWS.map((kind) => newsCard(kind, found, state[kind.type], () => change({ [kind.type]: !state[kind.type] })))),
+        h(
+          "div.side",
+          needsHelp(
+            sorted(
+              found.learners.filter((row) => row.help.length),
+              "help",
+            ),
+            showNeedy,
+          ),
+          NEWS.map((kind) =>
+            newsCard(kind, found, state[kind.type], () =>
+              change({ [kind.type]: !state[kind.type] }),
+            ),
+          ),
+        ),
         h("div.wide", mapCard(rows, columns), progressCard(progress, columns)),
       ),
     ];

@@ -12,7 +12,8 @@ export function h(tag, ...children) {
   if (classes.length) element.className = classes.join(" ");
   for (const [key, value] of Object.entries(settings)) {
     if (typeof value === "function") (element.calls ??= {})[key] = element[key] = value;
-    else if (value != null && value !== false) element.setAttribute(key, value === true ? "" : value);
+    else if (value != null && value !== false)
+      element.setAttribute(key, value === true ? "" : value);
   }
   element.append(...flatten(children));
   return element;
@@ -38,7 +39,11 @@ export function patch(parent, children) {
   wanted.forEach((fresh, at) => {
     const old = olds[at];
     if (!old) parent.append(fresh);
-    else if (old.nodeName !== fresh.nodeName || old.id !== fresh.id || !old.figure !== !fresh.figure) {
+    else if (
+      old.nodeName !== fresh.nodeName ||
+      old.id !== fresh.id ||
+      !old.figure !== !fresh.figure
+    ) {
       old.replaceWith(fresh);
     } else if (old.nodeType !== Node.TEXT_NODE) update(old, fresh);
     else if (old.data !== fresh.data) old.data = fresh.data;
@@ -72,7 +77,12 @@ export const searchBox = (placeholder, value, search) =>
   h(
     "label.search",
     h("span", "Search"),
-    h("input", { type: "search", placeholder, value, oninput: (event) => search(event.target.value) }),
+    h("input", {
+      type: "search",
+      placeholder,
+      value,
+      oninput: (event) => search(event.target.value),
+    }),
   );
 
 /** A key to a chart: [classes of the mark, its meaning] pairs. */
@@ -86,6 +96,20 @@ export const table = (label, headings, rows) =>
   h(
     "table.plain",
     { "aria-label": label },
-    h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text)))),
-    h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell))))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((text) => h("th", { scope: "col" }, text)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) =>
+        h(
+          "tr",
+          row.map((cell) => h("td", cell)),
+        ),
+      ),
+    ),
   );

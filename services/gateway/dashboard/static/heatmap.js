@@ -5,7 +5,16 @@ import { count, lastAnswer, link, now, points } from "./words.js";
 
 const STALE_DAYS = 14;
 const ACTIVE_SECONDS = 600;
-const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1], PageUp: [-10, 0], PageDown: [10, 0], Home: [0, -Infinity], End: [0, Infinity] };
+const MOVES = {
+  ArrowUp: [-1, 0],
+  ArrowDown: [1, 0],
+  ArrowLeft: [0, -1],
+  ArrowRight: [0, 1],
+  PageUp: [-10, 0],
+  PageDown: [10, 0],
+  Home: [0, -Infinity],
+  End: [0, Infinity],
+};
 const clamp = (value, length) => Math.max(0, Math.min(length - 1, value));
 
 /** What the service sent for one learner and skill, or undefined if they have not answered it. */
@@ -35,7 +44,13 @@ export const nameOf = (row) => row.name ?? row.learner;
 
 function inWords(row, skill, cell) {
   if (!cell) return `${nameOf(row)}, ${skill}: no answers yet`;
-  const state = cell.mastered ? ", mastered" : cell.struggling ? ", struggling" : cell.slipped ? ", slipped" : "";
+  const state = cell.mastered
+    ? ", mastered"
+    : cell.struggling
+      ? ", struggling"
+      : cell.slipped
+        ? ", slipped"
+        : "";
   const range = `likely ${points(cell.lower)} to ${points(cell.upper)}`;
   return `${nameOf(row)}, ${skill}: ${points(cell.mastery)} (${range})${state}. ${count(cell.answers, "answer")}, ${lastAnswer(cell.time)}`;
 }
@@ -55,8 +70,12 @@ function square(row, skill, tabindex) {
   return h("td", settings, points(cell.mastery));
 }
 
-/** `state.at` is the [row, column] that Tab leads to. `sort` takes a skill, or null for names. */
-export function heatMap(rows, skills, state, sort) {
+/**
+ * Shows the first `state.rows` learners. `state.at` is the [row, column] that Tab leads to.
+ * `sort` takes a skill, or null for names.
+ */
+export function heatMap(learners, skills, state, sort) {
+  const rows = learners.slice(0, state.rows);
   const at = [clamp(state.at[0], rows.length + 1), clamp(state.at[1], skills.length + 1)];
   const tabindex = (row, column) => (row === at[0] && column === at[1] ? 0 : -1);
   const placeOf = ({ target }) => {
@@ -69,7 +88,8 @@ export function heatMap(rows, skills, state, sort) {
   };
   const onclick = (event) => {
     const [row, column] = placeOf(event) ?? [];
-    if (row && column) location.hash = link("learner", { id: rows[row - 1].learner, skill: skills[column - 1] });
+    if (row && column)
+      location.hash = link("learner", { id: rows[row - 1].learner, skill: skills[column - 1] });
   };
   const onkeydown = (event) => {
     if (event.key === "Enter") return onclick(event);
@@ -97,12 +117,32 @@ export function heatMap(rows, skills, state, sort) {
   const line = (row, number) =>
     h(
       "tr",
-      h("th", { scope: "row" }, h("a", { href: link("learner", { id: row.learner }), title: row.learner, tabindex: tabindex(number + 1, 0) }, nameOf(row))),
+      h(
+        "th",
+        { scope: "row" },
+        h(
+          "a",
+          {
+            href: link("learner", { id: row.learner }),
+            title: row.learner,
+            tabindex: tabindex(number + 1, 0),
+          },
+          nameOf(row),
+        ),
+      ),
       skills.map((skill, column) => square(row, skill, tabindex(number + 1, column + 1))),
     );
   return h(
     `table.heat${skills.length > 8 ? ".many" : ""}`,
-    { role: "grid", "aria-label": "Mastery by learner and skill", style: `--skills:${skills.length}`, onclick, onkeydown, onmouseover: explain },
+    {
+      role: "grid",
+      "aria-rowcount": learners.length + 1,
+      "aria-label": "Mastery by learner and skill",
+      style: `--skills:${skills.length}`,
+      onclick,
+      onkeydown,
+      onmouseover: explain,
+    },
     h("thead", h("tr", [null, ...skills].map(heading))),
     h("tbody", rows.map(line)),
   );
@@ -110,7 +150,10 @@ export function heatMap(rows, skills, state, sort) {
 
 export const heatLegend = () => [
   legend(
-    ...[0, 1, 2, 3, 4].map((level) => [`swatch.level-${level}`, `${level * 20}–${level < 4 ? level * 20 + 19 : 100}`]),
+    ...[0, 1, 2, 3, 4].map((level) => [
+      `swatch.level-${level}`,
+      `${level * 20}–${level < 4 ? level * 20 + 19 : 100}`,
+    ]),
     ["swatch.none", "No answers"],
   ),
   legend(

@@ -5,7 +5,14 @@ import { card, choice, h } from "./dom.js";
 import { count } from "./words.js";
 
 const MOST_BYTES = 16 * 1024 * 1024;
-const DATES = [["", "Work it out"], ["dmy", "Day, month, year"], ["mdy", "Month, day, year"], ["ymd", "Year, month, day"], ["serial", "Spreadsheet days"], ["seconds", "Unix seconds"]];
+const DATES = [
+  ["", "Work it out"],
+  ["dmy", "Day, month, year"],
+  ["mdy", "Month, day, year"],
+  ["ymd", "Year, month, day"],
+  ["serial", "Spreadsheet days"],
+  ["seconds", "Unix seconds"],
+];
 
 export function signIn(refused, open) {
   const onsubmit = (event) => {
@@ -17,14 +24,22 @@ export function signIn(refused, open) {
     "form.card.sign-in",
     { onsubmit },
     h("h1", "Sign in"),
-    h("p", "Use a key that may read. The service printed one at its first start, unless CTM_API_KEY was set."),
-    h("label", h("span", "API key"), h("input", { id: "key", type: "password", required: true, autocomplete: "current-password" })),
+    h(
+      "p",
+      "Use a key that may read. The service printed one at its first start, unless CTM_API_KEY was set.",
+    ),
+    h(
+      "label",
+      h("span", "API key"),
+      h("input", { id: "key", type: "password", required: true, autocomplete: "current-password" }),
+    ),
     h("p.problem", { role: "alert", hidden: !refused }, refused),
     h("button.primary", "Sign in"),
   );
 }
 
-const example = (label, text) => h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);
+const example = (label, text) =>
+  h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);
 
 export function sendView(_, page) {
   const options = { cohort: null, max_score: null, dates: null };
@@ -38,12 +53,21 @@ export function sendView(_, page) {
   async function send(file) {
     over = false;
     if (!file) return page.render();
-    if (file.size > MOST_BYTES) return show(`${file.name} is over 16 MiB. Use ctm-stream send.`, true);
+    if (file.size > MOST_BYTES)
+      return show(`${file.name} is over 16 MiB. Use ctm-stream send.`, true);
     show(`Reading ${file.name}…`);
     try {
-      const reply = await request("dashboard/api/file", { name: file.name, ...options }, { method: "POST", body: file });
+      const reply = await request(
+        "dashboard/api/file",
+        { name: file.name, ...options },
+        { method: "POST", body: file },
+      );
       const { responses, learners, notes } = await reply.json();
-      show([`Sent ${count(responses, "response")} of ${count(learners, "learner")}.`, ...notes].join(" "));
+      show(
+        [`Sent ${count(responses, "response")} of ${count(learners, "learner")}.`, ...notes].join(
+          " ",
+        ),
+      );
       page.announce(outcome);
     } catch (error) {
       show(error.message, true);
@@ -61,7 +85,14 @@ export function sendView(_, page) {
       target.value = "";
     };
     const field = (label, name, settings) =>
-      h("label", h("span", label), h("input", { ...settings, oninput: ({ target }) => (options[name] = target.value || null) }));
+      h(
+        "label",
+        h("span", label),
+        h("input", {
+          ...settings,
+          oninput: ({ target }) => (options[name] = target.value || null),
+        }),
+      );
     return [
       h(
         `label.drop${over ? ".over" : ""}`,
@@ -74,11 +105,27 @@ export function sendView(_, page) {
       h(
         "div.fields",
         field("Class, if the file names none", "cohort", { type: "text" }),
-        field("Full marks (--max-score)", "max_score", { type: "number", min: 0, step: "any", placeholder: 1 }),
-        choice("Dates (--dates)", DATES, options.dates ?? "", (dates) => (options.dates = dates || null)),
+        field("Full marks (--max-score)", "max_score", {
+          type: "number",
+          min: 0,
+          step: "any",
+          placeholder: 1,
+        }),
+        choice(
+          "Dates (--dates)",
+          DATES,
+          options.dates ?? "",
+          (dates) => (options.dates = dates || null),
+        ),
       ),
-      h("p.quiet", "One row for each answer, as below, or one column for each item. Sending a file twice changes nothing."),
-      example("An example file", "learner,item,skill,score\ns-01,q1,Fractions,1\ns-01,q2,Fractions,0"),
+      h(
+        "p.quiet",
+        "One row for each answer, as below, or one column for each item. Sending a file twice changes nothing.",
+      ),
+      example(
+        "An example file",
+        "learner,item,skill,score\ns-01,q1,Fractions,1\ns-01,q2,Fractions,0",
+      ),
     ];
   }
 
@@ -88,15 +135,33 @@ export function sendView(_, page) {
     const answer = '{"learner": "s-01", "item": "q1",\n       "skill": "Fractions", "score": 1}';
     return [
       h("h1", empty ? "No answers yet" : "Send answers"),
-      h("p.lead", "Nothing needs setting up: learners, items and skills appear as they are answered, and items calibrate themselves."),
+      h(
+        "p.lead",
+        "Nothing needs setting up: learners, items and skills appear as they are answered, and items calibrate themselves.",
+      ),
       h(
         "div.cards.two",
-        card("From a file", page.pulse.may_send ? dropZone() : h("p", "This key may only read. Sending needs one with the scope send.")),
+        card(
+          "From a file",
+          page.pulse.may_send
+            ? dropZone()
+            : h("p", "This key may only read. Sending needs one with the scope send."),
+        ),
         card(
           "From your platform",
           h("p", "Post each answer as it is given, with your key in CTM_API_KEY:"),
-          example("An example request", `curl '${address}' \\\n  -H "Authorization: Bearer $CTM_API_KEY" \\\n  -d '${answer}'`),
-          h("p", "Platforms that speak xAPI can send to ", h("code", new URL("xapi/", location.href).href), ", and Caliper sensors to ", h("code", new URL("caliper", location.href).href), "."),
+          example(
+            "An example request",
+            `curl '${address}' \\\n  -H "Authorization: Bearer $CTM_API_KEY" \\\n  -d '${answer}'`,
+          ),
+          h(
+            "p",
+            "Platforms that speak xAPI can send to ",
+            h("code", new URL("xapi/", location.href).href),
+            ", and Caliper sensors to ",
+            h("code", new URL("caliper", location.href).href),
+            ".",
+          ),
           h("p", "To see a simulated class instead, run ", h("code", "ctm-stream demo"), "."),
         ),
       ),

@@ -1,0 +1,1 @@
+"""How soon the dashboard and the demo show something."""

@@ -1,0 +1,82 @@
+"""Times opening a class of 500 learners by 50 skills in Chromium, among a million other learners.
+
+python -m benchmarks.dashboard.open_class [--others N] [--cluster]
+"""
+
+import argparse
+import random
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from ctm_stream.formats.bank_file import save_bank
+from ctm_stream.psychometrics.simulate import simulate_bank
+from deploy.local import Kafka, Redis
+from tests.dashboard.support import LAPTOP, chromium
+from tests.support.stack import KEY, Stack
+
+BANK = simulate_bank(150, skills=50)
+PAINTED = """() => new Promise(done => {
+    const look = () => document.querySelector('.heat td')
+        ? requestAnimationFrame(() => setTimeout(() => done(performance.now())))
+        : requestAnimationFrame(look);
+    look();
+})"""
+
+
+def fill(stack, others):
+    chance, now = random.Random(0), time.time()
+
+    def answer(learner, item, cohort, age=0.0):
+        fields = {"learner": learner, "item": item.id, "cohort": cohort, "time": now - age}
+        return fields | {"correct": chance.random() < 0.65}
+
+    for first in range(0, others, 10_000):
+        some = range(first, min(others, first + 10_000))
+        rows = [answer(f"other-{n}", BANK.items[n % 150], f"Class {n // 500}") for n in some]
+        stack.post(rows, wait=first % 50_000 == 0).raise_for_status()
+    for first in range(0, 500, 50):
+        rows = [
+            answer(f"learner-{n}", item, "Large", (150 - at) * 3600)
+            for n in range(first, first + 50)
+            for at, item in enumerate(BANK.items)
+        ]
+        stack.post(rows).raise_for_status()
+
+
+def measure(stack, runs):
+    """Seconds from the start of navigation to the painted map, each in a new browser profile."""
+    seconds = []
+    with chromium() as browser:
+        for _ in range(runs):
+            with browser.new_context(viewport=LAPTOP) as context:
+                context.add_init_script(f"sessionStorage.setItem('ctm-key', '{KEY}')")
+                page = context.new_page()
+                page.goto(f"{stack.url}/#class?cohort=Large", wait_until="commit")
+                seconds.append(page.evaluate(PAINTED) / 1000)
+                assert "25,000 begun" in page.inner_text(".tiles")
+                page.get_by_role("img", name="Mean mastery").wait_for()
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--others", type=int, default=1_000_000)
+    parser.add_argument("--cluster", action="store_true", help="on Kafka and Redis")
+    options = parser.parse_args()
+    with ExitStack() as running:
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
+        servers = [running.enter_context(kind()) for kind in (Kafka, Redis) if options.cluster]
+        stack = running.enter_context(Stack(folder, *servers, partitions=12))
+        save_bank(BANK, folder / "bank.json")
+        stack.serve("--bank", "bank.json", "--frozen")
+        fill(stack, options.others)
+        seconds = measure(stack, 7)
+    middle = statistics.median(seconds)
+    print(f"First {seconds[0]:.2f} s, median {middle:.2f} s, slowest {max(seconds):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
