@@ -13,7 +13,7 @@ from ctm_stream.pipeline.decision import snapshot_number
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import BANK_STEPS, SPRUNG, Trap
-from faults.scenarios import scenario
+from faults.scenario import scenario
 
 
 async def _forget_the_bank(rig):

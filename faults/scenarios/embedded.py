@@ -8,7 +8,7 @@ import psutil
 from ctm_stream.formats.incoming import encode
 from faults.launcher import require, until
 from faults.rig import is_plain
-from faults.scenarios import scenario
+from faults.scenario import scenario
 
 
 async def _serve(rig):

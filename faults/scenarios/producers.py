@@ -11,7 +11,7 @@ from ctm_stream.pipeline.ports import Topic
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import SPRUNG, Trap
-from faults.scenarios import scenario
+from faults.scenario import scenario
 from faults.scenarios.recovery import wipe
 from faults.scenarios.servers import start_scoring
 

@@ -15,7 +15,7 @@ from deploy.local import Kafka
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import SPRUNG, Trap
-from faults.scenarios import scenario
+from faults.scenario import scenario
 from faults.scenarios.servers import start_scoring
 
 _COMPACT_AT_ONCE = {

@@ -8,7 +8,7 @@ from ctm_stream.pipeline.ports import Topic
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import COMMIT_STEPS, SPRUNG, Trap
-from faults.scenarios import scenario
+from faults.scenario import scenario
 
 _FROZEN = "frozen-a", "frozen-b"
 """Learners of one partition."""

@@ -9,7 +9,7 @@ from ctm_stream.pipeline.ports import Topic
 from deploy.local import Kafka, Redis, RedisCluster, free_port
 from faults.launcher import require, until
 from faults.rig import is_plain
-from faults.scenarios import scenario
+from faults.scenario import scenario
 
 
 async def start_scoring(rig):

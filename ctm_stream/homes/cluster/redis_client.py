@@ -17,7 +17,8 @@ class _Packer:
     """redis-py's own looks at every argument twice in Python, which a commit has 10,000 of."""
 
     def pack(self, command: str, *arguments: bytes | str | int | float) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]
+        words: Any = (*command.split(), *arguments)  # hiredis's stub allows only one.
+        return [hiredis.pack_command(words)]
 
 
 @contextmanager
