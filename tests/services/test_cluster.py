@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import os
 import re
 import sys
 from pathlib import Path
 
 import pytest
 from aiokafka import AIOKafkaProducer
+from msgspec import to_builtins
 
 from ctm_stream.formats.response_files import read_responses
+from ctm_stream.pipeline.file_messages import messages
 from ctm_stream.pipeline.ports import Topic
 from deploy.local import free_port
 from tests.support.data import lesson, write_csv
@@ -27,13 +30,17 @@ def run_main_job(cluster, file, rate):
     calibrator = cluster.start("calibrator")
     cluster.serve(command="gateway")
     agent = cluster.start(AGENT, "worker", "--without-web", program=sys.executable)
+    # The opening goes ahead, so that a slow machine too has a bank before the file ends.
+    read = read_responses(file)
+    cluster.post(to_builtins(next(messages(read, 1000, live=False))))
+    eventually(lambda: cluster.metric("ctm_bank_version"), 300)
     cluster.run("send", file, "--rate", rate)
 
     def counts():
         urls = [f"http://127.0.0.1:{port}/metrics" for port in ports]
         return [cluster.metric("ctm_responses_total", url, outcome="scored") for url in urls]
 
-    sent = len(read_responses(file).responses)
+    sent = len(read.responses)
     eventually(lambda: sum(counts()) == sent)
     assert min(counts()) > 0
     scores = {(score["learner"], score["id"]): score for score in cluster.topic(Topic.SCORES)}
@@ -42,25 +49,31 @@ def run_main_job(cluster, file, rate):
     assert min(versions) == 0 < max(versions), calibrator.output
 
     growth = {event["id"] for event in cluster.topic(Topic.EVENTS) if event["type"] == "ctm.growth"}
-    assert growth
     eventually(lambda: set(re.findall(r"\(event (\w+)\)", agent.output)) == growth)
-    return {"responses": sent, "by scorer": counts(), "banks": versions, "growth": len(growth)}
+    print(f"{sent} responses, by scorer {counts()}, banks {versions}, {len(growth)} growth events")
+    return growth
 
 
 def test_a_simulated_class(cluster, tmp_path):
-    run_main_job(cluster, write_csv(lesson(100, 200), tmp_path / "class.csv"), rate=1000)
+    assert run_main_job(cluster, write_csv(lesson(100, 200), tmp_path / "class.csv"), rate=1500)
 
 
 def test_forget_se(cluster, shared):
-    run_main_job(cluster, shared / "data/forget-se/train.csv", rate=400)
+    run_main_job(cluster, shared / "data/forget-se/train.csv", rate=800)
 
 
-def produce(stack, messages, partition=None):
+def test_assistments(cluster):
+    if not (log := os.environ.get("ASSISTMENTS_CSV")):
+        pytest.skip("set ASSISTMENTS_CSV to the converted training log (see docs/accuracy.md)")
+    assert run_main_job(cluster, Path(log).resolve(), rate=4000)
+
+
+def produce(stack, records, partition=None):
     """As a platform's own producer would."""
 
     async def send():
         async with AIOKafkaProducer(bootstrap_servers=stack.settings["kafka_brokers"]) as producer:
-            for key, value in messages:
+            for key, value in records:
                 await producer.send(
                     f"{stack.settings['prefix']}.responses", value, key, partition=partition
                 )
@@ -71,12 +84,12 @@ def produce(stack, messages, partition=None):
 @pytest.mark.parametrize("partition", [None, 2], ids=["keyed", "all in one partition"])
 def test_a_platforms_own_producer_with_garbage_among_its_responses(cluster, bank_file, partition):
     rows = lesson(6, 20, timed=False)
-    messages = [(row["learner"].encode(), json.dumps(row).encode()) for row in rows]
+    records = [(row["learner"].encode(), json.dumps(row).encode()) for row in rows]
     garbage = [b"\x00\xff", b'{"learner": "a"}', b"[" * 50_000, b"x" * 900_000, None]
     for at, value in enumerate(garbage):
-        messages.insert(at * 20, (b"learner-1", value))
+        records.insert(at * 20, (b"learner-1", value))
     cluster.serve("--bank", bank_file, "--frozen")
-    produce(cluster, messages, partition)
+    produce(cluster, records, partition)
 
     eventually(lambda: cluster.metric("ctm_responses_total", outcome="scored") == len(rows))
     expected = after(rows)

@@ -1,0 +1,66 @@
+#!/bin/sh
+# Runs the speed benchmarks one after another: sh benchmarks/run.sh PYTHON [GROUP ...]
+# Peers are installed apart from the project, in the cache folder.
+set -eu
+python=$1
+shift
+peers=${XDG_CACHE_HOME:-$HOME/.cache}/ctm-stream/peers
+export OMP_NUM_THREADS=1
+
+# Prints the interpreter of an environment that has these requirements.
+environment() {
+    folder=$peers/$1
+    shift
+    if [ ! -e "$folder/installed" ]; then
+        "$python" -m venv "$folder"
+        "$folder/bin/python" -m pip install --quiet "$@" >&2
+        touch "$folder/installed"
+    fi
+    echo "$folder/bin/python"
+}
+
+irt() { environment irt mirt==1.2.0 cogtraitmodel==0.2.2 catsim==0.21.0; }
+bkt() { environment bkt pyBKT==1.4.3 'scikit-learn<1.8' 'numpy<2.4'; }
+quix() { environment quix -c constraints.txt -e . quixstreams==3.28.1; }
+
+rscript() {
+    [ -e "$peers/r/bin/Rscript" ] ||
+        micromamba create -qy -p "$peers/r" -c conda-forge r-mirt r-rjags r-jsonlite >&2
+    echo "$peers/r/bin/Rscript"
+}
+
+run() {
+    module=$1
+    shift
+    echo "== $module"
+    "$python" -m "benchmarks.$module" "$@"
+}
+
+[ $# -gt 0 ] || set -- stream interfaces routes adaptive calibration
+for group; do
+    case $group in
+    stream)
+        run stream.scorer --python "$(quix)"
+        run stream.latency
+        ;;
+    interfaces)
+        run interfaces.update --mirt "$(irt)" --pyBKT "$(bkt)"
+        run interfaces.command_line
+        run interfaces.gateway
+        ;;
+    routes)
+        run integration.routes
+        run dashboard.open_class
+        ;;
+    adaptive) run adaptive.library --peer "$(irt)" ;;
+    calibration)
+        run calibration.fits --python "$(irt)" --rscript "$(rscript)"
+        run calibration.sampling --rscript "$(rscript)"
+        run accuracy.scaling 10000000
+        ;;
+    *)
+        echo "There is no group $group." >&2
+        exit 2
+        ;;
+    esac
+done
