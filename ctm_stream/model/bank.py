@@ -1,6 +1,6 @@
 """A bank: the items' parameters, and all else that calibration learns."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
@@ -35,7 +35,7 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     delta: float = 1.0
     skills: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
-    answers: int | None = None
+    answers: Annotated[int, msgspec.Meta(ge=0, le=2**53)] | None = None
     """How many answers it was fitted to; None where the parameters were given."""
     logistic: Four | None = None
     """The (a, b, c, d) that it was converted from, kept because converting back would round."""

@@ -74,6 +74,7 @@ def test_an_edited_logistic_item_is_written_as_edited():
         ([GOOD | {"Gamma": 0.2}], {}, "has 'Gamma'"),
         ([GOOD | {"c": 0.2}], {}, "not a mix"),
         ([GOOD | {"flags": "reversed"}], {}, "flags"),
+        ([GOOD | {"answers": -1}], {}, "answers"),
         ([{"id": "q", "alpha": 5}], {}, "beta is missing"),
         ([{"id": "q", "a": 1, "b": 0, "d": -1.2}], {}, "intercept"),
         ([[1, 2]], {}, "not an object"),

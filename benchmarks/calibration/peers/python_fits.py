@@ -32,7 +32,7 @@ SETUPS = {
     "PyPI mirt": [
         (pypi_mirt, {"nodes": nodes, "accelerate": accelerate})
         for nodes in (21, 41, 61)
-        for accelerate in ("squarem", "none")
+        for accelerate in ("none", "squarem")
     ],
     "cogtraitmodel": [(cogtraitmodel, {"nodes": nodes}) for nodes in (41, 61)],
 }

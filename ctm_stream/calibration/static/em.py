@@ -5,7 +5,6 @@ BFGS's first guess at the curvature. So the first step is EM's, and later ones a
 the missing information that slows EM down. A step that fails falls back to plain EM.
 """
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -123,8 +122,9 @@ class Problem:
         )
 
     def bounded(self, point: Floats) -> Floats:
-        inside = np.clip(point, *self._box)
-        inside[-1, :2] = self.population.bounded(point[-1, :2])
+        inside = np.minimum(np.maximum(point, self._box[0]), self._box[1])
+        if self.free[-1, 1]:
+            inside[-1, :2] = self.population.bounded(point[-1, :2])
         return np.where(self.free, inside, point)
 
     @cached_property
@@ -181,7 +181,7 @@ def maximise(
     It has converged when EM would move no item by more than `tolerance` standard errors.
     """
     state, spent = problem.at(start), 1
-    memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    memory: Floats = np.empty((0, 2, start.size))
     while True:
         moving = problem.moving(state)
         solve, gradient = problem.solver(state, moving), state.gradient * moving
@@ -198,29 +198,40 @@ def maximise(
             if trial.objective >= state.objective - noise:
                 break
         else:
-            memory.clear()
+            memory = memory[:0]
             trial = problem.at(problem.em_step(state))
             spent += 1
         step, change = trial.point - state.point, (state.gradient - trial.gradient) * moving
         bend = float(np.vdot(step, change))
         if bend > 0:
-            memory.append((step, change, bend))
+            pair = np.reshape([step, change], (1, 2, -1)) / bend**0.5
+            memory = np.concatenate([pair, memory[: _MEMORY - 1]])
         state = trial
         tick()
 
 
-def _bfgs(
-    gradient: Floats, memory: deque[tuple[Floats, Floats, float]], solve: Callable[[Floats], Floats]
-) -> Floats:
-    """The two-loop recursion of Nocedal (1980)."""
-    shares = []
-    for step, change, bend in reversed(memory):
-        shares.append(np.vdot(step, gradient) / bend)
-        gradient = gradient - shares[-1] * change
-    direction = solve(gradient)
-    for (step, change, bend), share in zip(memory, reversed(shares), strict=True):
-        direction += (share - np.vdot(change, direction) / bend) * step
-    return direction
+def _bfgs(gradient: Floats, memory: Floats, solve: Callable[[Floats], Floats]) -> Floats:
+    """The two-loop recursion of Nocedal (1980), on pairs of step and change, newest first.
+
+    Each pair is scaled so that its two halves' product is 1.
+    """
+    flat, shares = gradient.flatten(), np.zeros(len(memory))
+    _sweep(memory, shares, flat, False)
+    flat = solve(flat.reshape(gradient.shape)).flatten()
+    _sweep(memory, shares, flat, True)
+    return flat.reshape(gradient.shape)
+
+
+@kernel
+def _sweep(memory: Floats, shares: Floats, vector: Floats, second: bool) -> None:
+    for n in range(len(memory)):
+        m, side = (len(memory) - 1 - n, 1) if second else (n, 0)
+        overlap = 0.0
+        for k in range(len(vector)):
+            overlap += memory[m, side, k] * vector[k]
+        weight, shares[m] = shares[m] - overlap, overlap
+        for k in range(len(vector)):
+            vector[k] += weight * memory[m, 1 - side, k]
 
 
 @kernel
