@@ -83,9 +83,9 @@ def exam(folder, bank, logs, peers):
 def main(folder, peers_file=None):
     train, test = (read_responses(folder / f"{part}.csv").responses for part in ("train", "test"))
     calibrate(train.take(slice(500)))  # Loads the compiled code.
-    began = time.perf_counter()
+    began = time.process_time()
     bank = calibrate(train)
-    print(f"{folder.name}: fitted to {len(train):,} in {time.perf_counter() - began:.1f} s")
+    print(f"{folder.name}: fitted to {len(train):,} in {time.process_time() - began:.1f} CPU s")
     scores, peers = score_responses(test, bank), {} if peers_file is None else np.load(peers_file)
     if peers and not np.allclose(peers["score"], test.score):
         raise SystemExit("The peers' rows are not those of this test log.")

@@ -17,9 +17,8 @@ def main(folder):
     train, test = (read_responses(folder / f"{part}.csv").responses for part in ("train", "test"))
     live = run_live(train, growth=0.5)
     for name, bank in (("live", live.bank), ("offline", calibrate(train))):
-        print(
-            f"{folder.name}, {name}: AUC {auc(test.score, score_responses(test, bank).predicted):.4f}"
-        )
+        predicted = score_responses(test, bank).predicted
+        print(f"{folder.name}, {name}: AUC {auc(test.score, predicted):.4f}")
     print("  Pairs with an event:", {kind: len(pairs) for kind, pairs in live.reached.items()})
 
 

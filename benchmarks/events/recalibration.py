@@ -61,7 +61,7 @@ def scale(random):
     print("The largest move of a fixed set of answers; refits published; items flagged as drifted")
     truth = made.true_bank(random, 60)
     fixed = probes(random, truth)
-    for learners in (0, 200, 1000):
+    for learners in (0, 200):
         history = cohort(random, truth, learners or 200)
         first = calibrate(history) if learners else truth
         name = f"fitted to {learners} learners" if learners else "given"

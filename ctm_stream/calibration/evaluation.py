@@ -71,4 +71,4 @@ def item_averages(fitted_to: Responses, judged: Responses) -> Floats:
         for each in (fitted_to, judged)
     )
     right, answers = (np.bincount(known, w, len(index)) for w in (fitted_to.score, None))
-    return np.asarray((right + 5 * fitted_to.score.mean()) / (answers + 5))[asked]
+    return np.asarray((right[asked] + 5 * fitted_to.score.mean()) / (answers[asked] + 5))

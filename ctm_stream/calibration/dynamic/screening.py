@@ -20,6 +20,7 @@ _SURE_TREND = 4.0
 """Standard errors. The tests look at every split of the answers, so they ask for many."""
 _HASTE, _AMPLE_ANSWERS = 1.5, 350
 """Every refit looks at new short runs of the latest answers, so these must show up to this more."""
+_LEAST_SHIFT = 0.11
 _ALLOWANCE = 0.025
 """A shift in difficulty that is let pass: an imperfect model of the learners can give as much."""
 
@@ -51,7 +52,7 @@ def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
             else:
                 variance *= 1 + (count - at) / fitted_to
             bar = _SURE + _HASTE * max(0.0, 1 - (count - at) / _AMPLE_ANSWERS)
-            shifted |= abs(gap) - _ALLOWANCE > bar * math.sqrt(variance)
+            shifted |= abs(gap) > max(_ALLOWANCE + bar * math.sqrt(variance), _LEAST_SHIFT)
             if gap * gap / variance > best:
                 best, cut = gap * gap / variance, at
         if shifted:

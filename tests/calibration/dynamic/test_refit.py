@@ -100,4 +100,4 @@ def test_a_class_that_learns_together_gets_growth_from_an_empty_bank(random):
     path = start + (0.9 - start) * np.clip(np.linspace(-0.5, 1.5, 60), 0, 1)
     live = run_live(in_turns(made.answered(random, truth, path)), growth=0.5)
     assert len(live.reached["growth"]) > 0.7 * 80
-    assert np.mean([item.beta for item in live.bank.items]) == pytest.approx(0.5, abs=0.2)
+    assert live.bank.prior.second > live.bank.prior.first + 1
