@@ -1,10 +1,14 @@
 """`python -m ctm_services.compile` fills numba's cache with all that the services run."""
 
+import numpy as np
+
+from ctm_stream.calibration.coordinates import typical
+from ctm_stream.calibration.mstep import fit_items
 from ctm_stream.calibration.refit import refit
 from ctm_stream.calibration.static.fit import fit_static
-from ctm_stream.calibration.static.setup import Settings
 from ctm_stream.model.bank import EMPTY_BANK
 from ctm_stream.model.responses import Responses
+from ctm_stream.model.tables import THETA
 from ctm_stream.pipeline.next_item import warm_up_advice
 from ctm_stream.pipeline.warm import warm_up
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
@@ -16,7 +20,8 @@ def _responses() -> Responses:
 
 def compile_fitting() -> None:
     """The part of calibration that shares no code with scoring."""
-    fit_static(_responses(), settings=Settings(errors=False, rounds=2))
+    total, start = np.ones((2, len(THETA))), np.tile(typical("4p"), (2, 1))
+    fit_items(total * THETA, total, THETA, start, "4p", start, np.ones(4))
 
 
 def compile_calibration() -> None:
@@ -27,5 +32,6 @@ def compile_calibration() -> None:
 
 if __name__ == "__main__":
     compile_calibration()
+    fit_static(_responses())
     warm_up()
     warm_up_advice()

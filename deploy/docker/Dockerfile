@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/docker/Dockerfile -t ctm-stream .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.11-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN sh deploy/docker/build.sh /opt/ctm

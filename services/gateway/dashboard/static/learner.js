@@ -155,7 +155,7 @@ function skillCard(row, found, current) {
       "p",
       "Mastery ",
       h("strong.figure", points(row.mastery)),
-      `, ${range}. They would get about ${percent(row.expected_score)} of this skill's items right.`,
+      `, ${range}. They would get about ${percent(row.expected_score)} of its items right.`,
     ),
     h(
       "div.pair",

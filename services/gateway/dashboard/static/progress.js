@@ -4,6 +4,8 @@ import { axis, chart, escaped, localTime } from "./charts.js";
 import { card, h, legend } from "./dom.js";
 import { byName, count, points } from "./words.js";
 
+/** A line starts once this many have begun its skill, or all who will. */
+const FEWEST = 4;
 // Okabe and Ito's colours. Each line has its own marker too.
 const LINES = [
   ["#0072b2", "circle", "●"],
@@ -24,7 +26,9 @@ export function progressCard(progress, skills) {
   const shown = lines.slice(0, LINES.length).sort((a, b) => byName(a.skill, b.skill));
   const trace = ({ skill, mastery, learners }, at) => ({
     x: progress.timed ? progress.steps.map(localTime) : progress.steps,
-    y: mastery.map((mean) => mean && mean * 100),
+    y: mastery.map((mean, step) =>
+      learners[step] >= Math.min(FEWEST, learners.at(-1)) ? mean * 100 : null,
+    ),
     text: mastery.map(
       (mean, step) =>
         `${escaped(skill)}: ${points(mean)}, over ${count(learners[step], "learner")}`,
@@ -38,7 +42,7 @@ export function progressCard(progress, skills) {
     data: shown.map(trace),
     layout: {
       xaxis: axis(progress.timed ? "" : "Answers so far", { showgrid: false, nticks: 6 }),
-      yaxis: axis("Mean mastery", { range: [0, 102] }),
+      yaxis: axis("Mean mastery", { range: [0, 102], dtick: 25 }),
     },
   });
   const said = shown.map(
@@ -60,7 +64,7 @@ export function progressCard(progress, skills) {
         `color:${LINES[at][0]};--glyph:"${LINES[at][2]}"`,
       ]),
     ),
-    chart(`Mean mastery over time: ${said.join("; ")}`, figure),
+    chart(`Mean mastery over time: ${said.join("; ")}`, figure, ".tall"),
     h("p.quiet", notes),
   );
 }

@@ -22,7 +22,7 @@ export function ago(time) {
   return `${count(Math.floor(age / seconds), unit)} ago`;
 }
 
-export const lastAnswer = (time) => (time == null ? "undated" : `most recently ${ago(time)}`);
+export const lastAnswer = (time) => (time == null ? "undated" : `last answered ${ago(time)}`);
 
 export const link = (view, query = {}) => {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
