@@ -191,9 +191,10 @@ def _rising(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _ids(table: Table) -> list[str | None]:
-    """An id column, else a first column that is nothing else (R's row names), else 1, 2, 3."""
+    """An id column, else an unnamed or unknown first one (R's row names), else 1, 2, 3."""
     heading, first = table.find(*_IDS), table.cells.columns[0]
     taken = {heading_key(name) for name in (*_HEADINGS, *_GREEK.values(), *_OTHERS)}
+    heading = heading or next((name for name, typed in table.typed.items() if not typed), None)
     if heading is None and heading_key(first) not in taken:
         heading = first
     if heading is None:
