@@ -34,7 +34,7 @@ def clocks(latest: Floats, learner: Ints, time: Floats) -> tuple[Floats, Ints]:
 
 
 @njit(cache=True, nogil=True)
-def _append(tails: Ints, count: Ints, learner: Ints, answers: Ints) -> tuple[Ints, Ints]:
+def _append(heads: Ints, count: Ints, learner: Ints, answers: Ints) -> tuple[Ints, Ints]:
     """Returns the chunks that filled, as (learner, number) and as (byte of the answer, answer)."""
     size = answers.shape[1]
     most = min(len(learner), len(count) + len(learner) // CHUNK)
@@ -42,7 +42,7 @@ def _append(tails: Ints, count: Ints, learner: Ints, answers: Ints) -> tuple[Int
     chunks = np.empty((most, size, CHUNK), np.uint8)
     sealed = 0
     for row, slot in enumerate(learner):
-        tail, at = tails[slot], np.int64(count[slot]) % CHUNK * size
+        tail, at = heads[slot, _TAIL_AT:], np.int64(count[slot]) % CHUNK * size
         for byte in range(size):
             tail[at + byte] = answers[row, byte]
         count[slot] += 1
@@ -55,14 +55,14 @@ def _append(tails: Ints, count: Ints, learner: Ints, answers: Ints) -> tuple[Int
     return whose[:sealed], chunks[:sealed]
 
 
-def _tails(heads: Heads) -> Ints:
-    return heads.rows.view(np.uint8).reshape(-1, HEAD.itemsize)[:, _TAIL_AT:]
+def _bytes(heads: Heads) -> Ints:
+    return heads.rows.view(np.uint8).reshape(-1, HEAD.itemsize)
 
 
 def append(draft: Draft, heads: Heads, learner: Ints, answers: Records) -> None:
     count = heads.rows["count"].astype(np.int64)
     as_bytes = answers.view(np.uint8).reshape(-1, ANSWER.itemsize)
-    whose, chunks = _append(_tails(heads), count, learner, as_bytes)
+    whose, chunks = _append(_bytes(heads), count, learner, as_bytes)
     heads.rows["count"] = count
     for (slot, number), chunk in zip(whose.tolist(), chunks, strict=True):
         packed = cramjam.lz4.compress_block(chunk.tobytes())
@@ -80,7 +80,7 @@ def read(draft: Draft, head: Heads, start: int = 0) -> Records:
     values = draft.get_many(chunk_keys(head, start // CHUNK))
     sealed = b"".join([cramjam.lz4.decompress_block(value) for value in values if value])
     chunks = np.frombuffer(sealed, np.uint8).reshape(-1, ANSWER.itemsize, CHUNK)
-    tail = _tails(head)[0, : head.rows["count"][0] % CHUNK * ANSWER.itemsize]
+    tail = _bytes(head)[0, _TAIL_AT:][: head.rows["count"][0] % CHUNK * ANSWER.itemsize]
     return np.concatenate([chunks.transpose(0, 2, 1).ravel(), tail]).view(ANSWER)[start % CHUNK :]
 
 
