@@ -136,7 +136,9 @@ def _libraries() -> tuple[Any, Any]:
             import arviz
             import nutpie.compiled_pyfunc
     except ImportError:
-        raise CtmError("Sampling needs the mcmc extra: pip install 'ctm-stream[mcmc]'") from None
+        raise CtmError(
+            "Sampling needs the mcmc extra: pip install '.[mcmc]' in its checkout"
+        ) from None
     return arviz, nutpie
 
 
