@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from msgspec.structs import replace
 
 from ctm_services.gateway.callers import check_learner, needs
 from ctm_services.gateway.context import Running, as_json, read_json
@@ -11,6 +12,8 @@ from ctm_stream.pipeline.access import Key
 from ctm_stream.pipeline.next_item import Adviser, NextItem, NextRequest
 
 router = APIRouter()
+_STANDING = "chance", "mastery", "sd", "lower", "upper", "mastered", "ability", "ability_sd"
+"""What a key that may not read must not learn by asking for an item."""
 
 
 async def _adviser(request: Request, gateway: Running) -> Adviser:
@@ -37,4 +40,5 @@ async def next_item(
         raise HTTPException(403, "`max_rate` counts exposures, so it needs the scope send")
     await check_learner(gateway, key, str(wanted.learner))
     adviser = await _adviser(request, gateway)
-    return as_json(await adviser.next(wanted))
+    found = await adviser.next(wanted)
+    return as_json(found if key.has("read") else replace(found, **dict.fromkeys(_STANDING)))

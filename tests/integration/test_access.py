@@ -99,3 +99,12 @@ async def test_keys_are_stored_hashed_and_the_last_admin_key_stays(home):
     await keys.make("second", ["admin"])
     assert await keys.revoke(first)
     assert keys.find(secret) is None
+
+
+def test_asking_for_an_item_tells_a_sender_nothing_of_mastery(service, client, learner):
+    service.post({"learner": learner, "item": "item-01", "score": 1})
+    body = {"learner": learner, "skill": "add"}
+    sent, read = (client(scope).post("/v1/next", json=body).json() for scope in ("send", "read"))
+    assert sent["item"] == read["item"] is not None
+    assert read["mastery"] == service.mastery(learner)["add"]["mastery"]
+    assert [name for name, value in sent.items() if isinstance(value, float)] == []
