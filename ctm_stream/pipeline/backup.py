@@ -15,7 +15,7 @@ from ctm_stream.formats.incoming import Instruction, Marker, Response, decode_in
 from ctm_stream.formats.ledger import Correction, Entry, Erasure, decode_entry, entry_key
 from ctm_stream.pipeline import rescoring
 from ctm_stream.pipeline.control import Activation, Control
-from ctm_stream.pipeline.forwarding import Forwarded, unwrap
+from ctm_stream.pipeline.forwarding import message_in
 from ctm_stream.pipeline.intake import name_untimed
 from ctm_stream.pipeline.partitioning import partitions_of
 from ctm_stream.pipeline.ports import Home, Log, Parcel, Record, Topic, scan
@@ -95,13 +95,13 @@ async def _published(home: Home, installation: str) -> dict[int, int]:
 def _unscored(records: Sequence[Record], partition: int, installation: str) -> list[bytes]:
     values = []
     for record in records:
-        forwarded = unwrap(record.value, installation)
-        body = bytes(forwarded.message) if isinstance(forwarded, Forwarded) else record.value
-        message = decode_incoming(body)
+        message = message_in(record.value, installation)
         if isinstance(message, Response):
             name_untimed([message], [record], partition)
         if not isinstance(message, Marker):
-            values.append(body or b"" if isinstance(message, InputError) else encode(message))
+            values.append(
+                record.value or b"" if isinstance(message, InputError) else encode(message)
+            )
     return values
 
 

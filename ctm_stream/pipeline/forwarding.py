@@ -8,7 +8,13 @@ import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import UNREADABLE, Incoming, encode, why_unreadable
+from ctm_stream.formats.incoming import (
+    UNREADABLE,
+    Incoming,
+    decode_incoming,
+    encode,
+    why_unreadable,
+)
 from ctm_stream.pipeline.state.draft import Draft
 
 
@@ -38,6 +44,12 @@ def unwrap(body: bytes | None, installation: str) -> Forwarded | InputError | No
     if forwarded.installation != installation:
         return InputError("Another installation forwarded this message, and has its original")
     return forwarded
+
+
+def message_in(body: bytes | None, installation: str) -> Incoming | InputError:
+    """A record's message, whether or not it was forwarded."""
+    forwarded = unwrap(body, installation)
+    return decode_incoming(bytes(forwarded.message) if isinstance(forwarded, Forwarded) else body)
 
 
 def is_new(draft: Draft, forwarded: Forwarded) -> bool:

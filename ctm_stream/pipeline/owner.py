@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
-from ctm_stream.errors import StateError
+from ctm_stream.errors import CtmError, StateError
 from ctm_stream.formats.ledger import split_key
 from ctm_stream.pipeline import rescoring
 from ctm_stream.pipeline.control import Control
@@ -120,7 +120,13 @@ class Owner:
         if self.offset < records[0].offset:
             span = (await self._log.spans(Topic.RESPONSES)).get(self.partition)
             gap = range(self.offset, span.start if span else 0)
-        decision = await self._in_thread(partial(self._decide_and_commit, records, gap))
+        try:
+            decision = await self._in_thread(partial(self._decide_and_commit, records, gap))
+        except CtmError:
+            raise
+        except Exception:
+            await self.check()  # A store that moved during the batch gave records that do not fit.
+            raise
         self.offset, self.snapshot = records[-1].offset + 1, decision.snapshot
         if decision.parcels:
             await self._publish([*decision.parcels.values()])

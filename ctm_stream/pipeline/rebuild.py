@@ -3,16 +3,18 @@
 1. Reset the partition. That fences its scorer, which waits while responses gather in the log.
 2. Choose the offset at which the scorer will go on: all before it must have been published.
 3. Decide each ledger entry below that offset again, with the snapshot that it names.
-4. Commit the offset. Only now is the partition whole, so an interrupted rebuild is run again.
+4. If the ledger has an erasure beyond that offset, do the scorer's work up to it.
+5. Commit the offset. Only now is the partition whole, so an interrupted rebuild is run again.
 """
 
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import aclosing
 from functools import partial
 from itertools import groupby
+from typing import Any, TypeVar
 
 from ctm_stream.errors import StateError
 from ctm_stream.formats.incoming import Enrol, Marker, Regrade, Response, Void, decode_incoming
@@ -20,7 +22,8 @@ from ctm_stream.formats.ledger import Correction, Enrolment, Entry, Score
 from ctm_stream.pipeline import rescoring
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import Decision
-from ctm_stream.pipeline.forwarding import Forwarded, is_new, unwrap
+from ctm_stream.pipeline.forwarding import Forwarded, is_new, message_in, unwrap
+from ctm_stream.pipeline.intake import take_in
 from ctm_stream.pipeline.owner import ShortLogError, decode_outbox
 from ctm_stream.pipeline.ports import (
     REBUILDING,
@@ -28,6 +31,7 @@ from ctm_stream.pipeline.ports import (
     FencedError,
     Home,
     Parcel,
+    Record,
     Span,
     Topic,
     scan,
@@ -39,6 +43,7 @@ from ctm_stream.pipeline.sorted_ledger import SortedLedger, sorted_ledger
 from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft
 
+T = TypeVar("T")
 _OURS = b'{"ctm":'
 """How markers and forwarded messages begin."""
 
@@ -53,7 +58,7 @@ async def rebuild(
 ) -> Counter[str]:
     """With `rescore`, all history counts as scored with the latest snapshot from now on.
 
-    Returns how many entries of each kind were applied. No score or event is published.
+    Returns how many entries of each kind were applied.
     """
     await control.refresh()
     snapshot = control.latest.number if rescore else None
@@ -96,7 +101,6 @@ class _Rebuild:
     async def run(self, rescore_with: int | None) -> None:
         control, partition = self._control, self._partition
         offset, responses = await self._reset()
-        draft = self._draft()
         if partition < control.installation.partitions:
             offset = max(offset, rescoring.wanted(control, partition).offset)
             async with sorted_ledger(self._log, partition, self._advance) as ledger:
@@ -107,10 +111,50 @@ class _Rebuild:
                 if rescore_with:
                     await control.put(RESCORING, str(partition), Rescoring(rescore_with, offset))
                 used = await self._replay(ledger, offset)
-            marked = await self._look_back(draft, offset, responses)
-            draft.save([keys.SNAPSHOT], [max(used, marked)])
-            rescoring.note(draft, rescoring.wanted(control, partition))
+                await self._look_back(offset, responses, used)
+                last = max([offset, *(erasure.offset for erasure in ledger.erasures.values())])
+                if offset < last:
+                    await self._pass_the_erased(ledger, range(offset, last))
+                    await self._look_back(offset := last, responses, used)
+        draft = self._draft()
+        rescoring.note(draft, rescoring.wanted(control, partition))
         await asyncio.to_thread(self._commit, draft, offset)
+
+    async def _pass_the_erased(self, ledger: SortedLedger, offsets: range) -> None:
+        """Scores and publishes these responses again, but none that an erasure has since covered.
+
+        Their learners' earlier answers are gone, so a scorer would publish other numbers for them.
+        """
+        control, loop = self._control, asyncio.get_running_loop()
+        installation, partitions = control.installation.id, control.installation.partitions
+
+        def in_loop(work: Coroutine[Any, Any, T]) -> T:
+            return asyncio.run_coroutine_threadsafe(work, loop).result()
+
+        def is_kept(record: Record) -> bool:
+            learner = getattr(message_in(record.value, installation), "learner", None) or ""
+            return record.offset in offsets and not ledger.is_erased(
+                learner.encode(), record.offset
+            )
+
+        def scoring_of(number: int) -> Scoring:
+            return in_loop(control.scoring(number))
+
+        def is_genuine(marker: Marker) -> bool:
+            return in_loop(control.is_genuine(marker))
+
+        def decide(records: Sequence[Record]) -> list[Parcel]:
+            decision = Decision(self._draft(), self._partition, scoring_of, self._stored_labels)
+            take_in(decision, [*filter(is_kept, records)], partitions, is_genuine, installation)
+            self._commit(decision.draft)
+            return [*decision.parcels.values()]
+
+        starts = {self._partition: offsets.start}
+        async with aclosing(scan(self._log, Topic.RESPONSES, starts)) as batches:
+            async for _, records in batches:
+                await self._log.append(await asyncio.to_thread(decide, records))
+                if records[-1].offset >= offsets.stop:
+                    break
 
     async def _responses(self) -> Span:
         return (await self._log.spans(Topic.RESPONSES))[self._partition]
@@ -174,10 +218,9 @@ class _Rebuild:
         score()
         self._commit(decision.draft)
 
-    async def _look_back(self, draft: Draft, below: int, responses: Span) -> int:
+    async def _look_back(self, below: int, responses: Span, snapshot: int) -> None:
         """Recalls what the ledger does not say: forwarded messages, and the last marker."""
-        control, snapshot = self._control, FIRST_SNAPSHOT
-        oldest = None
+        control, draft, oldest = self._control, self._draft(), None
         async with aclosing(scan(self._log, Topic.RESPONSES, {self._partition: 0})) as batches:
             async for _, records in batches:
                 oldest = oldest or records[0].timestamp / 1000
@@ -194,7 +237,8 @@ class _Rebuild:
         for number, activation in control.activations.items():
             if responses.start and (oldest is None or activation.time < oldest):
                 snapshot = max(snapshot, number)  # Its marker has expired.
-        return snapshot
+        draft.save([keys.SNAPSHOT], [snapshot])
+        await asyncio.to_thread(self._commit, draft)
 
     def _draft(self) -> Draft:
         return Draft(partial(self._store.read, self._partition, rebuilding=True))

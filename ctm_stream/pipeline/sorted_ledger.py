@@ -44,6 +44,10 @@ class SortedLedger:
         (last,) = self._file.execute("SELECT coalesce(max(offset), -1) FROM entries").fetchone()
         return int(max(last, -1, *(erasure.offset for erasure in self.erasures.values()))) + 1
 
+    def is_erased(self, learner: bytes, offset: int) -> bool:
+        erasure = self.erasures.get(learner_digest(learner))
+        return erasure is not None and offset < erasure.offset
+
     def batches(self, below: int) -> Iterator[list[Entry]]:
         """The entries below an offset, other than erasures."""
         query = "SELECT * FROM entries WHERE offset < ? AND value IS NOT NULL ORDER BY offset"
@@ -51,8 +55,7 @@ class SortedLedger:
         while rows := cursor.fetchmany(_BATCH):
             entries = []
             for offset, key, value in rows:
-                erasure = self.erasures and self.erasures.get(learner_digest(split_key(key)[1]))
-                if erasure and offset < erasure.offset:
+                if self.erasures and self.is_erased(split_key(key)[1], offset):
                     self.strays.append(key)
                 else:
                     entries.append(decode_entry(value))

@@ -2,23 +2,31 @@
 
 import asyncio
 import gzip
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
 
 import pytest
+from msgspec import DecodeError
 from msgspec.structs import replace
 
 from ctm_stream.errors import InputError, StateError
 from ctm_stream.formats.backup_file import Closing, Entries, read_backup, writing_backup
-from ctm_stream.formats.incoming import Erase
+from ctm_stream.formats.incoming import Erase, Regrade, Response, encode
 from ctm_stream.formats.ledger import split_key
 from ctm_stream.homes.embedded.home import open_embedded
+from ctm_stream.homes.embedded.log import Row
+from ctm_stream.model.responses import Label
 from ctm_stream.pipeline import banks
 from ctm_stream.pipeline.backup import check_restored, export, restore
 from ctm_stream.pipeline.control import Control
-from ctm_stream.pipeline.ports import Parcel, Topic
+from ctm_stream.pipeline.owner import Owner
+from ctm_stream.pipeline.partitioning import partition_of
+from ctm_stream.pipeline.ports import Commit, FencedError, Parcel, Topic
 from ctm_stream.pipeline.rebuild import rebuild
-from ctm_stream.pipeline.scorer import Scorer
+from ctm_stream.pipeline.scorer import GROUP, Scorer
+from ctm_stream.pipeline.state import keys
+from ctm_stream.pipeline.state.labels import label_key
 from ctm_stream.pipeline.submit import submit
 from ctm_stream.psychometrics.simulate import simulate_bank
 from faults import audit, traffic
@@ -79,9 +87,9 @@ async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(home):
     for partition, records in (await audit.records_of(home.log, Topic.SCORES)).items():
         # What compaction leaves after a stale scorer has published again: old entries come last.
         old = [*audit.live(records)][::3]
-        keys, values = [key for key, _ in old], [value for _, value in old]
+        names, values = [key for key, _ in old], [value for _, value in old]
         await home.log.append(
-            [Parcel(Topic.SCORES, partition, keys * 2, [None] * len(old) + values)]
+            [Parcel(Topic.SCORES, partition, names * 2, [None] * len(old) + values)]
         )
     applied = await rebuild(home, control, range(3))
     assert min(applied[kind] for kind in ("responses", "corrections", "erasures")) > 0
@@ -101,6 +109,48 @@ async def test_scoring_again_is_as_if_the_newer_bank_had_always_been_there(home,
         assert portraits(home, control) == portraits(always, theirs) != before
         await rebuild(home, control, range(3))
         assert portraits(home, control) == portraits(always, theirs)
+
+
+async def test_a_wipe_just_after_an_erasure_publishes_no_other_numbers(tmp_path):
+    answers = [Response(who, f"q{n}", 1.0, str(n)) for n in range(6) for who in "ab"]
+    async with open_embedded(tmp_path) as home:
+        control, log = await opened(home), home.log
+        await banks.start(control, BANK)
+        await submit(log, 1, [*answers, Erase("a"), Response("a", "q", 0.0, "back")])
+        with ThreadPoolExecutor(1) as threads:
+            owner = await Owner(home, control, 0, threads).claim()
+            await owner.process(await audit.flat(log, Topic.RESPONSES))
+        async with log.join(Topic.RESPONSES, GROUP) as member:
+            await member.acknowledge({0: 6})
+        draft_of, ledger = audit.stored(home, control), await audit.flat(log, Topic.SCORES)
+        before = [audit.portrait(draft_of(who), who) for who in "ab"]
+
+        home.store.reset(0, "a wipe", control.installation.id)
+        await rebuild(home, control, [0])
+        assert home.store.position(0).offset == len(answers)
+        await drain(home, control)
+        assert [audit.portrait(draft_of(who), who) for who in "ab"] == before
+        audit.check_copies(await audit.flat(log, Topic.SCORES), ledger)
+
+
+async def test_a_store_that_goes_back_during_a_batch_fences_it(home):
+    control = await opened(home)
+    await banks.start(control, BANK)
+    records = [
+        Row(offset, 0, None, encode(message))
+        for offset, message in enumerate([Response("a", "q", 1.0, "1"), Regrade("a", "1", 0.0)])
+    ]
+    partition = partition_of("a", 3)
+    with ThreadPoolExecutor(1) as threads:
+        owner = await Owner(home, control, partition, threads).claim()
+        await owner.process(records[:1])
+        # As the batch would see it: the learner from before the rollback, their item from after.
+        label = keys.label(label_key(Label("q", ("general",))))
+        token = home.store.position(partition).owner
+        home.store.commit(partition, token, 1, Commit(0, {label: None}, None, {}))
+        with pytest.raises(FencedError) as caught:
+            await owner.process(records[1:])
+    assert isinstance(caught.value.__context__, DecodeError)
 
 
 async def in_turn(parts):

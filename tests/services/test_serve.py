@@ -64,3 +64,12 @@ def test_send_says_what_became_of_the_file_and_twice_is_once(service, learner, t
     )
     assert service.mastery(learner) == before
     assert "401" in service.run("send", file, "--url", service.url, "--key", "wrong", code=1)
+
+
+def test_sigterm_ends_a_first_start_that_is_still_compiling(embedded, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cold"))
+    service = embedded.start("serve")
+    eventually((embedded.settings["data"] / "ctm.sqlite").exists)
+    assert service.stop() == 0
+    assert "Listening" not in service.output
+    assert "Traceback" not in service.output
