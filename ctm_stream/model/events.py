@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ctm_stream.model import standards
 from ctm_stream.model.arrays import Records
 from ctm_stream.model.changes import report_change, rules_out, watch
 from ctm_stream.model.grid import quantile
@@ -34,7 +35,7 @@ def _open(event: Record, kind: int, skill: Record, rules: Record) -> None:
     event.ordinal = skill.events[kind]
     event.lower = quantile(skill.posterior, 0.05)
     event.upper = quantile(skill.posterior, 0.95)
-    event.expected_score = total(load(skill.posterior) * load(rules.expected))
+    event.expected_score = total(load(skill.posterior) * standards.expected(skill, rules))
     event.from_mastery = event.to_mastery = event.evidence = math.nan
     event.first_answer = 1
     event.last_answer = skill.answers
@@ -73,7 +74,8 @@ def detect(
             count += 1
             skill.flags &= ~(STRUGGLING if kind == GROWTH else ANNOUNCED | MASTERED)
 
-    posterior, high, low = load(skill.posterior), load(rules.high), load(rules.low)
+    posterior = load(skill.posterior)
+    high, low = standards.high(skill, rules, shared), standards.low(skill, rules, shared)
     confident = _passes(skill, CONFIDENT, before, high, rules.confidence)
     confident = confident and (shared.static or not rules_out(skill, high, rules.confidence))
     if confident and right and skill.answers >= rules.min_answers:

@@ -31,6 +31,7 @@ from ctm_stream.model.grid import (
 )
 from ctm_stream.model.lanes import Grid, Record, inlined, kernel, load, store, total
 from ctm_stream.model.readout import read_out
+from ctm_stream.model.standards import meet
 from ctm_stream.model.state import CELLS, LEARNER, MEMORY, SKILL
 from ctm_stream.model.tables import Model
 
@@ -194,6 +195,8 @@ def forward(
                 skill.sitting = sitting
                 skill.time = skill.time if math.isnan(time) else time
             if counts and not shared.exact:
+                if memory.tries == 0 or fresh:
+                    meet(skill, rules, item)
                 earlier = count
                 count = detect(
                     skill, rules, item, shared, before, fit, score, moves, out.events, count

@@ -52,6 +52,9 @@ SKILL = np.dtype(
         ("streak", "i1"),  # Right answers in a row; wrong ones count down from zero.
         ("skipped", "u1"),  # Above 0 while the detectors have lately passed over answers.
         ("recent", "<i2", (5,)),  # Running averages for the read-out, in 32767ths.
+        # Last, and zero unless the bank lists no items for the skill: the store drops zero tails.
+        ("items_met", "<u8"),
+        ("met", "<f4", (CELLS,)),  # The mean curve of the calibrated items met.
     ]
 )
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctm_stream.model import standards
 from ctm_stream.model.arrays import Bools, Floats, Ints, Records
 from ctm_stream.model.events import MASTERY, STILL_MASTERED
 from ctm_stream.model.grid import (
@@ -44,7 +45,7 @@ def _figures(
         out[0, i] = mean(grid, shared)
         out[1, i] = deviation(grid, out[0, i], shared)
         out[2, i], out[3, i] = quantile(cells, 0.05), quantile(cells, 0.95)
-        out[4, i] = total(grid * load(skill_rows[rows[i]].expected))
+        out[4, i] = total(grid * standards.expected(skills[i], skill_rows[rows[i]]))
 
 
 def summarise(model: Model, skills: Records, rows: Ints) -> Summary:
@@ -77,7 +78,7 @@ def _forget(
             chance = -np.expm1(-rules.forget * log_gap(skill.time, at))
             grid = normalised(mixed(grid, fallen(grid, shared), chance))
             store(skill.posterior, grid)
-            if total(grid * load(rules.high)) < STILL_MASTERED:
+            if total(grid * standards.high(skill, rules, shared)) < STILL_MASTERED:
                 skill.flags &= ~MASTERED
 
 

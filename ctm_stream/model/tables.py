@@ -12,6 +12,7 @@ from ctm_stream.model.curve import curves, midpoints
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.priors import prior_cells, transfer_matrix
 from ctm_stream.model.readout import READOUT, set_readout
+from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.model.state import CELLS, COARSE
 
@@ -45,6 +46,8 @@ SKILL_ROW = np.dtype(
         ("ruler", "<f8"),  # The mean of `expected`, less what refits have moved it by.
         ("confidence", "<f8"),
         ("min_answers", "<i8"),
+        ("threshold", "<f8"),
+        ("listed", "<i8"),  # Whether the bank says which items the skill has.
     ]
 )
 SHARED = np.dtype(
@@ -61,6 +64,7 @@ SHARED = np.dtype(
         *_RATES,  # Of the overall grid.
         ("evidence", "<f8"),
         ("struggling_answers", "<i8"),
+        ("struggling_threshold", "<f8"),
         ("static", "?"),
         ("exact", "?"),  # The plain hidden Markov model, as calibration's E-step needs it.
     ],
@@ -79,13 +83,14 @@ class Model:
         self.bank = bank
         self.rules = rules = rules or Rules()
         self._items = {item.id: row for row, item in enumerate(bank.items)}
-        members: dict[str | None, list[int]] = defaultdict(list)
+        members: dict[str, list[int]] = defaultdict(list)
         for row, item in enumerate(bank.items):
             if REVERSED not in item.flags:
-                for skill in item.skills or (None,):
+                for skill in item.skills or (GENERAL,):
                     members[skill].append(row)
-        named = {*members, *bank.dynamics.skills, *bank.dynamics.ruler_shifts, *rules.skills}
-        names = sorted(name for name in named if name is not None)
+        names = sorted(
+            {*members, *bank.dynamics.skills, *bank.dynamics.ruler_shifts, *rules.skills}
+        )
         self._skills = {name: row for row, name in enumerate(names)}
         self.label_cache: dict[Any, Any] = {}
         """For `links.lay_out`, which bounds it."""
@@ -93,7 +98,7 @@ class Model:
         # Each curve with its two ends, γ and δ.
         points = np.concatenate([[0.0], THETA, [1.0]])
         chance = curves([(i.alpha, i.beta, i.gamma, i.delta) for i in bank.items], points)
-        usable = members.get(None) or sorted({row for rows in members.values() for row in rows})
+        usable = members.get(GENERAL) or sorted({row for rows in members.values() for row in rows})
         typical = chance[usable].mean(0) if usable else curves(DEFAULT_ITEM, points)[0]
         groups = [members.get(name, []) for name in names] + [[]]
         expected = np.array([chance[rows].mean(0) if rows else typical for rows in groups])
@@ -102,6 +107,7 @@ class Model:
 
         self.shared = _shared(bank, rules)
         self.skills = _skill_rows(rules, names, expected)
+        self.skills["listed"] = sizes[:, 0] > 0
         shifts = [bank.dynamics.ruler_shifts.get(name, 0.0) for name in names] + [0.0]
         self.skills["ruler"] = np.clip(expected.mean(1) - shifts, 0, 1) * RULER_UNIT
         self.items = _item_rows(bank, len(unknown))
@@ -172,8 +178,9 @@ def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:
     own = [rules.skills.get(name, SkillRules()) for name in names] + [SkillRules()]
     rows["confidence"] = [each.confidence or rules.confidence for each in own]
     rows["min_answers"] = [each.min_answers or rules.min_answers for each in own]
-    for row, each, curve in zip(rows, own, expected, strict=True):
-        row["high"] = _share_above(curve, each.threshold or rules.threshold)
+    rows["threshold"] = [each.threshold or rules.threshold for each in own]
+    for row, curve in zip(rows, expected, strict=True):
+        row["high"] = _share_above(curve, row["threshold"])
         row["low"] = 1 - _share_above(curve, rules.struggling_threshold)
     rows["tilt"] = 1
     return rows
@@ -189,5 +196,6 @@ def _shared(bank: Bank, rules: Rules) -> Records:
     shared["prior_tail"] = np.cumsum(prior[::-1])[::-1]
     shared["evidence"] = rules.evidence
     shared["struggling_answers"] = rules.struggling_answers
+    shared["struggling_threshold"] = rules.struggling_threshold
     shared["static"] = bank.static
     return shared
