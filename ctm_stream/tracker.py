@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,7 +25,7 @@ from ctm_stream.model.responses import Label, sitting_key
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.tables import Model
-from ctm_stream.pipeline.announce import Occasion, Told, tell
+from ctm_stream.pipeline.announce import Cause, Occasion, Told, tell
 from ctm_stream.pipeline.batch import columns
 from ctm_stream.pipeline.mastery import Standing
 
@@ -44,6 +44,14 @@ class _Row(NamedTuple):
     answers: Answers
     skills: tuple[str, ...]
     advance: Callable[[Records, Records, Records], Outcome]
+
+
+def _converted(sent: dict[str, Any]) -> SentResponse:
+    try:
+        return msgspec.convert(sent, SentResponse)
+    except msgspec.ValidationError:
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in sent.items()}
+        return msgspec.convert(plain, SentResponse)
 
 
 class _Slots:
@@ -109,7 +117,7 @@ class Tracker:
                 "learner": learner, "item": item, "score": float(score), "time": time,
                 "skill": skill, "skills": skills, "sitting": sitting, "attempt": attempt,
             }  # fmt: skip
-            response = clean(msgspec.convert(sent, SentResponse))
+            response = clean(_converted(sent))
         except (msgspec.ValidationError, ValueError, TypeError) as error:
             raise InputError(str(error)) from None
         own = self._learners.get(response.learner)
@@ -120,10 +128,11 @@ class Tracker:
         own.clocks.insert(place, clock)
         own.responses.insert(place, response)
         if clock >= latest:
-            return self._apply(own, response, replayed=False)
+            return self._apply(own, response, Cause.ANSWER)
 
         before, own.state = self.mastery(response.learner), _State()
-        replay = [self._apply(own, each, replayed=True) for each in own.responses]
+        cause = Cause.REPLAY if place else Cause.NEW_START
+        replay = [self._apply(own, each, cause) for each in own.responses]
         now, at_its_time = self.mastery(response.learner), replay[place]
         for each in at_its_time.skills:
             row = now[each.skill]
@@ -140,7 +149,7 @@ class Tracker:
             found = found.projected(self.model, state.learner, seconds(at))
         return {row.skill: row for row in found.rows(self.model)}
 
-    def _apply(self, own: _Learner, response: Response, *, replayed: bool) -> Feedback:
+    def _apply(self, own: _Learner, response: Response, cause: Cause) -> Feedback:
         label = response.item, response.skills
         row, skills, advance = self._rows.get(label) or self._lay_out(response)
         state, time = own.state, math.nan if response.time is None else response.time
@@ -161,7 +170,7 @@ class Tracker:
             on = scores[found["link"]]
             occasion = response.learner, on.skill, response.item, on.answers, time, time, False
             version = self.model.bank.version
-            if event := tell(own.told, found, Occasion(*occasion, version), replayed=replayed):
+            if event := tell(own.told, found, Occasion(*occasion, version), cause):
                 events.append(event)
         return Feedback(done.predicted.item(), done.retry.item(), scores, events)
 

@@ -1,10 +1,12 @@
 import random
 
+import numpy as np
 import pytest
 from msgspec import to_builtins
 
 import ctm_stream
 from ctm_stream.pipeline.ports import Topic
+from ctm_stream.psychometrics.simulate import simulate_responses
 from tests.support.data import BANK, lesson, untidy
 from tests.support.partition import after
 
@@ -45,3 +47,43 @@ def test_a_bad_response_is_refused_and_changes_nothing(bad):
 
 def test_every_exported_name_loads():
     assert all(getattr(ctm_stream, name) for name in ctm_stream.__all__)
+
+
+def test_numpy_numbers_are_numbers():
+    plain = ctm_stream.Tracker().answer(7, "q", 1, time=1e9, attempt=1)
+    numbers = {"time": np.float64(1e9), "attempt": np.int64(1)}
+    assert ctm_stream.Tracker().answer(np.int64(7), "q", np.True_, **numbers) == plain
+
+
+@pytest.mark.parametrize(
+    ("skill", "score", "event"), [("easy", 1, "ctm.mastered"), ("hard", 0, "ctm.struggling")]
+)
+def test_skills_named_only_by_responses_are_judged_by_their_own_items(skill, score, event):
+    def outcome(listed):
+        items = [
+            ctm_stream.Item(id=f"{name}{n}", alpha=8, beta=beta + n / 100, skills=(name,) * listed)
+            for name, beta in (("easy", 0.15), ("hard", 0.75))
+            for n in range(10)
+        ]
+        tracker = ctm_stream.Tracker(ctm_stream.Bank(items=tuple(items)))
+        answers = [tracker.answer("a", f"{skill}{n % 10}", score, skill=skill) for n in range(40)]
+        return tracker.mastery("a")[skill], [e.type for each in answers for e in each.events]
+
+    (listed, _), (unlisted, events) = outcome(True), outcome(False)
+    assert unlisted.expected_score == pytest.approx(listed.expected_score, abs=1e-5)
+    assert events == [event]
+
+
+def test_answers_sent_newest_first_tell_steady_learners_of_no_change():
+    responses = simulate_responses(BANK, 15, answers=120, seed=3).responses
+    rows = [
+        {"learner": responses.learners[who], "item": responses.labels[what].item}
+        | {"score": float(score), "time": float(time)}
+        for who, what, score, time in zip(
+            responses.learner, responses.label, responses.score, responses.time, strict=True
+        )
+    ][::-1]
+    tracker = ctm_stream.Tracker(BANK)
+    told = [event.type for row in rows for event in tracker.answer(**row).events]
+    assert told == [event["type"] for event in after(rows).published(Topic.EVENTS)]
+    assert not {"ctm.growth", "ctm.decline"} & {*told}

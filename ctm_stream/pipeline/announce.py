@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +13,7 @@ from msgspec import Struct
 
 from ctm_stream.formats.outgoing import MESSAGE_FORMAT, Event, EventData
 from ctm_stream.model.arrays import Bools, Floats
-from ctm_stream.model.filter import EVENT_KINDS
+from ctm_stream.model.events import DECLINE, EVENT_KINDS, GROWTH
 from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft
 from ctm_stream.pipeline.update import Update
@@ -95,12 +96,22 @@ class Occasion(NamedTuple):
     bank_version: int
 
 
-def tell(earlier: list[Told], found: np.void, on: Occasion, *, replayed: bool) -> Event | None:
+class Cause(Enum):
+    ANSWER = auto()
+    REPLAY = auto()
+    NEW_START = auto()
+    """A replay from a new first answer. Answers sent newest first would give the detectors one
+    fresh chance of a false alarm each, so it tells no growth or decline."""
+
+
+def tell(earlier: list[Told], found: np.void, on: Occasion, cause: Cause) -> Event | None:
     """Adds a detector's finding to the learner's events, unless it has been told already."""
+    if cause is Cause.NEW_START and found["kind"] in (GROWTH, DECLINE):
+        return None
     which = int(found["kind"]), int(found["ordinal"]), on.skill
     if any(
         (past.kind, past.ordinal, past.skill) == which
-        and (replayed or abs(on.answers - past.answers) <= _ECHO)
+        and (cause is not Cause.ANSWER or abs(on.answers - past.answers) <= _ECHO)
         for past in earlier
     ):
         return None
@@ -130,8 +141,7 @@ def announce(
     bank_version: int,
     received: Floats,
     backfill: Bools,
-    *,
-    replayed: bool = False,
+    cause: Cause = Cause.ANSWER,
 ) -> list[tuple[int, Event]]:
     """The new events, each with its row. `received` and `backfill` are per row."""
     responses, layout, outcome = done
@@ -153,7 +163,7 @@ def announce(
             bool(backfill[row]),
             bank_version,
         )
-        if event := tell(history[learner], found, on, replayed=replayed):
+        if event := tell(history[learner], found, on, cause):
             events.append((row, event))
     draft.save(map(keys.events, names.values()), history.values())
     return events

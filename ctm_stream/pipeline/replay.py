@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ctm_stream.formats.outgoing import Event
 from ctm_stream.model.responses import text_key
-from ctm_stream.pipeline.announce import announce
+from ctm_stream.pipeline.announce import Cause, announce
 from ctm_stream.pipeline.scoring import Scoring
 from ctm_stream.pipeline.state import history, keys, labels, pages, profiles
 from ctm_stream.pipeline.state.draft import Draft, to_array
@@ -97,15 +97,17 @@ def replay(
 
     responses = labels.as_responses(draft, head.names[0].decode(), answers)
     events: list[Event] = []
+    row = int(places.argmax())
+    leads = late is not None and row == 0 and checkpoint.place < 0
+    cause = Cause.NEW_START if leads else Cause.REPLAY
 
     def run(rows: slice) -> Update:
         part = update(draft, scoring.model, head, responses.take(rows))
         per_row = np.full(len(part.responses), received), np.full(len(part.responses), backfill)
-        found = announce(draft, part, scoring.model.bank.version, *per_row, replayed=True)
+        found = announce(draft, part, scoring.model.bank.version, *per_row, cause)
         events.extend(event for _, event in found)
         return part
 
-    row = int(places.argmax())
     cut = row - _MARGIN if late is not None and row - _MARGIN >= _WORTHWHILE else 0
     if cut:
         run(slice(cut))

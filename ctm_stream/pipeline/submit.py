@@ -75,14 +75,26 @@ async def submit_and_wait(
     return [results[row] for row in range(len(messages))]
 
 
+def _time_order(responses: Sequence[Response]) -> Sequence[int]:
+    """Spares a replay for each, unless order of arrival matters: to an untimed one, or a repeat."""
+    rows = range(len(responses))
+    times = [response.time for response in responses if response.time is not None]
+    if len(times) < len(rows) or len({(r.learner, r.id) for r in responses}) < len(rows):
+        return rows
+    return sorted(rows, key=times.__getitem__)
+
+
 async def deliver(
     home: Home, partitions: int, responses: Sequence[Response], wait: float | None
 ) -> list[Receipt]:
     """Sends responses that have ids, and waits that many seconds for their scores."""
+    order = _time_order(responses)
+    ordered = [responses[row] for row in order]
     if wait is None:
-        await submit(home.log, partitions, responses)
-    elif (results := await submit_and_wait(home, partitions, responses, wait)) is not None:
-        return [*map(Receipt.of, results)]
+        await submit(home.log, partitions, ordered)
+    elif (results := await submit_and_wait(home, partitions, ordered, wait)) is not None:
+        by_row = dict(zip(order, results, strict=True))
+        return [Receipt.of(by_row[row]) for row in range(len(responses))]
     return [Receipt("accepted", response.id) for response in responses]
 
 

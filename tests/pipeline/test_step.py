@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -161,3 +162,15 @@ def test_a_bad_message_costs_its_neighbours_nothing():
     assert [letter["offset"] for letter in letters] == [1, 2, 3]
     assert "score" in letters[2]["reason"]
     assert '"item":"r"' in letters[2]["body"]
+
+
+def test_many_repeats_of_one_id_take_no_more_memory_than_distinct_ones():
+    def peak(ids):
+        others = [answer("q", learner=str(n)) for n in range(2000)]
+        tracemalloc.start()
+        after([*others, *(answer("q", id=str(n)) for n in ids)])
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak([0] * 2000) < 1.2 * peak(range(2000))

@@ -98,3 +98,11 @@ def test_metrics_count_responses(service, learner):
     before = service.metric("ctm_responses_total", outcome="scored")
     service.post([answer(learner)] * 3)
     eventually(lambda: service.metric("ctm_responses_total", outcome="scored") >= before + 3)
+
+
+def test_a_request_that_is_newest_first_applies_in_time_order(service, learner):
+    rows = [answer(learner, time=1_700_000_000 - n, id=str(n)) for n in range(5)]
+    results = service.post(rows).json()["results"]
+    assert [(r["id"], r["late"], r["skills"][0]["answers"]) for r in results] == [
+        (str(n), False, 5 - n) for n in range(5)
+    ]

@@ -66,6 +66,9 @@ class Slots:
         wanted, page, room = np.unique(
             owner << 32 | key.view(np.int64) & mask, return_inverse=True, return_counts=True
         )
+        if room.max() > table.load:  # Repeats of a key share a slot, and every page gets this room.
+            distinct = np.unique(np.stack([page, key.view(np.int64)]), axis=1)
+            room = np.bincount(distinct[0])
         numbers, which = np.unique(wanted & 0xFFFFFFFF, return_inverse=True)
         prefixes = [keys.page(table.prefix, number) for number in numbers.tolist()]
         self._keys = keys.joined(prefixes, which, heads.names, wanted >> 32)
