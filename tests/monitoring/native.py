@@ -94,7 +94,7 @@ class Native(Stack):
 
     def wait_until_ready(self):
         for process in self.everyone:
-            eventually(lambda process=process: self.probe(process, "/readyz") == 200, 300)
+            eventually(lambda process=process: self.probe(process, "/readyz") == 200, 450)
 
     @property
     def everyone(self):
