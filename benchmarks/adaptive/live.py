@@ -4,17 +4,12 @@ python -m benchmarks.adaptive.live [embedded] [cluster]
 """
 
 import sys
-import tempfile
 import time
-from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
-from ctm_stream.formats.bank_file import save_bank
+from benchmarks.serving import serving
 from ctm_stream.psychometrics.simulate import simulate_bank
-from deploy.local import Kafka, Redis
-from tests.support.stack import Stack
 
 SKILLS = {"usual": 1000, "large": 10_000}
 HISTORIES = 20, 500, 5000, 50_000
@@ -53,13 +48,7 @@ def main():
     names = [skill for skill, size in SKILLS.items() for _ in range(size)]
     bank = simulate_bank(len(names), skills=names)
     for home in sys.argv[1:] or ("embedded", "cluster"):
-        with ExitStack() as opened:
-            folder = Path(opened.enter_context(tempfile.TemporaryDirectory()))
-            save_bank(bank, folder / "bank.json")
-            kinds = (Kafka, Redis) if home == "cluster" else ()
-            servers = [opened.enter_context(kind()) for kind in kinds]
-            stack = opened.enter_context(Stack(folder, *servers))
-            stack.serve("--bank", folder / "bank.json", "--frozen")
+        with serving(bank, cluster=home == "cluster") as stack:
             measure(home, stack, bank)
 
 

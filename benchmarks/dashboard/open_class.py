@@ -3,19 +3,14 @@
 python -m benchmarks.dashboard.open_class [--others N] [--cluster]
 """
 
-import argparse
 import random
 import statistics
-import tempfile
 import time
-from contextlib import ExitStack
-from pathlib import Path
 
-from ctm_stream.formats.bank_file import save_bank
+from benchmarks.serving import serving, store_options
 from ctm_stream.psychometrics.simulate import simulate_bank
-from deploy.local import Kafka, Redis
 from tests.dashboard.support import LAPTOP, chromium
-from tests.support.stack import KEY, Stack
+from tests.support.stack import KEY
 
 BANK = simulate_bank(150, skills=50)
 PAINTED = """() => new Promise(done => {
@@ -62,16 +57,8 @@ def measure(stack, runs):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--others", type=int, default=1_000_000)
-    parser.add_argument("--cluster", action="store_true", help="on Kafka and Redis")
-    options = parser.parse_args()
-    with ExitStack() as running:
-        folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
-        servers = [running.enter_context(kind()) for kind in (Kafka, Redis) if options.cluster]
-        stack = running.enter_context(Stack(folder, *servers, partitions=12))
-        save_bank(BANK, folder / "bank.json")
-        stack.serve("--bank", "bank.json", "--frozen")
+    options = store_options(__doc__)
+    with serving(BANK, options.cluster) as stack:
         fill(stack, options.others)
         seconds = measure(stack, 7)
     middle = statistics.median(seconds)

@@ -3,18 +3,12 @@
 python -m benchmarks.integration.routes [--others N] [--cluster]
 """
 
-import argparse
 import json
 import statistics
-import tempfile
 import time
-from contextlib import ExitStack
-from pathlib import Path
 
 from benchmarks.dashboard.open_class import BANK, fill
-from ctm_stream.formats.bank_file import save_bank
-from deploy.local import Kafka, Redis
-from tests.support.stack import Stack
+from benchmarks.serving import serving, store_options
 
 READS = (
     "mastery?learner=learner-1",
@@ -66,16 +60,8 @@ def measure(http):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--others", type=int, default=1_000_000)
-    parser.add_argument("--cluster", action="store_true", help="on Kafka and Redis")
-    options = parser.parse_args()
-    with ExitStack() as running:
-        folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
-        servers = [running.enter_context(kind()) for kind in (Kafka, Redis) if options.cluster]
-        stack = running.enter_context(Stack(folder, *servers, partitions=12))
-        save_bank(BANK, folder / "bank.json")
-        stack.serve("--bank", "bank.json", "--frozen")
+    options = store_options(__doc__)
+    with serving(BANK, options.cluster) as stack:
         fill(stack, options.others)
         measure(stack.http)
 
