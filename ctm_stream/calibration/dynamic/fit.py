@@ -120,7 +120,8 @@ def _items(
             items.append(replace(old, flags=flags) if changed[i] else old)
             continue
         count = int(answers[i])
-        flags = flags_of(count, right[i], tests.correlation[i], tests.reversed[i]) + drifted
+        trend = tests.correlation[i], tests.reversed[i], int(tests.tested[i])
+        flags = flags_of(count, right[i], *trend) + drifted
         items.append(
             bank.item_from(values[i], id=old.id, skills=old.skills, flags=flags, answers=count)
         )

@@ -35,6 +35,8 @@ class Screening(NamedTuple):
     reversed: Bools
     correlation: Floats
     """Of its scores with the mastery that the learners' other answers show."""
+    tested: Ints
+    """How many answers that rests on."""
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -143,12 +145,13 @@ def screen(
     """
     rows = rows[contexts["weight"][rows] > 0]
     items = len(fitted_to)
+    starts = np.searchsorted(item[rows], np.arange(items + 1))
     found = Screening(
         np.zeros(items, bool),
         np.zeros(items, np.int64),
         was_reversed.copy(),
         np.full(items, np.nan),
+        np.diff(starts),
     )
-    starts = np.searchsorted(item[rows], np.arange(items + 1))
     _screen(rows, starts, np.ascontiguousarray(score, float), contexts, fitted_to, found)
     return found

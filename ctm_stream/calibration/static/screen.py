@@ -38,15 +38,21 @@ def trend(runs: Runs, mastery: Floats, copies: Floats) -> Trend:
     return Trend(correlation, correlation * np.sqrt(np.maximum(sums[0] / copies - 1, 0)))
 
 
-def flags_of(answers: int, right: float, correlation: float, reverse: bool) -> tuple[str, ...]:
-    """An item is weak when its correlation is low even after allowing one standard error."""
+def flags_of(
+    answers: int, right: float, correlation: float, reverse: bool, tested: int | None = None
+) -> tuple[str, ...]:
+    """An item is weak when its correlation is low even after allowing one standard error.
+
+    `tested` counts the answers behind the correlation, where those are not all.
+    """
+    tested = answers if tested is None else tested
     few = answers < ENOUGH_ANSWERS
     raised = {
         REVERSED: reverse,
         ALL_RIGHT: answers > 0 and right == answers,
         ALL_WRONG: answers > 0 and right == 0,
         FEW_ANSWERS: few,
-        WEAK: not reverse and not few and correlation + answers**-0.5 < WEAK_BELOW,
+        WEAK: not reverse and tested >= ENOUGH_ANSWERS and correlation + tested**-0.5 < WEAK_BELOW,
         UNCALIBRATED: few,
     }
     return tuple(flag for flag, holds in raised.items() if holds)
