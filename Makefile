@@ -7,7 +7,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	&& echo $$python && break; done)
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test faults lint format install servers constraints
+.PHONY: demo test faults bench lint format install servers constraints
 
 demo: install
 	$(BIN)/ctm-stream demo $(ARGS)
@@ -17,6 +17,9 @@ test: $(VENV)/installed-dev servers
 
 faults: $(VENV)/installed-dev servers
 	OMP_NUM_THREADS=1 $(BIN)/python -m faults $(ARGS)
+
+bench: $(VENV)/installed-dev servers
+	sh benchmarks/run.sh $(BIN)/python $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
