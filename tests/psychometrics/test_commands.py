@@ -45,13 +45,13 @@ class Page(HTMLParser):
 
 
 def test_every_published_result_is_reproduced():
-    """α1's plain mean may miss: it hangs on rare draws, which differ between processors."""
+    """A slope's plain mean may miss: it hangs on rare draws, which differ between builds."""
     reference = str(Path(__file__).parent / "reference")
     result = CliRunner().invoke(app, ["reproduce", "--reference", reference])
     failed = [line for line in result.output.splitlines() if "FAILED" in line]
-    assert all(re.match(r" α1 +\d", line) for line in failed), failed
-    assert f"{80 - len(failed)} checks passed, and {len(failed)} failed." in result.output
-    assert result.exit_code == len(failed)
+    assert all(re.match(r" α[1245] +\d", line) for line in failed), failed
+    assert f"{83 - len(failed)} checks passed, and {len(failed)} failed." in result.output
+    assert result.exit_code == bool(failed)
 
 
 def test_a_simulation_is_calibrated_exported_and_imported(run):

@@ -44,9 +44,9 @@ def table_5(posterior: Posterior, jags: pl.DataFrame | None = None) -> list[Chec
         if jags is not None:
             sources.append((jags[figure][5 * c + i], jags["sd"][5 * c + i]))
         checks.append(_within(name, getattr(summary, figure)[i, c], sources))
-        if name == "α1":  # Rare visits to a tail that JAGS never reached make its mean unsteady.
+        if name[0] == "α" and figure == "mean":  # Rare draws from a flat tail make these unsteady.
             draws = posterior.draws[:, :, i, c]
-            checks.append(_within("α1 (draws below 30)", draws[draws < 30].mean(), sources))
+            checks.append(_within(f"{name} (draws below 30)", draws[draws < 30].mean(), sources))
     for learner, *source in zip(
         (0, 3), *published.TABLE_5_LEARNERS[posterior.bank.model], strict=True
     ):
