@@ -6,6 +6,7 @@ import secrets
 import time
 from collections import defaultdict
 from contextlib import AsyncExitStack, asynccontextmanager
+from copy import copy
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.bank_file import save_bank
 from ctm_stream.formats.incoming import Response, encode
 from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.submit import submit
+from ctm_stream.pipeline.submit import give_ids, submit, time_order
 from deploy.local import free_port
 from faults import audit, sabotage, traffic
 from faults.launcher import PATIENCE_SECONDS, Process, require, until
@@ -131,6 +132,9 @@ class Rig(AsyncExitStack):
         for _, alike in groupby(messages, is_plain):
             batch = [*alike]
             await patiently(self.route, batch)
+            if self.route == self.by_gateway and is_plain(batch[0]):
+                give_ids(named := [*map(copy, batch)])  # The gateway sorts a request by time.
+                batch = [batch[row] for row in time_order(named)]
             self.sent += batch
 
     @property

@@ -75,7 +75,7 @@ async def submit_and_wait(
     return [results[row] for row in range(len(messages))]
 
 
-def _time_order(responses: Sequence[Response]) -> Sequence[int]:
+def time_order(responses: Sequence[Response]) -> Sequence[int]:
     """Spares a replay for each, unless order of arrival matters: to an untimed one, or a repeat."""
     rows = range(len(responses))
     times = [response.time for response in responses if response.time is not None]
@@ -88,7 +88,7 @@ async def deliver(
     home: Home, partitions: int, responses: Sequence[Response], wait: float | None
 ) -> list[Receipt]:
     """Sends responses that have ids, and waits that many seconds for their scores."""
-    order = _time_order(responses)
+    order = time_order(responses)
     ordered = [responses[row] for row in order]
     if wait is None:
         await submit(home.log, partitions, ordered)
