@@ -8,6 +8,7 @@ from ctm_stream.formats.incoming import (
     Instruction,
     Marker,
     Response,
+    decode_all,
     decode_incoming,
     encode,
 )
@@ -29,8 +30,8 @@ def take_in(
     """Responses between two instructions are scored together; a bad record parts none."""
     run: list[Response] = []
     sources: list[Record] = []
-    for record in records:
-        message: Incoming | InputError | None = decode_incoming(record.value)
+    message: Incoming | InputError | None
+    for record, message in zip(records, decode_all([r.value for r in records]), strict=True):
         if type(message) is InputError:
             message = _if_forwarded(decision, record, installation, message)
         if isinstance(message, Response):

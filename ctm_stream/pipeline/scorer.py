@@ -36,7 +36,7 @@ class Scorer:
         self._marked: dict[int, int] = {}
 
     async def run(self) -> None:
-        threads = ThreadPoolExecutor(1, "scorer")
+        threads = ThreadPoolExecutor(2, "scorer")
         try:
             async with self._home.log.join(Topic.RESPONSES, GROUP) as member:
                 await self._follow(member, threads)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
-import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -13,12 +13,21 @@ from ctm_stream.errors import InputError
 from ctm_stream.homes.cluster.store import translated
 
 
+@lru_cache(4096)
+def _before(length: int) -> bytes:
+    return b"\r\n$%d\r\n" % length
+
+
 class _Packer:
-    """redis-py's own looks at every argument twice in Python, which a commit has 10,000 of."""
+    """One join: a commit has 10,000 arguments, and hiredis took a sixth of the CPU on them."""
 
     def pack(self, command: str, *arguments: bytes | str | int | float) -> list[bytes]:
-        words: Any = (*command.split(), *arguments)  # hiredis's stub allows only one.
-        return [hiredis.pack_command(words)]
+        words = [
+            w if isinstance(w, bytes) else str(w).encode() for w in (*command.split(), *arguments)
+        ]
+        parts = [b"*%d" % len(words), *words, *words, b"\r\n"]
+        parts[1:-1:2], parts[2:-1:2] = map(_before, map(len, words)), words
+        return [b"".join(parts)]
 
 
 @contextmanager
