@@ -153,6 +153,14 @@ def test_an_outage_is_shown_and_recovered_from(page):
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
+def test_charts_come_after_an_outage_that_cut_off_their_code(page):
+    page.route("**/plotly.js", lambda route: route.abort(), times=1)
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("plotly.js")):
+        page.reload()
+    go(page, CLASS_B)
+    expect(card(page, "Progress").locator(".scatterlayer .trace").first).to_be_attached()
+
+
 def test_the_keyboard_alone_reaches_a_learners_skill(page, running):
     go(page, CLASS_A)
     expect(cell(page, "learner-2", "share")).to_be_visible()

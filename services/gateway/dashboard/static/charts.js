@@ -31,14 +31,15 @@ export const chart = (label, figure, classes = "") =>
 
 let loading;
 const plotly = () =>
-  (loading ??= new Promise((resolve, reject) => {
+  (loading ??= new Promise((resolve) => {
     const script = h("script", {
       src: "dashboard/plotly.js",
       onload: () => resolve(window.Plotly),
     });
-    script.onerror = (error) => {
+    // In an outage: the page says so already, and the next drawing tries again.
+    script.onerror = () => {
       loading = null;
-      reject(error);
+      resolve(null);
     };
     document.head.append(script);
   }));
@@ -46,7 +47,7 @@ const plotly = () =>
 async function draw(element) {
   const Plotly = await plotly();
   await new Promise((resolve) => setTimeout(resolve));
-  if (!element.isConnected) return;
+  if (!Plotly || !element.isConnected) return;
   const { data, layout } = element.figure();
   const size = { width: element.clientWidth, height: element.clientHeight };
   const drawn = JSON.stringify([data, layout, size]);
