@@ -27,6 +27,13 @@ class WipedError(StateError):
         )
 
 
+class FullError(StateError):
+    """Responses could be logged, but nobody would score them."""
+
+    def __init__(self) -> None:
+        super().__init__("The store is out of memory, so nothing can be scored. Give it more.")
+
+
 class ForeignStoreError(StateError):
     """The store and the log belong to different installations."""
 

@@ -52,10 +52,10 @@ class Reference:
         if again_with:
             self.drafts[partition] = Draft()
         for at in range(0, len(records), _BATCH):
-            decision = Decision(self.drafts[partition], partition, scorings.__getitem__, set())
+            decision = Decision(self.drafts[partition], partition, scorings.__getitem__)
             decision.use_snapshot(again_with or 0)
             batch = records[at : at + _BATCH]
-            take_in(decision, batch, self._partitions, self._is_genuine, self._installation)
+            take_in({decision: batch}, self._partitions, self._is_genuine, self._installation)
             for parcel in () if again_with else decision.parcels.values():
                 for key, value in zip(parcel.keys, parcel.values, strict=True):
                     self.published[parcel.topic].append(Row(0, 0, key, value))

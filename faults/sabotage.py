@@ -10,7 +10,15 @@ from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.owner import Owner
 from ctm_stream.pipeline.ports import REBUILDING, Parcel, Topic
 
-COMMIT_STEPS = ("decided", "committed", "claimed", "half published", "published", "cleared")
+COMMIT_STEPS = (
+    "decided",
+    "half committed",
+    "committed",
+    "claimed",
+    "half published",
+    "published",
+    "cleared",
+)
 BANK_STEPS = ("fitting", "snapshot stored", "activated", "half marked")
 SPRUNG = "The trap is sprung"
 
@@ -40,7 +48,7 @@ class Trap:
             self.spring()
 
     def lay(self):
-        claim, commit, clear = RedisStore.claim, RedisStore.commit, RedisStore.clear_outbox
+        claim, commit, clear = RedisStore.claim, RedisStore.commit_many, RedisStore.clear_outboxes
         append, refit, mark = log.KafkaLog.append, calibrator.refit, Control.mark
 
         def claiming(*arguments, **options):
@@ -48,10 +56,15 @@ class Trap:
             self.reach("claimed")
             return position
 
-        def committing(store, partition, owner, expected, batch):
-            self.reach("decided", batch.outbox)
-            commit(store, partition, owner, expected, batch)
-            self.reach("rebuilding" if batch.offset == REBUILDING else "committed", batch.outbox)
+        def committing(store, commits):
+            outboxes = b"".join(each.outbox or b"" for each in commits.values())
+            self.reach("decided", outboxes)
+            if len(commits) > 1 and self.is_due("half committed"):
+                commit(store, dict([*commits.items()][::2]))
+                self.spring()
+            commit(store, commits)
+            rebuilding = any(each.offset == REBUILDING for each in commits.values())
+            self.reach("rebuilding" if rebuilding else "committed", outboxes)
 
         def clearing(*arguments):
             self.reach("published")
@@ -81,27 +94,29 @@ class Trap:
                 self.spring()
             await mark(control, partitions)
 
-        RedisStore.claim, RedisStore.commit = claiming, committing
-        RedisStore.clear_outbox, log.KafkaLog.append = clearing, appending
+        RedisStore.claim, RedisStore.commit_many = claiming, committing
+        RedisStore.clear_outboxes, log.KafkaLog.append = clearing, appending
         calibrator.refit, Control.mark = fitting, marking
 
 
 def remove_fence():
     """Any scorer's commit is taken, whoever owns the partition and wherever it stands."""
-    commit, clear = RedisStore.commit, RedisStore.clear_outbox
+    commit, clear = RedisStore.commit_many, RedisStore.clear_outboxes
 
-    def committing(store, partition, _owner, _expected, batch):
-        now = store.position(partition)
-        commit(store, partition, now.owner, now.offset, batch)
+    def as_it_is(store, fence):
+        now = store.position(fence.partition)
+        return fence._replace(owner=now.owner, offset=now.offset)
 
-    def clearing(store, partition, *_):
-        now = store.position(partition)
-        clear(store, partition, now.owner, now.offset)
+    def committing(store, commits):
+        commit(store, {as_it_is(store, fence): each for fence, each in commits.items()})
 
-    async def checking(_):
+    def clearing(store, fences):
+        clear(store, [as_it_is(store, fence) for fence in fences])
+
+    async def checking(*_):
         pass
 
-    RedisStore.commit, RedisStore.clear_outbox, Owner.check = committing, clearing, checking
+    RedisStore.commit_many, RedisStore.clear_outboxes, Owner.check = committing, clearing, checking
 
 
 def shorten_sessions():

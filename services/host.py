@@ -12,11 +12,12 @@ import signal
 import tempfile
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeAlias
 
 import faust
 import mode
+from uvicorn.loops.auto import auto_loop_factory
 
 from ctm_services.monitoring.logs import start_logging
 from ctm_services.monitoring.probes import serve_probes
@@ -101,8 +102,11 @@ def _until_signal() -> Iterator[None]:
 
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, stop)
-    with suppress(asyncio.CancelledError):
+    try:
         yield
+    except asyncio.CancelledError:
+        if not task.cancelling():  # A client's own task was cancelled, which is no clean end.
+            raise
 
 
 async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
@@ -127,4 +131,5 @@ def run(settings: Settings, *services: Service, log_level: int = logging.INFO) -
     start_logging(log_level)
     if settings.metrics_port is not None:
         serve_probes(settings.host, settings.metrics_port)
-    asyncio.run(_run(settings, services))
+    with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+        runner.run(_run(settings, services))

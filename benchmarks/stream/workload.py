@@ -82,4 +82,4 @@ def running(settings: dict[str, str], *command: str) -> Iterator[psutil.Process]
 
 def cpu_seconds(process: psutil.Process) -> float:
     times = process.cpu_times()
-    return float(times.user + times.system)
+    return float(times.user + times.system + times.children_user + times.children_system)

@@ -46,8 +46,8 @@ def skills_of(label: Label, catalogue: Catalogue, model: Model) -> tuple[str, ..
     return tuple(dict.fromkeys(skills)) or (GENERAL,)
 
 
-@njit(cache=True, nogil=True)
-def _number_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+@njit(cache=True)
+def number_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     """Number distinct pairs as they appear. Returns each row's number and each pair's first row."""
     bits = 1
     while 1 << bits < 2 * len(first):
@@ -107,8 +107,8 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
         offsets = (label_start[label] - link_start[:-1]).repeat(widths)
         link_learner = learner.repeat(widths)
         link_skill = label_skill[offsets + np.arange(len(offsets))]
-    link_slot, slot_link = _number_pairs(link_learner, link_skill)
-    memory, memory_row = _number_pairs(learner, key)
+    link_slot, slot_link = number_pairs(link_learner, link_skill)
+    memory, memory_row = number_pairs(learner, key)
     answers = Answers(
         learner,
         memory,

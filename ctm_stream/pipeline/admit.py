@@ -1,5 +1,7 @@
 """Decides which of a batch's responses count."""
 
+from operator import add
+
 import numpy as np
 
 from ctm_stream.formats.outgoing import Outcome
@@ -33,8 +35,10 @@ def admit(draft: Draft, heads: Heads, batch: Batch) -> Ints:
 
 def _apply_waiting_corrections(draft: Draft, heads: Heads, batch: Batch, outcome: Ints) -> None:
     if batch.statements:
-        marks = draft.get_many([*map(keys.voided_statement, batch.ids[batch.statements].tolist())])
-        outcome[[row for row, mark in zip(batch.statements, marks, strict=True) if mark]] = VOIDED
+        owners = [heads.names[slot] for slot in batch.responses.learner[batch.statements].tolist()]
+        pending = map(keys.voided_statement, batch.ids[batch.statements].tolist())
+        voids = draft.get_many([*map(add, pending, draft.marks(owners))])
+        outcome[[row for row, void in zip(batch.statements, voids, strict=True) if void]] = VOIDED
 
     slots = np.flatnonzero(heads.rows["corrected"]).tolist()
     if not slots:

@@ -2,23 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import chain, compress
-
-import numpy as np
+from itertools import compress
 
 from ctm_stream.formats import ledger
 from ctm_stream.formats.incoming import Enrol, Erase, Instruction, Regrade, Response, Void, encode
-from ctm_stream.formats.ledger import LEDGER_FORMAT, Score, SkillScore, entry_key
+from ctm_stream.formats.ledger import LEDGER_FORMAT, Score, entry_key
 from ctm_stream.formats.outgoing import Event, Outcome, Result
 from ctm_stream.model.responses import text_key
 from ctm_stream.pipeline import amend
-from ctm_stream.pipeline.admit import OUTCOMES, SCORED
-from ctm_stream.pipeline.batch import Batch, from_messages
+from ctm_stream.pipeline.batch import Batch
 from ctm_stream.pipeline.ports import Commit, Parcel, Topic
 from ctm_stream.pipeline.scoring import FIRST_SNAPSHOT, Scoring
 from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft, pack
-from ctm_stream.pipeline.step import Scored, step
+from ctm_stream.pipeline.step import Scored
 
 
 def snapshot_number(draft: Draft) -> int:
@@ -26,25 +23,29 @@ def snapshot_number(draft: Draft) -> int:
 
 
 class Decision:
-    """`stored_labels` may outlive it only if it is committed."""
+    """`snapshot` spares a read, for a caller who knows the stored number."""
 
     def __init__(
         self,
         draft: Draft,
         partition: int,
         scoring_of: Callable[[int], Scoring],
-        stored_labels: set[int],
+        snapshot: int | None = None,
     ) -> None:
         self.draft = draft
         self.partition = partition
-        self.snapshot = snapshot_number(draft)
+        self.snapshot = snapshot or snapshot_number(draft)
         self.parcels: dict[tuple[Topic, int], Parcel] = {}
         self.outcomes: Counter[str] = Counter()
         self.events: list[Event] = []
         self.scored: list[tuple[Batch, Scored]] = []
+        """A step that partitions shared is listed by the first of them."""
         self._scoring_of = scoring_of
-        self._stored_labels = stored_labels
         self._replies: dict[str, list[Result]] = {}
+
+    @property
+    def scoring(self) -> Scoring:
+        return self._scoring_of(self.snapshot)
 
     def parcel(self, topic: Topic, partition: int | None = None) -> Parcel:
         place = topic, self.partition if partition is None else partition
@@ -61,34 +62,23 @@ class Decision:
             self.snapshot = number
             self.draft.save([keys.SNAPSHOT], [number])
 
-    def score(
-        self, sent: Sequence[Response], offsets: Sequence[int], received: Sequence[float]
-    ) -> None:
-        """Responses of this partition's learners, each with an id or a time."""
-        scoring = self._scoring_of(self.snapshot)
-        batch = from_messages(scoring, sent, offsets, received)
-        scored = step(self.draft, scoring, batch, self._stored_labels)
-        self.scored.append((batch, scored))
-        counts = np.bincount(scored.outcome, minlength=len(OUTCOMES)).tolist()
-        self.outcomes.update(dict(zip(OUTCOMES, counts, strict=True)))
-
-        scores = _scores(scoring, sent, batch, scored)
-        if counted := [*compress(scores, (scored.outcome == SCORED).tolist())]:
+    def note(
+        self, sent: Sequence[Response], outcomes: Sequence[Outcome], scores: Sequence[Score]
+    ) -> dict[int, Result]:
+        """Enters what came of some responses. Returns the replies that were asked for, by row."""
+        self.outcomes.update(outcomes)
+        if counted := [*compress(scores, map("scored".__eq__, outcomes))]:
             parcel = self.parcel(Topic.SCORES)
             parcel.keys += [entry_key(score.offset, score.learner.encode()) for score in counted]
             parcel.values += map(encode, counted)
-        self._publish([event for _, event in scored.events])
-
         results = {
-            row: self._reply(r.ctm_reply, Result(r.id, OUTCOMES[scored.outcome[row]]))
+            row: self._reply(r.ctm_reply, Result(r.id, outcomes[row]))
             for row, r in enumerate(sent)
             if r.ctm_reply
         }
         for row, result in results.items():
             result.score = scores[row] if result.outcome == "scored" else None
-        for row, event in scored.events:
-            if row in results:
-                results[row].events.append(event)
+        return results
 
     def obey(self, order: Instruction, offset: int, received: float) -> None:
         stamp = LEDGER_FORMAT, offset, received, self.snapshot
@@ -121,17 +111,17 @@ class Decision:
             self.draft.put(keys.voided_statement(id_key), b"1")
             self._enter(ledger.Correction(*stamp, order.id, None, None), b"")
             return Result(order.id, "pending")
-        scoring = self._scoring_of(self.snapshot)
-        arrived, events = amend.correct(self.draft, scoring, learner, (id_key, score), *stamp[1:3])
+        change = id_key, score
+        arrived, events = amend.correct(self.draft, self.scoring, learner, change, *stamp[1:3])
         self._enter(ledger.Correction(*stamp, order.id, score, learner.decode()), learner)
-        self._publish(events)
+        self.publish(events)
         outcome: Outcome = "applied" if arrived else "pending"
         return Result(order.id, outcome, events=events)
 
     def _enter(self, entry: ledger.Entry, learner: bytes) -> None:
         self.parcel(Topic.SCORES).add(entry_key(entry.offset, learner), encode(entry))
 
-    def _publish(self, events: list[Event]) -> None:
+    def publish(self, events: list[Event]) -> None:
         self.events += events
         for event in events:
             self.parcel(Topic.EVENTS).add(event.data.learner.encode(), encode(event))
@@ -139,35 +129,3 @@ class Decision:
     def _reply(self, token: str, result: Result) -> Result:
         self._replies.setdefault(token, []).append(result)
         return result
-
-
-def _scores(
-    scoring: Scoring, sent: Sequence[Response], batch: Batch, scored: Scored
-) -> list[Score]:
-    """A ledger entry for every row, whether or not it counted."""
-    labels = batch.responses.labels
-    names = chain.from_iterable([labels[at].skills for at in batch.responses.label.tolist()])
-    answers = scored.links[3].astype(np.int64).tolist()
-    skills = [*map(SkillScore, names, *scored.links[:3].round(6).tolist(), answers)]
-    starts = scored.link_start.tolist()
-    number, version = scoring.number, scoring.model.bank.version
-    per_row = zip(
-        sent,
-        batch.offsets.tolist(),
-        batch.received.tolist(),
-        batch.responses.score.tolist(),
-        scored.predicted.round(6).tolist(),
-        starts,
-        starts[1:],
-        scored.retry.tolist(),
-        scored.late.tolist(),
-        strict=False,
-    )
-    return [
-        Score(
-            LEDGER_FORMAT, offset, received, number, version,
-            r.learner, r.item, score, r.id or "", predicted, skills[start:stop],
-            r.time, r.cohort, r.sitting, r.attempt, retry, late, r.backfill, r.ctm_statement,
-        )
-        for r, offset, received, score, predicted, start, stop, retry, late in per_row
-    ]  # fmt: skip

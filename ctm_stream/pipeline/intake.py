@@ -1,6 +1,7 @@
 """Sorts a partition's raw records: to be scored, obeyed, forwarded or set aside."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.incoming import (
@@ -18,16 +19,36 @@ from ctm_stream.pipeline.decision import Decision
 from ctm_stream.pipeline.forwarding import is_new, stamp, unwrap
 from ctm_stream.pipeline.partitioning import partition_of, partitions_of
 from ctm_stream.pipeline.ports import Record, Topic
+from ctm_stream.pipeline.runs import Run, score
+from ctm_stream.pipeline.state.joint import ReadMany
 
 
 def take_in(
+    shares: Mapping[Decision, Sequence[Record]],
+    partitions: int,
+    is_genuine: Callable[[Marker], bool],
+    installation: str = "",
+    read: ReadMany | None = None,
+) -> None:
+    """Takes each partition's records. They advance side by side, so as to share their steps."""
+    sorting = [_sort(*share, partitions, is_genuine, installation) for share in shares.items()]
+    for runs in zip_longest(*sorting):
+        by_snapshot: dict[int, list[Run]] = {}
+        for run in runs:
+            if run and run.sent:
+                by_snapshot.setdefault(run.decision.snapshot, []).append(run)
+        for alike in by_snapshot.values():
+            score(alike, read)
+
+
+def _sort(
     decision: Decision,
     records: Sequence[Record],
     partitions: int,
     is_genuine: Callable[[Marker], bool],
-    installation: str = "",
-) -> None:
-    """Responses between two instructions are scored together; a bad record parts none."""
+    installation: str,
+) -> Iterator[Run]:
+    """The runs between instructions. Each must be scored before the next is asked for."""
     run: list[Response] = []
     sources: list[Record] = []
     message: Incoming | InputError | None
@@ -44,13 +65,13 @@ def take_in(
         elif isinstance(message, Marker) and not is_genuine(message):
             set_aside(decision, record, "The marker names no snapshot of this installation")
         else:
-            _score(decision, run, sources, partitions, installation)
+            yield _own(decision, run, sources, partitions, installation)
             run, sources = [], []
             if isinstance(message, Marker):
                 decision.use_snapshot(message.snapshot)
             else:
                 _instruct(decision, message, record, partitions, installation)
-    _score(decision, run, sources, partitions, installation)
+    yield _own(decision, run, sources, partitions, installation)
 
 
 def _if_forwarded(
@@ -87,13 +108,14 @@ def name_untimed(run: Sequence[Response], sources: Sequence[Record], partition: 
             response.id = f"{partition}@{record.offset}@{record.timestamp}"
 
 
-def _score(
+def _own(
     decision: Decision,
     run: list[Response],
     sources: list[Record],
     partitions: int,
     installation: str,
-) -> None:
+) -> Run:
+    """The responses of this partition's learners. The rest are forwarded."""
     here = decision.partition
     name_untimed(run, sources, here)
     homes = partitions_of([response.learner.encode() for response in run], partitions)
@@ -103,8 +125,7 @@ def _score(
                 _forward(decision, response, record, home, installation)
         rows = [row for row, home in enumerate(homes) if home == here]
         run, sources = [run[row] for row in rows], [sources[row] for row in rows]
-    if run:
-        decision.score(run, [r.offset for r in sources], [r.timestamp / 1000 for r in sources])
+    return Run(decision, run, [r.offset for r in sources], [r.timestamp / 1000 for r in sources])
 
 
 def _forward(

@@ -13,12 +13,14 @@ from ctm_stream.adaptive.strand import Reason
 from ctm_stream.formats.incoming import Text, seconds
 from ctm_stream.formats.limits import MAX_TEXT
 from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.model.responses import GENERAL, text_key
 from ctm_stream.pipeline.exposure import SharedCap, digest
 from ctm_stream.pipeline.next_item_past import read_past
 from ctm_stream.pipeline.next_item_stock import Stock
 from ctm_stream.pipeline.ports import Store
 from ctm_stream.pipeline.reading import Reading
 from ctm_stream.pipeline.scoring import Scoring
+from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft
 from ctm_stream.pipeline.state.heads import Heads
 
@@ -77,16 +79,20 @@ class Adviser:
 
     async def next(self, request: NextRequest) -> NextItem:
         """Writes nothing unless the request has a `max_rate`."""
-        return await self._reading.learner(str(request.learner), partial(self._next, request))
+        learner = str(request.learner)
+        skills = [skill for skill in map(_text, (request.skill, *request.skills)) if skill]
+        likely = keys.first_records(learner.encode(), map(text_key, [*skills, GENERAL]))
+        return await self._reading.learner(learner, partial(self._next, request, skills), likely)
 
     async def suggest(self, learner: str, skill: str | None = None) -> NextItem:
         """What to practise. With no skill, it is from the one that needs work most."""
         request = NextRequest(learner=learner, skill=skill, method="practice", trial_share=0.0)
         return await self.next(request)
 
-    def _next(self, request: NextRequest, draft: Draft, scoring: Scoring) -> NextItem:
+    def _next(
+        self, request: NextRequest, skills: list[str], draft: Draft, scoring: Scoring
+    ) -> NextItem:
         learner, sitting = str(request.learner), _text(request.sitting)
-        skills = [skill for skill in map(_text, (request.skill, *request.skills)) if skill]
         head = Heads.load(draft, [learner.encode()])
         at = None if request.at is None else seconds(request.at)
         past = read_past(draft, scoring.model, head, skills or [*request.content], sitting, at)

@@ -65,7 +65,7 @@ def score_responses(
         untimed = np.isnan(responses.time[rows])
         batch = Batch(part, label_keys, _id_keys(ids, rows), rows, received, untimed, {}, [])
         draft = Draft()
-        scored = step(draft, scoring, batch, set())
+        scored = step(draft, scoring, batch)
         predicted[rows] = np.where(scored.outcome == SCORED, scored.predicted, np.nan)
         retry[rows] = scored.retry
         events += [(int(rows[row]), event) for row, event in scored.events]

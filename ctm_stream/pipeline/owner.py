@@ -1,19 +1,20 @@
-"""The commit protocol of one partition. docs/guarantees.md says what each crash leads to.
+"""The commit protocol of each partition. docs/guarantees.md says what each crash leads to.
 
 1. Claim: write a random owner token, and publish what an earlier owner left in the outbox.
 2. Commit a batch's state, outbox and next offset together, if token and offset are unchanged.
 3. Publish, await every acknowledgement, then clear the outbox.
-4. After any error, drop this object and claim again.
+4. After any error, drop the claim and claim again.
 5. While idle, check the token and the offset, or a store that rolled back goes unseen.
 """
 
 import asyncio
 import secrets
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import aclosing
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
@@ -26,6 +27,7 @@ from ctm_stream.pipeline.intake import set_aside, take_in
 from ctm_stream.pipeline.ports import (
     REBUILDING,
     Commit,
+    Fence,
     FencedError,
     Home,
     Parcel,
@@ -35,7 +37,7 @@ from ctm_stream.pipeline.ports import (
     scan,
 )
 from ctm_stream.pipeline.scoring import FIRST_SNAPSHOT, Scoring
-from ctm_stream.pipeline.state.draft import Draft
+from ctm_stream.pipeline.state.draft import Draft, over
 
 T = TypeVar("T")
 decode_outbox = msgspec.msgpack.Decoder(list[Parcel]).decode
@@ -67,103 +69,174 @@ class _Gap(NamedTuple):
     value: None = None
 
 
+class _Turn:
+    """How far one call of `process` has come, for the next to wait on."""
+
+    def __init__(self) -> None:
+        self.decided, self.ended = asyncio.Event(), asyncio.Event()
+        self.failed = True
+
+
+async def _succeeded(turns: Iterable[_Turn]) -> None:
+    for turn in turns:
+        await turn.ended.wait()
+        if turn.failed:
+            raise FencedError
+
+
+@dataclass(eq=False)
+class Claim:
+    """What the owner of a partition knows of it. It is void after any error."""
+
+    partition: int
+    token: str = field(default_factory=partial(secrets.token_hex, 16))
+    offset: int = 0
+    published: int = 0
+    """Behind `offset` while the outbox is being published."""
+    decided: int = 0
+    """Ahead of `offset` while a batch is being committed, whose writes are `uncommitted`."""
+    uncommitted: Mapping[bytes, bytes | None] = field(default_factory=dict)
+    snapshot: int = FIRST_SNAPSHOT
+    labels: set[int] = field(default_factory=set)
+    turn: _Turn | None = None
+
+    @property
+    def fence(self) -> Fence:
+        return Fence(self.partition, self.token, self.offset)
+
+
+Shares: TypeAlias = Mapping[Claim, Sequence[Record]]
+
+
 class Owner:
-    def __init__(self, home: Home, control: Control, partition: int, threads: Executor) -> None:
-        self.partition = partition
-        self.offset = 0
-        self.snapshot = FIRST_SNAPSHOT
+    def __init__(self, home: Home, control: Control, threads: Executor) -> None:
         self._log, self._store = home
         self._control = control
         self._threads = threads
         self._loop = asyncio.get_running_loop()
-        self._token = secrets.token_hex(16)
-        self._stored_labels: set[int] = set()
 
-    async def claim(self) -> Self:
-        partition, installation = self.partition, self._control.installation.id
+    async def claim(self, partition: int) -> Claim:
+        claim, installation = Claim(partition), self._control.installation.id
         ledger = (await self._log.spans(Topic.SCORES)).get(partition)
         unused = ledger is None or ledger.end == 0
         position = await self._in_thread(
-            partial(self._store.claim, partition, self._token, installation, create=unused)
+            partial(self._store.claim, partition, claim.token, installation, create=unused)
         )
-        self.offset = position.offset
+        claim.offset = claim.published = claim.decided = position.offset
         if partition < self._control.installation.partitions:
-            await self._check_continuity((await self._log.spans(Topic.RESPONSES))[partition])
-        self.snapshot = await self._in_thread(lambda: snapshot_number(self._draft()))
+            await self._check_continuity(claim, (await self._log.spans(Topic.RESPONSES))[partition])
+        claim.snapshot = await self._in_thread(lambda: snapshot_number(self._draft(claim)))
         if position.outbox:
-            await self._publish(decode_outbox(position.outbox))
-        return self
+            await self._publish([claim], decode_outbox(position.outbox))
+        return claim
 
-    async def _check_continuity(self, responses: Span) -> None:
-        partition = self.partition
-        if self.offset > responses.end:
+    async def _check_continuity(self, claim: Claim, responses: Span) -> None:
+        partition = claim.partition
+        if claim.offset > responses.end:
             raise ShortLogError(partition)
-        stored = await self._in_thread(lambda: rescoring.stored(self._draft()))
+        stored = await self._in_thread(lambda: rescoring.stored(self._draft(claim)))
         if stored < rescoring.wanted(self._control, partition):
-            await self._give_up("its history was scored again")
-        if expired := range(self.offset, responses.start):
+            await self._give_up(claim, "its history was scored again")
+        if expired := range(claim.offset, responses.start):
             async with aclosing(scan(self._log, Topic.SCORES, {partition: 0})) as batches:
                 async for _, records in batches:
                     if any(r.key and split_key(r.key)[0] in expired for r in records):
-                        await self._give_up("responses that have since expired")
+                        await self._give_up(claim, "responses that have since expired")
 
-    async def _give_up(self, since: str) -> None:
+    async def _give_up(self, claim: Claim, since: str) -> None:
         """Marks the partition as lost, so that gateways stop serving it too."""
         lost = Commit(REBUILDING, {}, None, {})
-        await self._in_thread(
-            partial(self._store.commit, self.partition, self._token, self.offset, lost)
-        )
-        raise OutdatedError(self.partition, since)
+        await self._in_thread(partial(self._store.commit_many, {claim.fence: lost}))
+        raise OutdatedError(claim.partition, since)
 
-    async def process(self, records: Sequence[Record]) -> Decision:
-        gap = range(0)
-        if self.offset < records[0].offset:
-            span = (await self._log.spans(Topic.RESPONSES)).get(self.partition)
-            gap = range(self.offset, span.start if span else 0)
+    async def process(self, shares: Shares) -> list[Decision]:
+        """Scores, commits and publishes the next records of some partitions, together.
+
+        It may be called again before it ends. A partition that comes alone is then scored while
+        its last batch is being committed.
+        """
+        earlier, turn = {claim.turn for claim in shares if claim.turn}, _Turn()
+        for claim in shares:
+            claim.turn = turn
         try:
-            decision = await self._in_thread(partial(self._decide_and_commit, records, gap))
-        except CtmError:
-            raise
-        except Exception:
-            await self.check()  # A store that moved during the batch gave records that do not fit.
-            raise
-        self.offset, self.snapshot = records[-1].offset + 1, decision.snapshot
-        if decision.parcels:
-            await self._publish([*decision.parcels.values()])
-        return decision
+            for each in earlier:
+                await (each.decided if len(shares) == 1 else each.ended).wait()
+            gaps = await self._gaps(shares)
+            try:
+                decisions = await self._in_thread(partial(self._decide, shares, gaps))
+            except CtmError:
+                raise
+            except Exception:
+                await _succeeded(earlier)
+                for claim in shares:  # A store that moved in mid-batch gave records that misfit.
+                    await self.check(claim)
+                raise
+            await _succeeded(earlier)
+            for claim, decision in decisions.items():
+                claim.decided, claim.snapshot = shares[claim][-1].offset + 1, decision.snapshot
+                claim.uncommitted = decision.draft.writes
+            turn.decided.set()
+            await self._settle(decisions)
+            turn.failed = False
+            return [*decisions.values()]
+        finally:
+            turn.decided.set()
+            turn.ended.set()
 
-    async def check(self) -> None:
-        position = await self._in_thread(partial(self._store.position, self.partition))
-        if position is None or (position.owner, position.offset) != (self._token, self.offset):
+    async def _gaps(self, shares: Shares) -> dict[Claim, range]:
+        """The offsets that expired before these records."""
+        gaps = {}
+        for claim, records in shares.items():
+            if claim.decided < records[0].offset:
+                span = (await self._log.spans(Topic.RESPONSES)).get(claim.partition)
+                gaps[claim] = range(claim.decided, span.start if span else 0)
+        return gaps
+
+    async def _settle(self, decisions: Mapping[Claim, Decision]) -> None:
+        commits = {c.fence: decision.commit(c.decided) for c, decision in decisions.items()}
+        await self._in_thread(partial(self._store.commit_many, commits))
+        for claim in decisions:
+            claim.offset, claim.uncommitted = claim.decided, {}
+        if sending := [claim for claim, decision in decisions.items() if decision.parcels]:
+            parcels = [parcel for claim in sending for parcel in decisions[claim].parcels.values()]
+            await self._publish(sending, parcels)
+        for claim in decisions:
+            claim.published = claim.offset
+
+    async def check(self, claim: Claim) -> None:
+        """For a partition that is not being committed."""
+        position = await self._in_thread(partial(self._store.position, claim.partition))
+        if position is None or (position.owner, position.offset) != (claim.token, claim.offset):
             raise FencedError
         if position.outbox:
-            await self._publish(decode_outbox(position.outbox))
+            await self._publish([claim], decode_outbox(position.outbox))
 
-    def _decide_and_commit(self, records: Sequence[Record], gap: range) -> Decision:
+    def _decide(self, shares: Shares, gaps: Mapping[Claim, range]) -> dict[Claim, Decision]:
         control = self._control
-        decision = Decision(self._draft(), self.partition, self._scoring, self._stored_labels)
-        if gap:
-            reason = f"Offsets {gap[0]} to {gap[-1]} expired before they were scored"
-            set_aside(decision, _Gap(gap[0], records[0].timestamp), reason)
+        decisions = {
+            claim: Decision(self._draft(claim), claim.partition, self._scoring, claim.snapshot)
+            for claim in shares
+        }
+        for claim, gap in gaps.items():
+            if gap:
+                reason = f"Offsets {gap[0]} to {gap[-1]} expired before they were scored"
+                set_aside(decisions[claim], _Gap(gap[0], shares[claim][0].timestamp), reason)
         take_in(
-            decision,
-            records,
+            {decisions[claim]: records for claim, records in shares.items()},
             control.installation.partitions,
             lambda marker: self._in_loop(control.is_genuine(marker)),
             control.installation.id,
+            self._store.read_many,
         )
-        commit = decision.commit(records[-1].offset + 1)
-        self._store.commit(self.partition, self._token, self.offset, commit)
-        return decision
+        return decisions
 
-    async def _publish(self, parcels: list[Parcel]) -> None:
+    async def _publish(self, claims: list[Claim], parcels: list[Parcel]) -> None:
         await self._log.append(parcels)
-        await self._in_thread(
-            partial(self._store.clear_outbox, self.partition, self._token, self.offset)
-        )
+        await self._in_thread(partial(self._store.clear_outboxes, [c.fence for c in claims]))
 
-    def _draft(self) -> Draft:
-        return Draft(partial(self._store.read, self.partition))
+    def _draft(self, claim: Claim) -> Draft:
+        read = partial(self._store.read, claim.partition)
+        return Draft(partial(over, claim.uncommitted, read), claim.labels)
 
     def _scoring(self, number: int) -> Scoring:
         return self._control.compiled(number) or self._in_loop(self._control.scoring(number))

@@ -8,7 +8,7 @@ from numba import njit
 from ctm_stream.model.arrays import Ints
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _murmur2(data: Ints, lengths: Ints) -> Ints:
     """MurmurHash2 with Kafka's seed, of consecutive keys. aiokafka's takes microseconds a key."""
     mask, factor = 0xFFFFFFFF, 0x5BD1E995

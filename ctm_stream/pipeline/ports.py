@@ -128,13 +128,26 @@ class Commit(NamedTuple):
     """By request token. They are kept for about a minute."""
 
 
+class Fence(NamedTuple):
+    """A partition, with the owner and the offset that a write expects to find there."""
+
+    partition: int
+    owner: str
+    offset: int
+
+
 class Store(Protocol):
     """Blocking calls, for worker threads."""
+
+    def read_many(
+        self, keys: Mapping[int, Sequence[bytes]], *, rebuilding: bool = False
+    ) -> dict[int, list[bytes | None]]:
+        """Raises `WipedError` unless each partition is whole, or this is its rebuild."""
 
     def read(
         self, partition: int, keys: Sequence[bytes], *, rebuilding: bool = False
     ) -> list[bytes | None]:
-        """Raises `WipedError` unless the partition is whole, or this is its rebuild."""
+        return self.read_many({partition: keys}, rebuilding=rebuilding)[partition]
 
     def position(self, partition: int) -> Position | None:
         """None unless the partition is whole."""
@@ -152,13 +165,24 @@ class Store(Protocol):
         `ForeignStoreError` if it is another installation's.
         """
 
+    def commit_many(self, commits: Mapping[Fence, Commit]) -> None:
+        """Raises `FencedError` if a fence does not hold, and writes nothing to that partition.
+
+        After any error, each of the others is either whole or not written at all.
+        """
+
     def commit(self, partition: int, owner: str, expected: int, commit: Commit) -> None:
-        """Raises `FencedError`, writing nothing, unless the owner and the offset are as given."""
+        self.commit_many({Fence(partition, owner, expected): commit})
 
-    def clear_outbox(self, partition: int, owner: str, expected: int) -> None:
-        """Fenced as `commit` is."""
+    def clear_outboxes(self, fences: Sequence[Fence]) -> None:
+        """Fenced as a commit is."""
 
-    def take_replies(self, partition: int, token: str) -> list[bytes]: ...
+    async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
+        """Some of those that have been committed. If there are none, waits up to that long."""
+
+    def is_full(self, partitions: int) -> bool:
+        """Whether it refuses writes for want of room, while the log would still take them."""
+
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
         """Counters that all gateways share. They are in no ledger, so a wipe starts them anew."""
 

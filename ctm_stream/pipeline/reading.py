@@ -12,6 +12,7 @@ from ctm_stream.pipeline.decision import snapshot_number
 from ctm_stream.pipeline.partitioning import partition_of, partitions_of
 from ctm_stream.pipeline.ports import Home, Topic
 from ctm_stream.pipeline.scoring import Scoring
+from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft
 
 T = TypeVar("T")
@@ -22,8 +23,10 @@ class Reading:
         self._home = home
         self._control = control
 
-    async def learner(self, learner: str, query: Callable[[Draft, Scoring], T]) -> T:
-        return await self.partition(partition_of(learner, len(self.partitions)), query)
+    async def learner(
+        self, learner: str, query: Callable[[Draft, Scoring], T], likely: Sequence[bytes] = ()
+    ) -> T:
+        return await self.partition(partition_of(learner, len(self.partitions)), query, likely)
 
     @property
     def partitions(self) -> range:
@@ -51,12 +54,18 @@ class Reading:
         by_home = dict(zip(groups, answers, strict=True))
         return [next(by_home[home]) for home in homes]
 
-    async def partition(self, partition: int, query: Callable[[Draft, Scoring], T]) -> T:
-        """Runs the query in a thread. It sees commits as they land, not one moment's state."""
+    async def partition(
+        self, partition: int, query: Callable[[Draft, Scoring], T], likely: Sequence[bytes] = ()
+    ) -> T:
+        """Runs the query in a thread. It sees commits as they land, not one moment's state.
+
+        The `likely` keys are read first, together.
+        """
         draft, control = Draft(partial(self._home.store.read, partition)), self._control
 
         def run() -> tuple[T] | int:
             # A thread must not wait for a snapshot: fetching one needs a thread of the same pool.
+            draft.read_ahead([keys.SNAPSHOT, *likely])
             number = snapshot_number(draft)
             scoring = control.compiled(number)
             return number if scoring is None else (query(draft, scoring),)

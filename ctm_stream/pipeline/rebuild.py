@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 from ctm_stream.errors import StateError
 from ctm_stream.formats.incoming import Enrol, Marker, Regrade, Response, Void, decode_incoming
 from ctm_stream.formats.ledger import Correction, Enrolment, Entry, Score
-from ctm_stream.pipeline import rescoring
+from ctm_stream.pipeline import rescoring, runs
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import Decision
 from ctm_stream.pipeline.forwarding import Forwarded, is_new, message_in, unwrap
@@ -144,8 +144,8 @@ class _Rebuild:
             return in_loop(control.is_genuine(marker))
 
         def decide(records: Sequence[Record]) -> list[Parcel]:
-            decision = Decision(self._draft(), self._partition, scoring_of, self._stored_labels)
-            take_in(decision, [*filter(is_kept, records)], partitions, is_genuine, installation)
+            decision = Decision(self._draft(), self._partition, scoring_of)
+            take_in({decision: [*filter(is_kept, records)]}, partitions, is_genuine, installation)
             self._commit(decision.draft)
             return [*decision.parcels.values()]
 
@@ -198,13 +198,13 @@ class _Rebuild:
         return highest
 
     def _decide(self, scoring: Scoring, entries: list[Entry]) -> None:
-        decision = Decision(self._draft(), self._partition, lambda _: scoring, self._stored_labels)
+        decision = Decision(self._draft(), self._partition, lambda _: scoring)
         scores: list[Score] = []
 
         def score() -> None:
             if scores:
                 offsets, received = [s.offset for s in scores], [s.received for s in scores]
-                decision.score([*map(_response, scores)], offsets, received)
+                runs.score([runs.Run(decision, [*map(_response, scores)], offsets, received)])
                 self._applied["responses"] += len(scores)
                 scores.clear()
 
@@ -241,7 +241,8 @@ class _Rebuild:
         await asyncio.to_thread(self._commit, draft)
 
     def _draft(self) -> Draft:
-        return Draft(partial(self._store.read, self._partition, rebuilding=True))
+        read = partial(self._store.read, self._partition, rebuilding=True)
+        return Draft(read, self._stored_labels)
 
     def _commit(self, draft: Draft, offset: int = REBUILDING) -> None:
         commit = Commit(offset, draft.writes, None, {})

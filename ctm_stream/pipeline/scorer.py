@@ -3,30 +3,52 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from typing import Any
 
 from ctm_stream.errors import WipedError
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import Decision
-from ctm_stream.pipeline.owner import OutdatedError, Owner
+from ctm_stream.pipeline.owner import Claim, OutdatedError, Owner, Shares
 from ctm_stream.pipeline.ports import FencedError, Home, Member, Record, Topic
 
 logger = logging.getLogger(__name__)
 
 GROUP = "scorer"
+_OFFSET = attrgetter("offset")
 _UPKEEP_SECONDS = 1.0
 _REMARK_SECONDS = 10.0
+_THREADS = 3
+_SHARED_BELOW = 1000
+"""A step and its round trips cost as much as 50 responses, so smaller batches are joined."""
+
+
+def _groups(shares: Shares) -> list[dict[Claim, Sequence[Record]]]:
+    groups: list[dict[Claim, Sequence[Record]]] = []
+    size = _SHARED_BELOW
+    for claim, records in sorted(shares.items(), key=lambda share: -len(share[1])):
+        if size >= _SHARED_BELOW:
+            groups.append({})
+            size = 0
+        groups[-1][claim] = records
+        size += len(records)
+    return groups
 
 
 class Scorer:
     """`run` raises `UnavailableError` on an outage, and may simply be called again."""
 
     def __init__(
-        self, home: Home, control: Control, batch_size: int, on_commit: Callable[[Decision], None]
+        self,
+        home: Home,
+        control: Control,
+        batch_size: int,
+        on_commit: Callable[[list[Decision]], None],
     ) -> None:
-        self.owners: dict[int, Owner] = {}
+        self.claims: dict[int, Claim] = {}
         self.lost: set[int] = set()
         """Partitions that wait for a rebuild."""
         self._home = home
@@ -34,71 +56,98 @@ class Scorer:
         self._batch_size = batch_size
         self._on_commit = on_commit
         self._marked: dict[int, int] = {}
+        self._rounds: dict[asyncio.Task[None], set[Claim]] = {}
+        """Those under way, oldest first."""
 
     async def run(self) -> None:
-        threads = ThreadPoolExecutor(2, "scorer")
+        threads = ThreadPoolExecutor(_THREADS, "scorer")
         try:
             async with self._home.log.join(Topic.RESPONSES, GROUP) as member:
-                await self._follow(member, threads)
+                try:
+                    await self._follow(member, Owner(self._home, self._control, threads))
+                finally:
+                    for task in self._rounds:
+                        task.cancel()
+                    await asyncio.gather(*self._rounds, return_exceptions=True)
         finally:
-            self.owners.clear()
+            self._rounds.clear()
+            self.claims.clear()
             self.lost.clear()
             threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _follow(self, member: Member, threads: ThreadPoolExecutor) -> None:
+    async def _follow(self, member: Member, owner: Owner) -> None:
         epoch, upkeep_at = member.epoch, 0.0
         while True:
             batches = await member.poll(0.1, self._batch_size)
             if member.epoch != epoch:
                 epoch = member.epoch
-                self.owners.clear()
+                self.claims.clear()
                 self.lost.clear()
-            await self._each(
-                (p, self._process(self.owners[p], records))
-                for p, records in batches.items()
-                if p in self.owners and records
-            )
+            if shares := self._unscored(batches):
+                self._rounds[asyncio.create_task(self._round(owner, shares))] = {*shares}
             if time.monotonic() >= upkeep_at:
-                await self._keep_up(member)
+                await self._keep_up(member, owner)
                 upkeep_at = time.monotonic() + _UPKEEP_SECONDS
-            if member.epoch == epoch:
+            # In a backlog, the next records are scored while these are committed and published.
+            is_behind = sum(map(len, batches.values())) >= _SHARED_BELOW
+            await self._finish(all_but=1 if is_behind else 0)
+            if member.assigned - self.claims.keys() - self.lost:
+                await self._finish()
                 await self._each(
-                    (p, self._claim(member, Owner(self._home, self._control, p, threads)))
-                    for p in member.assigned - self.owners.keys() - self.lost
+                    ([p], self._claim(member, owner, p))
+                    for p in member.assigned - self.claims.keys() - self.lost
+                    if member.epoch == epoch
                 )
 
-    async def _each(self, jobs: Iterable[tuple[int, Coroutine[Any, Any, None]]]) -> None:
-        """Runs one job a partition. A fenced partition is let go, to be claimed again."""
-        running = dict(jobs)
-        results = await asyncio.gather(*running.values(), return_exceptions=True)
-        for partition, result in zip(running, results, strict=True):
+    async def _finish(self, all_but: int = 0) -> None:
+        while len(self._rounds) > all_but:
+            await (oldest := next(iter(self._rounds)))
+            del self._rounds[oldest]
+
+    def _unscored(self, batches: Mapping[int, Sequence[Record]]) -> dict[Claim, Sequence[Record]]:
+        shares = {}
+        for partition, records in batches.items():
+            claim = self.claims.get(partition)
+            if claim and records and records[-1].offset >= claim.offset:
+                shares[claim] = records[bisect_left(records, claim.offset, key=_OFFSET) :]
+        return shares
+
+    async def _each(self, jobs: Iterable[tuple[list[int], Coroutine[Any, Any, None]]]) -> None:
+        """Runs jobs on their partitions. Those of a fenced job are let go, to be claimed again."""
+        running = [*jobs]
+        if not running:
+            return
+        results = await asyncio.gather(*(job for _, job in running), return_exceptions=True)
+        for (partitions, _), result in zip(running, results, strict=True):
             if isinstance(result, FencedError | WipedError):
-                logger.warning("Partition %d moved in the store; claiming it again", partition)
-                self.owners.pop(partition, None)
+                logger.warning("The store moved under partitions %s; claiming again", partitions)
+                for partition in partitions:
+                    self.claims.pop(partition, None)
             elif result is not None:
                 raise result
 
-    async def _claim(self, member: Member, owner: Owner) -> None:
+    async def _claim(self, member: Member, owner: Owner, partition: int) -> None:
         try:
-            await owner.claim()
+            claim = await owner.claim(partition)
         except (WipedError, OutdatedError) as error:
             logger.error("%s Until then its responses wait in the log.", error)
-            self.lost.add(owner.partition)
+            self.lost.add(partition)
         else:
-            member.seek(owner.partition, owner.offset)
-            self.owners[owner.partition] = owner
-            self._marked.pop(owner.partition, None)
+            member.seek(partition, claim.offset)
+            self.claims[partition] = claim
+            self._marked.pop(partition, None)
 
-    async def _process(self, owner: Owner, records: Sequence[Record]) -> None:
-        if records[0].offset < owner.offset:
-            records = [record for record in records if record.offset >= owner.offset]
-        if records:
-            self._on_commit(await owner.process(records))
+    async def _round(self, owner: Owner, shares: Shares) -> None:
+        async def process(group: Shares) -> None:
+            self._on_commit(await owner.process(group))
 
-    async def _keep_up(self, member: Member) -> None:
-        await self._each((p, owner.check()) for p, owner in self.owners.items())
+        await self._each(([c.partition for c in each], process(each)) for each in _groups(shares))
+
+    async def _keep_up(self, member: Member, owner: Owner) -> None:
+        idle = {*self.claims.values()}.difference(*self._rounds.values())
+        await self._each(([claim.partition], owner.check(claim)) for claim in idle)
         # A rebuild relies on this: all that came of the responses before these is published.
-        await member.acknowledge({p: owner.offset for p, owner in self.owners.items()})
+        await member.acknowledge({p: claim.published for p, claim in self.claims.items()})
         for partition in sorted(self.lost):
             if await asyncio.to_thread(self._home.store.position, partition):
                 logger.info("Partition %d is back in the store", partition)
@@ -108,9 +157,9 @@ class Scorer:
         if self._control.clock() - latest.time > _REMARK_SECONDS:
             behind = [
                 p
-                for p, owner in self.owners.items()
+                for p, claim in self.claims.items()
                 if p < self._control.installation.partitions
-                and max(owner.snapshot, self._marked.get(p, 0)) < latest.number
+                and max(claim.snapshot, self._marked.get(p, 0)) < latest.number
             ]
             if behind:
                 await self._control.mark(behind)

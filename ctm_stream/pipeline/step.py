@@ -4,11 +4,13 @@ Its results are those of taking the responses one at a time, whatever the batch 
 """
 
 from dataclasses import dataclass, field
+from operator import add
 
 import numpy as np
 
 from ctm_stream.formats.outgoing import Event
 from ctm_stream.model.arrays import Bools, Floats, Ints, Records
+from ctm_stream.model.responses import Responses, text_key
 from ctm_stream.model.summary import summarise
 from ctm_stream.pipeline.admit import SCORED, admit
 from ctm_stream.pipeline.announce import announce
@@ -19,6 +21,9 @@ from ctm_stream.pipeline.state import history, keys, labels, profiles
 from ctm_stream.pipeline.state.draft import Draft
 from ctm_stream.pipeline.state.heads import ANSWER, Heads, take
 from ctm_stream.pipeline.update import load_skills, update
+
+_READ_AHEAD_BELOW = 32
+"""So few responses cost less than their round trips to the store."""
 
 
 @dataclass(slots=True)
@@ -35,9 +40,12 @@ class Scored:
     events: list[tuple[int, Event]] = field(default_factory=list)
 
 
-def step(draft: Draft, scoring: Scoring, batch: Batch, stored_labels: set[int]) -> Scored:
+def step(draft: Draft, scoring: Scoring, batch: Batch) -> Scored:
     responses = batch.responses
-    heads = profiles.open_heads(draft, [*map(str.encode, responses.learners)])
+    names = [*map(str.encode, responses.learners)]
+    if len(responses) < _READ_AHEAD_BELOW:
+        _read_ahead(draft, names, responses)
+    heads = profiles.open_heads(draft, names)
     widths = np.array([len(label.skills) for label in responses.labels])[responses.label]
     scored = Scored(
         outcome=admit(draft, heads, batch),
@@ -49,36 +57,41 @@ def step(draft: Draft, scoring: Scoring, batch: Batch, stored_labels: set[int]) 
     )
     rows = np.flatnonzero(scored.outcome == SCORED)
     if len(rows):
-        _note(draft, heads, batch, rows, stored_labels)
+        _note(draft, heads, batch, rows)
         _score(draft, scoring, heads, batch, rows, scored)
     heads.save(draft, np.flatnonzero(heads.rows["known"]))
     return scored
 
 
-def _note(draft: Draft, heads: Heads, batch: Batch, rows: Ints, stored_labels: set[int]) -> None:
+def _read_ahead(draft: Draft, names: list[bytes], responses: Responses) -> None:
+    likely = []
+    for slot, label in zip(responses.learner.tolist(), responses.label.tolist(), strict=True):
+        likely += keys.first_records(names[slot], map(text_key, responses.labels[label].skills))
+    draft.read_ahead(likely)
+
+
+def _note(draft: Draft, heads: Heads, batch: Batch, rows: Ints) -> None:
     """Indexes the learners, items, cohorts and statements of the rows that count."""
     responses, names = batch.responses, heads.names
-    slots = np.unique(responses.learner[rows])
-    profiles.introduce(draft, heads, slots[~heads.rows["known"][slots]].tolist())
-
-    used = range(len(responses.labels))
-    if len(rows) < len(responses):
-        used = np.unique(responses.label[rows]).tolist()
-    named = [responses.labels[at] for at in used], [batch.label_keys[at] for at in used]
-    labels.register(draft, stored_labels, *named)
+    slots, used = responses.learner[rows], responses.label[rows]
+    profiles.introduce(draft, heads, dict.fromkeys(slots[~heads.rows["known"][slots]].tolist()))
+    for own, places in draft.parts(names, slots):
+        labels.register(own, responses.labels, batch.label_keys, used[places])
 
     if batch.cohorts:
         naming = [row for row in rows.tolist() if row in batch.cohorts]
         whose, cohorts = responses.learner[naming], [batch.cohorts[row] for row in naming]
         cohort_keys = text_keys(cohorts)
-        news = np.flatnonzero(heads.rows["cohort"][whose] != cohort_keys).tolist()
-        profiles.enrol(draft, [(names[whose[at]], cohorts[at]) for at in news])
+        news = np.flatnonzero(heads.rows["cohort"][whose] != cohort_keys)
+        for own, places in draft.parts(names, whose[news]):
+            profiles.enrol(own, [(names[whose[at]], cohorts[at]) for at in news[places].tolist()])
         heads.rows["cohort"][whose] = cohort_keys
 
     if batch.statements:
         statements = np.intersect1d(rows, batch.statements)
         owners = [names[slot] for slot in responses.learner[statements].tolist()]
-        draft.put_many(map(keys.statement, batch.ids[statements].tolist()), owners)
+        index = map(keys.statement, batch.ids[statements].tolist())
+        draft.put_many(map(add, index, draft.marks(owners)), owners)
 
 
 def _as_answers(batch: Batch, rows: Ints, clock: Floats) -> Records:
@@ -98,14 +111,15 @@ def _score(
     clock, stages = history.clocks(latest, learner, batch.responses.time[rows])
     heads.rows["latest"] = latest
     answers = _as_answers(batch, rows, clock)
-    for stage in np.unique(stages).tolist():
+    for stage in np.flatnonzero(np.bincount(stages)).tolist():
         now = np.flatnonzero(stages == stage)
         history.append(draft, heads, learner[now], take(answers, now))
         if stage % 2 == 0:
             _score_in_order(draft, scoring, heads, batch, rows[now], scored)
         else:
             for row in rows[now].tolist():
-                _score_late(draft, scoring, heads, batch, row, scored)
+                own = draft.of(heads.names[batch.responses.learner[row]])
+                _score_late(own, scoring, heads, batch, row, scored)
     scored.events.sort(key=lambda pair: pair[0])
 
 

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 
@@ -14,7 +13,7 @@ from ctm_stream.formats.outgoing import Result
 from ctm_stream.formats.receipts import Receipt
 from ctm_stream.pipeline.batch import fill_ids
 from ctm_stream.pipeline.partitioning import partitions_of
-from ctm_stream.pipeline.ports import Home, Log, Parcel, Store, Topic
+from ctm_stream.pipeline.ports import Home, Log, Parcel, Topic
 
 _decode_results = msgspec.json.Decoder(list[Result]).decode
 
@@ -56,15 +55,17 @@ async def submit_and_wait(
         message.ctm_reply = token
     rows = await submit(home.log, partitions, messages)
     replies: dict[int, list[Result]] = {partition: [] for partition in rows}
-    deadline, pause = time.monotonic() + seconds, 0.002
-    while waiting := {p: got for p, got in replies.items() if len(got) < len(rows[p])}:
-        if time.monotonic() > deadline:
-            return None
-        await asyncio.sleep(pause)
-        pause = min(pause * 1.2, 0.05)
-        # They are durable by now, so an error would only make the sender send them again.
-        with suppress(UnavailableError):
-            await asyncio.to_thread(_collect, home.store, token, waiting)
+    deadline = time.monotonic() + seconds
+    for partition, got in replies.items():
+        while len(got) < len(rows[partition]):
+            if (left := deadline - time.monotonic()) <= 0:
+                return None
+            try:
+                for reply in await home.store.take_replies(partition, token, left):
+                    got += _decode_results(reply)
+            except UnavailableError:
+                # They are durable by now, so an error would only make the sender send them again.
+                await asyncio.sleep(min(left, 0.05))
 
     results: dict[int, Result] = {}
     for partition, own in rows.items():
@@ -96,9 +97,3 @@ async def deliver(
         by_row = dict(zip(order, results, strict=True))
         return [Receipt.of(by_row[row]) for row in range(len(responses))]
     return [Receipt("accepted", response.id) for response in responses]
-
-
-def _collect(store: Store, token: str, waiting: dict[int, list[Result]]) -> None:
-    for partition, results in waiting.items():
-        for reply in store.take_replies(partition, token):
-            results += _decode_results(reply)

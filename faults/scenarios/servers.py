@@ -96,7 +96,13 @@ async def redis_full(rig):
             await _busy(rig)
             client.config_set("maxmemory", client.info("memory")["used_memory"] // 2)
             await scorer.says("maxmemory")
-            await rig.flowed(2 + rig.size.outage / 6)
+
+            async def is_refused():
+                reply = await rig.http.post("/v1/responses", content=_again(rig))
+                return reply.status_code == 503 and "Retry-After" in reply.headers
+
+            await until(is_refused, "senders to get 503 with Retry-After")
+            await asyncio.sleep(2 + rig.size.outage / 6)
             read = await rig.http.get("/v1/mastery", params={"learner": rig.sent[0].learner})
             require(read.status_code == 200, f"A full Redis stopped reads: {read.text}")
             client.config_set("maxmemory", 0)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
+from itertools import chain
 
 from ctm_services import metrics
 from ctm_services.host import Job
@@ -17,13 +18,16 @@ from ctm_stream.pipeline.warm import warm_up
 logger = logging.getLogger(__name__)
 
 
-def count(decision: Decision) -> None:
-    for outcome, number in decision.outcomes.items():
+def count(decisions: list[Decision]) -> None:
+    outcomes: Counter[str] = Counter()
+    for decision in decisions:
+        outcomes.update(decision.outcomes)
+    for outcome, number in outcomes.items():
         metrics.RESPONSES.labels(outcome).inc(number)
-    for kind, number in Counter(event.type for event in decision.events).items():
+    for kind, number in Counter(event.type for d in decisions for event in d.events).items():
         metrics.EVENTS.labels(kind).inc(number)
     now = time.time()
-    for batch, scored in decision.scored:
+    for batch, scored in chain.from_iterable(decision.scored for decision in decisions):
         counted = scored.outcome == SCORED
         metrics.LATENCY.observe(now - batch.received[counted])
         first_tries = counted & ~scored.retry

@@ -118,8 +118,8 @@ async def test_a_wipe_just_after_an_erasure_publishes_no_other_numbers(tmp_path)
         await banks.start(control, BANK)
         await submit(log, 1, [*answers, Erase("a"), Response("a", "q", 0.0, "back")])
         with ThreadPoolExecutor(1) as threads:
-            owner = await Owner(home, control, 0, threads).claim()
-            await owner.process(await audit.flat(log, Topic.RESPONSES))
+            owner = Owner(home, control, threads)
+            await owner.process({await owner.claim(0): await audit.flat(log, Topic.RESPONSES)})
         async with log.join(Topic.RESPONSES, GROUP) as member:
             await member.acknowledge({0: 6})
         draft_of, ledger = audit.stored(home, control), await audit.flat(log, Topic.SCORES)
@@ -142,14 +142,15 @@ async def test_a_store_that_goes_back_during_a_batch_fences_it(home):
     ]
     partition = partition_of("a", 3)
     with ThreadPoolExecutor(1) as threads:
-        owner = await Owner(home, control, partition, threads).claim()
-        await owner.process(records[:1])
+        owner = Owner(home, control, threads)
+        claim = await owner.claim(partition)
+        await owner.process({claim: records[:1]})
         # As the batch would see it: the learner from before the rollback, their item from after.
         label = keys.label(label_key(Label("q", ("general",))))
         token = home.store.position(partition).owner
         home.store.commit(partition, token, 1, Commit(0, {label: None}, None, {}))
         with pytest.raises(FencedError) as caught:
-            await owner.process(records[1:])
+            await owner.process({claim: records[1:]})
     assert isinstance(caught.value.__context__, DecodeError)
 
 

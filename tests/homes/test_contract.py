@@ -1,11 +1,21 @@
 """What the pipeline relies on, checked on both homes."""
 
+import asyncio
 import time
 
 import pytest
 
 from ctm_stream.errors import ForeignStoreError, WipedError
-from ctm_stream.pipeline.ports import REBUILDING, Commit, FencedError, Parcel, Span, Topic, scan
+from ctm_stream.pipeline.ports import (
+    REBUILDING,
+    Commit,
+    Fence,
+    FencedError,
+    Parcel,
+    Span,
+    Topic,
+    scan,
+)
 from tests.support.stack import eventually
 
 
@@ -67,13 +77,47 @@ async def test_a_commit_is_whole_lasting_and_the_partitions_own(opening):
         store.commit(0, "me", 0, Commit(5, many | {b"empty": b""}, None, {}))
         gone = dict.fromkeys([*many][:4500])
         store.commit(0, "me", 5, Commit(9, gone | {b"new": b"1"}, b"outbox", {"t": b"reply"}))
-        assert [store.take_replies(p, "t") for p in (1, 0, 0)] == [[], [b"reply"], []]
+        assert [await store.take_replies(p, "t", 0.2) for p in (1, 0, 0)] == [[], [b"reply"], []]
     async with opening() as (_, store):
         assert store.read(0, [*many, b"empty", b"new"]) == [*(many | gone).values(), b"", b"1"]
         assert store.read(1, [b"new"]) == [None]
         assert store.claim(0, "next", "ours", create=False) == ("ours", "next", 9, b"outbox")
-        store.clear_outbox(0, "next", 9)
+        store.clear_outboxes([Fence(0, "next", 9)])
         assert store.position(0) == ("ours", "next", 9, None)
+
+
+async def test_partitions_are_read_and_committed_together(home):
+    store = home.store
+    for partition in 0, 1:
+        store.claim(partition, "me", "ours", create=True)
+    store.commit_many({Fence(p, "me", 0): Commit(2, {b"k": b"%d" % p}, b"out", {}) for p in (0, 1)})
+    store.clear_outboxes([Fence(p, "me", 2) for p in (0, 1)])
+    assert store.read_many({1: [b"none", b"k"], 0: [b"k"]}) == {1: [None, b"1"], 0: [b"0"]}
+    assert [store.position(p) for p in (0, 1)] == [("ours", "me", 2, None)] * 2
+    with pytest.raises(WipedError, match="partition 2"):
+        store.read_many({0: [b"k"], 2: [b"k"]})
+    change = Commit(3, {b"k": b"new"}, None, {})
+    with pytest.raises(FencedError):
+        store.commit_many({Fence(0, "me", 2): change, Fence(1, "stale", 2): change})
+    assert store.read(1, [b"k"]) == [b"1"]
+    assert (store.position(0).offset, *store.read(0, [b"k"])) in [(2, b"0"), (3, b"new")]
+    assert not store.is_full(2)
+
+
+async def test_a_reply_reaches_each_request_that_waits_for_it(home):
+    store, tokens = home.store, [f"t{number}" for number in range(120)]
+    store.claim(0, "me", "ours", create=True)
+
+    async def wait(token):
+        while not (replies := await store.take_replies(0, token, 30)):
+            pass
+        return replies
+
+    waiting = asyncio.gather(*map(wait, tokens))
+    await asyncio.sleep(0.05)
+    replies = {token: token.encode() for token in tokens}
+    await asyncio.to_thread(store.commit, 0, "me", 0, Commit(1, {}, None, replies))
+    assert await waiting == [[reply] for reply in replies.values()]
 
 
 async def test_a_stale_owner_or_offset_writes_nothing(home):
@@ -85,9 +129,9 @@ async def test_a_stale_owner_or_offset_writes_nothing(home):
         with pytest.raises(FencedError):
             store.commit(0, owner, expected, Commit(7, {b"k": b"lost"}, None, {"t": b"lost"}))
         with pytest.raises(FencedError):
-            store.clear_outbox(0, owner, expected)
+            store.clear_outboxes([Fence(0, owner, expected)])
     assert store.position(0) == ("ours", "new", 3, b"outbox")
-    assert (store.read(0, [b"k"]), store.take_replies(0, "t")) == ([b"kept"], [])
+    assert (store.read(0, [b"k"]), await store.take_replies(0, "t", 0.2)) == ([b"kept"], [])
 
 
 async def test_a_missing_or_foreign_partition_is_refused(home):

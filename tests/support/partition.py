@@ -41,8 +41,8 @@ class Partition:
                 Row(offset, int(self.now * 1000), None, _encoded(body))
                 for offset, body in enumerate(bodies, self.offset)
             ]
-            decision = Decision(Draft(self.read), self.number, self.scorings.__getitem__, set())
-            take_in(decision, records, self.partitions, lambda m: m.snapshot in self.scorings)
+            decision = Decision(Draft(self.read), self.number, self.scorings.__getitem__)
+            take_in({decision: records}, self.partitions, lambda m: m.snapshot in self.scorings)
             self.offset += len(records)
             for key, value in decision.draft.writes.items():
                 self.bytes_moved += len(value or b"")

@@ -92,4 +92,5 @@ async def shut(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
             if isinstance(task, asyncio.Task):
                 task.cancel()
                 task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await connections.close()
+        # It awaits futures that may just have been cancelled, and would raise as they do.
+        await asyncio.gather(connections.close(), return_exceptions=True)

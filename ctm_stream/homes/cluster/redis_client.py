@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 import redis
@@ -13,19 +12,25 @@ from ctm_stream.errors import InputError
 from ctm_stream.homes.cluster.store import translated
 
 
-@lru_cache(4096)
-def _before(length: int) -> bytes:
-    return b"\r\n$%d\r\n" % length
+class _Headers(dict[int, bytes]):
+    """What goes before a word of each length."""
+
+    def __missing__(self, length: int) -> bytes:
+        header = b"\r\n$%d\r\n" % length
+        return self.setdefault(length, header) if length < 4096 else header
+
+
+_before = _Headers().__getitem__
 
 
 class _Packer:
     """One join: a commit has 10,000 arguments, and hiredis took a sixth of the CPU on them."""
 
     def pack(self, command: str, *arguments: bytes | str | int | float) -> list[bytes]:
-        words = [
-            w if isinstance(w, bytes) else str(w).encode() for w in (*command.split(), *arguments)
-        ]
-        parts = [b"*%d" % len(words), *words, *words, b"\r\n"]
+        words = command.encode().split()
+        words += [w if type(w) is bytes else str(w).encode() for w in arguments]
+        parts = [b"\r\n"] * (2 * len(words) + 2)
+        parts[0] = b"*%d" % len(words)
         parts[1:-1:2], parts[2:-1:2] = map(_before, map(len, words)), words
         return [b"".join(parts)]
 
@@ -36,6 +41,7 @@ def connect(url: str) -> Iterator[Any]:
         "retry": Retry(NoBackoff(), 0),
         "socket_connect_timeout": 3,
         "socket_timeout": 8,
+        "socket_read_size": 2**20,
     }
     try:
         client: Any = redis.Redis.from_url(url, **options, command_packer=_Packer())

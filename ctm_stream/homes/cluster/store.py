@@ -1,18 +1,22 @@
 """The store, in Redis: two hashes a partition, under one hash tag so that Cluster can hold them."""
 
+import asyncio
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import chain, starmap
 from typing import Any
 
 import redis
 
 from ctm_stream.errors import ForeignStoreError, InputError, UnavailableError, WipedError
 from ctm_stream.homes.checks import REPLY_SECONDS, check_format
-from ctm_stream.pipeline.ports import REBUILDING, Commit, FencedError, Position
+from ctm_stream.pipeline.ports import REBUILDING, Commit, Fence, FencedError, Position, Store
 from ctm_stream.pipeline.state import STORE_FORMAT
 
+_WAITERS, _TURN_SECONDS = 48, 0.25
+"""So many requests wait for a reply at once, each on a connection. More than that take turns."""
 _PRESENT = b"format"
 """A field of every whole partition's state, which tells an absent record from a lost one."""
 
@@ -103,15 +107,16 @@ def _as_position(fields: list[Any] | None) -> Position | None:
     return Position(installation.decode(), owner.decode(), int(offset), outbox or None)
 
 
-class RedisStore:
+class RedisStore(Store):
     """The client must not retry: the protocol itself recovers from a call whose fate is unknown."""
 
     def __init__(self, client: Any, prefix: str) -> None:
         self._client = client
         self._prefix = prefix
-        self._claim, self._position, self._reset, self._commit, self._clear, self._count = map(
-            client.register_script, (_CLAIM, _POSITION, _RESET, _COMMIT, _CLEAR, _COUNT)
+        self._claim, self._position, self._reset, self._count = map(
+            client.register_script, (_CLAIM, _POSITION, _RESET, _COUNT)
         )
+        self._waiters = ThreadPoolExecutor(_WAITERS, "reply")
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -130,18 +135,38 @@ class RedisStore:
     def _keys(self, partition: int) -> list[str]:
         return [self._key(partition, "position"), self._key(partition, "state")]
 
-    def read(
-        self, partition: int, keys: Sequence[bytes], *, rebuilding: bool = False
-    ) -> list[bytes | None]:
+    def _send(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
+        """In one round trip to each server."""
+        if len(commands) == 1:
+            return [self._client.execute_command(*commands[0])]
+        pipeline = self._client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        replies: list[Any] = pipeline.execute(raise_on_error=False)
+        for reply in replies:
+            if isinstance(reply, Exception):
+                raise reply  # The pipeline's own message would quote learners' records.
+        return replies
+
+    def _fenced(self, script: str, calls: Iterable[tuple[list[str], list[Any]]]) -> None:
+        """The script goes in full, so that a server that has restarted needs no second try."""
+        commands = [("EVAL", script, len(keys), *keys, *rest) for keys, rest in calls]
         with self._calling():
-            values: list[bytes | None] = self._client.execute_command(
-                "HMGET", self._key(partition, "state"), *keys, _PRESENT
-            )
-        if (found := values.pop()) is not None:
-            check_format(int(found))
-        elif not rebuilding:
-            raise WipedError(partition)
-        return values
+            if not all(self._send(commands)):
+                raise FencedError
+
+    def read_many(
+        self, keys: Mapping[int, Sequence[bytes]], *, rebuilding: bool = False
+    ) -> dict[int, list[bytes | None]]:
+        commands = [("HMGET", self._key(p, "state"), *own, _PRESENT) for p, own in keys.items()]
+        with self._calling():
+            found = dict(zip(keys, self._send(commands), strict=True))
+        for partition, values in found.items():
+            if (version := values.pop()) is not None:
+                check_format(int(version))
+            elif not rebuilding:
+                raise WipedError(partition)
+        return found
 
     def position(self, partition: int) -> Position | None:
         with self._calling():
@@ -164,7 +189,11 @@ class RedisStore:
             raise ForeignStoreError
         return position
 
-    def commit(self, partition: int, owner: str, expected: int, commit: Commit) -> None:
+    def commit_many(self, commits: Mapping[Fence, Commit]) -> None:
+        self._fenced(_COMMIT, starmap(self._call, commits.items()))
+
+    def _call(self, fence: Fence, commit: Commit) -> tuple[list[str], list[Any]]:
+        partition, owner, expected = fence
         writes, deletions = commit.writes, []
         if REBUILDING in (expected, commit.offset):
             is_whole = commit.offset != REBUILDING
@@ -175,18 +204,30 @@ class RedisStore:
         keys = self._keys(partition) + [self._key(partition, f"reply:{t}") for t in commit.replies]
         head = [owner, expected, commit.offset, commit.outbox or b"", len(deletions)]
         body = [*commit.replies.values(), *deletions, *chain.from_iterable(writes.items())]
-        with self._calling():
-            if not self._commit(keys, head + body):
-                raise FencedError
+        return keys, head + body
 
-    def clear_outbox(self, partition: int, owner: str, expected: int) -> None:
-        with self._calling():
-            if not self._clear(self._keys(partition), [owner, expected]):
-                raise FencedError
+    def clear_outboxes(self, fences: Sequence[Fence]) -> None:
+        self._fenced(_CLEAR, [(self._keys(p), [owner, expected]) for p, owner, expected in fences])
 
-    def take_replies(self, partition: int, token: str) -> list[bytes]:
+    async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
+        def pop() -> list[bytes]:
+            with self._calling():
+                found = self._client.blpop([self._key(partition, f"reply:{token}")], _TURN_SECONDS)
+            return [found[1]] if found else []
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return await asyncio.get_running_loop().run_in_executor(self._waiters, pop)
+        return []
+
+    def is_full(self, partitions: int) -> bool:
+        """Asks each partition's server for a write that changes nothing."""
         with self._calling():
-            return self._client.lpop(self._key(partition, f"reply:{token}"), 10_000) or []
+            try:
+                self._send([("SET", self._key(p, "room"), "", "XX") for p in range(partitions)])
+            except redis.OutOfMemoryError:
+                return True
+        return False
 
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
         with self._calling():

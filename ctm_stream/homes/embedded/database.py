@@ -2,9 +2,11 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -13,7 +15,12 @@ from ctm_stream.homes.checks import check_format
 from ctm_stream.pipeline.state import STORE_FORMAT
 
 FILE_NAME = "ctm.sqlite"
+_ROWS_A_STATEMENT = 512
 
+_SETTINGS = """
+PRAGMA secure_delete = FAST; PRAGMA cache_size = -131072; PRAGMA cache_spill = 65536;
+PRAGMA wal_autocheckpoint = 16384;
+"""
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE log (
@@ -37,33 +44,74 @@ COMMIT;
 """
 
 
-class Database:
-    """One connection, which threads take in turns."""
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+class _Shared:
+    def __init__(self, path: Path) -> None:
+        self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._connection.executescript(_SETTINGS)
         self._lock = threading.Lock()
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def use(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
                 yield self._connection
             except sqlite3.OperationalError as error:
                 raise UnavailableError(f"SQLite: {error}") from error
 
+
+class Database:
+    """Two connections, which threads take in turns. Reads never wait for a write."""
+
+    def __init__(self, path: Path) -> None:
+        self._writer, self._reader = _Shared(path), _Shared(path)
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """All that is read within the block is of one moment."""
+        with self._reader.use() as connection, connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    def rewrite(self) -> None:
+        """Leaves no deleted byte in the file or its log. Split pages keep old cells until then."""
+        with self._writer.use() as connection:
+            connection.execute("VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(FULL)")  # Reads go on during the long part.
+            with self._reader.use():
+                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise UnavailableError("SQLite: another process is reading the file")
+
     @contextmanager
     def writing(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
         """A power cut can undo the last transactions that were not `durable`, newest first."""
-        with self.reading() as connection:
+        with self._writer.use() as connection:
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
 
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        for shared in self._reader, self._writer:
+            with shared.use() as connection:
+                connection.close()
+
+
+def with_rows(
+    connection: sqlite3.Connection, statement: str, *columns: Iterable[object]
+) -> list[Any]:
+    """Runs a statement whose `{}` stands for many rows of `VALUES`, and returns what it selects.
+
+    `executemany` gives up the interpreter for each row, and must then wait to have it back.
+    Write `INSERT OR FAIL`, or SQLite keeps a journal for each statement.
+    """
+    row, width = f"({','.join('?' * len(columns))})", len(columns)
+    values, at = [*chain.from_iterable(zip(*columns, strict=True))], 0
+    found: list[Any] = []
+    while left := (len(values) - at) // width:
+        count = min(1 << left.bit_length() - 1, _ROWS_A_STATEMENT)  # Few sizes to compile.
+        some = values[at : (at := at + count * width)]
+        found += connection.execute(statement.format(",".join([row] * count)), some)
+    return found
 
 
 @contextmanager
@@ -76,12 +124,9 @@ def open_database(folder: Path) -> Iterator[Database]:
         raise InputError(f"Another ctm-stream is already using {folder}") from None
     try:
         path.touch(mode=0o600)
-        database = Database(sqlite3.connect(path, isolation_level=None, check_same_thread=False))
-        try:
-            _prepare(database, path)
+        _prepare(path)
+        with closing(Database(path)) as database:
             yield database
-        finally:
-            database.close()
     finally:
         lock.release()
 
@@ -105,13 +150,10 @@ def copy_database(folder: Path, into: Path) -> None:
         raise StateError(f"{path} cannot be copied: {error}") from None
 
 
-def _prepare(database: Database, path: Path) -> None:
+def _prepare(path: Path) -> None:
     try:
-        with database.reading() as connection:
-            connection.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;"
-                "PRAGMA cache_size = -131072; PRAGMA wal_autocheckpoint = 16384"
-            )
+        with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
             if version := connection.execute("PRAGMA user_version").fetchone()[0]:
                 check_format(version)
             else:

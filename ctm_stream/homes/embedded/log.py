@@ -9,11 +9,11 @@ from itertools import starmap
 
 from msgspec import Struct
 
-from ctm_stream.errors import UnavailableError
-from ctm_stream.homes.embedded.database import Database
+from ctm_stream.homes.embedded.database import Database, with_rows
 from ctm_stream.pipeline.ports import BY_LEARNER, RETENTION_SECONDS, Parcel, Span, Topic
 
 _ONE = "topic = ? AND part = ?"
+_BULK, _GAP_SECONDS, _FILL_SECONDS = 1000, 0.02, 0.5
 
 
 class Row(Struct, gc=False):
@@ -27,6 +27,8 @@ class SqliteLog:
     def __init__(self, database: Database, partitions: int = 1) -> None:
         self.database = database
         self.grown = {topic: asyncio.Event() for topic in Topic}
+        self.sending = self.last_sent = 0
+        """Responses that are being appended now, and those of the last append."""
         with database.writing() as connection:
             counts = {topic: partitions if topic in BY_LEARNER else 1 for topic in Topic}
             connection.executemany(
@@ -35,7 +37,13 @@ class SqliteLog:
             )
 
     async def append(self, parcels: Sequence[Parcel]) -> None:
-        await asyncio.to_thread(self._append, parcels)
+        sent = sum(len(parcel.keys) for parcel in parcels if parcel.topic == Topic.RESPONSES)
+        self.sending += sent
+        try:
+            await asyncio.to_thread(self._append, parcels)
+        finally:
+            self.sending -= sent
+        self.last_sent = sent or self.last_sent
         for topic in {parcel.topic for parcel in parcels}:
             self.grown[topic].set()
             self.grown[topic] = asyncio.Event()
@@ -75,31 +83,32 @@ class SqliteLog:
         return offsets
 
     async def scrub(self) -> None:
-        def rewrite() -> None:
-            with self.database.reading() as connection:
-                connection.execute("VACUUM")  # Split pages keep old index cells until then.
-                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise UnavailableError("SQLite: another process is reading the file")
-
-        await asyncio.to_thread(rewrite)
+        await asyncio.to_thread(self.database.rewrite)
 
 
 def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
     where = topic, part = str(parcel.topic), parcel.partition
     (end,) = connection.execute(f"SELECT end FROM spans WHERE {_ONE}", where).fetchone()
     connection.execute(f"UPDATE spans SET end = ? WHERE {_ONE}", [end + len(parcel.keys), *where])
-    rows = [
-        (topic, part, offset, now, key, value)
-        for offset, (key, value) in enumerate(zip(parcel.keys, parcel.values, strict=True), end)
-    ]
-    connection.executemany("INSERT INTO log VALUES (?,?,?,?,?,?)", rows)
+    offsets = range(end, end + len(parcel.keys))
+    shared = ([value] * len(offsets) for value in (topic, part, now))
+    columns = *shared, offsets, parcel.keys, parcel.values
+    with_rows(
+        connection,
+        "INSERT OR FAIL INTO log (topic, part, time, offset, key, value) VALUES {}",
+        *columns,
+    )
     if topic != Topic.RESPONSES and None in parcel.values:
         # The control topic's readers keep its entries, so they must see the tombstone itself.
         last = -1 if topic == Topic.CONTROL else 0
         connection.executemany(
             f"DELETE FROM log INDEXED BY log_keys WHERE topic != 'responses' AND {_ONE} "
             "AND key = ? AND offset <= ?",
-            [(*where, row[4], row[2] + last) for row in rows if row[5] is None],
+            [
+                (*where, key, offset + last)
+                for offset, key, value in zip(offsets, parcel.keys, parcel.values, strict=True)
+                if value is None
+            ],
         )
 
 
@@ -131,6 +140,24 @@ class SqliteReader:
         self._acknowledged: Mapping[int, int] = {}
 
     async def poll(self, wait: float, most: int) -> dict[int, list[Row]]:
+        """A bulk sender waits for every commit, so it is given time to fill the scorer's batch.
+
+        One who waits for its scores has a single append outstanding, and is not held up.
+        """
+        log, batches = self._log, await self._poll(wait, most)
+        deadline = time.monotonic() + _FILL_SECONDS
+        while self._topic == Topic.RESPONSES and time.monotonic() < deadline:
+            size = sum(map(len, batches.values()))
+            if not _BULK <= size < most or (size <= log.last_sent and not log.sending):
+                break
+            more = await self._poll(_GAP_SECONDS, most - size)
+            if not (more or log.sending):
+                break
+            for part, rows in more.items():
+                batches.setdefault(part, []).extend(rows)
+        return batches
+
+    async def _poll(self, wait: float, most: int) -> dict[int, list[Row]]:
         grown = self._log.grown[self._topic]
         if batches := await self._fetch(most):
             return batches

@@ -5,14 +5,12 @@ import sqlite3
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ctm_stream.errors import ForeignStoreError, WipedError
-from ctm_stream.homes.checks import REPLY_SECONDS
-from ctm_stream.homes.embedded.database import Database
-from ctm_stream.pipeline.ports import REBUILDING, Commit, FencedError, Position
-
-_KEYS_A_QUERY = 900
+from ctm_stream.homes.embedded.database import Database, with_rows
+from ctm_stream.homes.embedded.replies import Replies
+from ctm_stream.pipeline.ports import REBUILDING, Commit, Fence, FencedError, Position, Store
 
 
 def _position(connection: sqlite3.Connection, partition: int) -> Position | None:
@@ -26,27 +24,58 @@ def _counts(connection: sqlite3.Connection, group: str, names: Sequence[str]) ->
     return [(connection.execute(query, [group, name]).fetchone() or [0])[0] for name in names]
 
 
-class SqliteStore:
+def _read(
+    connection: sqlite3.Connection, partition: int, keys: Sequence[bytes]
+) -> list[bytes | None]:
+    ordered = sorted(keys)  # Neighbours in the index share its pages.
+    rows = with_rows(
+        connection,
+        f"SELECT column1, value FROM (VALUES {{}}) CROSS JOIN state "
+        f"ON part = {partition:d} AND key = column1",
+        map(bytearray, ordered),  # sqlite3 binds these without looking for an adapter.
+    )
+    return [*map(dict(rows).get, keys)]
+
+
+def _commit(connection: sqlite3.Connection, fence: Fence, commit: Commit) -> None:
+    moved = connection.execute(
+        "UPDATE positions SET offset = ?, outbox = ? WHERE part = ? AND owner = ? AND offset = ?",
+        [commit.offset, commit.outbox, *fence],
+    )
+    if not moved.rowcount:
+        raise FencedError
+    partition, writes = fence.partition, commit.writes.items()
+    kept = sorted([key for key, value in writes if value is not None])
+    with_rows(
+        connection,
+        "INSERT OR FAIL INTO state VALUES {} "
+        "ON CONFLICT (part, key) DO UPDATE SET value = excluded.value",
+        [partition] * len(kept),
+        map(bytearray, kept),
+        [bytearray(commit.writes[key] or b"") for key in kept],
+    )
+    connection.executemany(
+        "DELETE FROM state WHERE part = ? AND key = ?",
+        [(partition, key) for key, value in writes if value is None],
+    )
+
+
+class SqliteStore(Store):
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._replies: dict[tuple[int, str], tuple[float, list[bytes]]] = {}
+        self._replies = Replies()
         self._held: OrderedDict[str, tuple[float, bytes]] = OrderedDict()
-        self._replying, self._holding = threading.Lock(), threading.Lock()
+        self._holding = threading.Lock()
 
-    def read(
-        self, partition: int, keys: Sequence[bytes], *, rebuilding: bool = False
-    ) -> list[bytes | None]:
-        found: dict[bytes, bytes] = {}
+    def read_many(
+        self, keys: Mapping[int, Sequence[bytes]], *, rebuilding: bool = False
+    ) -> dict[int, list[bytes | None]]:
+        whole = "SELECT 1 FROM positions WHERE part = ? AND offset != ?"
         with self._database.reading() as connection:
-            whole = "SELECT 1 FROM positions WHERE part = ? AND offset != ?"
-            if not (rebuilding or connection.execute(whole, [partition, REBUILDING]).fetchone()):
-                raise WipedError(partition)
-            for at in range(0, len(keys), _KEYS_A_QUERY):
-                some = keys[at : at + _KEYS_A_QUERY]
-                marks = ",".join("?" * len(some))
-                query = f"SELECT key, value FROM state WHERE part = ? AND key IN ({marks})"
-                found.update(connection.execute(query, [partition, *some]))
-        return [*map(found.get, keys)]
+            for partition in () if rebuilding else keys:
+                if not connection.execute(whole, [partition, REBUILDING]).fetchone():
+                    raise WipedError(partition)
+            return {partition: _read(connection, partition, own) for partition, own in keys.items()}
 
     def position(self, partition: int) -> Position | None:
         with self._database.reading() as connection:
@@ -74,38 +103,22 @@ class SqliteStore:
             connection.execute("REPLACE INTO positions VALUES (?,?,?,?,?)", [partition, *claimed])
         return claimed
 
-    def commit(self, partition: int, owner: str, expected: int, commit: Commit) -> None:
-        writes = commit.writes.items()
+    def commit_many(self, commits: Mapping[Fence, Commit]) -> None:
         with self._database.writing() as connection:
-            moved = connection.execute(
-                "UPDATE positions SET offset = ?, outbox = ? "
-                "WHERE part = ? AND owner = ? AND offset = ?",
-                [commit.offset, commit.outbox, partition, owner, expected],
-            )
-            if not moved.rowcount:
-                raise FencedError
-            connection.executemany(
-                "INSERT INTO state VALUES (?,?,?) "
-                "ON CONFLICT (part, key) DO UPDATE SET value = excluded.value",
-                [(partition, key, value) for key, value in writes if value is not None],
-            )
-            connection.executemany(
-                "DELETE FROM state WHERE part = ? AND key = ?",
-                [(partition, key) for key, value in writes if value is None],
-            )
-        now = time.monotonic()
-        with self._replying:
-            replies = {key: kept for key, kept in self._replies.items() if kept[0] > now}
+            for fence, commit in commits.items():
+                _commit(connection, fence, commit)
+        for fence, commit in commits.items():
             for token, reply in commit.replies.items():
-                replies.setdefault((partition, token), (now + REPLY_SECONDS, []))[1].append(reply)
-            self._replies = replies
+                self._replies.put((fence.partition, token), reply)
 
-    def clear_outbox(self, partition: int, owner: str, expected: int) -> None:
-        self.commit(partition, owner, expected, Commit(expected, {}, None, {}))
+    def clear_outboxes(self, fences: Sequence[Fence]) -> None:
+        self.commit_many({fence: Commit(fence.offset, {}, None, {}) for fence in fences})
 
-    def take_replies(self, partition: int, token: str) -> list[bytes]:
-        with self._replying:
-            return self._replies.pop((partition, token), (0, []))[1]
+    async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
+        return await self._replies.take((partition, token), seconds)
+
+    def is_full(self, partitions: int) -> bool:
+        return False  # The log is in the same file, and refuses by itself.
 
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
         with self._database.reading() as connection:

@@ -1,6 +1,7 @@
 """A partition's records as one batch sees them: the store, under its own uncommitted writes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
@@ -13,28 +14,54 @@ Read: TypeAlias = Callable[[Sequence[bytes]], list[bytes | None]]
 T = TypeVar("T")
 
 pack = msgspec.msgpack.Encoder().encode
+_decoder: Callable[[Any], msgspec.msgpack.Decoder[Any]] = cache(msgspec.msgpack.Decoder)
 
 
 def _nothing(keys: Sequence[bytes]) -> list[bytes | None]:
     return [None] * len(keys)
 
 
+def over(
+    known: Mapping[bytes, bytes | None], read: Read, keys: Sequence[bytes]
+) -> list[bytes | None]:
+    """Reads only the keys that are not known."""
+    if not known or known.keys().isdisjoint(keys):
+        return read(keys) if keys else []
+    unknown = [key for key in keys if key not in known]
+    stored = iter(read(unknown) if unknown else ())
+    return [known[key] if key in known else next(stored) for key in keys]
+
+
 class Draft:
     """With no store to read, it is a whole partition in memory."""
 
-    def __init__(self, read: Read = _nothing) -> None:
-        self._read = read
+    def __init__(self, read: Read = _nothing, labels: set[int] | None = None) -> None:
+        self._read = self._read_store = read
         self.writes: dict[bytes, bytes | None] = {}
+        self.labels = set() if labels is None else labels
+        """Keys of labels known to be here. They hold for a later draft if this is committed."""
+
+    def of(self, learner: bytes) -> "Draft":
+        """The draft of the learner's partition."""
+        return self
+
+    def marks(self, learners: Sequence[bytes]) -> list[bytes]:
+        """What to add to a key that is no learner's, to find it in each one's partition."""
+        return [b""] * len(learners)
+
+    def parts(
+        self, learners: Sequence[bytes], whose: Ints
+    ) -> list[tuple["Draft", list[int] | slice]]:
+        """Each partition's draft, with the places in `whose` that index its learners."""
+        return [(self, slice(None))]
+
+    def read_ahead(self, likely: Sequence[bytes]) -> None:
+        """Reads these now, in one round trip, for later calls to find."""
+        found = dict(zip(likely, self._read_store(likely), strict=True))
+        self._read = partial(over, found, self._read_store)
 
     def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        if not keys:
-            return []
-        writes = self.writes
-        if writes.keys().isdisjoint(keys):
-            return self._read(keys)
-        unwritten = [key for key in keys if key not in writes]
-        stored = iter(self._read(unwritten) if unwritten else ())
-        return [writes[key] if key in writes else next(stored) for key in keys]
+        return over(self.writes, self._read, keys)
 
     def get(self, key: bytes) -> bytes | None:
         return self.get_many([key])[0]
@@ -43,14 +70,15 @@ class Draft:
         self.writes.update(zip(keys, values, strict=True))
 
     def put(self, key: bytes, value: bytes | None) -> None:
-        self.writes[key] = value
+        self.put_many([key], [value])
 
     def delete(self, keys: Iterable[bytes]) -> None:
-        self.writes.update(dict.fromkeys(keys))
+        gone = dict.fromkeys(keys)
+        self.put_many(gone, gone.values())
 
     def load(self, keys: Sequence[bytes], kind: type[T], empty: Callable[[], T]) -> list[T]:
         """MessagePack records, with `empty()` for each absent one."""
-        decode = msgspec.msgpack.Decoder(kind).decode
+        decode = _decoder(kind).decode
         return [empty() if value is None else decode(value) for value in self.get_many(keys)]
 
     def save(self, keys: Iterable[bytes], values: Iterable[object]) -> None:
@@ -62,7 +90,7 @@ def to_array(values: Sequence[bytes | None], dtype: np.dtype[Any]) -> Records:
     return np.array([value or b"" for value in values], f"S{dtype.itemsize}").view(dtype)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _extents(words: Ints) -> tuple[Ints, Ints]:
     starts = np.arange(len(words)) * 4 * words.shape[1]
     stops = np.empty_like(starts)

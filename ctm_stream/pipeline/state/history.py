@@ -14,7 +14,7 @@ from ctm_stream.pipeline.state.heads import ANSWER, CHUNK, HEAD, Heads, take
 _TAIL_AT = HEAD.itemsize - CHUNK * ANSWER.itemsize
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def clocks(latest: Floats, learner: Ints, time: Floats) -> tuple[Floats, Ints]:
     """Each arriving answer's place in time, and how many of its learner's came late before it.
 
@@ -33,7 +33,7 @@ def clocks(latest: Floats, learner: Ints, time: Floats) -> tuple[Floats, Ints]:
     return clock, stage
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _append(heads: Ints, count: Ints, learner: Ints, answers: Ints) -> tuple[Ints, Ints]:
     """Returns the chunks that filled, as (learner, number) and as (byte of the answer, answer)."""
     size = answers.shape[1]

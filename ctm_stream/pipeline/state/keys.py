@@ -4,7 +4,7 @@ A key is a letter, then fixed fields, then users' text. The text always comes la
 split, so no id can pass for another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import add
 
 from ctm_stream.model.arrays import Ints
@@ -27,6 +27,11 @@ def joined(
     return [*map(add, firsts, lasts)]
 
 
+def learner_of(key: bytes) -> bytes:
+    """Whose record a learner's key names. Where it has fields, the first colon ends them."""
+    return key.partition(b":")[2] if key[0] in b"SIJH" else key[1:]
+
+
 def head(learner: bytes) -> bytes:
     return b"L" + learner
 
@@ -42,6 +47,12 @@ def skill_names(learner: bytes) -> bytes:
 
 def page(table: bytes, number: int, learner: bytes = b"") -> bytes:
     return b"%b%d:%b" % (table, number, learner)
+
+
+def first_records(learner: bytes, skill_keys: Iterable[int]) -> list[bytes]:
+    """All that an answer on these skills reads of a learner with a short history."""
+    own = [head(learner), skill_names(learner), page(IDS, 0, learner), page(ITEMS, 0, learner)]
+    return own + [skill(key, learner) for key in skill_keys]
 
 
 def chunk(number: int, learner: bytes) -> bytes:

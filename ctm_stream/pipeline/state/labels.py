@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import xxhash
 
-from ctm_stream.model.arrays import Records
+from ctm_stream.model.arrays import Ints, Records
 from ctm_stream.model.responses import Label, Responses
 from ctm_stream.pipeline.state import keys, lists
 from ctm_stream.pipeline.state.draft import Draft
@@ -17,13 +17,12 @@ def label_key(label: Label) -> int:
     return xxhash.xxh3_64_intdigest(msgspec.json.encode(label))
 
 
-def register(draft: Draft, stored: set[int], labels: list[Label], label_keys: list[int]) -> None:
-    """Puts new labels in the store. `stored` remembers which need no looking up."""
-    if stored.issuperset(label_keys):
+def register(draft: Draft, labels: list[Label], label_keys: list[int], used: Ints) -> None:
+    """Puts those of the labels that `used` indexes in the store, if they are new."""
+    stored = draft.labels
+    unsure = {label_keys[at]: labels[at] for at in used.tolist() if label_keys[at] not in stored}
+    if not unsure:
         return
-    unsure = {
-        key: label for key, label in zip(label_keys, labels, strict=True) if key not in stored
-    }
     found = draft.get_many([*map(keys.label, unsure)])
     new = {
         keys.label(key): msgspec.json.encode(label)

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from ctm_stream.model.arrays import Bools, Ints, Records
+from ctm_stream.model.links import number_pairs
 from ctm_stream.model.state import MEMORY
 from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft, to_array, to_values
@@ -35,7 +36,18 @@ ITEMS = Table(keys.ITEMS, "item_level", 2 + MEMORY.itemsize // 4, 48)
 """The model's memory of each item."""
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
+def _lay_out(owner: Ints, key: Ints, mask: Ints) -> tuple[Ints, Ints, Ints, Ints, int]:
+    """Each key's page; each page's owner and index into the page numbers; those numbers; and the
+    most distinct keys that one page gets."""
+    number = key & mask
+    page, first = number_pairs(owner, number)
+    which, distinct = number_pairs(number[first], np.zeros_like(first))
+    room = np.bincount(page[number_pairs(page, key)[1]]).max()
+    return page, owner[first], which, number[first[distinct]], room
+
+
+@njit(cache=True)
 def _find_or_insert(pages: Ints, page: Ints, key: Ints) -> tuple[Ints, Bools]:
     place = np.empty(len(key), np.int64)
     found = np.empty(len(key), np.bool_)
@@ -63,17 +75,11 @@ class Slots:
     def __init__(self, draft: Draft, table: Table, heads: Heads, owner: Ints, key: Ints) -> None:
         key = np.maximum(key, 1).astype("<u8")
         mask = (1 << heads.rows[table.level][owner].astype(np.int64)) - 1
-        wanted, page, room = np.unique(
-            owner << 32 | key.view(np.int64) & mask, return_inverse=True, return_counts=True
-        )
-        if room.max() > table.load:  # Repeats of a key share a slot, and every page gets this room.
-            distinct = np.unique(np.stack([page, key.view(np.int64)]), axis=1)
-            room = np.bincount(distinct[0])
-        numbers, which = np.unique(wanted & 0xFFFFFFFF, return_inverse=True)
+        page, page_owner, which, numbers, room = _lay_out(owner, key.view(np.int64), mask)
         prefixes = [keys.page(table.prefix, number) for number in numbers.tolist()]
-        self._keys = keys.joined(prefixes, which, heads.names, wanted >> 32)
+        self._keys = keys.joined(prefixes, which, heads.names, page_owner)
         self._draft = draft
-        self._pages = _read(draft, table, self._keys, int(room.max()))
+        self._pages = _read(draft, table, self._keys, room)
         self._slots = self._pages.reshape(-1, table.words)
         self._place, self.found = _find_or_insert(self._pages, page, key.view("<u4").reshape(-1, 2))
 

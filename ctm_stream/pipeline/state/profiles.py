@@ -1,6 +1,7 @@
 """What is kept of a learner besides answers: their cohorts, name and corrections."""
 
 from collections.abc import Iterable, Sequence
+from operator import add
 
 import numpy as np
 from msgspec import Struct
@@ -35,8 +36,9 @@ def open_heads(draft: Draft, learners: list[bytes]) -> Heads:
     heads = Heads.load(draft, learners)
     new = np.flatnonzero(~heads.rows["known"])
     if len(new):
-        marks = [keys.erased(learner_digest(learners[slot])) for slot in new.tolist()]
-        heads.rows["erased"][new] = draft.load(marks, float, lambda: -np.inf)
+        names = [learners[slot] for slot in new.tolist()]
+        erased = map(add, map(keys.erased, map(learner_digest, names)), draft.marks(names))
+        heads.rows["erased"][new] = draft.load([*erased], float, lambda: -np.inf)
         heads.rows["latest"][new] = -np.inf
     return heads
 
@@ -46,8 +48,12 @@ def introduce(draft: Draft, heads: Heads, slots: Iterable[int]) -> None:
     slots = [*slots]
     if slots:
         names = [heads.names[slot] for slot in slots]
-        (first,) = lists.extend(draft, {keys.LEARNERS: [name.decode() for name in names]})
-        draft.save(map(keys.profile, names), map(Profile, range(first, first + len(names))))
+        by_list: dict[bytes, list[bytes]] = {}
+        for name, mark in zip(names, draft.marks(names), strict=True):
+            by_list.setdefault(keys.LEARNERS + mark, []).append(name)
+        additions = {key: [*map(bytes.decode, new)] for key, new in by_list.items()}
+        for new, first in zip(by_list.values(), lists.extend(draft, additions), strict=True):
+            draft.save(map(keys.profile, new), map(Profile, range(first, first + len(new))))
         heads.rows["known"][slots] = True
 
 
