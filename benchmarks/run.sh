@@ -20,7 +20,12 @@ environment() {
 }
 
 irt() { environment irt mirt==1.2.0 cogtraitmodel==0.2.2 catsim==0.21.0; }
-bkt() { environment bkt pyBKT==1.4.3 'scikit-learn<1.8' 'numpy<2.4'; }
+# pyBKT's wheel is pure Python. Its source builds the fast version, if numpy is there first.
+bkt() {
+    own=$(environment bkt 'scikit-learn<1.8' 'numpy<2.4' pandas requests setuptools wheel)
+    "$own" -m pip install --quiet --no-build-isolation --no-binary pyBKT pyBKT==1.4.3 >&2
+    echo "$own"
+}
 quix() { environment quix -c constraints.txt -e . quixstreams==3.28.1; }
 
 rscript() {
@@ -49,7 +54,7 @@ for group; do
         run interfaces.gateway
         ;;
     routes)
-        run integration.routes
+        run interfaces.growth
         run dashboard.open_class
         ;;
     adaptive) run adaptive.library --peer "$(irt)" ;;

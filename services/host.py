@@ -17,7 +17,6 @@ from typing import TypeAlias
 
 import faust
 import mode
-from uvicorn.loops.auto import auto_loop_factory
 
 from ctm_services.monitoring.logs import start_logging
 from ctm_services.monitoring.probes import serve_probes
@@ -131,5 +130,4 @@ def run(settings: Settings, *services: Service, log_level: int = logging.INFO) -
     start_logging(log_level)
     if settings.metrics_port is not None:
         serve_probes(settings.host, settings.metrics_port)
-    with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
-        runner.run(_run(settings, services))
+    asyncio.run(_run(settings, services))

@@ -1,6 +1,6 @@
-"""`ctm-stream serve` over HTTP, in both homes: bulk ingest, and answering then asking.
+"""The service over HTTP, in both homes: bulk ingest, and answering then asking.
 
-python -m benchmarks.interfaces.gateway [embedded] [cluster]
+python -m benchmarks.interfaces.gateway [embedded] [cluster] [cluster-serve]
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from deploy.local import Kafka, Redis, free_port
 
 INGEST = Workload(20_000, 60_000, 200_000)
 PAIRS_A_SECOND, PAIR_SECONDS = 200, 20
+SETUPS = {"embedded": ["serve"], "cluster": ["gateway", "scorer"], "cluster-serve": ["serve"]}
 
 
 async def post(session: aiohttp.ClientSession, path: str, body: bytes, status: int) -> None:
@@ -75,17 +76,18 @@ async def measure(home: str, port: int) -> None:
 
 
 def main() -> None:
-    for home in sys.argv[1:] or ("embedded", "cluster"):
+    for setup in sys.argv[1:] or SETUPS:
         with ExitStack() as stack:
             folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
             save_bank(BANK, bank := folder / "bank.json")
             settings = {"bank": str(bank), "data": str(folder)}
-            if home == "cluster":
+            if setup != "embedded":
                 kafka, redis = stack.enter_context(Kafka()), stack.enter_context(Redis())
                 settings = installation(kafka.brokers, redis.url, bank)
             settings |= {"port": str(port), "api_key": "benchmark", "wait_seconds": "50"}
-            with running(settings, OURS, "serve", "--frozen"):
-                asyncio.run(measure(home, port))
+            for command in SETUPS[setup]:
+                stack.enter_context(running(settings | {"frozen": "1"}, OURS, command))
+            asyncio.run(measure(setup, port))
 
 
 if __name__ == "__main__":

@@ -29,9 +29,9 @@ from deploy.local import Kafka, Redis, free_port
 CASES = {
     "usual": Workload(100_000, 500_000, 500_000),
     "hot": Workload(1, 50_000, 300_000),
-    "many": Workload(2_000_000, 200_000, 500_000),
+    "many": Workload(2_000_000, 2_000_000, 500_000, in_turn=True),
     "long": Workload(100, 500_000, 200_000),
-    "memory": Workload(2_000, 100_000, 300_000),
+    "memory": Workload(5_000, 500_000, 500_000),
 }
 PEERS = {
     "Quix Streams": (Workload(100_000, 100_000, 250_000), ["quix"]),
@@ -47,6 +47,8 @@ class Cost(NamedTuple):
     rate: float
     resident: int
     stored: int
+    """What Redis grew by, in bytes, its own buffers included."""
+    in_keys: int
 
     def __str__(self) -> str:
         return (
@@ -81,10 +83,11 @@ def measure(kafka: Kafka, bank: Path, workload: Workload, *command: str) -> Cost
                 marks.append([done, time.monotonic(), *map(cpu_seconds, processes)])
             resident = worker.memory_info().rss
         memory = redis.client().info("memory")
+        keys = [redis.client().memory_usage(key, samples=0) for key in redis.client().scan_iter()]
     done, wall, *cpu = (end - start for start, end in zip(*marks, strict=True))
     own, in_redis, in_kafka = (seconds / done * 1e6 for seconds in cpu)
     stored = memory["used_memory"] - memory["mem_not_counted_for_evict"] - empty
-    return Cost(own, in_redis, in_kafka, done / wall, resident, stored)
+    return Cost(own, in_redis, in_kafka, done / wall, resident, stored, sum(keys))
 
 
 def main() -> None:
@@ -97,8 +100,8 @@ def main() -> None:
         ours = {}
         for name in options.cases or CASES:
             ours[name] = cost = measure(kafka, bank, CASES[name], OURS, "scorer")
-            stored = cost.stored / CASES[name].learners
-            print(f"{name}: {cost}; Redis {stored:,.0f} bytes a learner", flush=True)
+            keys, whole = (size / CASES[name].learners for size in (cost.in_keys, cost.stored))
+            print(f"{name}: {cost}; {keys:,.0f} bytes a learner in keys, {whole:,.0f} in all")
         for name, (workload, (module, *rest)) in PEERS.items() if options.python else ():
             command = options.python, "-m", f"benchmarks.stream.peers.{module}", *rest
             cost, usual = measure(kafka, bank, workload, *command), ours["usual"]

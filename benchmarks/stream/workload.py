@@ -31,6 +31,8 @@ class Workload(NamedTuple):
     before: int
     """Responses that build up state and warm the worker, and are not measured."""
     measured: int
+    in_turn: bool = False
+    """Each learner answers once first, so that all of them are stored."""
 
     def batches(self, size: int = 20_000) -> Iterator[list[Response]]:
         random, total = np.random.default_rng(0), self.before + self.measured
@@ -39,6 +41,8 @@ class Workload(NamedTuple):
         for start in range(0, total, size):
             count = min(size, total - start)
             learner = random.integers(self.learners, size=count)
+            if self.in_turn and start < self.learners:
+                learner = np.arange(start, start + count) % self.learners
             item = random.integers(len(BANK.items), size=count)
             right = random.random(count) < chances[item, cell[learner]]
             rows = zip(learner.tolist(), item.tolist(), right.tolist(), strict=True)

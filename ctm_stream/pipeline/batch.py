@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import xxhash
+from numba import njit
 
 from ctm_stream.formats.incoming import Response
 from ctm_stream.model.arrays import Bools, Floats, Ints
@@ -34,6 +35,7 @@ def text_keys(texts: Sequence[str]) -> Ints:
     return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
 
 
+@njit(cache=True)
 def _mix(state: Ints, word: Ints) -> Ints:
     state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ state >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)

@@ -2,7 +2,9 @@
 
 from bisect import bisect
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate, chain, pairwise
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +23,9 @@ class Run(NamedTuple):
     """Responses of one partition's learners, each with an id or a time."""
 
     decision: Decision
-    sent: Sequence[Response]
-    offsets: Sequence[int]
-    received: Sequence[float]
+    sent: list[Response]
+    offsets: list[int]
+    received: list[float]
 
 
 def score(runs: Sequence[Run], read: ReadMany | None = None) -> None:
@@ -34,7 +36,7 @@ def score(runs: Sequence[Run], read: ReadMany | None = None) -> None:
         assert read is not None
         homes = {r.learner.encode(): run.decision.partition for run in runs for r in run.sent}
         draft = JointDraft({d.partition: d.draft for d, *_ in runs}, homes, read)
-    sent, offsets, received = ([*chain(*each)] for each in [*zip(*runs, strict=True)][1:])
+    sent, offsets, received = (reduce(add, each) for each in [*zip(*runs, strict=True)][1:])
     batch = from_messages(scoring, sent, offsets, received)
     scored = step(draft, scoring, batch)
     first.scored.append((batch, scored))

@@ -49,7 +49,7 @@ class Heads(NamedTuple):
 
     @classmethod
     def load(cls, draft: Draft, names: list[bytes]) -> Self:
-        return cls(names, to_array(draft.get_many([*map(keys.head, names)]), HEAD))
+        return cls(names, to_array(draft.get_many(keys.heads(names)), HEAD))
 
     def one(self, slot: int) -> "Heads":
         """A view of one learner."""
@@ -59,7 +59,7 @@ class Heads(NamedTuple):
         names, rows = self
         if slots is not None and len(slots) < len(names):
             names, rows = [names[slot] for slot in slots.tolist()], take(rows, slots)
-        draft.put_many(map(keys.head, names), to_values(rows))
+        draft.put_many(keys.heads(names), to_values(rows))
 
 
 def take(records: Records, rows: Ints) -> Records:

@@ -36,6 +36,10 @@ def head(learner: bytes) -> bytes:
     return b"L" + learner
 
 
+def heads(learners: Iterable[bytes]) -> list[bytes]:
+    return [*map(head(b"").__add__, learners)]
+
+
 def skill(skill_key: int, learner: bytes = b"") -> bytes:
     """With no learner, the prefix of this skill's keys."""
     return b"S%x:%b" % (skill_key, learner)

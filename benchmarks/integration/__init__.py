@@ -1,1 +1,0 @@
-"""The routes that platforms and dashboards call."""
