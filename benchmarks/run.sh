@@ -26,7 +26,8 @@ bkt() {
     "$own" -m pip install --quiet --no-build-isolation --no-binary pyBKT pyBKT==1.4.3 >&2
     echo "$own"
 }
-quix() { environment quix -c constraints.txt -e . quixstreams==3.28.1; }
+# Quix cannot take all our pins, but it runs our filter, so it gets the same compiler.
+quix() { environment quix -e . quixstreams==3.28.1 "$(grep -o '^numba==[^ ]*' constraints.txt)"; }
 
 rscript() {
     [ -e "$peers/r/bin/Rscript" ] ||
