@@ -13,6 +13,10 @@ class UnavailableError(CtmError):
     """The log or the store cannot be reached. Trying again may work."""
 
 
+class NoRoomError(UnavailableError):
+    """The store refused a write because it is out of memory."""
+
+
 class StateError(CtmError):
     """What is stored cannot be trusted or read. Going on would give wrong numbers."""
 

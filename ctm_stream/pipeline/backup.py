@@ -20,12 +20,13 @@ from ctm_stream.pipeline.intake import name_untimed
 from ctm_stream.pipeline.partitioning import partitions_of
 from ctm_stream.pipeline.ports import Home, Log, Parcel, Record, Topic, scan
 from ctm_stream.pipeline.rebuild import rebuild
+from ctm_stream.pipeline.room import FULL
 from ctm_stream.pipeline.scorer import GROUP
 from ctm_stream.pipeline.sorted_ledger import sorted_ledger
 from ctm_stream.pipeline.submit import submit
 
 _RESTORE = "restore"
-_LOCAL = ("installation", "calibration", "erasing", rescoring.RESCORING, _RESTORE)
+_LOCAL = (FULL, "installation", "calibration", "erasing", rescoring.RESCORING, _RESTORE)
 """Kinds of control entry that speak of one log's partitions and offsets."""
 _FIRST_OFFSET = -(2**52)
 """Restored entries count up from here, so they precede every response of their new home."""

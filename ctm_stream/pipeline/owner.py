@@ -9,6 +9,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import aclosing
@@ -96,9 +97,12 @@ class Claim:
     decided: int = 0
     """Ahead of `offset` while a batch is being committed, whose writes are `uncommitted`."""
     uncommitted: Mapping[bytes, bytes | None] = field(default_factory=dict)
+    taken: int = 0
+    """Ahead of that while records wait for their turn."""
     snapshot: int = FIRST_SNAPSHOT
     labels: set[int] = field(default_factory=set)
     turn: _Turn | None = None
+    since: float = field(default_factory=time.monotonic)
 
     @property
     def fence(self) -> Fence:
@@ -122,7 +126,7 @@ class Owner:
         position = await self._in_thread(
             partial(self._store.claim, partition, claim.token, installation, create=unused)
         )
-        claim.offset = claim.published = claim.decided = position.offset
+        claim.offset = claim.published = claim.decided = claim.taken = position.offset
         if partition < self._control.installation.partitions:
             await self._check_continuity(claim, (await self._log.spans(Topic.RESPONSES))[partition])
         claim.snapshot = await self._in_thread(lambda: snapshot_number(self._draft(claim)))

@@ -180,9 +180,6 @@ class Store(Protocol):
     async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
         """Some of those that have been committed. If there are none, waits up to that long."""
 
-    def is_full(self, partitions: int) -> bool:
-        """Whether it refuses writes for want of room, while the log would still take them."""
-
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
         """Counters that all gateways share. They are in no ledger, so a wipe starts them anew."""
 

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import attrgetter
 from typing import Any
 
-from ctm_stream.errors import WipedError
+from ctm_stream.errors import NoRoomError, WipedError
+from ctm_stream.pipeline import room
 from ctm_stream.pipeline.control import Control
 from ctm_stream.pipeline.decision import Decision
 from ctm_stream.pipeline.owner import Claim, OutdatedError, Owner, Shares
@@ -21,6 +22,8 @@ GROUP = "scorer"
 _OFFSET = attrgetter("offset")
 _UPKEEP_SECONDS = 1.0
 _REMARK_SECONDS = 10.0
+_TRIAL_SECONDS = 2.0
+"""A claim that has lasted this long has had room for its first commit."""
 _THREADS = 3
 _SHARED_BELOW = 1000
 """A step and its round trips cost as much as 50 responses, so smaller batches are joined."""
@@ -108,8 +111,9 @@ class Scorer:
         shares = {}
         for partition, records in batches.items():
             claim = self.claims.get(partition)
-            if claim and records and records[-1].offset >= claim.offset:
-                shares[claim] = records[bisect_left(records, claim.offset, key=_OFFSET) :]
+            if claim and records and records[-1].offset >= claim.taken:
+                shares[claim] = records[bisect_left(records, claim.taken, key=_OFFSET) :]
+                claim.taken = records[-1].offset + 1
         return shares
 
     async def _each(self, jobs: Iterable[tuple[list[int], Coroutine[Any, Any, None]]]) -> None:
@@ -124,6 +128,8 @@ class Scorer:
                 for partition in partitions:
                     self.claims.pop(partition, None)
             elif result is not None:
+                if isinstance(result, NoRoomError):
+                    await room.note_full(self._control, partitions[0])
                 raise result
 
     async def _claim(self, member: Member, owner: Owner, partition: int) -> None:
@@ -148,6 +154,8 @@ class Scorer:
         await self._each(([claim.partition], owner.check(claim)) for claim in idle)
         # A rebuild relies on this: all that came of the responses before these is published.
         await member.acknowledge({p: claim.published for p, claim in self.claims.items()})
+        tried = time.monotonic() - _TRIAL_SECONDS
+        await room.note_room(self._control, [p for p, c in self.claims.items() if c.since < tried])
         for partition in sorted(self.lost):
             if await asyncio.to_thread(self._home.store.position, partition):
                 logger.info("Partition %d is back in the store", partition)

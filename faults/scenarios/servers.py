@@ -11,6 +11,8 @@ from faults.launcher import require, until
 from faults.rig import is_plain
 from faults.scenario import scenario
 
+_ROOM = 100_000
+
 
 async def start_scoring(rig):
     """Returns two scorers. The calibrator sweeps up what a replay publishes of erased learners."""
@@ -90,12 +92,12 @@ async def redis_fails_over(rig):
 
 @scenario()
 async def redis_full(rig):
-    scorer, _ = await start_scoring(rig)
+    """Scoring fills it, so it refuses commits while it still takes small writes."""
+    await start_scoring(rig)
     with rig.redis.client() as client:
         async with rig.traffic():
             await _busy(rig)
-            client.config_set("maxmemory", client.info("memory")["used_memory"] // 2)
-            await scorer.says("maxmemory")
+            client.config_set("maxmemory", client.info("memory")["used_memory"] + _ROOM)
 
             async def is_refused():
                 reply = await rig.http.post("/v1/responses", content=_again(rig))

@@ -8,9 +8,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from fastapi import Depends, HTTPException, Request, Response
 
-from ctm_services.monitoring.watch import WATCH
 from ctm_services.settings import Settings
-from ctm_stream.errors import FullError
 from ctm_stream.formats.incoming import UNREADABLE, why_unreadable
 from ctm_stream.formats.limits import MAX_BATCH, MAX_BODY_BYTES
 from ctm_stream.pipeline.access import Keys
@@ -39,12 +37,6 @@ async def _gateway(request: Request) -> Gateway:
 
 
 Running = Annotated[Gateway, Depends(_gateway)]
-
-
-def check_room() -> None:
-    """A full store does not mend by itself, so senders keep their responses until it has room."""
-    if WATCH.is_full:
-        raise FullError
 
 
 async def read_body(request: Request) -> bytes:

@@ -13,6 +13,7 @@ from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.formats.incoming import Regrade, Share, Text, Void
 from ctm_stream.formats.receipts import Receipt, Receipts
+from ctm_stream.pipeline.room import check_room
 from ctm_stream.pipeline.submit import submit, submit_and_wait
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
@@ -51,6 +52,7 @@ async def post_corrections(request: Request, gateway: Running, wait: Wait = Fals
     """One correction or an array. One that comes before its response is `pending` until then."""
     read = [*map(_read, split(await read_body(request)))]
     good = [each for each in read if not isinstance(each, Receipt)]
+    check_room(gateway.control)
     partitions, results = len(gateway.reading.partitions), None
     if good and wait:
         seconds = gateway.settings.wait_seconds

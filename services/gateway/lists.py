@@ -20,6 +20,7 @@ from ctm_stream.formats.limits import MAX_BATCH, MAX_SKILLS
 from ctm_stream.formats.snapshot import Listing
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
 from ctm_stream.pipeline import catalogue
+from ctm_stream.pipeline.room import check_room
 from ctm_stream.pipeline.submit import submit, submit_and_wait
 
 router = APIRouter(tags=["Catalogue and rosters"], dependencies=[ADMIN])
@@ -129,6 +130,7 @@ async def remove_from_catalogue(gateway: Running, item: Name) -> None:
 
 
 async def _enrol(gateway: Gateway, orders: Sequence[Enrol]) -> Response:
+    check_room(gateway.control)
     partitions, applied = len(gateway.reading.partitions), True
     for first in range(0, len(orders), MAX_BATCH):
         some, seconds = orders[first : first + MAX_BATCH], gateway.settings.wait_seconds

@@ -9,20 +9,13 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
-from ctm_services.gateway.context import (
-    Running,
-    as_json,
-    check_batch,
-    check_room,
-    decode,
-    read_body,
-    split,
-)
+from ctm_services.gateway.context import Running, as_json, check_batch, decode, read_body, split
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.formats.limits import MAX_TEXT
 from ctm_stream.formats.senders import caliper, xapi
 from ctm_stream.formats.senders.verdict import Verdict
 from ctm_stream.pipeline.dead_letters import keep_rejected
+from ctm_stream.pipeline.room import check_room
 from ctm_stream.pipeline.submit import submit, submit_and_wait
 
 router = APIRouter(tags=["Send"])
@@ -45,7 +38,7 @@ class _Intake:
         self, source: str, read: Callable[[list[msgspec.Raw]], list[Verdict]]
     ) -> Response:
         gateway, body = self._gateway, await read_body(self._request)
-        check_room()
+        check_room(gateway.control)
         verdicts = await asyncio.to_thread(lambda: read(split(bytes(decode(body, msgspec.Raw)))))
         answer = as_json(verdicts if self._explain else [verdict.id for verdict in verdicts])
         rejected = [verdict for verdict in verdicts if verdict.action == "reject"]

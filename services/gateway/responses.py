@@ -8,11 +8,12 @@ from fastapi import Response as HttpResponse
 
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
-from ctm_services.gateway.context import Running, as_json, check_room, read_body, split
+from ctm_services.gateway.context import Running, as_json, read_body, split
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.formats.incoming import Response, SentResponse, decode_response
 from ctm_stream.formats.receipts import Receipt, Receipts
+from ctm_stream.pipeline.room import check_room
 from ctm_stream.pipeline.submit import deliver, give_ids
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
@@ -46,7 +47,7 @@ def answer(read: Sequence[object], receipts: list[Receipt], waited: bool) -> Htt
 async def post_responses(request: Request, gateway: Running, wait: Wait = False) -> HttpResponse:
     """One response or an array. 202 once they are durable; with `wait`, 200 and their scores."""
     read = _read(await read_body(request))
-    check_room()
+    check_room(gateway.control)
     good = [each for each in read if isinstance(each, Response)]
     give_ids(good)
     seconds = gateway.settings.wait_seconds if wait else None

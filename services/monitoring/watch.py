@@ -21,8 +21,6 @@ _HUNG_SECONDS = 120.0
 class Watch:
     def __init__(self) -> None:
         self.history: deque[Progress] = deque(maxlen=int(_KEPT_SECONDS / _PERIOD_SECONDS))
-        self.is_full = False
-        """The store had no room at the last look."""
         self._tried: float | None = None
         self._whole = False
 
@@ -47,14 +45,13 @@ class Watch:
             try:
                 await self._look(runtime)
             except CtmError:
-                self._whole = self.is_full = False  # The jobs that need the servers log the cause.
+                self._whole = False  # The jobs that need the servers log the cause.
             else:
                 self._whole = True
             await asyncio.sleep(_PERIOD_SECONDS)
 
     async def _look(self, runtime: Runtime) -> None:
         home, control = runtime.home, runtime.control
-        self.is_full = await asyncio.to_thread(home.store.is_full, control.installation.partitions)
         self.history.append(now := await progress(home, control.clock()))
         metrics.LAG.set(now.lag)
         metrics.OUTBOX.set(now.outbox)

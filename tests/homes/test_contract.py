@@ -101,7 +101,6 @@ async def test_partitions_are_read_and_committed_together(home):
         store.commit_many({Fence(0, "me", 2): change, Fence(1, "stale", 2): change})
     assert store.read(1, [b"k"]) == [b"1"]
     assert (store.position(0).offset, *store.read(0, [b"k"])) in [(2, b"0"), (3, b"new")]
-    assert not store.is_full(2)
 
 
 async def test_a_reply_reaches_each_request_that_waits_for_it(home):

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 from ctm_stream.homes.embedded.home import open_embedded
-from ctm_stream.pipeline.ports import Commit
+from ctm_stream.pipeline.ports import Commit, Parcel, Topic
 from tests.integration.tools import answer, command, every_page, get, kept_events, learn, produce
 from tests.support.data import lesson
 from tests.support.stack import eventually
@@ -87,6 +87,15 @@ def test_an_erased_id_is_in_no_byte_of_the_data_folder(embedded, bank_file):
         "?"
     ]
     assert get(embedded.http, "/v1/cohorts")["cohorts"] == [{"cohort": "c", "learners": 270}]
+
+
+async def test_responses_that_were_refused_and_cut_leave_no_copy(tmp_path):
+    async with open_embedded(tmp_path) as (log, _):
+        sent = [b"pupil-who-was-erased"] * 500
+        await log.append([Parcel(Topic.RESPONSES, 0, sent, [body * 9 for body in sent])])
+        async with log.join(Topic.RESPONSES, "scorer") as member:
+            await member.acknowledge({0: len(sent)})
+    assert sent[0] not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
 
 
 async def test_a_scrub_leaves_no_stale_copy_from_a_page_split(tmp_path):

@@ -41,7 +41,6 @@ def connect(url: str) -> Iterator[Any]:
         "retry": Retry(NoBackoff(), 0),
         "socket_connect_timeout": 3,
         "socket_timeout": 8,
-        "socket_read_size": 2**20,
     }
     try:
         client: Any = redis.Redis.from_url(url, **options, command_packer=_Packer())

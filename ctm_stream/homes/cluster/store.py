@@ -5,18 +5,25 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, starmap
 from typing import Any
 
 import redis
 
-from ctm_stream.errors import ForeignStoreError, InputError, UnavailableError, WipedError
+from ctm_stream.errors import (
+    ForeignStoreError,
+    InputError,
+    NoRoomError,
+    UnavailableError,
+    WipedError,
+)
 from ctm_stream.homes.checks import REPLY_SECONDS, check_format
 from ctm_stream.pipeline.ports import REBUILDING, Commit, Fence, FencedError, Position, Store
 from ctm_stream.pipeline.state import STORE_FORMAT
 
-_WAITERS, _TURN_SECONDS = 48, 0.25
-"""So many requests wait for a reply at once, each on a connection. More than that take turns."""
+_WAITERS, _TURN_SECONDS, _POLL_SECONDS = 48, 0.25, 0.05
+"""So many requests wait for a reply at once, each on a connection. Any more poll for theirs."""
 _PRESENT = b"format"
 """A field of every whole partition's state, which tells an absent record from a lost one."""
 
@@ -96,6 +103,8 @@ def translated() -> Iterator[None]:
         yield
     except redis.AuthenticationError as error:
         raise InputError(f"Redis refused the password in CTM_REDIS_URL: {error}") from None
+    except redis.OutOfMemoryError as error:
+        raise NoRoomError(f"Redis: {error}") from error
     except (redis.RedisError, redis.exceptions.RedisClusterException) as error:
         raise UnavailableError(f"Redis: {error}") from error
 
@@ -117,6 +126,7 @@ class RedisStore(Store):
             client.register_script, (_CLAIM, _POSITION, _RESET, _COUNT)
         )
         self._waiters = ThreadPoolExecutor(_WAITERS, "reply")
+        self._free = asyncio.Semaphore(_WAITERS)
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -210,24 +220,23 @@ class RedisStore(Store):
         self._fenced(_CLEAR, [(self._keys(p), [owner, expected]) for p, owner, expected in fences])
 
     async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
-        def pop() -> list[bytes]:
+        key, loop = self._key(partition, f"reply:{token}"), asyncio.get_running_loop()
+
+        def pop(*, wait: bool) -> list[bytes]:
             with self._calling():
-                found = self._client.blpop([self._key(partition, f"reply:{token}")], _TURN_SECONDS)
+                if not wait:
+                    return self._client.lpop(key, 10_000) or []
+                found = self._client.blpop([key], _TURN_SECONDS)
             return [found[1]] if found else []
 
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                return await asyncio.get_running_loop().run_in_executor(self._waiters, pop)
+                if self._free.locked():
+                    await asyncio.sleep(_POLL_SECONDS)
+                    return await asyncio.to_thread(pop, wait=False)
+                async with self._free:
+                    return await loop.run_in_executor(self._waiters, partial(pop, wait=True))
         return []
-
-    def is_full(self, partitions: int) -> bool:
-        """Asks each partition's server for a write that changes nothing."""
-        with self._calling():
-            try:
-                self._send([("SET", self._key(p, "room"), "", "XX") for p in range(partitions)])
-            except redis.OutOfMemoryError:
-                return True
-        return False
 
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
         with self._calling():

@@ -18,8 +18,8 @@ FILE_NAME = "ctm.sqlite"
 _ROWS_A_STATEMENT = 512
 
 _SETTINGS = """
-PRAGMA secure_delete = FAST; PRAGMA cache_size = -131072; PRAGMA cache_spill = 65536;
-PRAGMA wal_autocheckpoint = 16384;
+PRAGMA cache_size = -131072; PRAGMA cache_spill = 65536;
+PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = 268435456;
 """
 _SCHEMA = f"""
 BEGIN;
@@ -82,10 +82,16 @@ class Database:
                     raise UnavailableError("SQLite: another process is reading the file")
 
     @contextmanager
-    def writing(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
-        """A power cut can undo the last transactions that were not `durable`, newest first."""
+    def writing(
+        self, *, durable: bool = False, zeroing: bool = True
+    ) -> Iterator[sqlite3.Connection]:
+        """A power cut can undo the last transactions that were not `durable`, newest first.
+
+        Without `zeroing`, pages that it frees keep their bytes until the next `rewrite`.
+        """
         with self._writer.use() as connection:
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.execute(f"PRAGMA secure_delete = {'ON' if zeroing else 'FAST'}")
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection

@@ -104,7 +104,8 @@ class SqliteStore(Store):
         return claimed
 
     def commit_many(self, commits: Mapping[Fence, Commit]) -> None:
-        with self._database.writing() as connection:
+        # What it frees is of learners who are here, and whose erasure would rewrite the file.
+        with self._database.writing(zeroing=False) as connection:
             for fence, commit in commits.items():
                 _commit(connection, fence, commit)
         for fence, commit in commits.items():
@@ -116,9 +117,6 @@ class SqliteStore(Store):
 
     async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
         return await self._replies.take((partition, token), seconds)
-
-    def is_full(self, partitions: int) -> bool:
-        return False  # The log is in the same file, and refuses by itself.
 
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
         with self._database.reading() as connection:

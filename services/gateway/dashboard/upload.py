@@ -9,11 +9,12 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND, MaybeName, Name
-from ctm_services.gateway.context import Running, as_json, check_room, read_body
+from ctm_services.gateway.context import Running, as_json, read_body
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import ReadOptions, ResponseFile, read_responses
 from ctm_stream.formats.times import DateStyle
 from ctm_stream.pipeline.file_messages import messages
+from ctm_stream.pipeline.room import check_room
 from ctm_stream.pipeline.submit import submit
 
 router = APIRouter()
@@ -47,7 +48,7 @@ async def upload(
     """`cohort` is for the rows that name none."""
     options = ReadOptions(max_score=max_score, dates=dates, max_bytes=MAX_UNPACKED_BYTES)
     file = await asyncio.to_thread(_read, await read_body(request), name, options)
-    check_room()
+    check_room(gateway.control)
     batches = messages(file, _BATCH, live=False)
     while batch := await asyncio.to_thread(next, batches, None):
         for response in batch:
