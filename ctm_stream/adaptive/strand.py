@@ -11,8 +11,9 @@ from ctm_stream.model.arrays import Bools, Floats, Records
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.grid import deviation, likelihood, mean, normalised
 from ctm_stream.model.lanes import kernel, load, store
+from ctm_stream.model.standards import meet
 from ctm_stream.model.state import CELLS
-from ctm_stream.model.summary import summarise
+from ctm_stream.model.summary import above_threshold, summarise
 from ctm_stream.psychometrics.information import from_mastery, to_mastery
 
 Reason: TypeAlias = Literal["length", "precision", "decision", "exhausted", "capped", "no_items"]
@@ -45,10 +46,19 @@ def _moments(states: Records, shared_rows: Records) -> tuple[float, float]:
 
 @kernel
 def _condition(
-    states: Records, shared_rows: Records, item_rows: Records, row: int, score: float
+    states: Records,
+    shared_rows: Records,
+    skill_rows: Records,
+    item_rows: Records,
+    skill_row: int,
+    row: int,
+    score: float,
+    named: bool,
 ) -> tuple[float, float]:
-    state = states[0]
-    store(state.posterior, normalised(load(state.posterior) * likelihood(item_rows[row], score)))
+    state, item = states[0], item_rows[row]
+    store(state.posterior, normalised(load(state.posterior) * likelihood(item, score)))
+    if named:
+        meet(state, skill_rows[skill_row], item)
     return _moments(states, shared_rows)
 
 
@@ -71,8 +81,10 @@ class Strand:
     def answer(self, place: int, score: float) -> None:
         """The filter's update within a sitting. Not even rounding moves it against the answer."""
         model, before = self.pool.model, self.mastery
-        row = self.pool.rows[place]
-        after, self.sd = _condition(self.state, model.shared, model.items, row, score)
+        tables = model.shared, model.skills, model.items
+        named = self.pool.skill is not None  # Otherwise the whole bank is the standard.
+        rows = self.pool.skill_row, self.pool.rows[place]
+        after, self.sd = _condition(self.state, *tables, *rows, score, named)
         backwards = after > before if score == 0 else score == 1 and after < before
         self.mastery = before if backwards else after
         self.given[place] = self.seen[place] = True
@@ -86,8 +98,9 @@ class Strand:
         rules = model.skills[self.pool.skill_row]
         if self.answers < max(policy.min_length, rules["min_answers"]):
             return None
-        above = rules["high"]
-        if policy.cut is not None:
+        if policy.cut is None:
+            above = above_threshold(model, self.state, self.pool.skill_row)
+        else:
             cut = to_mastery(model.bank, policy.cut)
             above = np.clip(np.arange(1, CELLS + 1) - cut * CELLS, 0, 1)
         chance = float(self.posterior @ above)

@@ -55,7 +55,7 @@ def _date(skill: Record, side: int, old: float, new: float, level: float) -> Non
 
 @inlined
 def watch(
-    skill: Record, rules: Record, fit: Grid, calibrated: bool, moves: bool, shared: Record
+    skill: Record, rules: Record, item: Record, fit: Grid, moves: bool, shared: Record
 ) -> tuple[float, float]:
     """Take in an answer's likelihood. Returns the evidence of a rise and that of a fall.
 
@@ -67,14 +67,14 @@ def watch(
         _start(skill, theta * 0.0 + 1 / COARSE)
         skill.ruler = max(round(rules.ruler), 1)
     seen = skill.watched
-    skill.watched = min(seen + (calibrated or seen > 0), _UNIT)
-    if not calibrated:
+    skill.watched = min(seen + (item.calibrated or seen > 0), _UNIT)
+    if not item.calibrated:
         skill.skipped = min(skill.skipped + 3, 8)
         return 0.0, 0.0
     skill.skipped = max(skill.skipped - 1, 0)
     steady, risen, fallen = load(skill.steady), load(skill.risen), load(skill.fallen)
     if moves and seen > 0:
-        chance = (_unchanged(min(skill.spent, seen - 1)) - _unchanged(seen)) / _JUMPS
+        chance = (_unchanged(min(skill.spent, seen - 1)) - _unchanged(seen)) * item.trust / _JUMPS
         up = from_below(shifted(steady, _SKIPPED), 1.0) * chance
         down = from_above(shifted(steady, _SKIPPED_DOWN), 1.0) * chance
         level = total(steady * theta) / total(steady)
@@ -102,14 +102,17 @@ def report_change(event: Record, skill: Record, side: int, shared: Record) -> No
 
 
 @inlined
-def rules_out(skill: Record, region: Grid, confidence: float) -> bool:
-    """Whether the detectors, if they saw the latest answers, doubt that mastery is in a region.
+def chance_within(skill: Record, region: Grid) -> float:
+    """That mastery is in a region, having stayed as it was or risen once.
 
     The filter expects learning after every answer, so that sooner or later a lucky run of a steady
-    learner passes for it. The detectors expect less and less. Their flat start favours the ends of
-    the scale, for which they are allowed only a quarter of the risk.
+    learner passes for it. The detectors expect less and less.
     """
-    if skill.ruler == 0 or skill.skipped > 0:
-        return False
     grid = load(skill.steady) * _unchanged(skill.spent) + load(skill.risen)
-    return bool(total(grid * paired(region)) / (2 * total(grid)) < (3 + confidence) / 4)
+    return float(total(grid * paired(region)) / (2 * total(grid)))
+
+
+@inlined
+def chance_stayed_within(skill: Record, region: Grid) -> float:
+    """That mastery is in a region, if it has not changed since the last event."""
+    return float(total(load(skill.steady) * paired(region)) / 2)

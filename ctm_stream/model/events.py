@@ -6,7 +6,7 @@ import numpy as np
 
 from ctm_stream.model import standards
 from ctm_stream.model.arrays import Records
-from ctm_stream.model.changes import report_change, rules_out, watch
+from ctm_stream.model.changes import chance_stayed_within, chance_within, report_change, watch
 from ctm_stream.model.grid import quantile
 from ctm_stream.model.lanes import Grid, Record, inlined, load, total
 from ctm_stream.model.state import ANNOUNCED, CONFIDENT, DOUBTFUL, MASTERED, STRUGGLING
@@ -26,6 +26,10 @@ EVENT = np.dtype(
 STILL_MASTERED = 0.3
 """A skill stays mastered until the chance that it is falls below this."""
 STRUGGLING_ON, STRUGGLING_OFF = 0.9, 0.3
+_DETECTORS_RISK, _RUN_RISK = 1 / 4, 1 / 2
+"""Shares of 1 − confidence. Both tests ignore the prior, under which few are near the top."""
+_LOST = 1e-3
+"""After a decline, mastery may be announced again once its chance has been as low as this."""
 
 
 @inlined
@@ -51,6 +55,24 @@ def _passes(skill: Record, bit: int, before: Grid, region: Grid, bar: float) -> 
 
 
 @inlined
+def _confirmed(skill: Record, rules: Record, high: Grid) -> bool:
+    """Whether the filter's belief in mastery rests on more than a lucky run.
+
+    The detectors say so, or else a run that a learner on the threshold would hardly have had by
+    now. A run serves where it is the whole history, or on items that the detectors pass over.
+    """
+    risk = 1 - rules.confidence
+    grown = skill.events[GROWTH] > skill.events[DECLINE]  # Then they are hardly a steady learner.
+    if chance_within(skill, high) >= 1 - risk * (1.0 if grown else _DETECTORS_RISK):
+        return True
+    if skill.streak < (1 if skill.skipped else skill.answers):
+        return False
+    success = standards.passing_score(skill, rules)
+    runs = 1 + (skill.answers - skill.streak) * (1 - success)
+    return bool(runs * success**skill.streak <= risk * _RUN_RISK)
+
+
+@inlined
 def detect(
     skill: Record,
     rules: Record,
@@ -66,25 +88,28 @@ def detect(
     """Follow a counted answer, writing up to two events from `count` on. Returns the new count."""
     right, rise = score > 0.5, 0.0
     if not shared.static:
-        rise, fall = watch(skill, rules, fit, item.calibrated, moves, shared)
+        rise, fall = watch(skill, rules, item, fit, moves, shared)
         kind = GROWTH if rise > fall else DECLINE
         if max(rise, fall) > shared.evidence and right == (kind == GROWTH):
             _open(events[count], kind, skill, rules)
             report_change(events[count], skill, kind, shared)
             count += 1
-            skill.flags &= ~(STRUGGLING if kind == GROWTH else ANNOUNCED | MASTERED)
+            skill.flags &= ~(STRUGGLING if kind == GROWTH else MASTERED)
 
     posterior = load(skill.posterior)
     high, low = standards.high(skill, rules, shared), standards.low(skill, rules, shared)
     confident = _passes(skill, CONFIDENT, before, high, rules.confidence)
-    confident = confident and (shared.static or not rules_out(skill, high, rules.confidence))
-    if confident and right and skill.answers >= rules.min_answers:
+    confident = confident and right and skill.answers >= rules.min_answers
+    if confident and (shared.static or _confirmed(skill, rules, high)):
         if not skill.flags & ANNOUNCED:
             _open(events[count], MASTERY, skill, rules)
             count += 1
         skill.flags |= MASTERED | ANNOUNCED
     elif total(posterior * high) < STILL_MASTERED:
         skill.flags &= ~MASTERED
+        declined = skill.events[DECLINE] >= skill.events[MASTERY] > 0
+        if declined and chance_stayed_within(skill, high) < _LOST:
+            skill.flags &= ~ANNOUNCED
 
     doubtful = _passes(skill, DOUBTFUL, before, low, STRUGGLING_ON)
     practice = skill.watched if skill.events[GROWTH] + skill.events[DECLINE] else skill.answers

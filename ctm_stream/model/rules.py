@@ -22,7 +22,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     threshold: Share = 0.75
     """A skill is mastered at this score or above..."""
-    confidence: Confidence = 0.9
+    confidence: Confidence = 0.95
     """...with this probability..."""
     min_answers: Count = 3
     """...after this many answers."""

@@ -4,7 +4,8 @@ A bank may not say which items a skill has, as when only the responses name skil
 the learner has met in it then stand for the skill, which every partition can know alike.
 """
 
-from ctm_stream.model.lanes import Grid, Record, at_least, inlined, load, store
+from ctm_stream.model.arrays import Records
+from ctm_stream.model.lanes import Grid, Record, at_least, inlined, kernel, load, store
 
 
 @inlined
@@ -27,14 +28,38 @@ def expected(skill: Record, rules: Record) -> Grid:
 
 
 @inlined
+def _score_at(curve: Record, threshold: float) -> float:
+    """A threshold as an expected score. The curve's ends lie half a cell beyond its values."""
+    last = len(curve) - 1
+    bottom, top = 1.5 * curve[0] - 0.5 * curve[1], 1.5 * curve[last] - 0.5 * curve[last - 1]
+    return float(bottom + threshold * (top - bottom))
+
+
+@inlined
+def passing_score(skill: Record, rules: Record) -> float:
+    """The expected score of a learner on the threshold of mastery."""
+    return _score_at(skill.met if _by_items_met(skill, rules) else rules.expected, rules.threshold)
+
+
+@inlined
 def _above(curve: Record, threshold: float, shared: Record) -> Grid:
-    cells = len(curve)
-    level, k = curve[0] + threshold * (curve[cells - 1] - curve[0]), 1
+    """How much of each cell lies where the curve passes a threshold. The top cell always does."""
+    cells, level, k = len(curve), _score_at(curve, threshold), 1
     while k < cells - 1 and curve[k] < level:
         k += 1
-    cut = k + 0.5 - min(max((curve[k] - level) / max(curve[k] - curve[k - 1], 1e-9), 0.0), 1.0)
+    cut = k + 0.5 - min(max((curve[k] - level) / max(curve[k] - curve[k - 1], 1e-9), 0.0), 1.5)
     share = at_least(load(shared.theta) * cells + (0.5 - min(cut, cells - 1.0)), 0.0)
     return share - at_least(share - 1.0, 0.0)
+
+
+@kernel
+def set_regions(skill_rows: Records, shared_rows: Records) -> None:
+    """Fills in `high` and `low` from each row's mean curve."""
+    shared = shared_rows[0]
+    for i in range(len(skill_rows)):
+        rules = skill_rows[i]
+        store(rules.high, _above(rules.expected, rules.threshold, shared))
+        store(rules.low, 1.0 - _above(rules.expected, shared.struggling_threshold, shared))
 
 
 @inlined

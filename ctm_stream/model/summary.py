@@ -105,3 +105,15 @@ def starting(model: Model, learner: Records, row: int) -> Floats:
     skills = np.zeros(1, SKILL)
     _start(model.skills[row:], model.shared, learner, skills)
     return np.asarray(posterior(skills)[0])
+
+
+@kernel
+def _high(skill_rows: Records, shared_rows: Records, skills: Records, cells: Records) -> None:
+    store(cells[0].posterior, standards.high(skills[0], skill_rows[0], shared_rows[0]))
+
+
+def above_threshold(model: Model, skill: Records, row: int) -> Floats:
+    """(64,): how much of each cell counts as mastered, for one learner's record of a skill."""
+    cells = np.zeros(1, SKILL)
+    _high(model.skills[row:], model.shared, skill, cells)
+    return np.asarray(posterior(cells)[0])

@@ -14,12 +14,18 @@ from ctm_stream.model.priors import prior_cells, transfer_matrix
 from ctm_stream.model.readout import READOUT, set_readout
 from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.rules import Rules, SkillRules
+from ctm_stream.model.standards import set_regions
 from ctm_stream.model.state import CELLS, COARSE
 
 DEFAULT_ITEM = (6.0, 0.45, 0.1, 0.95)
 """α, β, γ and δ of an item when the bank holds none."""
 LEAST_CHANCE = 1e-9
 RULER_UNIT = 255
+_HALF_TRUSTED = 50
+"""An item that was fitted to so many answers needs twice the evidence of a change.
+
+Such items shrink toward each other, so that a step from hard ones to easy ones looks like growth.
+"""
 
 THETA = midpoints(CELLS)
 _GRID = ("<f4", (CELLS,))
@@ -31,6 +37,7 @@ ITEM_ROW = np.dtype(
         ("wrong", *_GRID),
         ("chance", "<f4"),  # Of success, for a learner of whom nothing is known.
         ("doubt", "<f4"),  # 1 for an item that was fitted to nothing, and 0 for a given one.
+        ("trust", "<f4"),  # The detectors' prior chance of a change here is cut to this share.
         ("counts", "?"),
         ("calibrated", "?"),
     ],
@@ -107,6 +114,7 @@ class Model:
 
         self.shared = _shared(bank, rules)
         self.skills = _skill_rows(rules, names, expected)
+        set_regions(self.skills, self.shared)
         self.skills["listed"] = sizes[:, 0] > 0
         shifts = [bank.dynamics.ruler_shifts.get(name, 0.0) for name in names] + [0.0]
         self.skills["ruler"] = np.clip(expected.mean(1) - shifts, 0, 1) * RULER_UNIT
@@ -162,14 +170,8 @@ def _item_rows(bank: Bank, unknown: int) -> Records:
     known["calibrated"] = [UNCALIBRATED not in item.flags for item in bank.items]
     answers = [math.inf if item.answers is None else item.answers for item in bank.items]
     known["doubt"] = doubt(np.array(answers, float))
+    known["trust"] = 1 / (1 + (_HALF_TRUSTED / np.maximum(np.array(answers, float), 1)) ** 2)
     return rows
-
-
-def _share_above(curve: Floats, threshold: float) -> Floats:
-    """How much of each cell lies where the curve, rescaled from its ends, passes a threshold."""
-    level = curve[0] + threshold * (curve[-1] - curve[0])
-    cut = np.interp(level, np.maximum.accumulate(curve), [0.0, *THETA, 1.0])
-    return np.clip(np.arange(1, CELLS + 1) - min(cut * CELLS, CELLS - 1), 0, 1)
 
 
 def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:
@@ -179,9 +181,6 @@ def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:
     rows["confidence"] = [each.confidence or rules.confidence for each in own]
     rows["min_answers"] = [each.min_answers or rules.min_answers for each in own]
     rows["threshold"] = [each.threshold or rules.threshold for each in own]
-    for row, curve in zip(rows, expected, strict=True):
-        row["high"] = _share_above(curve, row["threshold"])
-        row["low"] = 1 - _share_above(curve, rules.struggling_threshold)
     rows["tilt"] = 1
     return rows
 

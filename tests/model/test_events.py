@@ -10,12 +10,16 @@ from hypothesis import strategies as st
 
 from benchmarks.events import scenarios as made
 from benchmarks.events.detection import events_of, reached
+from benchmarks.events.recalibration import cohort
+from ctm_stream.adaptive.policy import Policy
+from ctm_stream.adaptive.tester import Tester
+from ctm_stream.calibration.fit import calibrate
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.filter import EVENT_KINDS, advance
 from ctm_stream.model.links import lay_out, run
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.model.state import MEMORY
-from ctm_stream.model.summary import summarise
+from ctm_stream.model.summary import above_threshold, summarise
 from ctm_stream.model.tables import Model
 
 BANK = made.true_bank(np.random.default_rng(0))
@@ -87,14 +91,65 @@ def test_easier_items_are_not_growth(random, known):
     assert reached(responses, bank, "growth") <= 0.05
 
 
-def test_mastered_is_right_and_does_not_flap(random):
-    levels = random.beta(2, 2, LEARNERS)
+def test_easier_items_are_not_growth_under_a_bank_fitted_to_the_class_itself(random):
+    shares = []
+    for _ in range(6):
+        item = made.hard_then_easy(random, BANK, 1)[[0] * 40]
+        responses = made.answered(random, BANK, made.steady(random.beta(2, 2, 40), 60), item)
+        shares.append(reached(responses, calibrate(responses), "growth"))
+    assert np.mean(shares) <= 0.03
+
+
+@pytest.mark.parametrize("kind", ["given", "fitted", "static", "empty"])
+def test_mastered_is_right_and_does_not_flap(random, kind):
+    bank = EMPTY_BANK if kind == "empty" else BANK
+    if kind in ("fitted", "static"):
+        bank = calibrate(cohort(random, BANK, 400, answers=50), static=kind == "static")
+    levels = random.beta(2, 2, 3 * LEARNERS)
     first, counts = events_of(
-        made.answered(random, BANK, made.steady(levels, 300)), BANK, "mastered"
+        made.answered(random, BANK, made.steady(levels, 300)), bank, "mastered"
     )
-    assert len(first) > 100
+    assert len(first) > 250
     assert np.mean(made.rescaled_score(BANK, levels[[*first]]) >= Rules().threshold) >= 0.9
-    assert counts.total() < 1.05 * len(first)
+    assert counts.total() < 1.01 * len(first)
+
+
+def test_mastery_that_was_really_lost_is_announced_again(random):
+    path = made.alike(300, [0.9] * 40 + [0.3] * 30 + [0.9] * 50)
+    counts = events_of(made.answered(random, BANK, path), BANK, "mastered")[1]
+    assert sum(count == 2 for count in counts.values()) > 0.8 * 300
+
+
+def test_uncalibrated_items_give_mastery_no_sooner_than_calibrated_ones():
+    def answers_needed(bank):
+        outcome = run(Model(bank), scripted([1] * 30)).outcome
+        assert kinds(outcome) == ["mastered"]
+        return outcome.events["last_answer"][0]
+
+    assert answers_needed(BANK) <= answers_needed(EMPTY_BANK) == 13
+
+
+@pytest.mark.parametrize("difficulty", [0.05, 0.5, 0.95])
+def test_a_threshold_is_the_same_whether_or_not_the_bank_lists_the_skill(random, difficulty):
+    listed = made.true_bank(random, 10, (difficulty - 0.03, difficulty + 0.03))
+    bare = Bank(items=tuple(msgspec.structs.replace(i, skills=()) for i in listed.items))
+    responses = made.responses_of(listed, np.arange(10)[None], np.ones((1, 10)))
+    for model in (Model(listed), Model(bare)):
+        above = above_threshold(model, run(model, responses).skills, model.skill_row(made.SKILL))
+        cut = 1 - above.mean()
+        assert made.rescaled_score(listed, cut) == pytest.approx(Rules().threshold, abs=0.002)
+
+
+@pytest.mark.parametrize("met", [slice(10, 50), slice(120, 160)])
+def test_a_test_decides_on_mastery_with_the_event_on_a_skill_that_is_not_listed(met):
+    items = tuple(msgspec.structs.replace(item, skills=()) for item in BANK.items)
+    bank, item = Bank(items=items, static=True), np.arange(len(items))[None, met]
+    outcome = run(Model(bank), made.responses_of(BANK, item, np.ones(item.shape))).outcome
+    test, decisions = Tester(bank, Policy(min_length=1), skill=made.SKILL).start(), []
+    for each in items[met]:
+        test.answer(each.id, 1)
+        decisions.append(test.estimate.mastered)
+    assert decisions.index(True) == outcome.events["row"][0]
 
 
 @pytest.mark.parametrize("difficulty", [0.05, 0.5, 0.9])
