@@ -5,10 +5,19 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 HIDDEN = 64
+ITEM_FEATURES = (
+    *("one", "surprise_0", "surprise_1", "surprise_2", "success_0", "success_1", "lead_0"),
+    *("lead_2", "overall_odds", "answers", "recent_ease", "skill_odds", "skill_answers"),
+    *("skill_recent_0", "skill_recent_2", "skill_recent_4"),
+)
+"""What an item's own weights multiply. Bank files list the weights in this order."""
 
 Chance: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
 Layer: TypeAlias = Annotated[tuple[Weight, ...], msgspec.Meta(max_length=HIDDEN)]
+ItemWeights: TypeAlias = Annotated[
+    tuple[Weight, ...], msgspec.Meta(min_length=len(ITEM_FEATURES), max_length=len(ITEM_FEATURES))
+]
 
 DEFAULT_WEIGHTS = {"ease": 1.0, "skill_odds": 0.7, "overall_odds": 0.3, "item_lead": 1.0}
 
@@ -38,13 +47,16 @@ class Feature(msgspec.Struct, frozen=True, kw_only=True):
 class Readout(msgspec.Struct, frozen=True, kw_only=True):
     """Turns what the filter knows into the chance of success. It never alters mastery.
 
-    The log-odds are  Σ direct · x + output · max(0, Σ hidden · x)  over the features x.
+    The log-odds are  Σ direct · x + output · max(0, Σ hidden · x)  over the features x,
+    plus the item's own weights times its `ITEM_FEATURES`.
     """
 
     features: dict[str, Feature] = msgspec.field(
         default_factory=lambda: {name: Feature(direct=w) for name, w in DEFAULT_WEIGHTS.items()}
     )
     output: Layer = ()
+    items: dict[str, ItemWeights] | msgspec.UnsetType = msgspec.UNSET
+    """Unset, not empty, so that a bank without them keeps its bytes, by whose hash it is known."""
 
 
 class Dynamics(msgspec.Struct, frozen=True, kw_only=True):

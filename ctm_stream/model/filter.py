@@ -207,7 +207,7 @@ def forward(
                     event.mastery, event.sd = out.mastery[link], out.sd[link]
             out.answers[link] = skill.answers
         plain = shared.static or shared.exact
-        out.predicted[r] = chance if plain else read_out(x, shared.readout)
+        out.predicted[r] = chance if plain else read_out(x, shared.readout, item)
         out.retry[r] = retry
         if counts:
             remember_row(x, learner, item, score, chance)

@@ -1,11 +1,12 @@
-"""From an answer's features to its chance of success: a linear term and one hidden layer."""
+"""From an answer's features to its chance: a linear term, a hidden layer and the item's term."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from ctm_stream.model.arrays import Records
-from ctm_stream.model.dynamics import HIDDEN, Readout
+from ctm_stream.model.dynamics import HIDDEN, ITEM_FEATURES, Readout
 from ctm_stream.model.features import NAMES
 from ctm_stream.model.lanes import Grid, Record, at_least, inlined, load, total
 
@@ -22,6 +23,9 @@ READOUT = np.dtype(
     ]
 )
 
+ITEM_WEIGHTS = ("<f4", (len(ITEM_FEATURES),))
+ITEM_COLUMNS = tuple(map(NAMES.index, ITEM_FEATURES))
+
 _MOST_ODDS = 9.0
 
 
@@ -34,6 +38,13 @@ def set_readout(table: Records, readout: Readout) -> None:
             table["hidden"]["weights"][0, k, : len(feature.hidden)] = feature.hidden
             for field in ("direct", "low", "high"):
                 table[field][0, k] = getattr(feature, field)
+
+
+def set_item_weights(items: Records, rows: Mapping[str, int], readout: Readout) -> None:
+    """Give item rows their own weights. Those of an item that has left the bank are passed over."""
+    for item, weights in (readout.items or {}).items():
+        if item in rows:
+            items["weights"][rows[item]] = weights
 
 
 @inlined
@@ -49,6 +60,9 @@ def layers(x: Record, net: Record) -> tuple[float, Grid]:
 
 
 @inlined
-def read_out(x: Record, net: Record) -> float:
+def read_out(x: Record, net: Record, item: Record) -> float:
     odds, _ = layers(x, net)
+    for place in range(len(ITEM_COLUMNS)):
+        k = ITEM_COLUMNS[place]
+        odds += min(max(x.all[k], net.low[k]), net.high[k]) * item.weights[place]
     return 1 / (1 + math.exp(-min(max(odds, -_MOST_ODDS), _MOST_ODDS)))

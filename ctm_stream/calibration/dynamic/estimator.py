@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from ctm_stream.calibration.coordinates import free_columns, to_coordinates, to_parameters, typical
 from ctm_stream.calibration.dynamic.histories import go_forward, leading, split
 from ctm_stream.calibration.dynamic.items import Items, neighbour_weights
+from ctm_stream.calibration.dynamic.network import Examples
 from ctm_stream.calibration.dynamic.rates import step_rates, step_shared, step_tilt
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
 from ctm_stream.calibration.static.estep import chances
-from ctm_stream.model.arrays import Bools, Floats, Records
+from ctm_stream.model.arrays import Bools, Records
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.dynamics import Dynamics
 from ctm_stream.model.features import FEATURES
@@ -110,7 +111,7 @@ class Estimator:
         contexts = np.zeros(len(self.responses), CONTEXT)
         return expect(self.model, self.chunks, contexts), contexts
 
-    def crossed(self, whole: Expectations, published: Dynamics) -> tuple[Records, Floats]:
+    def crossed(self, whole: Expectations, published: Dynamics) -> Examples:
         """Features as the stream will see them, and their scores.
 
         Each fold is described by items that were fitted without it. Otherwise the read-out would
@@ -123,7 +124,7 @@ class Estimator:
         free = np.flatnonzero(~self.items.held)
         chosen = list(leading(self.chunks, _READOUT_ROWS))
         features = np.empty(sum(len(chunk.rows) for chunk in chosen), FEATURES)
-        scores, done = [], 0
+        rows, done = [], 0
         for fold in sorted({chunk.fold for chunk in chosen}):
             chunks = [chunk for chunk in chosen if chunk.fold == fold]
             own = expect(model, chunks)
@@ -133,9 +134,10 @@ class Estimator:
             stream.items["doubt"][free] = doubt(total[free].sum(1))
             for chunk in chunks:
                 go_forward(stream, chunk, features[done : done + len(chunk.rows)])
-                scores.append(chunk.answers.score)
+                rows.append(chunk.rows)
                 done += len(chunk.rows)
-        return features, np.concatenate(scores)
+        order, names = np.concatenate(rows), [item.id for item in model.bank.items]
+        return Examples(features, self.responses.score[order], self.item[order], names)
 
     def _show(self, items: Items, model: Model | None = None) -> None:
         free = np.flatnonzero(~items.held)

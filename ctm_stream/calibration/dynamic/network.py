@@ -1,14 +1,18 @@
 """Fitting the read-out, by Adam on the log loss with a normal prior on the weights."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
 
+from ctm_stream.calibration.dynamic.item_weights import fit_item_weights
 from ctm_stream.model.arrays import Floats, Ints, Records
 from ctm_stream.model.dynamics import HIDDEN, Feature, Readout
 from ctm_stream.model.features import NAMES
 from ctm_stream.model.lanes import at_least, inlined, kernel, load, store
-from ctm_stream.model.readout import READOUT, layers, set_readout
+from ctm_stream.model.readout import ITEM_COLUMNS, READOUT, layers, set_readout
 
 _BATCH = 128
 _RATE = 0.003
@@ -62,9 +66,28 @@ def _descend(
             _adam(flat, np.float32(rate), np.float32(average))
 
 
-def fit_readout(features: Records, score: Floats) -> Readout:
+@kernel
+def _predict(features: Records, nets: Records, chance: Floats) -> None:
+    for row in range(len(features)):
+        odds, _ = layers(features[row], nets[0])
+        chance[row] = 1 / (1 + math.exp(-odds))
+
+
+class Examples(NamedTuple):
+    """What the read-out is fitted to, a row for each response."""
+
+    features: Records
+    score: Floats
+    item: Ints
+    """An index into `items`."""
+    items: list[str]
+
+
+def fit_readout(examples: Examples) -> Readout:
     """Overwrites the features. With few rows the result stays near the default read-out."""
+    features, score, item, items = examples
     x = features.view(np.float32).reshape(len(features), -1)
+    own = x[:, ITEM_COLUMNS]
     low, high = x.min(0).astype(float), x.max(0).astype(float)
     varies = high - low > 1e-6
     centre = x.mean(0, dtype=float)
@@ -96,7 +119,11 @@ def fit_readout(features: Records, score: Floats) -> Readout:
         rate = _RATE * (1 - stage / len(stages))
         _descend(features, score, part, nets, flat, rate, 10 * _BATCH / rows)
 
-    return _on_raw_features(result[0], centre, scale, low, high, default)
+    _predict(features, result, chance := np.empty(len(x)))
+    rows_with, weights = fit_item_weights(own, chance, score, item)
+    named = {items[i]: tuple(each) for i, each in zip(rows_with, weights.tolist(), strict=True)}
+    readout = _on_raw_features(result[0], centre, scale, low, high, default)
+    return replace(readout, items=named or UNSET)
 
 
 def _on_raw_features(

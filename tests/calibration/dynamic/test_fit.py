@@ -94,6 +94,25 @@ def test_memory_of_the_same_card_is_learned(random):
     assert found.calibration_error < 0.03
 
 
+def test_an_item_that_follows_on_from_the_one_before_gets_its_own_weights(random):
+    item = np.tile(np.arange(20), (600, 1))
+    responses = made.answered(random, TRUTH, made.steady(random.beta(2, 2, 600), 20), item)
+    plain = calibrate(responses).dynamics.readout.items
+    assert np.abs([weights[1:] for weights in plain.values()]).max() < 0.05
+
+    copies = np.isin(responses.label, (5, 9, 14)) & (random.random(len(responses)) < 0.7)
+    responses.score[copies] = responses.score[np.flatnonzero(copies) - 1]
+    train, test = split_learners(responses, 0.3)
+    bank = decode_bank(encode_bank(calibrate(train)))
+    shared = msgspec.structs.replace(bank.dynamics.readout, items={})
+    without = msgspec.structs.replace(
+        bank, dynamics=msgspec.structs.replace(bank.dynamics, readout=shared)
+    )
+    assert judged(bank, test).log_loss < judged(without, test).log_loss - 0.003
+    fewer = msgspec.structs.replace(bank, items=bank.items[:3])
+    assert np.isfinite(judged(fewer, test).log_loss)
+
+
 def test_a_miskeyed_item_is_flagged(random):
     responses = made.answered(random, TRUTH, made.steady(random.beta(2, 2, 300), 30))
     responses.score[responses.label == 20] = 1 - responses.score[responses.label == 20]
