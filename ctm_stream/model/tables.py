@@ -11,7 +11,7 @@ from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
 from ctm_stream.model.curve import curves, midpoints
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.priors import prior_cells, transfer_matrix
-from ctm_stream.model.readout import READOUT, set_readout
+from ctm_stream.model.readout import ITEM_WEIGHTS, READOUT, set_item_weights, set_readout
 from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.model.standards import set_regions
@@ -35,6 +35,7 @@ ITEM_ROW = np.dtype(
     [
         ("right", *_GRID),
         ("wrong", *_GRID),
+        ("weights", *ITEM_WEIGHTS),  # Its own, in the read-out.
         ("chance", "<f4"),  # Of success, for a learner of whom nothing is known.
         ("doubt", "<f4"),  # 1 for an item that was fitted to nothing, and 0 for a given one.
         ("trust", "<f4"),  # The detectors' prior chance of a change here is cut to this share.
@@ -121,6 +122,7 @@ class Model:
         self.items = _item_rows(bank, len(unknown))
         self.set_curves(slice(None), np.concatenate([chance, unknown])[:, 1:-1])
         self.set_dynamics(bank.dynamics)
+        set_item_weights(self.items, self._items, bank.dynamics.readout)
 
     def item_row(self, item: str, skills: tuple[str, ...]) -> int:
         row = self._items.get(item)

@@ -85,9 +85,9 @@ def fit_dynamic(
     if not start.static:
         dynamics = anchoring.kept_dynamics(start, estimator.dynamics)
         if earlier is None or earlier.responses <= 2 * len(responses):
-            features, scores = estimator.crossed(found, dynamics)
+            examples = estimator.crossed(found, dynamics)
             progress(0.9)
-            dynamics = replace(dynamics, readout=fit_readout(features, scores))
+            dynamics = replace(dynamics, readout=fit_readout(examples))
     fitted = _items(estimator, found, tests, changed)
     fit = Fit(
         method="Bayes-modal EM" + ("" if start.static else " with learning between answers"),
