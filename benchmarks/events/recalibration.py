@@ -1,7 +1,9 @@
 """Whether refits keep the scale, and notice items that change.
 
-python -m benchmarks.events.recalibration
+python -m benchmarks.events.recalibration [SEED]
 """
+
+import sys
 
 import numpy as np
 from msgspec.structs import replace
@@ -57,59 +59,75 @@ def flagged(bank, flag):
     return {item.id for item in bank.items if flag in item.flags}
 
 
-def scale(random):
-    print("The largest move of a fixed set of answers; refits published; items flagged as drifted")
+def scale_trial(random, learners, adaptive):
+    """From a bank fitted to so many learners, or a given one: the largest move after any refit,
+    the refits published, and the items flagged as drifted."""
     truth = made.true_bank(random, 60)
-    fixed = probes(random, truth)
-    for learners in (0, 200):
-        history = cohort(random, truth, learners or 200)
-        first = calibrate(history) if learners else truth
-        name = f"fitted to {learners} learners" if learners else "given"
-        for what, rounds in (("Beta(2, 2) to Beta(5, 2)", 5), ("adaptive selection", 50)):
-            bank, seen, published = first, history, 0
-            for turn in range(rounds):
-                if rounds == 5:
-                    new = cohort(random, truth, 600, (5, 2), prefix=f"shifted-{turn}")
-                else:
-                    new = adaptive_cohort(random, truth, bank, 40, f"adaptive-{turn}")
-                seen = made.joined(seen, new)
-                fitted = refit(seen, bank).bank
-                bank, published = fitted or bank, published + (fitted is not None)
-            figures = f"{moved(fixed, first, bank):.4f} {published:3} of {rounds:2}"
-            print(f"  {name:24} {what:26} {figures} {len(flagged(bank, DRIFTED)):3}", flush=True)
+    fixed, seen = probes(random, truth), cohort(random, truth, learners or 200)
+    first = bank = calibrate(seen) if learners else truth
+    moves = []
+    for turn in range(50 if adaptive else 5):
+        if adaptive:
+            new = adaptive_cohort(random, truth, bank, 40, f"adaptive-{turn}")
+        else:
+            new = cohort(random, truth, 600, (5, 2), prefix=f"shifted-{turn}")
+        seen = made.joined(seen, new)
+        if fitted := refit(seen, bank).bank:
+            moves.append(moved(fixed, first, bank := fitted))
+    return max(moves, default=0.0), len(moves), len(flagged(bank, DRIFTED))
 
 
-def drift(random, trials=5):
+def drift_trial(random, learners, shape=(2, 2)):
+    """Of 100 items, 12 shift by 0.2 and one is miskeyed, and then each takes 500 answers.
+
+    The bank is fitted to so many learners, of 25 answers each, or given. Returns the shares flagged
+    of the shifted items, of the miskeyed one and of the rest.
+    """
+    truth = made.true_bank(random, 100, (0.2, 0.8))
+    history = cohort(random, truth, learners or 400, answers=25)
+    bank = calibrate(history) if learners else truth
+    *shifted, miskeyed = random.choice(100, 13, replace=False).tolist()
+    items = list(truth.items)
+    for i in shifted:
+        beta = items[i].beta
+        steps = [step for step in (-0.2, 0.2) if 0.1 <= beta + step <= 0.9]
+        items[i] = replace(items[i], beta=beta + random.choice(steps))
+    new = cohort(random, replace(truth, items=tuple(items)), 2000, shape, 25, "new")
+    # The key names one of three distractors.
+    rows = new.label == miskeyed
+    new.score[rows] = (1 - new.score[rows]) * (random.random(rows.sum()) < 1 / 3)
+    bank = refit(made.joined(history, new), bank).bank or bank
+    drifted, backwards = flagged(bank, DRIFTED), flagged(bank, REVERSED)
+    changed = {items[i].id for i in shifted}
+    false = (drifted | backwards) - changed - {items[miskeyed].id}
+    return len(drifted & changed) / 12, items[miskeyed].id in backwards, len(false) / 87
+
+
+def drift(seed, learners, shape, trials=6):
+    random = np.random.default_rng([seed, learners, *shape])
+    shares = np.mean([drift_trial(random, learners, shape) for _ in range(trials)], 0)
+    name = f"{learners // 4} earlier answers" if learners else "given"
+    print(f"  {name:20} Beta{shape}", *(f"{share:7.1%}" for share in shares), flush=True)
+
+
+def scale(seed, learners, adaptive):
+    random = np.random.default_rng([seed, learners, adaptive])
+    move, published, drifted = scale_trial(random, learners, adaptive)
+    name = f"{learners // 2} answers an item" if learners else "given"
+    what = "50 under adaptive selection" if adaptive else "5 with Beta(5, 2)"
+    print(f"  {name:20} {what:28} {move:.4f} {published:3} {drifted:3}", flush=True)
+
+
+def main(seed=0):
     print("After 500 answers an item: flags on shifted items, on miskeyed ones, and false ones")
-    for start in ("given", "fitted"):
-        counts = np.zeros(3)
-        for _ in range(trials):
-            truth = made.true_bank(random, 100, (0.2, 0.8))
-            history = cohort(random, truth, 2000, answers=25)
-            bank = truth if start == "given" else calibrate(history)
-            *shifted, miskeyed = random.choice(100, 9, replace=False).tolist()
-            items = list(truth.items)
-            for i in shifted:
-                step = (
-                    0.2
-                    if items[i].beta < 0.3
-                    else -0.2
-                    if items[i].beta > 0.7
-                    else random.choice([-0.2, 0.2])
-                )
-                items[i] = replace(items[i], beta=items[i].beta + step)
-            new = cohort(random, replace(truth, items=tuple(items)), 2000, answers=25, prefix="new")
-            # The key names one of three distractors.
-            rows = new.label == miskeyed
-            new.score[rows] = (1 - new.score[rows]) * (random.random(rows.sum()) < 1 / 3)
-            bank = refit(made.joined(history, new), bank).bank or bank
-            drifted, backwards = flagged(bank, DRIFTED), flagged(bank, REVERSED)
-            changed = {items[i].id for i in shifted}
-            false = (drifted | backwards) - changed - {items[miskeyed].id}
-            counts += len(drifted & changed) / 8, items[miskeyed].id in backwards, len(false) / 91
-        print(f"  {start:8}", *(f"{share:7.1%}" for share in counts / trials), flush=True)
+    for learners in (0, 2000, 400):
+        for shape in ((2, 2), (5, 2)):
+            drift(seed, learners, shape)
+    print("The largest move of a fixed set of answers; refits published; items flagged as drifted")
+    for learners in (0, 1000, 200, 100):
+        for adaptive in (False, True):
+            scale(seed, learners, adaptive)
 
 
 if __name__ == "__main__":
-    drift(np.random.default_rng(0))
-    scale(np.random.default_rng(1))
+    main(*map(int, sys.argv[1:]))

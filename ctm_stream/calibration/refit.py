@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from ctm_stream.calibration.dynamic.anchoring import continuing, with_room_to_grow
 from ctm_stream.calibration.dynamic.histories import learner_keys, losses
-from ctm_stream.calibration.dynamic.screening import DRIFTED
+from ctm_stream.calibration.dynamic.screening import DRIFTED, first_answers
 from ctm_stream.calibration.fit import fit_from
-from ctm_stream.model.arrays import Bools
+from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS
+from ctm_stream.model.arrays import Bools, Ints
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
 from ctm_stream.model.links import run
 from ctm_stream.model.responses import Responses
@@ -34,14 +35,29 @@ class Refit(NamedTuple):
 def held_out(responses: Responses) -> Bools:
     """One learner in ten, by their id, so that no earlier refit has seen them either.
 
-    While those are too few to judge by, the latest tenth of the responses is held out as well.
+    While those are too few to judge by, the latest tenth of the responses is held out as well,
+    less the answers without which an item would stay uncalibrated.
     """
     rows = (learner_keys(responses) % _ONE_IN == 0)[responses.learner]
     if rows.mean() > 0.5:
         rows[:] = False
-    if len(np.unique(responses.learner[rows])) < _FEWEST_HELD_OUT:
-        rows[-(len(rows) // _ONE_IN) :] = True
-    return np.asarray(rows)
+    if len(np.unique(responses.learner[rows])) >= _FEWEST_HELD_OUT:
+        return np.asarray(rows)
+    latest = np.arange(len(rows)) >= len(rows) - len(rows) // _ONE_IN
+    spare = rows | (latest & ~_needed(responses, np.flatnonzero(~rows)))
+    return np.asarray(spare if spare.sum() >= latest.sum() / 2 else rows | latest)
+
+
+def _needed(responses: Responses, rows: Ints) -> Bools:
+    """The first of these rows to each item, where they are just enough to calibrate it."""
+    _, item = np.unique([label.item for label in responses.labels], return_inverse=True)
+    item = item[responses.label]
+    firsts = rows[first_answers(item[rows], responses.learner[rows])]
+    which = item[firsts]
+    turn = np.arange(len(firsts)) - np.searchsorted(which, which)
+    needed = np.zeros(len(responses), bool)
+    needed[firsts] = (turn < ENOUGH_ANSWERS) & (np.bincount(which)[which] >= ENOUGH_ANSWERS)
+    return needed
 
 
 def refit(responses: Responses, current: Bank) -> Refit:

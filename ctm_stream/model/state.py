@@ -71,7 +71,7 @@ MASTERED = 1
 """A bit of SKILL's flags: mastered now."""
 STRUGGLING = 2
 ANNOUNCED = 4
-"""Mastery has been announced, and no decline since."""
+"""Mastery has been announced, and has not been lost in a decline since."""
 CONFIDENT = 8
 """The last answer left the posterior past the bar for mastery, as that bar stood then."""
 DOUBTFUL = 16

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from ctm_stream.calibration.dynamic.screening import DRIFTED
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.dynamics import Dynamics
@@ -16,13 +17,19 @@ from ctm_stream.model.tables import RULER_UNIT, Model
 SETTLED_LEARNERS = 100
 """A bank that was fitted to fewer learners has no scale worth keeping."""
 ANCHOR_ANSWERS = 30
+FIRM_ANSWERS = 80
+"""An anchor with fewer is too rough to keep, and is fitted again as its answers grow."""
 FINAL_ANSWERS = 200
-"""An anchor with fewer is fitted again each time that its answers double."""
+"""A firm anchor with fewer moves once more, half way to a new fit.
+
+The whole way would move mastery by all of the old fit's error. Half of it halves both that move
+and the error that is left.
+"""
 FINAL_SKILL_ANSWERS = 3000
 """The rates of a skill whose anchors have so many answers stay as they are."""
 _MISFIT = 25.0
-_LOWEST_START = 0.38
-"""The early items may just be hard. Any lower, and easy ones that follow are fitted as growth."""
+_LOWEST_START = 0.2
+"""The early items may just be hard, and the easy ones that follow need room on the scale too."""
 _EARLY_ANSWERS = 15
 _WEAK_START = 0.47
 """Learners who get less than this share of their early answers right start low on the scale."""
@@ -43,10 +50,19 @@ def better_known(items: Sequence[Item], answers: Floats) -> Bools:
     return np.array([item.answers or 0 for item in items]) > 1.25 * answers
 
 
-def outgrown(anchors: Floats, answers: Floats, misfit: Floats) -> Bools:
-    """Anchors that the sample knows much better, or contradicts."""
-    doubled = (anchors < FINAL_ANSWERS) & (answers >= 2 * anchors)
-    return np.asarray(doubled | (misfit > _MISFIT * (1 + answers / np.maximum(anchors, 1))))
+def outgrown(items: Sequence[Item], anchors: Floats, answers: Floats, misfit: Floats) -> Bools:
+    """Rough anchors that the sample knows better, and any that it contradicts.
+
+    One that has drifted stays rough for longer, so that a false alarm is undone.
+    """
+    enough = np.where([DRIFTED in item.flags for item in items], FINAL_ANSWERS, FIRM_ANSWERS)
+    rough = (anchors < enough) & (answers >= 1.3 * anchors)
+    return np.asarray(rough | (misfit > _MISFIT * (1 + answers / np.maximum(anchors, 1))))
+
+
+def due_half_step(anchors: Floats, answers: Floats) -> Bools:
+    firm = (anchors >= FIRM_ANSWERS) & (anchors < FINAL_ANSWERS)
+    return np.asarray(firm & (answers >= 3 * anchors))
 
 
 def measured_skills(model: Model, anchors: Floats, answers: Floats) -> Bools:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from ctm_stream.calibration.coordinates import natural
+from ctm_stream.calibration.coordinates import natural, to_parameters
 from ctm_stream.calibration.dynamic import anchoring
 from ctm_stream.calibration.dynamic.estimator import Estimator
 from ctm_stream.calibration.dynamic.network import fit_readout
@@ -14,9 +14,11 @@ from ctm_stream.calibration.dynamic.screening import DRIFTED, Screening, first_a
 from ctm_stream.calibration.dynamic.smoothing import Expectations
 from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Bools
+from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import REVERSED, Bank, Fit, Item
+from ctm_stream.model.curve import curves
 from ctm_stream.model.responses import Responses
+from ctm_stream.model.tables import THETA
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 14, 40
 _WORK = 3_000_000
@@ -66,10 +68,15 @@ def fit_dynamic(
     firsts = first_answers(item, responses.learner)
     tests = screen(firsts, item, responses.score, contexts, anchors, was_reversed)
     changed = tests.shifted | (tests.reversed != was_reversed)
+    halved, before = np.zeros(len(items), bool), estimator.items.point.copy()
     if not fixed:
         misfit = estimator.items.misfit(found.right, found.total)
-        released = changed | (~known & anchoring.outgrown(anchors, answers, misfit))
-        estimator.hold(estimator.items.held & ~released)
+        released = changed | (~known & anchoring.outgrown(items, anchors, answers, misfit))
+        # A short run of answers that raised the alarm overstates the shift.
+        since = np.bincount(item, np.arange(len(item)) >= tests.valid_from[item], len(items))
+        hasty = tests.shifted & (since < anchoring.FINAL_ANSWERS)
+        halved = hasty | (anchoring.due_half_step(anchors, answers) & ~released)
+        estimator.hold(estimator.items.held & ~released & ~halved)
     model.items["counts"][: len(items)] = ~tests.reversed
     if tests.valid_from.any():
         estimator.keep_only(np.arange(len(item)) >= tests.valid_from[item])
@@ -80,6 +87,10 @@ def fit_dynamic(
         progress(0.6 + 0.15 * (done + 1) / last)
 
     found, _ = estimator.look()
+    converged = abs(found.log_likelihood - history[-1]) < _SETTLED * len(responses)
+    if halved.any():
+        _go_half_way_back(estimator, halved, before)
+        found, _ = estimator.look()
     earlier = start.fit if start.items else None
     dynamics = start.dynamics
     if not start.static:
@@ -88,10 +99,10 @@ def fit_dynamic(
             examples = estimator.crossed(found, dynamics)
             progress(0.9)
             dynamics = replace(dynamics, readout=fit_readout(examples))
-    fitted = _items(estimator, found, tests, changed)
+    fitted = _items(estimator, found, tests, changed, halved)
     fit = Fit(
         method="Bayes-modal EM" + ("" if start.static else " with learning between answers"),
-        converged=abs(found.log_likelihood - history[-1]) < _SETTLED * len(responses),
+        converged=converged,
         rounds=estimator.rounds,
         log_likelihood=found.log_likelihood,
         learners=max(len(responses.learners), earlier.learners if earlier else 0),
@@ -105,8 +116,17 @@ def fit_dynamic(
     )
 
 
+def _go_half_way_back(estimator: Estimator, rows: Bools, before: Floats) -> None:
+    """And hold those items there."""
+    point, model = estimator.items.point, estimator.model
+    point[rows] = (point[rows] + before[rows]) / 2
+    chance = curves(to_parameters(point[rows], model.bank.model), THETA)
+    model.set_curves(np.flatnonzero(rows), chance)
+    estimator.hold(estimator.items.held | rows)
+
+
 def _items(
-    estimator: Estimator, found: Expectations, tests: Screening, changed: Bools
+    estimator: Estimator, found: Expectations, tests: Screening, changed: Bools, halved: Bools
 ) -> list[Item]:
     bank, held = estimator.model.bank, estimator.items.held
     values = natural(estimator.items.point, bank.model, bank.half_range).round(6).tolist()
@@ -114,7 +134,7 @@ def _items(
     items = []
     for i, old in enumerate(bank.items):
         drifted = (DRIFTED,) if tests.shifted[i] or DRIFTED in old.flags else ()
-        if held[i]:
+        if held[i] and not halved[i]:
             kept = tuple(flag for flag in old.flags if flag not in (DRIFTED, REVERSED))
             flags = kept + (REVERSED,) * bool(tests.reversed[i]) + drifted
             items.append(replace(old, flags=flags) if changed[i] else old)
@@ -122,6 +142,8 @@ def _items(
         count = int(answers[i])
         trend = tests.correlation[i], tests.reversed[i], int(tests.tested[i])
         flags = flags_of(count, right[i], *trend) + drifted
+        if halved[i] and not changed[i]:  # It is now known as well as from twice its answers.
+            count = max(2 * (old.answers or 0), anchoring.FINAL_ANSWERS)
         items.append(
             bank.item_from(values[i], id=old.id, skills=old.skills, flags=flags, answers=count)
         )

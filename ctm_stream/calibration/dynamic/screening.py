@@ -15,14 +15,19 @@ from ctm_stream.model.arrays import Bools, Floats, Ints, Records
 DRIFTED = "drifted"
 
 _FEWEST_EITHER_SIDE = 60
-_SURE = 3.0
+_SURE = 2.6
 _SURE_TREND = 4.0
 """Standard errors. The tests look at every split of the answers, so they ask for many."""
-_HASTE, _AMPLE_ANSWERS = 1.5, 350
+_HASTE, _AMPLE_ANSWERS = 2.0, 450
 """Every refit looks at new short runs of the latest answers, so these must show up to this more."""
-_LEAST_SHIFT = 0.11
+_OLD_NEWS, _OLD_SHARE = 1.0, 0.4
+"""And this more of a change so early that most of the answers behind the curve came after it."""
+_LEAST_SHIFT = 0.1
 _ALLOWANCE = 0.025
 """A shift in difficulty that is let pass: an imperfect model of the learners can give as much."""
+_PERIOD_ROWS = 4000
+_MOST_COMMON = 0.03
+"""A shift that all items share in a period is put down to its learners, up to this size."""
 
 
 class Screening(NamedTuple):
@@ -48,12 +53,14 @@ def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
         shifted, best, cut = False, 0.0, 0
         for at in range(_FEWEST_EITHER_SIDE * within, count - _FEWEST_EITHER_SIDE + 1):
             late = sums[count, 1] - sums[at, 1]
-            gap, variance = (sums[count, 0] - sums[at, 0]) / late, 1 / late
-            if within:
-                gap, variance = gap - sums[at, 0] / sums[at, 1], variance + 1 / sums[at, 1]
-            else:
-                variance *= 1 + (count - at) / fitted_to
             bar = _SURE + _HASTE * max(0.0, 1 - (count - at) / _AMPLE_ANSWERS)
+            if within:
+                gap = (sums[count, 7] - sums[at, 7]) / late - sums[at, 7] / sums[at, 1]
+                variance = 1 / late + 1 / sums[at, 1]
+                bar += _OLD_NEWS * (at < _OLD_SHARE * fitted_to)
+            else:
+                gap = (sums[count, 0] - sums[at, 0]) / late
+                variance = (1 + (count - at) / fitted_to) / late
             shifted |= abs(gap) > max(_ALLOWANCE + bar * math.sqrt(variance), _LEAST_SHIFT)
             if gap * gap / variance > best:
                 best, cut = gap * gap / variance, at
@@ -97,7 +104,8 @@ def _screen(
     rows: Ints,
     starts: Ints,
     score: Floats,
-    contexts: Records,
+    mastery: Floats,
+    terms: Floats,
     fitted_to: Floats,
     found: Screening,
 ) -> None:
@@ -105,14 +113,12 @@ def _screen(
         own = rows[starts[i] : starts[i + 1]]
         if len(own) < 2:
             continue
-        sums = np.zeros((len(own) + 1, 7))
+        sums = np.zeros((len(own) + 1, 8))
         for at in range(len(own)):
-            context = contexts[own[at]]
-            x, y, chance = context.mastery - 0.5, score[own[at]], context.chance
-            weight = context.slope / (chance * (1.0 - chance) + 0.01)
-            terms = (y - chance) * weight, context.slope * weight + 1e-6, x, y, x * x, y * y, x * y
-            for c in range(7):
-                sums[at + 1, c] = sums[at, c] + terms[c]
+            x, y = mastery[own[at]] - 0.5, score[own[at]]
+            pull, information, own_pull = terms[starts[i] + at]
+            for c, term in enumerate((pull, information, x, y, x * x, y * y, x * y, own_pull)):
+                sums[at + 1, c] = sums[at, c] + term
         found.correlation[i] = _trend(sums, 0, len(own)) / math.sqrt(len(own) - 1)
         if len(own) < ENOUGH_ANSWERS:
             continue
@@ -122,6 +128,17 @@ def _screen(
             if found.shifted[i] and _trend(sums, cut, len(own)) < REVERSED_BELOW:
                 found.shifted[i], found.reversed[i] = False, True
         found.valid_from[i] = own[cut] if cut else 0
+
+
+def _shift_terms(rows: Ints, score: Floats, contexts: Records) -> Floats:
+    """(rows, 3): the score for a shift, its information, and the score less what items share."""
+    chance, slope = contexts["chance"][rows].astype(float), contexts["slope"][rows]
+    weight = slope / (chance * (1 - chance) + 0.01)
+    pull, information = (score[rows] - chance) * weight, slope * weight + 1e-6
+    period = rows * max(len(score) // _PERIOD_ROWS, 1) // len(score)
+    common = np.bincount(period, pull)[period] / np.bincount(period, information)[period]
+    own = pull - common.clip(-_MOST_COMMON, _MOST_COMMON) * information
+    return np.column_stack([pull, information, own])
 
 
 def first_answers(item: Ints, learner: Ints) -> Ints:
@@ -153,5 +170,6 @@ def screen(
         np.full(items, np.nan),
         np.diff(starts),
     )
-    _screen(rows, starts, np.ascontiguousarray(score, float), contexts, fitted_to, found)
+    score, terms = np.ascontiguousarray(score, float), _shift_terms(rows, score, contexts)
+    _screen(rows, starts, score, contexts["mastery"].astype(float), terms, fitted_to, found)
     return found

@@ -6,7 +6,14 @@ from msgspec.structs import replace
 
 from benchmarks.events import scenarios as made
 from benchmarks.events.live import in_turns, run_live
-from benchmarks.events.recalibration import adaptive_cohort, cohort, flagged, moved, probes
+from benchmarks.events.recalibration import (
+    adaptive_cohort,
+    cohort,
+    drift_trial,
+    flagged,
+    moved,
+    probes,
+)
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.calibration.refit import held_out, refit
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
@@ -53,8 +60,7 @@ def test_the_scale_holds_when_the_population_moves(random, bank):
     stronger = made.joined(HISTORY, cohort(random, TRUTH, 1500, (5, 2), prefix="new"))
     after = calibrate(stronger, static=bank.static, start=bank)
     assert moved(probes(random, TRUTH), bank, after) <= 0.02
-    # Just under 1% of items get a false flag here, so one of these 40 may.
-    assert len(flagged(after, "drifted")) <= 1
+    assert not flagged(after, "drifted")
 
 
 def test_the_scale_holds_under_adaptive_selection(random):
@@ -101,4 +107,35 @@ def test_a_class_that_learns_together_gets_growth_from_an_empty_bank(random):
     path = start + (0.9 - start) * np.clip(np.linspace(-0.5, 1.5, 60), 0, 1)
     live = run_live(in_turns(made.answered(random, truth, path)), growth=0.5)
     assert len(live.reached["growth"]) > 0.7 * 80
-    assert live.bank.prior.second > live.bank.prior.first + 1
+    assert np.mean([item.beta for item in live.bank.items]) == pytest.approx(0.5, abs=0.2)
+
+
+def test_a_small_class_has_its_newest_items_calibrated(random):
+    item = np.tile(np.arange(len(TRUTH.items)), (28, 1))
+    seen = in_turns(made.answered(random, TRUTH, made.steady(random.beta(2, 2, 28), 40), item))
+    bank = refit(seen, EMPTY_BANK).bank
+    assert len(bank.items) == len(TRUTH.items)
+    assert not flagged(bank, "uncalibrated")
+
+
+def test_the_scale_holds_when_anchors_with_a_hundred_answers_are_fitted_again(random):
+    first = calibrate(seen := cohort(random, TRUTH, 200, answers=20))
+    seen = made.joined(seen, cohort(random, TRUTH, 700, (5, 2), 20, "new"))
+    second = calibrate(seen, start=first)
+    assert all(old != new for old, new in zip(first.items, second.items, strict=True))
+    assert moved(probes(random, TRUTH), first, second) <= 0.02
+    assert calibrate(seen, start=second).items == second.items
+
+
+def test_a_false_alarm_is_undone():
+    wrong = replace(TRUTH.items[15], beta=TRUTH.items[15].beta + 0.06, answers=90)
+    items = [*TRUTH.items[:15], replace(wrong, flags=("drifted",)), *TRUTH.items[16:]]
+    after = calibrate(HISTORY, start=replace(TRUTH, items=tuple(items))).items[15]
+    assert after.answers == (HISTORY.label == 15).sum()
+    assert after.beta == pytest.approx(TRUTH.items[15].beta, abs=0.04)
+
+
+def test_most_shifts_show_after_only_a_hundred_earlier_answers(random):
+    found, _, false = np.sum([drift_trial(random, 400) for _ in range(2)], 0) / 2
+    assert found >= 0.65
+    assert false <= 0.01
