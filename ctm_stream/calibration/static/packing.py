@@ -1,64 +1,133 @@
 """A faster E-step for tests that most learners take whole.
 
-Eight items have only 256 patterns of answers. With a likelihood worked out once for each pattern,
-a run costs one multiplication for every eight answers.
+A block of eight items has only 256 patterns of answers. With a likelihood worked out once for each
+pattern, a run costs one multiplication a block. Fewer runs get shorter blocks.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ctm_stream.calibration.mstep import kernel
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.calibration.static.estep import LEAST_CHANCE, expect
+from ctm_stream.calibration.static.estep import LEAST_CHANCE
 from ctm_stream.model.arrays import Floats, Ints
 
-_BLOCK = 8
-_CODES = 3**_BLOCK
-_WORTH_IT = 100_000
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 3, 8
+_WORTH_IT = 2000
 
 
 class Packed(NamedTuple):
-    """Runs whose "answers" are patterns: pattern p is the score p % 2 on the item p // 2."""
+    """Run r has the patterns pattern[start[r]:start[r + 1]]."""
 
-    runs: Runs
-    members: sparse.csr_array
-    """(patterns, 2 × items): the rows of the items' table that each pattern multiplies."""
+    start: Ints
+    pattern: Ints
+    weight: Floats
+    members: Ints
+    """(patterns, block): the rows of the items' table that each multiplies; −1 for no answer."""
 
     def expect(self, table: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
         """As `estep.expect` on the runs that were packed."""
-        log = self.members @ np.log(table)
-        peak = log.max(1, keepdims=True)
-        # Where a pattern is 1e14 times likelier at another node, it is as good as impossible.
-        patterns = np.maximum(np.exp(log - peak), LEAST_CHANCE)
-        log_likelihood, counts, learners = expect(self.runs, patterns, weights)
-        return log_likelihood + float((counts * peak).sum()), self.members.T @ counts, learners
+        patterns, peaks = _likelihoods(self.members, table)
+        log_likelihood, counts, learners = _expect(self, patterns, peaks, weights)
+        return log_likelihood, _by_item(self.members, counts, len(table)), learners
 
 
 def pack(runs: Runs, items: int) -> Packed | None:
     """None where it would not pay, or with partial credit or repeated items."""
-    blocks = -(-items // _BLOCK)
-    if len(runs.item) < max(_WORTH_IT, 3 * blocks * len(runs.weight), blocks * _CODES // 4):
+    # Blocks are as long as leaves about sixteen runs to each pattern.
+    block = min(max(len(runs.weight).bit_length() - 5, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+    blocks, kinds = -(-items // block), 3**block
+    if len(runs.item) < max(_WORTH_IT, 2 * blocks * len(runs.weight), blocks * kinds // 4):
         return None
-    start, pattern, codes = _patterns(runs, blocks)
-    if not len(codes) or len(pattern) + 10 * len(codes) > len(runs.item) / 2:
+    start, pattern, codes = _patterns(runs, blocks, block)
+    if not len(codes) or len(pattern) + block * len(codes) > 0.7 * len(runs.item):
         return None
-    digits = codes[:, None] % _CODES // 3 ** np.arange(_BLOCK) % 3
-    row, place = np.nonzero(digits)
-    column = 2 * (codes[row] // _CODES * _BLOCK + place) + digits[row, place] - 1
-    shape = len(codes) + len(codes) % 2, 2 * items
-    members = sparse.csr_array((np.ones(len(row)), (row, column)), shape)
-    return Packed(Runs(start, pattern // 2, (pattern % 2).astype(float), runs.weight), members)
+    digits = codes[:, None] % kinds // 3 ** np.arange(block) % 3
+    item = codes[:, None] // kinds * block + np.arange(block)
+    return Packed(start, pattern, runs.weight, np.where(digits, 2 * item + digits - 1, -1))
 
 
 @kernel
-def _patterns(runs: Runs, blocks: int) -> tuple[Ints, Ints, Ints]:
+def _likelihoods(members: Ints, table: Floats) -> tuple[Floats, Floats]:
+    """Each pattern's likelihood as a share of its highest, and the log of that highest."""
+    count = table.shape[1]
+    out, peaks = np.ones((len(members), count)), np.empty(len(members))
+    for p in range(len(members)):
+        for row in members[p]:
+            if row >= 0:
+                for k in range(count):
+                    out[p, k] *= table[row, k]
+        peak = out[p].max()
+        peaks[p] = math.log(peak)
+        for k in range(count):
+            # Where a pattern is 1e14 times likelier at another node, it is as good as impossible.
+            out[p, k] = max(out[p, k] / peak, LEAST_CHANCE)
+    return out, peaks
+
+
+@kernel
+def _expect(
+    packed: Packed, table: Floats, peaks: Floats, weights: Floats
+) -> tuple[float, Floats, Floats]:
+    start, pattern, count = packed.start, packed.pattern, len(weights)
+    counts, learners, posterior = np.zeros(table.shape), np.zeros(count), np.empty(count)
+    log_likelihood = 0.0
+    for run in range(len(packed.weight)):
+        first, stop = start[run], start[run + 1]
+        if first == stop:
+            continue
+        for k in range(count):
+            posterior[k] = weights[k]
+        log = 0.0
+        for at in range(first, stop):
+            row = pattern[at]
+            log += peaks[row]
+            for k in range(count):
+                posterior[k] *= table[row, k]
+            if (at - first) % 16 == 15:
+                log += _scale(posterior, 1.0)
+        log_likelihood += packed.weight[run] * (log + _scale(posterior, packed.weight[run]))
+        for k in range(count):
+            learners[k] += posterior[k]
+        for at in range(first, stop):
+            row = pattern[at]
+            for k in range(count):
+                counts[row, k] += posterior[k]
+    return log_likelihood, counts, learners
+
+
+@kernel
+def _scale(values: Floats, target: float) -> float:
+    """Make the values sum to `target`, clear of denormal numbers. Returns the log of their sum."""
+    total = 0.0
+    for k in range(len(values)):
+        total += values[k]
+    factor = target / total
+    for k in range(len(values)):
+        values[k] = max(values[k] * factor, 1e-60)
+    return math.log(total)
+
+
+@kernel
+def _by_item(members: Ints, counts: Floats, rows: int) -> Floats:
+    out = np.zeros((rows, counts.shape[1]))
+    for p in range(len(members)):
+        for row in members[p]:
+            if row >= 0:
+                for k in range(counts.shape[1]):
+                    out[row, k] += counts[p, k]
+    return out
+
+
+@kernel
+def _patterns(runs: Runs, blocks: int, size: int) -> tuple[Ints, Ints, Ints]:
     """Each run's patterns, and each pattern's code: its block, then 0, 1 or 2 for each item."""
-    start = np.zeros(len(runs.start), np.int64)
+    start, kinds = np.zeros(len(runs.start), np.int64), 3**size
     pattern = np.empty(blocks * len(runs.weight), np.int32)
-    number, codes = np.full(blocks * _CODES, -1, np.int32), np.empty(blocks * _CODES, np.int64)
-    digit = np.zeros(blocks * _BLOCK, np.int64)
+    number, codes = np.full(blocks * kinds, -1, np.int32), np.empty(blocks * kinds, np.int64)
+    digit = np.zeros(blocks * size, np.int64)
     count = found = 0
     for run in range(len(runs.weight)):
         for at in range(runs.start[run], runs.start[run + 1]):
@@ -68,9 +137,9 @@ def _patterns(runs: Runs, blocks: int) -> tuple[Ints, Ints, Ints]:
             digit[runs.item[at]] = 1 + int(score)
         for block in range(blocks):
             code = block
-            for item in range((block + 1) * _BLOCK - 1, block * _BLOCK - 1, -1):
+            for item in range((block + 1) * size - 1, block * size - 1, -1):
                 code, digit[item] = 3 * code + digit[item], 0
-            if code % _CODES:
+            if code % kinds:
                 if number[code] < 0:
                     number[code], codes[found] = found, code
                     found += 1

@@ -48,15 +48,17 @@ def test_the_e_step_matches_brute_force(seed, items):
     assert counts[0::2] == pytest.approx(wrong.T @ np.exp(joint - marginal))
 
 
-def test_packing_changes_nothing():
-    responses = simulate_responses(simulate_bank(21), 9000).responses
+@pytest.mark.parametrize(("learners", "items"), [(9000, 21), (1000, 20), (300, 150)])
+def test_packing_changes_nothing(learners, items):
+    responses = simulate_responses(simulate_bank(items), learners).responses
     runs = lay_design(responses.take(np.arange(len(responses)) % 97 > 0)).runs
-    table, weights = np.random.default_rng(0).uniform(0.05, 0.95, (42, 16)), np.full(16, 1 / 16)
+    table = np.random.default_rng(0).uniform(0.05, 0.95, (2 * items, 16))
+    weights = np.full(16, 1 / 16)
     for packed, plain in zip(
-        pack(runs, 21).expect(table, weights), expect(runs, table, weights), strict=True
+        pack(runs, items).expect(table, weights), expect(runs, table, weights), strict=True
     ):
         assert packed == pytest.approx(plain, rel=1e-10)
-    assert pack(runs._replace(score=runs.score / 2), 21) is None
+    assert pack(runs._replace(score=runs.score / 2), items) is None
 
 
 def test_lsat_2pl_matches_r_mirt():
