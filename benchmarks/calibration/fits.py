@@ -4,7 +4,8 @@
 
 Everyone starts from the same matrix in memory, on one thread, and works out no standard errors.
 Times are CPU seconds, and one routine scores all fits. A peer is shown at its fastest setup whose
-log-likelihood is within 1 of its own best.
+log-likelihood is within 1 of its own best. A fit that outlasts --limit is stopped, and that
+method's finer grids are not tried. A peer that finishes none is shown as "more than" its time.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
 from ctm_stream.psychometrics.sitting import Sitting
 
 SIZES = {"small": (1000, 20, 20), "large": (100_000, 50, 50), "sparse": (20_000, 1000, 30)}
+METHODS = {"PyPI mirt": ("plain EM", "SQUAREM"), "cogtraitmodel": ("Bayes-modal EM",)}
 
 
 def matrix_for(model, size, seed):
@@ -56,9 +58,11 @@ def log_likelihood(like, values, responses):
 def peers(options, model, scores, folder):
     np.save(folder / "scores.npy", scores)
     if options.python and (model.endswith("l") or not np.isnan(scores).any()):
-        name = "PyPI mirt" if model.endswith("l") else "cogtraitmodel"
-        script = "python_fits.py", name, model, folder / "scores.npy"
-        yield name, run_peer(options.python, *script, limit=options.limit)
+        name, runs = "PyPI mirt" if model.endswith("l") else "cogtraitmodel", []
+        for method in METHODS[name]:
+            script = "python_fits.py", method, model, folder / "scores.npy"
+            runs += run_peer(options.python, *script, limit=options.limit)
+        yield name, runs
     if options.rscript and model.endswith("l"):
         pl.DataFrame(scores, nan_to_null=True).write_csv(folder / "scores.csv")
         script = "mirt.R", model, folder / "scores.csv"
@@ -75,16 +79,19 @@ def compare(options, model, size, folder):
         name = f"ctm-stream, priors {priors}" + ", not converged" * (not bank.fit.converged)
         print(f"  {name:48} {own[priors]:8.3f} s {fit:14.2f}")
     for name, runs in peers(options, model, scores, folder):
-        for run in runs:
-            run["fit"] = log_likelihood(bank, run["values"], responses)
-        if not runs:
-            print(f"  {name:48} over {options.limit:g} s")
-            continue
-        best = max(run["fit"] for run in runs)
-        run = min((run for run in runs if run["fit"] > best - 1), key=lambda run: run["seconds"])
-        ratios = ", ".join(f"{run['seconds'] / own[key]:.1f}× ({key})" for key in own)
+        if finished := [run for run in runs if "values" in run]:
+            fits = [log_likelihood(bank, run["values"], responses) for run in finished]
+            good = [pair for pair in zip(finished, fits, strict=True) if pair[1] > max(fits) - 1]
+            run, fit = min(good, key=lambda pair: pair[0]["seconds"])
+            seconds, bound = run["seconds"], ""
+            found = f"{seconds:8.3f} s {fit:14.2f}"
+        else:
+            run = min(runs, key=lambda run: run["unfinished"])
+            seconds, bound = run["unfinished"], "more than "
+            found = f"more than {seconds:.1f} s".ljust(25)
+        ratios = ", ".join(f"{bound}{seconds / own[key]:.1f}× ({key})" for key in own)
         label = f"{name}, {run['setup']}"
-        print(f"  {label:48} {run['seconds']:8.3f} s {run['fit']:14.2f}   {ratios}", flush=True)
+        print(f"  {label:48} {found}   {ratios}", flush=True)
 
 
 def main():
@@ -93,7 +100,7 @@ def main():
     parser.add_argument("--rscript", help="an Rscript that has mirt and jsonlite")
     parser.add_argument("--models", nargs="+", default=["2pl", "3pl", "2p", "3p"])
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--limit", type=float, default=100, help="seconds for each peer's setups")
+    parser.add_argument("--limit", type=float, default=15, help="seconds for one fit by a peer")
     parser.add_argument("--seed", type=int, default=7)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

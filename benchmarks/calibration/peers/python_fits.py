@@ -1,9 +1,13 @@
-"""Runs in the peers' own environment: python_fits.py PEER MODEL SCORES.npy prints JSON fits."""
+"""Runs in the peers' own environment, and prints a JSON fit for each grid, the coarsest first.
+
+python_fits.py METHOD MODEL SCORES.npy
+"""
 
 import json
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -28,29 +32,26 @@ def cogtraitmodel(scores, model, nodes):
     return fitted["alpha"], fitted["beta"], fitted["gamma"]
 
 
-SETUPS = {
-    "PyPI mirt": [
-        (pypi_mirt, {"nodes": nodes, "accelerate": accelerate})
-        for nodes in (21, 41, 61)
-        for accelerate in ("none", "squarem")
-    ],
-    "cogtraitmodel": [(cogtraitmodel, {"nodes": nodes}) for nodes in (41, 61)],
+METHODS = {
+    "plain EM": (partial(pypi_mirt, accelerate="none"), (21, 41, 61)),
+    "SQUAREM": (partial(pypi_mirt, accelerate="squarem"), (21, 41, 61)),
+    "Bayes-modal EM": (cogtraitmodel, (41, 61)),
 }
 
 
-def main(peer, model, path):
+def main(method, model, path):
     warnings.simplefilter("ignore")
-    scores = np.load(path)
-    for fit, options in SETUPS[peer]:
-        fit(np.nan_to_num(scores[:50, :4]), model, **options)  # Imports are not timed.
-        times = []
+    scores, (fit, grids) = np.load(path), METHODS[method]
+    fit(np.nan_to_num(scores[:50, :4]), model, grids[0])  # Imports are not timed.
+    for nodes in grids:
+        times, setup = [], f"{method}, nodes {nodes}"
         while len(times) < 5 and sum(times) < 1:
+            print(json.dumps({"setup": setup, "began": time.process_time()}), flush=True)
             began = time.process_time()
-            slope, location, lower = fit(scores, model, **options)
+            slope, location, lower = fit(scores, model, nodes)
             times.append(time.process_time() - began)
         lower = np.zeros(len(slope)) if lower is None else lower
         values = np.column_stack([slope, location, lower, np.ones(len(slope))]).tolist()
-        setup = ", ".join(f"{name} {value}" for name, value in options.items())
         print(json.dumps({"setup": setup, "seconds": min(times), "values": values}), flush=True)
 
 
