@@ -6,11 +6,11 @@ items do not differ in this way, that spread is none.
 """
 
 import numpy as np
-from numba import njit
 
 from ctm_stream.model.arrays import Floats, Ints
+from ctm_stream.model.lanes import kernel
 
-FEWEST_ANSWERS = 20
+_FEWEST_ANSWERS = 20
 _LEVEL_PRECISION = 20.0
 _PRECISIONS = np.geomspace(30, 30_000, 25)
 _LEAST_SPREAD = 0.03
@@ -18,24 +18,25 @@ _LEAST_VARIANCE = 0.1
 """Added in every direction before whitening, which would otherwise magnify noise."""
 
 
-@njit(cache=True, nogil=True)
-def _sums(x: Floats, chance: Floats, score: Floats, slot: Ints) -> tuple[Floats, Floats]:
+@kernel
+def _add_up(
+    x: Floats, chance: Floats, score: Floats, slot: Ints, gradient: Floats, information: Floats
+) -> None:
     """The log-likelihood's gradient and information for each slot. Rows of slot −1 are left out."""
-    slots, width = slot.max() + 1, x.shape[1]
-    gradient, information = np.zeros((slots, width)), np.zeros((slots, width, width))
-    for row in np.flatnonzero(slot >= 0):
-        own, values = information[slot[row]], x[row].astype(np.float64)
-        for a in range(width):
-            gradient[slot[row], a] += (score[row] - chance[row]) * values[a]
-            weight = (chance[row] * (1 - chance[row]) + 1e-6) * values[a]
-            for b in range(width):
-                own[a, b] += weight * values[b]
-    return gradient, information
+    for row in range(len(x)):
+        own = slot[row]
+        if own < 0:
+            continue
+        for a in range(x.shape[1]):
+            gradient[own, a] += (score[row] - chance[row]) * x[row, a]
+            weight = (chance[row] * (1 - chance[row]) + 1e-6) * x[row, a]
+            for b in range(x.shape[1]):
+                information[own, a, b] += weight * x[row, b]
 
 
 def _whitening(x: Floats) -> Floats:
     """A matrix that takes the features to nearly uncorrelated ones of unit variance."""
-    covariance = np.cov(x, rowvar=False)
+    covariance = np.cov(x, rowvar=False, bias=True)
     spread = np.maximum(np.sqrt(covariance.diagonal()), _LEAST_SPREAD)
     variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
     return np.asarray(axes / np.sqrt(variances + _LEAST_VARIANCE) / spread[:, None])
@@ -54,11 +55,10 @@ def _shrunk(gradient: Floats, information: Floats) -> Floats:
 
 def fit_item_weights(x: Floats, chance: Floats, score: Floats, item: Ints) -> tuple[Ints, Floats]:
     """The items with enough answers, and their weights on the columns of `x`, whose first is 1."""
-    enough = np.bincount(item) >= FEWEST_ANSWERS
-    if not enough.any():
-        return np.flatnonzero(enough), np.empty((0, x.shape[1]))
-    slot = np.where(enough, enough.cumsum() - 1, -1)[item]
-    gradient, information = _sums(x, chance, score, slot)
+    enough = np.bincount(item) >= _FEWEST_ANSWERS
+    slot, width = np.where(enough, enough.cumsum() - 1, -1)[item], x.shape[1]
+    gradient, information = np.zeros((enough.sum(), width)), np.zeros((enough.sum(), width, width))
+    _add_up(x, chance, score, slot, gradient, information)
 
     # An item's curve was fitted to these answers, so its residuals sum to nearly nothing, which
     # would pass for evidence that items do not differ. Slopes are therefore judged within items.

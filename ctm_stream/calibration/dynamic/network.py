@@ -87,7 +87,7 @@ def fit_readout(examples: Examples) -> Readout:
     """Overwrites the features. With few rows the result stays near the default read-out."""
     features, score, item, items = examples
     x = features.view(np.float32).reshape(len(features), -1)
-    own = x[:, ITEM_COLUMNS]
+    own = x.take(ITEM_COLUMNS, axis=1)
     low, high = x.min(0).astype(float), x.max(0).astype(float)
     varies = high - low > 1e-6
     centre = x.mean(0, dtype=float)
