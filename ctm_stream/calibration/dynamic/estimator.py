@@ -4,17 +4,18 @@ import dataclasses
 
 import numpy as np
 from msgspec.structs import replace
+from scipy import sparse
 
 from ctm_stream.calibration.coordinates import free_columns, to_coordinates, to_parameters, typical
 from ctm_stream.calibration.dynamic.histories import go_forward, leading, split
 from ctm_stream.calibration.dynamic.items import Items, neighbour_weights
 from ctm_stream.calibration.dynamic.network import Examples
-from ctm_stream.calibration.dynamic.rates import step_rates, step_shared, step_tilt
+from ctm_stream.calibration.dynamic.rates import rates_without, step_rates, step_shared, step_tilt
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
 from ctm_stream.calibration.static.estep import chances
-from ctm_stream.model.arrays import Bools, Records
+from ctm_stream.model.arrays import Bools, Ints, Records
 from ctm_stream.model.bank import Bank, Item
-from ctm_stream.model.dynamics import Dynamics
+from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.features import FEATURES
 from ctm_stream.model.links import NO_CATALOGUE, skills_of
 from ctm_stream.model.responses import Responses
@@ -63,7 +64,6 @@ class Estimator:
 
         groups: dict[frozenset[str], int] = {}
         group = np.array([groups.setdefault(frozenset(i.skills), len(groups)) for i in bank.items])
-        rows = np.concatenate([chunk.rows for chunk in leading(self.chunks, 2 * _READOUT_ROWS)])
         point = to_coordinates([item.parameters for item in bank.items], bank.model)
         point[:, ~free_columns(bank.model)] = typical(bank.model)[~free_columns(bank.model)]
         self.items = Items.starting(
@@ -71,7 +71,7 @@ class Estimator:
             point,
             np.zeros(len(group), bool),
             group,
-            neighbour_weights(self.item[rows], responses.learner[rows], group),
+            self._neighbours(group),
         )
         self.rounds = 0
 
@@ -114,14 +114,17 @@ class Estimator:
     def crossed(self, whole: Expectations, published: Dynamics) -> Examples:
         """Features as the stream will see them, and their scores.
 
-        Each fold is described by items that were fitted without it. Otherwise the read-out would
-        learn to trust an item's parameters as far as they echo the very answer it is to predict.
+        Each fold is described by items and rates that were fitted without it. Otherwise the
+        read-out would learn to trust them as far as they echo the very answer it is to predict.
         """
         model = self.model
         stream = Model(model.bank)
         stream.set_dynamics(published)
         stream.items[:] = model.items
         free = np.flatnonzero(~self.items.held)
+        skills = self.dynamics.skills
+        skill_rows = np.array([model.skill_row(skill) for skill in skills])
+        fitted = np.array([published.skills[skill] == rates for skill, rates in skills.items()])
         chosen = list(leading(self.chunks, _READOUT_ROWS))
         features = np.empty(sum(len(chunk.rows) for chunk in chosen), FEATURES)
         rows, done = [], 0
@@ -130,14 +133,24 @@ class Estimator:
             own = expect(model, chunks)
             total = np.maximum(whole.total - own.total, 0)
             right = np.clip(whole.right - own.right, 0, total)
-            self._show(self.items.improved(right, total, spreads=False), stream)
+            neighbours = self._neighbours(self.items.group, without=fold)
+            items = dataclasses.replace(self.items, neighbours=neighbours)
+            self._show(items.improved(right, total, last=True), stream)
             stream.items["doubt"][free] = doubt(total[free].sum(1))
+            rates = rates_without(self.dynamics, skill_rows, whole, own)[fitted]
+            for field, values in zip(Rates.__struct_fields__, rates.T, strict=True):
+                stream.skills[field][skill_rows[fitted]] = values
             for chunk in chunks:
                 go_forward(stream, chunk, features[done : done + len(chunk.rows)])
                 rows.append(chunk.rows)
                 done += len(chunk.rows)
         order, names = np.concatenate(rows), [item.id for item in model.bank.items]
         return Examples(features, self.responses.score[order], self.item[order], names)
+
+    def _neighbours(self, group: Ints, without: int | None = None) -> sparse.csr_array:
+        chunks = leading(self.chunks, 2 * _READOUT_ROWS)
+        rows = np.concatenate([np.empty(0, int), *(c.rows for c in chunks if c.fold != without)])
+        return neighbour_weights(self.item[rows], self.responses.learner[rows], group)
 
     def _show(self, items: Items, model: Model | None = None) -> None:
         free = np.flatnonzero(~items.held)

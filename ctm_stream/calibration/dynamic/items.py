@@ -23,7 +23,7 @@ from ctm_stream.model.curve import midpoints
 from ctm_stream.model.state import COARSE
 
 NODES = midpoints(COARSE)
-_LONGEST_STEP = 0.5
+_LONGEST_STEP, _LONGEST_LAST_STEP = 0.5, 3.0
 _PINNED = 1e-3
 _LEAST_UPPER = 1.7
 """A group's prior for logit δ is raised until its items' mean reaches this, a δ of 0.85.
@@ -68,8 +68,11 @@ class Items:
         spreads = _usual_item(model), _usual_group(model)
         return cls(model, point, held, group, neighbours, centres, *spreads)
 
-    def improved(self, right: Floats, total: Floats, *, spreads: bool = True) -> Self:
-        """After an M-step on expected counts at `NODES`; with the priors' spreads too, if asked."""
+    def improved(self, right: Floats, total: Floats, *, last: bool = False) -> Self:
+        """After an M-step on expected counts at `NODES`.
+
+        A `last` one goes the whole way to these counts, and leaves the priors' spreads alone.
+        """
         model, point, group = self.model, self.point, self.group
         free = free_columns(model)
         offset = self.neighbours @ (point - self.centres[group]) * free
@@ -84,15 +87,16 @@ class Items:
             target[:, 3] = np.maximum(target[:, 3], np.minimum(self.centres[:, 3] + shortfall, 7))
         step = target - self.centres
         longest = np.abs(step).max(1, keepdims=True)
-        centres = self.centres + step * _LONGEST_STEP / np.maximum(longest, _LONGEST_STEP)
+        limit = _LONGEST_LAST_STEP if last else _LONGEST_STEP
+        centres = self.centres + step * limit / np.maximum(longest, limit)
         means = centres[group] + offset
         fit = fit_items(
             *(right, total, NODES, point, model, means, self.item_precision),
-            steps=2 if spreads else 4,
+            steps=4 if last else 2,
             free=free & ~self.held[:, None],
         )
         moved = replace(self, point=fit.coordinates, centres=centres)
-        if not spreads:
+        if last:
             return moved
         gaps = _centred(fit.coordinates - means, group) * free
         of_items = gaps, covariances(evidence, self.item_precision)

@@ -1,7 +1,7 @@
 """The M-step for how mastery moves."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, losses
 from ctm_stream.calibration.dynamic.pooling import Evidence, best, centre_of
 from ctm_stream.calibration.dynamic.smoothing import Expectations
-from ctm_stream.model.arrays import Floats
+from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.features import FEATURES
 from ctm_stream.model.tables import Model
@@ -26,26 +26,41 @@ _SKILL_WEIGHTS: _Weights = {"transfer": (0.05, 0.95, 0.15), "jump": (0.08, 2.0, 
 _OVERALL_WEIGHTS: _Weights = {"learn": (1e-4, 0.2, 0.4), "lapse": (1e-4, 0.2, 0.4)}
 
 
+def _logs_of(rates: Iterable[Rates]) -> Floats:
+    return np.log(np.maximum([astuple(each) for each in rates], 1e-5))
+
+
 def _logs(rates: Rates) -> Floats:
-    return np.log(np.maximum(astuple(rates), 1e-5))
+    return np.asarray(_logs_of([rates])[0])
 
 
-def _stepped(logs: Floats, target: Floats) -> Rates:
+def _stepped(logs: Floats, target: Floats) -> list[Rates]:
     step = np.clip(0.7 * (target - logs), -_LONGEST_STEP, _LONGEST_STEP)
     values = np.exp(np.clip(logs + step, _LOWEST, _HIGHEST)).round(6).tolist()
-    return Rates(**dict(zip(Rates.__struct_fields__, values, strict=True)))
+    return [Rates(**dict(zip(Rates.__struct_fields__, each, strict=True))) for each in values]
 
 
 def step_rates(model: Model, dynamics: Dynamics, found: Expectations) -> Dynamics:
     """One damped Newton step on every skill's rates, which shrink toward the bank's."""
     rows = [model.skill_row(skill) for skill in dynamics.skills]
-    logs = np.array([_logs(rates) for rates in dynamics.skills.values()])
+    logs = _logs_of(dynamics.skills.values())
     evidence = Evidence.at(logs, found.gradient[rows], found.information[rows])
     centre = centre_of(evidence, _SKILL_PRECISION, _logs(Rates()), _BANK_PRECISION)
-    rates = _stepped(_logs(dynamics.rates), centre)
+    (rates,) = _stepped(_logs_of([dynamics.rates]), centre)
     targets = best(evidence, _logs(rates), _SKILL_PRECISION)
-    skills = dict(zip(dynamics.skills, map(_stepped, logs, targets), strict=True))
+    skills = dict(zip(dynamics.skills, _stepped(logs, targets), strict=True))
     return replace(dynamics, rates=rates, skills=skills)
+
+
+def rates_without(
+    dynamics: Dynamics, rows: Ints, whole: Expectations, part: Expectations
+) -> Floats:
+    """The rates that each skill, at these rows, would have had without a part of the learners."""
+    gradient, information = whole.gradient - part.gradient, whole.information - part.information
+    logs = _logs_of(dynamics.skills.values())
+    evidence = Evidence.at(logs, gradient[rows], information[rows])
+    targets = best(evidence, _logs(dynamics.rates), _SKILL_PRECISION)
+    return np.asarray(np.exp(np.clip(targets, _LOWEST, _HIGHEST)))
 
 
 def step_shared(model: Model, dynamics: Dynamics, chunks: Sequence[Chunk]) -> Dynamics:

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from benchmarks.accuracy.card_logs import card_log
 from benchmarks.events import scenarios as made
 from benchmarks.events.detection import reached
 from ctm_stream.calibration.dynamic.histories import split
@@ -92,6 +93,16 @@ def test_memory_of_the_same_card_is_learned(random):
     found = judged(calibrate(train), test)
     assert found.auc > 0.8
     assert found.calibration_error < 0.03
+
+
+@pytest.mark.parametrize("skills", ["one", "card"])
+def test_cards_that_few_learners_share_are_predicted_for_new_learners(skills):
+    """Whatever is fitted to one learner's answers must not reach the read-out's view of them."""
+    log, truth = card_log("scheduled", skills, learners=20, cards=4000, each=120)
+    test = log.learner % 5 == 0
+    found = judged(calibrate(log.take(~test)), log.take(test))
+    assert found.log_loss < evaluate(log.score[test], truth[test]).log_loss + 0.05
+    assert found.calibration_error < 0.04
 
 
 def test_an_item_that_follows_on_from_the_one_before_gets_its_own_weights(random):
