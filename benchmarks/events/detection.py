@@ -1,6 +1,6 @@
 """Who gets which event, through the pipeline that the stream runs.
 
-python -m benchmarks.events.detection [LEARNERS]
+python -m benchmarks.events.detection [LEARNERS [SEED]]
 """
 
 import sys
@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.events import scenarios as made
 from benchmarks.events.live import in_turns, run_live
+from benchmarks.events.recalibration import cohort
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.model.bank import EMPTY_BANK
 from ctm_stream.model.rules import Rules
@@ -80,7 +81,9 @@ def order_of_items(random, truth, banks, learners):
 
 
 def mastery(random, truth, banks, learners):
-    print("Mastered: share reached, right when it fired, and fired again")
+    static = calibrate(cohort(random, truth, 1000, answers=60), static=True)
+    banks = banks | {"static": static, "empty": EMPTY_BANK}
+    print("Mastered: share reached, right when it fired, and fired again:", ", ".join(banks))
     start = random.beta(2, 2, learners)[:, None]
     populations = {
         "steady, 60 answers": made.steady(start[:, 0], 60),
@@ -88,11 +91,15 @@ def mastery(random, truth, banks, learners):
         "closing 80% of the gap over 60": start + (1 - start) * np.linspace(0, 0.8, 60),
         "0.2 to 0.9 evenly over 60": made.alike(learners, np.linspace(0.2, 0.9, 60)),
         "steady at 0.9, 60 answers": made.alike(learners, [0.9] * 60),
+        "0.9, then 0.3, then 0.9": made.alike(learners, [0.9] * 40 + [0.3] * 30 + [0.9] * 50),
     }
     for name, path in populations.items():
         responses, cells = made.answered(random, truth, path), []
         for bank in banks.values():
             first, counts = events_of(responses, bank, "mastered")
+            if not first:
+                cells.append(f"{0:6.1%}".ljust(19))
+                continue
             levels = [path[learner, event.answers - 1] for learner, event in first.items()]
             right = np.mean(made.rescaled_score(truth, levels) >= Rules().threshold)
             again = np.mean([count > 1 for count in counts.values()])
@@ -106,8 +113,8 @@ def mastery(random, truth, banks, learners):
         print(f"  steady at {level} {len(counts) / learners:28.1%} {again / learners:6.1%}")
 
 
-def main(learners=2000):
-    random = np.random.default_rng(0)
+def banks_of(random):
+    """The true bank, and it and two fits to 1,000 learners by name."""
     truth = made.true_bank(random)
     start = random.beta(2, 2, 1000)[:, None]
     growing = start + (1 - start) * random.uniform(0, 0.8, (1000, 1)) * np.linspace(0, 1, 60)
@@ -116,8 +123,13 @@ def main(learners=2000):
         "fitted to steady": calibrate(made.answered(random, truth, made.steady(start[:, 0], 60))),
         "fitted to growing": calibrate(made.answered(random, truth, growing)),
     }
-    for part in (changes, order_of_items, mastery):
-        part(random, truth, banks, learners)
+    return truth, banks
+
+
+def main(learners=2000, seed=0):
+    truth, banks = banks_of(np.random.default_rng(seed))
+    for number, part in enumerate((changes, order_of_items, mastery), 1):
+        part(np.random.default_rng([seed, number]), truth, banks, learners)
 
 
 if __name__ == "__main__":

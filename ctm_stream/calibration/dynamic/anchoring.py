@@ -20,11 +20,10 @@ ANCHOR_ANSWERS = 30
 FIRM_ANSWERS = 80
 """An anchor with fewer is too rough to keep, and is fitted again as its answers grow."""
 FINAL_ANSWERS = 200
-"""A firm anchor with fewer moves once more, half way to a new fit.
-
-The whole way would move mastery by all of the old fit's error. Half of it halves both that move
-and the error that is left.
-"""
+"""A firm anchor with fewer takes one more step toward a new fit."""
+STEP_SHARE = 0.4
+"""The whole way would move mastery by all of the old fit's error. This much of it still halves the
+variance of that error."""
 FINAL_SKILL_ANSWERS = 3000
 """The rates of a skill whose anchors have so many answers stay as they are."""
 _MISFIT = 25.0
@@ -60,9 +59,9 @@ def outgrown(items: Sequence[Item], anchors: Floats, answers: Floats, misfit: Fl
     return np.asarray(rough | (misfit > _MISFIT * (1 + answers / np.maximum(anchors, 1))))
 
 
-def due_half_step(anchors: Floats, answers: Floats) -> Bools:
+def due_last_step(anchors: Floats, answers: Floats) -> Bools:
     firm = (anchors >= FIRM_ANSWERS) & (anchors < FINAL_ANSWERS)
-    return np.asarray(firm & (answers >= 3 * anchors))
+    return np.asarray(firm & (answers >= 4 * anchors))
 
 
 def measured_skills(model: Model, anchors: Floats, answers: Floats) -> Bools:

@@ -68,15 +68,15 @@ def fit_dynamic(
     firsts = first_answers(item, responses.learner)
     tests = screen(firsts, item, responses.score, contexts, anchors, was_reversed)
     changed = tests.shifted | (tests.reversed != was_reversed)
-    halved, before = np.zeros(len(items), bool), estimator.items.point.copy()
+    partial, before = np.zeros(len(items), bool), estimator.items.point.copy()
     if not fixed:
         misfit = estimator.items.misfit(found.right, found.total)
         released = changed | (~known & anchoring.outgrown(items, anchors, answers, misfit))
         # A short run of answers that raised the alarm overstates the shift.
         since = np.bincount(item, np.arange(len(item)) >= tests.valid_from[item], len(items))
         hasty = tests.shifted & (since < anchoring.FINAL_ANSWERS)
-        halved = hasty | (anchoring.due_half_step(anchors, answers) & ~released)
-        estimator.hold(estimator.items.held & ~released & ~halved)
+        partial = hasty | (anchoring.due_last_step(anchors, answers) & ~released)
+        estimator.hold(estimator.items.held & ~released & ~partial)
     model.items["counts"][: len(items)] = ~tests.reversed
     if tests.valid_from.any():
         estimator.keep_only(np.arange(len(item)) >= tests.valid_from[item])
@@ -88,8 +88,8 @@ def fit_dynamic(
 
     found, _ = estimator.look()
     converged = abs(found.log_likelihood - history[-1]) < _SETTLED * len(responses)
-    if halved.any():
-        _go_half_way_back(estimator, halved, before)
+    if partial.any():
+        _shorten_steps(estimator, partial, before)
         found, _ = estimator.look()
     earlier = start.fit if start.items else None
     dynamics = start.dynamics
@@ -99,7 +99,7 @@ def fit_dynamic(
             examples = estimator.crossed(found, dynamics)
             progress(0.9)
             dynamics = replace(dynamics, readout=fit_readout(examples))
-    fitted = _items(estimator, found, tests, changed, halved)
+    fitted = _items(estimator, found, tests, changed, partial)
     fit = Fit(
         method="Bayes-modal EM" + ("" if start.static else " with learning between answers"),
         converged=converged,
@@ -116,17 +116,17 @@ def fit_dynamic(
     )
 
 
-def _go_half_way_back(estimator: Estimator, rows: Bools, before: Floats) -> None:
-    """And hold those items there."""
+def _shorten_steps(estimator: Estimator, rows: Bools, before: Floats) -> None:
+    """Take these items most of the way back to where they were, and hold them there."""
     point, model = estimator.items.point, estimator.model
-    point[rows] = (point[rows] + before[rows]) / 2
+    point[rows] = before[rows] + anchoring.STEP_SHARE * (point[rows] - before[rows])
     chance = curves(to_parameters(point[rows], model.bank.model), THETA)
     model.set_curves(np.flatnonzero(rows), chance)
     estimator.hold(estimator.items.held | rows)
 
 
 def _items(
-    estimator: Estimator, found: Expectations, tests: Screening, changed: Bools, halved: Bools
+    estimator: Estimator, found: Expectations, tests: Screening, changed: Bools, partial: Bools
 ) -> list[Item]:
     bank, held = estimator.model.bank, estimator.items.held
     values = natural(estimator.items.point, bank.model, bank.half_range).round(6).tolist()
@@ -134,7 +134,7 @@ def _items(
     items = []
     for i, old in enumerate(bank.items):
         drifted = (DRIFTED,) if tests.shifted[i] or DRIFTED in old.flags else ()
-        if held[i] and not halved[i]:
+        if held[i] and not partial[i]:
             kept = tuple(flag for flag in old.flags if flag not in (DRIFTED, REVERSED))
             flags = kept + (REVERSED,) * bool(tests.reversed[i]) + drifted
             items.append(replace(old, flags=flags) if changed[i] else old)
@@ -142,7 +142,7 @@ def _items(
         count = int(answers[i])
         trend = tests.correlation[i], tests.reversed[i], int(tests.tested[i])
         flags = flags_of(count, right[i], *trend) + drifted
-        if halved[i] and not changed[i]:  # It is now known as well as from twice its answers.
+        if partial[i] and not changed[i]:  # It is now known as well as from twice its answers.
             count = max(2 * (old.answers or 0), anchoring.FINAL_ANSWERS)
         items.append(
             bank.item_from(values[i], id=old.id, skills=old.skills, flags=flags, answers=count)

@@ -15,7 +15,7 @@ from ctm_stream.model.arrays import Bools, Floats, Ints, Records
 DRIFTED = "drifted"
 
 _FEWEST_EITHER_SIDE = 60
-_SURE = 2.6
+_SURE = 2.8
 _SURE_TREND = 4.0
 """Standard errors. The tests look at every split of the answers, so they ask for many."""
 _HASTE, _AMPLE_ANSWERS = 2.0, 450
@@ -48,6 +48,8 @@ class Screening(NamedTuple):
 def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
     """Score tests for a shift along θ, from running sums of the score and the information."""
     count = len(sums) - 1
+    first = int(min(max(fitted_to, 1), count))
+    at_first = sums[first, 1] / first  # Later learners may say more, answer for answer.
     # First the later answers against the earlier ones; then against the bank, with its own error.
     for within in (True, False):
         shifted, best, cut = False, 0.0, 0
@@ -58,9 +60,11 @@ def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
                 gap = (sums[count, 7] - sums[at, 7]) / late - sums[at, 7] / sums[at, 1]
                 variance = 1 / late + 1 / sums[at, 1]
                 bar += _OLD_NEWS * (at < _OLD_SHARE * fitted_to)
+            elif at > 1.5 * fitted_to:  # The earlier answers know the item better than the bank.
+                break
             else:
                 gap = (sums[count, 0] - sums[at, 0]) / late
-                variance = (1 + (count - at) / fitted_to) / late
+                variance = 1 / late + 1 / (fitted_to * min(late / (count - at), at_first))
             shifted |= abs(gap) > max(_ALLOWANCE + bar * math.sqrt(variance), _LEAST_SHIFT)
             if gap * gap / variance > best:
                 best, cut = gap * gap / variance, at

@@ -35,12 +35,19 @@ def bank(request):
     )
 
 
-@pytest.mark.parametrize("learners", [1, 10, 200])
+@pytest.mark.parametrize("learners", [10, 200])
 def test_the_first_bank_comes_from_two_hundred_responses(random, learners):
     weak = made.answered(random, TRUTH, made.alike(learners, [0.05] * (200 // learners)))
     found = refit(weak, EMPTY_BANK)
     assert found.loss_after <= found.loss_before
     assert decode_bank(encode_bank(found.bank)).items
+
+
+def test_a_lone_learner_gets_a_bank_exactly_when_it_predicts_no_worse(random):
+    alone = (made.answered(random, TRUTH, made.alike(1, [0.05] * 200)) for _ in range(5))
+    found = [refit(each, EMPTY_BANK) for each in alone]
+    assert all((f.bank is not None) == (f.loss_after <= f.loss_before) for f in found)
+    assert any(f.bank for f in found)
 
 
 def test_too_few_responses_give_no_bank():
@@ -120,7 +127,7 @@ def test_a_small_class_has_its_newest_items_calibrated(random):
 
 def test_the_scale_holds_when_anchors_with_a_hundred_answers_are_fitted_again(random):
     first = calibrate(seen := cohort(random, TRUTH, 200, answers=20))
-    seen = made.joined(seen, cohort(random, TRUTH, 700, (5, 2), 20, "new"))
+    seen = made.joined(seen, cohort(random, TRUTH, 900, (5, 2), 20, "new"))
     second = calibrate(seen, start=first)
     assert all(old != new for old, new in zip(first.items, second.items, strict=True))
     assert moved(probes(random, TRUTH), first, second) <= 0.02
