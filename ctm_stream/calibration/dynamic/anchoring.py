@@ -27,8 +27,11 @@ variance of that error."""
 FINAL_SKILL_ANSWERS = 3000
 """The rates of a skill whose anchors have so many answers stay as they are."""
 _MISFIT = 25.0
-_LOWEST_START = 0.2
-"""The early items may just be hard, and the easy ones that follow need room on the scale too."""
+_LOWEST_START, _LOWEST_UNSURE_START = 0.2, 0.38
+"""Where later items are others, the early ones may just be hard. Any lower than the second, and
+easy ones that follow are fitted as growth."""
+_SAME_ITEMS = 0.9
+"""The share of all answers that must be to items which someone met early, to rule that out."""
 _EARLY_ANSWERS = 15
 _WEAK_START = 0.47
 """Learners who get less than this share of their early answers right start low on the scale."""
@@ -113,5 +116,7 @@ def with_room_to_grow(bank: Bank, responses: Responses) -> Bank:
     early = order[np.arange(len(order)) - np.searchsorted(whose, whose) < _EARLY_ANSWERS]
     early = early[responses.attempt[early] < 2]
     success = (responses.score[early].sum() + 0.5 * 20) / (len(early) + 20)
-    mean = min(max(0.5 - 1.4 * (_WEAK_START - success.item()), _LOWEST_START), 0.5)
+    same = np.isin(responses.label, responses.label[early]).mean() >= _SAME_ITEMS
+    lowest = _LOWEST_START if same else _LOWEST_UNSURE_START
+    mean = min(max(0.5 - 1.4 * (_WEAK_START - success.item()), lowest), 0.5)
     return replace(bank, prior=Prior(second=round(Prior().first * (1 - mean) / mean, 2)))

@@ -117,6 +117,14 @@ def test_a_class_that_learns_together_gets_growth_from_an_empty_bank(random):
     assert np.mean([item.beta for item in live.bank.items]) == pytest.approx(0.5, abs=0.2)
 
 
+def test_hard_items_before_easy_ones_are_not_growth_from_an_empty_bank(random):
+    truth = made.true_bank(random)
+    item = made.hard_then_easy(random, truth, 1)[[0] * 200]
+    responses = made.answered(random, truth, made.steady(random.beta(2, 2, 200), 60), item)
+    live = run_live(responses, growth=0.5)
+    assert len(live.reached["growth"]) <= 0.05 * 200
+
+
 def test_a_small_class_has_its_newest_items_calibrated(random):
     item = np.tile(np.arange(len(TRUTH.items)), (28, 1))
     seen = in_turns(made.answered(random, TRUTH, made.steady(random.beta(2, 2, 28), 40), item))
