@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from ctm_stream.calibration.dynamic.screening import DRIFTED
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.dynamics import Dynamics
@@ -16,13 +17,21 @@ from ctm_stream.model.tables import RULER_UNIT, Model
 SETTLED_LEARNERS = 100
 """A bank that was fitted to fewer learners has no scale worth keeping."""
 ANCHOR_ANSWERS = 30
+FIRM_ANSWERS = 80
+"""An anchor with fewer is too rough to keep, and is fitted again as its answers grow."""
 FINAL_ANSWERS = 200
-"""An anchor with fewer is fitted again each time that its answers double."""
+"""A firm anchor with fewer takes one more step toward a new fit."""
+STEP_SHARE = 0.4
+"""The whole way would move mastery by all of the old fit's error. This much of it still halves the
+variance of that error."""
 FINAL_SKILL_ANSWERS = 3000
 """The rates of a skill whose anchors have so many answers stay as they are."""
 _MISFIT = 25.0
-_LOWEST_START = 0.38
-"""The early items may just be hard. Any lower, and easy ones that follow are fitted as growth."""
+_LOWEST_START, _LOWEST_UNSURE_START = 0.2, 0.38
+"""Where later items are others, the early ones may just be hard. Any lower than the second, and
+easy ones that follow are fitted as growth."""
+_SAME_ITEMS = 0.9
+"""The share of all answers that must be to items which someone met early, to rule that out."""
 _EARLY_ANSWERS = 15
 _WEAK_START = 0.47
 """Learners who get less than this share of their early answers right start low on the scale."""
@@ -43,10 +52,19 @@ def better_known(items: Sequence[Item], answers: Floats) -> Bools:
     return np.array([item.answers or 0 for item in items]) > 1.25 * answers
 
 
-def outgrown(anchors: Floats, answers: Floats, misfit: Floats) -> Bools:
-    """Anchors that the sample knows much better, or contradicts."""
-    doubled = (anchors < FINAL_ANSWERS) & (answers >= 2 * anchors)
-    return np.asarray(doubled | (misfit > _MISFIT * (1 + answers / np.maximum(anchors, 1))))
+def outgrown(items: Sequence[Item], anchors: Floats, answers: Floats, misfit: Floats) -> Bools:
+    """Rough anchors that the sample knows better, and any that it contradicts.
+
+    One that has drifted stays rough for longer, so that a false alarm is undone.
+    """
+    enough = np.where([DRIFTED in item.flags for item in items], FINAL_ANSWERS, FIRM_ANSWERS)
+    rough = (anchors < enough) & (answers >= 1.3 * anchors)
+    return np.asarray(rough | (misfit > _MISFIT * (1 + answers / np.maximum(anchors, 1))))
+
+
+def due_last_step(anchors: Floats, answers: Floats) -> Bools:
+    firm = (anchors >= FIRM_ANSWERS) & (anchors < FINAL_ANSWERS)
+    return np.asarray(firm & (answers >= 4 * anchors))
 
 
 def measured_skills(model: Model, anchors: Floats, answers: Floats) -> Bools:
@@ -98,5 +116,7 @@ def with_room_to_grow(bank: Bank, responses: Responses) -> Bank:
     early = order[np.arange(len(order)) - np.searchsorted(whose, whose) < _EARLY_ANSWERS]
     early = early[responses.attempt[early] < 2]
     success = (responses.score[early].sum() + 0.5 * 20) / (len(early) + 20)
-    mean = min(max(0.5 - 1.4 * (_WEAK_START - success.item()), _LOWEST_START), 0.5)
+    same = np.isin(responses.label, responses.label[early]).mean() >= _SAME_ITEMS
+    lowest = _LOWEST_START if same else _LOWEST_UNSURE_START
+    mean = min(max(0.5 - 1.4 * (_WEAK_START - success.item()), lowest), 0.5)
     return replace(bank, prior=Prior(second=round(Prior().first * (1 - mean) / mean, 2)))
