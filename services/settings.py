@@ -24,7 +24,7 @@ class Settings(BaseSettings):
     bank: Path | None = None
     rules: Path | None = None
     frozen: bool = False
-    batch_size: Annotated[int, Field(ge=1, le=100_000)] = 10_000
+    batch_size: Annotated[int, Field(ge=1, le=100_000)] = 20_000
     calibration_answers: Annotated[int, Field(ge=10_000)] = 1_000_000
     calibration_seconds: Annotated[float, Field(gt=0)] = 900.0
 

@@ -24,7 +24,8 @@ _UPKEEP_SECONDS = 1.0
 _REMARK_SECONDS = 10.0
 _TRIAL_SECONDS = 2.0
 """A claim that has lasted this long has had room for its first commit."""
-_THREADS = 3
+_THREADS = 6
+"""Most wait for the store, where each read may queue behind another partition's commit."""
 _SHARED_BELOW = 1000
 """A step and its round trips cost as much as 50 responses, so smaller batches are joined."""
 

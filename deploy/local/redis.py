@@ -71,6 +71,7 @@ class Redis(Server):
             "bind": HOST,
             "port": port,
             "appendonly": "yes",
+            "auto-aof-rewrite-min-size": "1gb",
             "save": '""',
             "maxmemory-policy": "noeviction",
             "repl-diskless-sync-delay": 0,

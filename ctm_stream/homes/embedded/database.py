@@ -4,9 +4,9 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from filelock import FileLock, Timeout
 
@@ -14,12 +14,14 @@ from ctm_stream.errors import InputError, StateError, UnavailableError
 from ctm_stream.homes.checks import check_format
 from ctm_stream.pipeline.state import STORE_FORMAT
 
+Statement: TypeAlias = tuple[str, list[object]]
+
 FILE_NAME = "ctm.sqlite"
-_ROWS_A_STATEMENT = 512
+_ROWS_A_STATEMENT = 2048
 
 _SETTINGS = """
 PRAGMA cache_size = -131072; PRAGMA cache_spill = 65536;
-PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = 268435456;
+PRAGMA wal_autocheckpoint = 49152; PRAGMA journal_size_limit = 268435456;
 """
 _SCHEMA = f"""
 BEGIN;
@@ -102,22 +104,24 @@ class Database:
                 connection.close()
 
 
-def with_rows(
-    connection: sqlite3.Connection, statement: str, *columns: Iterable[object]
-) -> list[Any]:
-    """Runs a statement whose `{}` stands for many rows of `VALUES`, and returns what it selects.
+def with_rows(statement: str, *columns: Iterable[object]) -> list[Statement]:
+    """Fills a statement's `{}` with many rows of `VALUES`, as often as it takes.
 
     `executemany` gives up the interpreter for each row, and must then wait to have it back.
     Write `INSERT OR FAIL`, or SQLite keeps a journal for each statement.
     """
     row, width = f"({','.join('?' * len(columns))})", len(columns)
-    values, at = [*chain.from_iterable(zip(*columns, strict=True))], 0
-    found: list[Any] = []
+    values, at, filled = [*chain.from_iterable(zip(*columns, strict=True))], 0, []
     while left := (len(values) - at) // width:
         count = min(1 << left.bit_length() - 1, _ROWS_A_STATEMENT)  # Few sizes to compile.
         some = values[at : (at := at + count * width)]
-        found += connection.execute(statement.format(",".join([row] * count)), some)
-    return found
+        filled.append((statement.format(",".join([row] * count)), some))
+    return filled
+
+
+def run(connection: sqlite3.Connection, statements: Iterable[Statement]) -> list[Any]:
+    """Returns all that they select."""
+    return [*chain.from_iterable(starmap(connection.execute, statements))]
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from itertools import starmap
 
 from msgspec import Struct
 
-from ctm_stream.homes.embedded.database import Database, with_rows
+from ctm_stream.homes.embedded.database import Database, run, with_rows
 from ctm_stream.pipeline.ports import BY_LEARNER, RETENTION_SECONDS, Parcel, Span, Topic
 
 _ONE = "topic = ? AND part = ?"
-_BULK, _GAP_SECONDS, _FILL_SECONDS = 1000, 0.02, 0.5
+_BULK, _GAP_SECONDS, _FILL_SECONDS = 1000, 0.02, 0.4
 
 
 class Row(Struct, gc=False):
@@ -93,11 +93,8 @@ def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
     offsets = range(end, end + len(parcel.keys))
     shared = ([value] * len(offsets) for value in (topic, part, now))
     columns = *shared, offsets, parcel.keys, parcel.values
-    with_rows(
-        connection,
-        "INSERT OR FAIL INTO log (topic, part, time, offset, key, value) VALUES {}",
-        *columns,
-    )
+    insert = "INSERT OR FAIL INTO log (topic, part, time, offset, key, value) VALUES {}"
+    run(connection, with_rows(insert, *columns))
     if topic != Topic.RESPONSES and None in parcel.values:
         # The control topic's readers keep its entries, so they must see the tombstone itself.
         last = -1 if topic == Topic.CONTROL else 0

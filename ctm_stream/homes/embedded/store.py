@@ -6,9 +6,10 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from ctm_stream.errors import ForeignStoreError, WipedError
-from ctm_stream.homes.embedded.database import Database, with_rows
+from ctm_stream.homes.embedded.database import Database, Statement, run, with_rows
 from ctm_stream.homes.embedded.replies import Replies
 from ctm_stream.pipeline.ports import REBUILDING, Commit, Fence, FencedError, Position, Store
 
@@ -27,36 +28,26 @@ def _counts(connection: sqlite3.Connection, group: str, names: Sequence[str]) ->
 def _read(
     connection: sqlite3.Connection, partition: int, keys: Sequence[bytes]
 ) -> list[bytes | None]:
-    ordered = sorted(keys)  # Neighbours in the index share its pages.
-    rows = with_rows(
-        connection,
-        f"SELECT column1, value FROM (VALUES {{}}) CROSS JOIN state "
+    # In order, neighbours share the index's pages. sqlite3 binds a bytearray faster than bytes.
+    selects = with_rows(
+        "SELECT column1, value FROM (VALUES {}) CROSS JOIN state "
         f"ON part = {partition:d} AND key = column1",
-        map(bytearray, ordered),  # sqlite3 binds these without looking for an adapter.
+        map(bytearray, sorted(keys)),
     )
-    return [*map(dict(rows).get, keys)]
+    return [*map(dict(run(connection, selects)).get, keys)]
 
 
-def _commit(connection: sqlite3.Connection, fence: Fence, commit: Commit) -> None:
-    moved = connection.execute(
-        "UPDATE positions SET offset = ?, outbox = ? WHERE part = ? AND owner = ? AND offset = ?",
-        [commit.offset, commit.outbox, *fence],
-    )
-    if not moved.rowcount:
-        raise FencedError
-    partition, writes = fence.partition, commit.writes.items()
-    kept = sorted([key for key, value in writes if value is not None])
-    with_rows(
-        connection,
+def _changes(partition: int, writes: Mapping[bytes, bytes | None]) -> list[Statement]:
+    kept = sorted([key for key, value in writes.items() if value is not None])
+    return with_rows(
         "INSERT OR FAIL INTO state VALUES {} "
         "ON CONFLICT (part, key) DO UPDATE SET value = excluded.value",
         [partition] * len(kept),
         map(bytearray, kept),
-        [bytearray(commit.writes[key] or b"") for key in kept],
-    )
-    connection.executemany(
-        "DELETE FROM state WHERE part = ? AND key = ?",
-        [(partition, key) for key, value in writes if value is None],
+        [bytearray(writes[key] or b"") for key in kept],
+    ) + with_rows(
+        f"DELETE FROM state WHERE part = {partition:d} AND key IN (VALUES {{}})",
+        [key for key, value in writes.items() if value is None],
     )
 
 
@@ -104,10 +95,18 @@ class SqliteStore(Store):
         return claimed
 
     def commit_many(self, commits: Mapping[Fence, Commit]) -> None:
+        changes = [_changes(fence.partition, commit.writes) for fence, commit in commits.items()]
         # What it frees is of learners who are here, and whose erasure would rewrite the file.
         with self._database.writing(zeroing=False) as connection:
             for fence, commit in commits.items():
-                _commit(connection, fence, commit)
+                moved = connection.execute(
+                    "UPDATE positions SET offset = ?, outbox = ? "
+                    "WHERE part = ? AND owner = ? AND offset = ?",
+                    [commit.offset, commit.outbox, *fence],
+                )
+                if not moved.rowcount:
+                    raise FencedError
+            run(connection, chain(*changes))
         for fence, commit in commits.items():
             for token, reply in commit.replies.items():
                 self._replies.put((fence.partition, token), reply)
