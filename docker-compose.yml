@@ -67,7 +67,8 @@ services:
   redis:
     <<: *container
     image: redis:7.4-alpine
-    command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
+    command:
+      [redis-server, --appendonly, "yes", --auto-aof-rewrite-min-size, 1gb, --maxmemory-policy, noeviction]
     networks: [inside]
     volumes: ["redis:/data"]
     stop_grace_period: 1m

@@ -14,7 +14,7 @@ spec:
         - name: service
           args: [scorer]
           resources:
-            requests: {cpu: "1", memory: 512Mi}
+            requests: {cpu: "1", memory: 768Mi}
             limits: {memory: 2Gi}
 ---
 apiVersion: apps/v1
