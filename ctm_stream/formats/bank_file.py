@@ -21,7 +21,8 @@ from ctm_stream.model.bank import (
 )
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds the items' own read-out weights."""
 MAX_BANK_BYTES = 512 * 1024 * 1024
 MAX_BANK_ITEMS = 1_000_000
 MAX_PARAMETER = 1e6
@@ -63,7 +64,9 @@ def encode_bank(bank: Bank) -> bytes:
     head = msgspec.structs.asdict(bank)
     del head["items"]
     items = [_item_fields(item, bank) for item in bank.items]
-    return msgspec.json.encode({"format": FORMAT, **head, "items": items})
+    # The oldest format that can hold it: a service knows a bank by the hash of these bytes.
+    needed = 1 if bank.dynamics.readout.items is msgspec.UNSET else FORMAT
+    return msgspec.json.encode({"format": needed, **head, "items": items})
 
 
 def decode_bank(data: bytes) -> Bank:

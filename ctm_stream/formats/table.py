@@ -58,10 +58,11 @@ def unless(drop: pl.Series, values: pl.Series) -> pl.Series:
 
 
 def to_numbers(values: pl.Series) -> pl.Series:
-    """Finite numbers with a decimal point or comma; null for anything else."""
+    """Finite numbers, with a decimal point or comma and either minus sign; otherwise null."""
     numbers = values.cast(pl.Float64, strict=False)
-    if numbers.null_count() > values.null_count() and values.str.contains(",").any():
-        numbers = values.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if numbers.null_count() > values.null_count() and values.str.contains("[,−]").any():
+        plain = values.str.replace_many([",", "−"], [".", "-"])
+        numbers = plain.cast(pl.Float64, strict=False)
     return unless(~numbers.is_finite(), numbers)
 
 

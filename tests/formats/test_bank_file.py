@@ -49,6 +49,13 @@ def test_ids_and_parameters_are_enough():
     assert written == {"id": "1", "a": 1.5, "b": 2, "c": 0, "d": 1, "skills": [], "flags": []}
 
 
+def test_item_weights_need_format_2_so_that_an_older_release_refuses_them():
+    weighted = decoded(GOOD, dynamics={"readout": {"items": {"q": [0.5] * 16}}})
+    assert json.loads(encode_bank(weighted))["format"] == 2
+    assert decode_bank(encode_bank(weighted)) == weighted
+    assert json.loads(encode_bank(decoded(GOOD)))["format"] == 1
+
+
 def test_an_edited_logistic_item_is_written_as_edited():
     bank = decoded({"id": 1, "a": 1, "b": 0})
     edited = msgspec.structs.replace(
@@ -60,7 +67,7 @@ def test_an_edited_logistic_item_is_written_as_edited():
 @pytest.mark.parametrize(
     ("items", "head", "cause"),
     [
-        ([GOOD], {"format": 2}, "upgrade"),
+        ([GOOD], {"format": 3}, "upgrade"),
         ([GOOD], {"model": "5p"}, "model"),
         ([GOOD], {"half_range": 0}, "half_range"),
         ([GOOD], {"prior": {"kind": "beta", "first": -1}}, "Beta prior"),
