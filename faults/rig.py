@@ -42,8 +42,11 @@ class Size(NamedTuple):
     """Done to every process."""
 
 
-FULL = Size(responses=30_000, rate=800, learners=50, rounds=5, outage=60)
-SHORT = Size(1500, rate=400, learners=10, rounds=1, outage=0, sabotage=(sabotage.shorten_sessions,))
+_ALWAYS = (sabotage.mix_commits,)
+FULL = Size(responses=30_000, rate=800, learners=50, rounds=5, outage=60, sabotage=_ALWAYS)
+SHORT = Size(
+    1500, rate=400, learners=10, rounds=1, outage=0, sabotage=(*_ALWAYS, sabotage.shorten_sessions)
+)
 
 
 def is_plain(message):

@@ -3,7 +3,7 @@
 import signal
 from dataclasses import dataclass
 
-from ctm_stream.homes.cluster import log
+from ctm_stream.homes.cluster import fencing, log
 from ctm_stream.homes.cluster.store import RedisStore
 from ctm_stream.pipeline import calibrator
 from ctm_stream.pipeline.control import Control
@@ -117,6 +117,11 @@ def remove_fence():
         pass
 
     RedisStore.commit_many, RedisStore.clear_outboxes, Owner.check = committing, clearing, checking
+
+
+def mix_commits():
+    """This traffic's small commits become a mix of scripts and transactions."""
+    fencing._SCRIPT_WORDS = 40
 
 
 def shorten_sessions():

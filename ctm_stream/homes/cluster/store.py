@@ -2,11 +2,11 @@
 
 import asyncio
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain, starmap
+from itertools import chain
 from typing import Any
 
 import redis
@@ -19,7 +19,8 @@ from ctm_stream.errors import (
     WipedError,
 )
 from ctm_stream.homes.checks import REPLY_SECONDS, check_format
-from ctm_stream.pipeline.ports import REBUILDING, Commit, Fence, FencedError, Position, Store
+from ctm_stream.homes.cluster.fencing import Command, run_fenced, send
+from ctm_stream.pipeline.ports import REBUILDING, Commit, Fence, Position, Store
 from ctm_stream.pipeline.state import STORE_FORMAT
 
 _WAITERS, _TURN_SECONDS, _POLL_SECONDS = 48, 0.25, 0.05
@@ -56,37 +57,6 @@ if not was[1] or was[1] == ARGV[2] then
     redis.call('HSET', KEYS[1], 'installation', ARGV[2], 'owner', ARGV[1], 'offset', {REBUILDING})
 end
 return was
-"""
-
-_FENCE = """
-local at = redis.call('HMGET', KEYS[1], 'owner', 'offset')
-if at[1] ~= ARGV[1] or at[2] ~= ARGV[2] then return 0 end
-"""
-
-# KEYS: position, state, a list for each reply. ARGV: owner, expected offset, next offset, outbox,
-# how many deletions, then the replies, the fields to delete, and fields and values to write.
-# Redis refuses only a script's first write when it is full, and `unpack` fails at 8,000 values.
-_COMMIT = f"""{_FENCE}
-redis.call('HSET', KEYS[1], 'offset', ARGV[3], 'outbox', ARGV[4])
-for reply = 3, #KEYS do
-    redis.call('RPUSH', KEYS[reply], ARGV[reply + 3])
-    redis.call('EXPIRE', KEYS[reply], {REPLY_SECONDS})
-end
-local function apply(command, first, last)
-    for from = first, last, 4000 do
-        redis.call(command, KEYS[2], unpack(ARGV, from, math.min(from + 3999, last)))
-    end
-end
-local deletions = #KEYS + 4
-local writes = deletions + tonumber(ARGV[5])
-apply('HDEL', deletions, writes - 1)
-apply('HSET', writes, #ARGV)
-return 1
-"""
-
-_CLEAR = f"""{_FENCE}
-redis.call('HDEL', KEYS[1], 'outbox')
-return 1
 """
 
 # KEYS: the counters. ARGV: name, total, cap (empty for none), slack.
@@ -145,32 +115,12 @@ class RedisStore(Store):
     def _keys(self, partition: int) -> list[str]:
         return [self._key(partition, "position"), self._key(partition, "state")]
 
-    def _send(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
-        """In one round trip to each server."""
-        if len(commands) == 1:
-            return [self._client.execute_command(*commands[0])]
-        pipeline = self._client.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
-        replies: list[Any] = pipeline.execute(raise_on_error=False)
-        for reply in replies:
-            if isinstance(reply, Exception):
-                raise reply  # The pipeline's own message would quote learners' records.
-        return replies
-
-    def _fenced(self, script: str, calls: Iterable[tuple[list[str], list[Any]]]) -> None:
-        """The script goes in full, so that a server that has restarted needs no second try."""
-        commands = [("EVAL", script, len(keys), *keys, *rest) for keys, rest in calls]
-        with self._calling():
-            if not all(self._send(commands)):
-                raise FencedError
-
     def read_many(
         self, keys: Mapping[int, Sequence[bytes]], *, rebuilding: bool = False
     ) -> dict[int, list[bytes | None]]:
         commands = [("HMGET", self._key(p, "state"), *own, _PRESENT) for p, own in keys.items()]
         with self._calling():
-            found = dict(zip(keys, self._send(commands), strict=True))
+            found = dict(zip(keys, send(self._client, commands), strict=True))
         for partition, values in found.items():
             if (version := values.pop()) is not None:
                 check_format(int(version))
@@ -200,24 +150,32 @@ class RedisStore(Store):
         return position
 
     def commit_many(self, commits: Mapping[Fence, Commit]) -> None:
-        self._fenced(_COMMIT, starmap(self._call, commits.items()))
+        work = {fence: [*self._commands(fence, commit)] for fence, commit in commits.items()}
+        with self._calling():
+            run_fenced(self._client, work)
 
-    def _call(self, fence: Fence, commit: Commit) -> tuple[list[str], list[Any]]:
-        partition, owner, expected = fence
-        writes, deletions = commit.writes, []
-        if REBUILDING in (expected, commit.offset):
+    def _commands(self, fence: Fence, commit: Commit) -> Iterator[Command]:
+        position, state = self._keys(fence.partition)
+        yield Command("HSET", position, ["offset", commit.offset, "outbox", commit.outbox or b""])
+        for token, reply in commit.replies.items():
+            yield Command("RPUSH", key := self._key(fence.partition, f"reply:{token}"), [reply])
+            yield Command("EXPIRE", key, [REPLY_SECONDS])
+        writes: Mapping[bytes, Any] = commit.writes
+        if REBUILDING in (fence.offset, commit.offset):
             is_whole = commit.offset != REBUILDING
             writes = {**writes, _PRESENT: b"%d" % STORE_FORMAT if is_whole else None}
         if None in writes.values():
-            deletions = [key for key, value in writes.items() if value is None]
+            yield Command("HDEL", state, [key for key, value in writes.items() if value is None])
             writes = {key: value for key, value in writes.items() if value is not None}
-        keys = self._keys(partition) + [self._key(partition, f"reply:{t}") for t in commit.replies]
-        head = [owner, expected, commit.offset, commit.outbox or b"", len(deletions)]
-        body = [*commit.replies.values(), *deletions, *chain.from_iterable(writes.items())]
-        return keys, head + body
+        if writes:
+            yield Command("HSET", state, [*chain.from_iterable(writes.items())])
 
     def clear_outboxes(self, fences: Sequence[Fence]) -> None:
-        self._fenced(_CLEAR, [(self._keys(p), [owner, expected]) for p, owner, expected in fences])
+        work = {
+            f: [Command("HDEL", self._key(f.partition, "position"), ["outbox"])] for f in fences
+        }
+        with self._calling():
+            run_fenced(self._client, work)
 
     async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
         key, loop = self._key(partition, f"reply:{token}"), asyncio.get_running_loop()

@@ -1,0 +1,95 @@
+"""Commits to Redis, as a script and as a transaction, on one server and on a cluster."""
+
+import uuid
+
+import pytest
+import redis
+
+from ctm_stream.errors import NoRoomError, UnavailableError
+from ctm_stream.homes.cluster import fencing
+from ctm_stream.homes.cluster.redis_client import connect
+from ctm_stream.homes.cluster.store import RedisStore
+from ctm_stream.pipeline.ports import Commit, Fence, FencedError
+from deploy.local import Redis, RedisCluster
+
+SMALL = {b"Lada%d" % n: b"value" for n in range(fencing._SCRIPT_WORDS // 2 - 10)}
+LARGE = {b"Lada%d" % n: b"value" for n in range(9000)}
+either = pytest.mark.parametrize("writes", [SMALL, LARGE], ids=["script", "transaction"])
+
+
+@pytest.fixture(scope="module", params=[Redis, RedisCluster])
+def server(request, launch_for_session):
+    server = launch_for_session(request.param())
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def store(server):
+    with connect(server.url) as client:
+        store = RedisStore(client, uuid.uuid4().hex)
+        for partition in range(3):
+            store.claim(partition, "me", "ours", create=True)
+        yield store
+
+
+def on_each_node(server, *command):
+    for node in range(len(server.nodes)):
+        with server.client(node) as client:
+            client.execute_command(*command)
+
+
+def is_untouched(store, owner="me"):
+    return (store.position(0), store.read(0, [b"Lada0"])) == (("ours", owner, 0, None), [None])
+
+
+def before_the_transaction(monkeypatch, act):
+    """After the fence has been checked."""
+    for pipeline in redis.client.Pipeline, redis.cluster.ClusterPipeline:
+        monkeypatch.setattr(pipeline, "multi", lambda p, multi=pipeline.multi: (act(), multi(p)))
+
+
+async def test_both_kinds_go_in_one_call(store):
+    sizes = SMALL, LARGE, SMALL
+    commits = {Fence(p, "me", 0): Commit(4, sizes[p], b"out", {"t": b"reply"}) for p in range(3)}
+    store.commit_many(commits)
+    for partition, writes in enumerate(sizes):
+        assert store.read(partition, [*writes]) == [*writes.values()]
+        assert store.position(partition) == ("ours", "me", 4, b"out")
+        assert await store.take_replies(partition, "t", 1) == [b"reply"]
+
+
+@either
+@pytest.mark.parametrize(("owner", "offset"), [("old", 0), ("me", 1)])
+def test_a_stale_commit_writes_nothing(store, writes, owner, offset):
+    with pytest.raises(FencedError):
+        store.commit(0, owner, offset, Commit(7, writes, b"out", {}))
+    assert is_untouched(store)
+
+
+def test_a_claim_after_the_check_stops_the_transaction(store, monkeypatch):
+    before_the_transaction(monkeypatch, lambda: store.claim(0, "next", "ours", create=False))
+    with pytest.raises(FencedError):
+        store.commit(0, "me", 0, Commit(7, LARGE, b"out", {}))
+    assert is_untouched(store, "next")
+
+
+def test_a_transaction_does_not_go_on_over_a_new_connection(store, server, monkeypatch):
+    before_the_transaction(
+        monkeypatch, lambda: on_each_node(server, "CLIENT", "KILL", "TYPE", "normal")
+    )
+    with pytest.raises(UnavailableError):
+        store.commit(0, "me", 0, Commit(7, LARGE, b"out", {}))
+    assert is_untouched(store)
+
+
+@either
+def test_a_full_redis_takes_nothing_and_its_error_names_no_learner(store, server, writes):
+    on_each_node(server, "CONFIG", "SET", "maxmemory", 1)
+    try:
+        with pytest.raises(NoRoomError) as raised:
+            store.commit_many({Fence(p, "me", 0): Commit(7, writes, b"ada", {}) for p in (0, 1)})
+    finally:
+        on_each_node(server, "CONFIG", "SET", "maxmemory", 0)
+    assert "ada" not in f"{raised.value} {raised.value.__cause__}"
+    assert is_untouched(store)
