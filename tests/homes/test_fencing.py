@@ -3,7 +3,6 @@
 import uuid
 
 import pytest
-import redis
 
 from ctm_stream.errors import NoRoomError, UnavailableError
 from ctm_stream.homes.cluster import fencing
@@ -45,8 +44,14 @@ def is_untouched(store, owner="me"):
 
 def before_the_transaction(monkeypatch, act):
     """After the fence has been checked."""
-    for pipeline in redis.client.Pipeline, redis.cluster.ClusterPipeline:
-        monkeypatch.setattr(pipeline, "multi", lambda p, multi=pipeline.multi: (act(), multi(p)))
+    ask = fencing._Session.ask
+
+    def asking(session, *commands):
+        if commands[-1][0] == "EXEC":
+            act()
+        return ask(session, *commands)
+
+    monkeypatch.setattr(fencing._Session, "ask", asking)
 
 
 async def test_both_kinds_go_in_one_call(store):
@@ -81,6 +86,46 @@ def test_a_transaction_does_not_go_on_over_a_new_connection(store, server, monke
     with pytest.raises(UnavailableError):
         store.commit(0, "me", 0, Commit(7, LARGE, b"out", {}))
     assert is_untouched(store)
+
+
+def test_a_transaction_ends_when_its_client_is_closed(store, server, monkeypatch):
+    with connect(server.url) as client:
+        before_the_transaction(monkeypatch, client.close)
+        with pytest.raises(UnavailableError, match="closed during a commit"):
+            RedisStore(client, store._prefix).commit(0, "me", 0, Commit(7, LARGE, b"out", {}))
+    assert is_untouched(store)
+
+
+@pytest.mark.parametrize("rule", ["-@transaction", "-multi", "-watch"])
+def test_a_user_who_may_open_no_transaction_commits_all_the_same(store, server, rule):
+    on_each_node(server, "ACL", "SETUSER", "default", rule)
+    try:
+        with pytest.raises(FencedError):
+            store.commit(0, "old", 0, Commit(7, LARGE, b"out", {}))
+        assert is_untouched(store)
+        store.commit(0, "me", 0, Commit(7, LARGE, b"out", {}))
+    finally:
+        on_each_node(server, "ACL", "SETUSER", "default", "+@all")
+    assert store.read(0, [*LARGE]) == [*LARGE.values()]
+
+
+def test_a_large_commit_follows_its_slot_to_another_node(launch):
+    with connect(launch(RedisCluster()).url) as client:
+        store = RedisStore(client, "moving")
+        store.claim(0, "me", "ours", create=True)
+        keys = store._keys(0)
+        slot, old = client.keyslot(keys[0]), client.get_node_from_key(keys[0])
+        new = next(node for node in client.get_primaries() if node != old)
+        source, target = old.redis_connection, new.redis_connection
+        source_id, target_id = (each.execute_command("CLUSTER MYID") for each in (source, target))
+        target.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
+        source.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+        source.migrate(new.host, new.port, keys, 0, 5000)
+        store.commit(0, "me", 0, Commit(1, LARGE, None, {}))
+        for each in target, source:
+            each.execute_command("CLUSTER", "SETSLOT", slot, "NODE", target_id)
+        store.commit(0, "me", 1, Commit(2, LARGE | {b"last": b"1"}, None, {}))
+        assert (store.position(0).offset, store.read(0, [b"last"])) == (2, [b"1"])
 
 
 @either
