@@ -54,6 +54,15 @@ def _converted(sent: dict[str, Any]) -> SentResponse:
         return msgspec.convert(plain, SentResponse)
 
 
+def _seconds(at: object) -> float:
+    try:
+        plain = at.item() if isinstance(at, np.generic) else at
+        moment: Any = msgspec.convert(plain, float | datetime)
+    except msgspec.ValidationError as error:
+        raise InputError(f"`at` must be a datetime, RFC 3339 or Unix seconds: {error}") from None
+    return seconds(moment)
+
+
 class _Slots:
     """State records by name, in an array that doubles."""
 
@@ -140,13 +149,13 @@ class Tracker:
             each.mastery, each.sd, each.answers = row.mastery, row.sd, row.answers
         return at_its_time._replace(events=[event for each in replay for event in each.events])
 
-    def mastery(self, learner: str, at: float | datetime | None = None) -> dict[str, Mastery]:
+    def mastery(self, learner: str, at: float | datetime | str | None = None) -> dict[str, Mastery]:
         """By skill, as of the learner's last answer or projected to the later time `at`."""
         state = self._learners.get(str(learner), _Learner()).state
         skills = [*state.skills.places]
         found = Standing([str(learner)] * len(skills), skills, state.skills.records[: len(skills)])
         if at is not None:
-            found = found.projected(self.model, state.learner, seconds(at))
+            found = found.projected(self.model, state.learner, _seconds(at))
         return {row.skill: row for row in found.rows(self.model)}
 
     def _apply(self, own: _Learner, response: Response, cause: Cause) -> Feedback:

@@ -23,12 +23,21 @@ def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
         assert "0." in capsys.readouterr().out
 
 
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
 def test_links_lead_somewhere():
     broken = [
-        (page.name, target)
+        (page.name, link)
         for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())
-        if not (page.parent / target).exists()
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)", page.read_text())
+        if not leads_somewhere(page, link)
     ]
     assert not broken
 

@@ -32,6 +32,10 @@ def test_it_takes_a_bank_file_and_allows_for_forgetting(bank_file):
     for item in BANK.items:
         tracker.answer("ada", item.id, True, time="2026-01-05T09:00:00Z")
     assert tracker.mastery("ada", at=2e9)["add"].mastery < tracker.mastery("ada")["add"].mastery
+    for at in "2033-05-18T03:33:20Z", np.int64(2e9), np.float64(2e9):
+        assert tracker.mastery("ada", at=at) == tracker.mastery("ada", at=2e9)
+    with pytest.raises(ctm_stream.InputError, match="`at` must be"):
+        tracker.mastery("ada", at="tomorrow")
     assert tracker.mastery("nobody") == {}
 
 

@@ -19,7 +19,7 @@ Method = Literal[
 
 @app.command(rich_help_panel=_PANEL)
 def simulate_tests(
-    bank: Annotated[Path, typer.Argument(metavar="BANK")],
+    bank: Annotated[Path, typer.Argument(metavar="BANK", help="A bank file.")],
     out: Out,
     learners: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N")] = 1000,
     skill: Annotated[
@@ -89,6 +89,8 @@ def simulate_tests(
         report.plot_study(study, scale, rules.max_rate, out / "plots.png")
     files = {"Results": f"plots.png, tests.csv, levels.csv and exposure.csv in {out}"}
     console.summary(f"Simulated {learners:,} tests of {scale}", report.facts(study) | files)
+    if "capped" in study.reason:
+        console.out.print("Capped tests ran out of items: a bank needs at least length / max_rate.")
     if skill is None and len(skills := tester.pools.skills) > 1:
         console.out.print(f"The {len(skills):,} skills were taken as one trait. --skill tests one.")
 

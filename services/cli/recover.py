@@ -48,7 +48,10 @@ def rebuild(
 
 
 @app.command(rich_help_panel=_PANEL)
-def backup(file: Annotated[Path, typer.Argument(metavar="FILE")], data: Data = None) -> None:
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The backup to write.")],
+    data: Data = None,
+) -> None:
     """Save the ledger, banks, keys and unscored responses to one file, while services run."""
     from ctm_services import recovery
     from ctm_services.settings import load_settings

@@ -35,6 +35,13 @@ def test_a_simulation_reports_what_its_files_hold(bank_file, tmp_path):
     assert (tmp_path / "plots.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(("rate", "is_capped"), [(0.05, True), (1, False)])
+def test_a_bank_too_small_for_its_cap_is_pointed_out(bank_file, tmp_path, rate, is_capped):
+    options = "--learners", 50, "--length", 10, "--max-rate", rate
+    output = run("simulate-tests", bank_file, "--out", tmp_path, *options)
+    assert ("length / max_rate" in output) == is_capped
+
+
 def test_a_simulation_with_nothing_to_give_still_reports(bank_file, tmp_path):
     (policy := tmp_path / "policy.json").write_text('{"only": []}')
     options = "--learners", 1, "--policy", policy
