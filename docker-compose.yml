@@ -68,7 +68,7 @@ services:
     <<: *container
     image: redis:7.4-alpine
     command:
-      [redis-server, --appendonly, "yes", --auto-aof-rewrite-min-size, 1gb, --maxmemory-policy, noeviction]
+      [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction, --auto-aof-rewrite-min-size, 1gb]
     networks: [inside]
     volumes: ["redis:/data"]
     stop_grace_period: 1m
