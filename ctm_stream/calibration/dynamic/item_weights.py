@@ -7,10 +7,10 @@ items do not differ in this way, that spread is none.
 
 import numpy as np
 
+from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS
 from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.lanes import kernel
 
-_FEWEST_ANSWERS = 20
 _LEVEL_PRECISION = 20.0
 _PRECISIONS = np.geomspace(30, 30_000, 25)
 _LEAST_SPREAD = 0.03
@@ -55,7 +55,7 @@ def _shrunk(gradient: Floats, information: Floats) -> Floats:
 
 def fit_item_weights(x: Floats, chance: Floats, score: Floats, item: Ints) -> tuple[Ints, Floats]:
     """The items with enough answers, and their weights on the columns of `x`, whose first is 1."""
-    enough = np.bincount(item) >= _FEWEST_ANSWERS
+    enough = np.bincount(item) >= ENOUGH_ANSWERS
     slot, width = np.where(enough, enough.cumsum() - 1, -1)[item], x.shape[1]
     gradient, information = np.zeros((enough.sum(), width)), np.zeros((enough.sum(), width, width))
     _add_up(x, chance, score, slot, gradient, information)
