@@ -4,16 +4,16 @@ import numpy as np
 
 from ctm_stream.adaptive.policy import Policy
 from ctm_stream.adaptive.pool import Pool
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.curve import curve_at
+from ctm_stream.numerics.jit import compiled
 
 _NEGLIGIBLE = 1e-9
 _CONTENDER = 0.7
 _NEXT_STRATUM = 1e3
 
 
-@kernel
+@compiled(reorders=True)
 def forecast(right: Floats, posterior: Floats, mean: float) -> tuple[Floats, Floats]:
     """Each item's chance of success p, and how far its answer is expected to cut the variance.
 
@@ -34,7 +34,7 @@ def forecast(right: Floats, posterior: Floats, mean: float) -> tuple[Floats, Flo
     return chance, cut
 
 
-@kernel
+@compiled(reorders=True)
 def _information(table: Floats, parameters: Floats, offered: Bools, level: float) -> Floats:
     """Read off the table between two cells, and then made exact for the items near the best."""
     cells, items = table.shape

@@ -12,12 +12,12 @@ from ctm_stream.adaptive.merit import merit
 from ctm_stream.adaptive.policy import DEFAULT_LENGTH, Policy
 from ctm_stream.adaptive.pool import Pool, Pools
 from ctm_stream.adaptive.strand import Strand
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.errors import InputError
 from ctm_stream.model.arrays import Bools, Floats, Ints
 from ctm_stream.model.responses import text_key
 from ctm_stream.model.state import CELLS
 from ctm_stream.model.tables import THETA
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.information import to_mastery
 
 
@@ -114,7 +114,7 @@ def _worth(strand: Strand, policy: Policy, turn: Turn, offered: Bools) -> Floats
     return merit(pool, policy, posterior, level, offered, done)
 
 
-@kernel
+@compiled(reorders=True)
 def _uniform(seed: int, place: int) -> float:
     """SplitMix64's output function, as a number in [0, 1)."""
     z = np.uint64(seed) + np.uint64(place + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -123,7 +123,7 @@ def _uniform(seed: int, place: int) -> float:
     return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
 
 
-@kernel
+@compiled(reorders=True)
 def _best(worth: Floats, offered: Bools, seed: int) -> int:
     """What `_order` puts first when each group is one item, without sorting; or −1."""
     best, most, luck = -1, -1e300, 1.0
@@ -135,7 +135,7 @@ def _best(worth: Floats, offered: Bools, seed: int) -> int:
     return best
 
 
-@kernel
+@compiled(reorders=True)
 def _draws(seed: int, places: Ints) -> Floats:
     out = np.empty(len(places))
     for n in range(len(places)):

@@ -10,10 +10,11 @@ from ctm_stream.adaptive.pool import Pool
 from ctm_stream.model.arrays import Bools, Floats, Records
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.grid import deviation, likelihood, mean, normalised
-from ctm_stream.model.lanes import kernel, load, store
+from ctm_stream.model.lanes import load, store
 from ctm_stream.model.standards import meet
 from ctm_stream.model.state import CELLS
 from ctm_stream.model.summary import above_threshold, summarise
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.information import from_mastery, to_mastery
 
 Reason: TypeAlias = Literal["length", "precision", "decision", "exhausted", "capped", "no_items"]
@@ -37,14 +38,14 @@ def span(bank: Bank) -> float:
     return 2 * bank.half_range if bank.is_logistic else 1.0
 
 
-@kernel
+@compiled(allocates=False)
 def _moments(states: Records, shared_rows: Records) -> tuple[float, float]:
     grid, shared = load(states[0].posterior), shared_rows[0]
     centre = mean(grid, shared)
     return centre, deviation(grid, centre, shared)
 
 
-@kernel
+@compiled(allocates=False)
 def _condition(
     states: Records,
     shared_rows: Records,

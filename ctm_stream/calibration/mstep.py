@@ -8,16 +8,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from ctm_stream.calibration.coordinates import bounds, free_columns
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
-
-kernel = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
-)
+from ctm_stream.numerics.jit import compiled
 
 _TINY = 1e-100
 _RIDGE = 1e-9
@@ -79,12 +75,12 @@ def _spread(values: ArrayLike, like: Floats, kind: type) -> Any:
     return np.array(np.broadcast_to(values, like.shape), kind, order="C")
 
 
-@kernel
+@compiled(reorders=True)
 def sigmoid(x: float) -> float:
     return 1 / (1 + math.exp(-x))
 
 
-@kernel
+@compiled(reorders=True)
 def trace(u: Floats, nodes: Floats, logistic: bool, out: Floats) -> None:
     """Fill the six rows of `out` with P, 1 − P and P's derivative by each coordinate."""
     alpha = math.exp(u[0])
@@ -124,7 +120,7 @@ def trace(u: Floats, nodes: Floats, logistic: bool, out: Floats) -> None:
         out[5, k] = p * slip
 
 
-@kernel
+@compiled(reorders=True)
 def log_prior(
     u: Floats, mean: Floats, precision: Floats, shapes: Floats, slope: Floats, bend: Floats
 ) -> float:
@@ -154,7 +150,7 @@ def log_prior(
     return value
 
 
-@kernel
+@compiled(reorders=True)
 def _accumulate(
     curve: Floats, right: Floats, total: Floats, bend: Floats, gradient: Floats, information: Floats
 ) -> None:
@@ -180,7 +176,7 @@ def _accumulate(
         information[a, a] += bend[a]
 
 
-@kernel
+@compiled(reorders=True)
 def derivatives(
     point: Floats,
     right: Floats,
@@ -201,7 +197,7 @@ def derivatives(
     return gradient, information
 
 
-@kernel
+@compiled(reorders=True)
 def invert(information: Floats, free: Bools, damping: float, out: Floats) -> None:
     """Invert the free part of a 4 × 4 information matrix by sweeping; the rest of `out` is 0."""
     for a in range(4):
@@ -223,7 +219,7 @@ def invert(information: Floats, free: Bools, damping: float, out: Floats) -> Non
                         out[a, b] -= factor * out[c, b]
 
 
-@kernel
+@compiled(reorders=True)
 def _improves(old: Floats, new: Floats, right: Floats, total: Floats, prior_gain: float) -> bool:
     """Whether the objective rose. A lower bound on each log settles most steps without one."""
     gain = prior_gain
@@ -242,7 +238,7 @@ def _improves(old: Floats, new: Floats, right: Floats, total: Floats, prior_gain
     return gain >= 0
 
 
-@kernel
+@compiled(reorders=True)
 def _climb(
     point: Floats,
     right: Floats,

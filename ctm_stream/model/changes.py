@@ -10,18 +10,9 @@ jump than by having been there all along.
 """
 
 from ctm_stream.model.grid import from_above, from_below
-from ctm_stream.model.lanes import (
-    Grid,
-    Record,
-    at_least,
-    inlined,
-    load,
-    paired,
-    shifted,
-    store,
-    total,
-)
+from ctm_stream.model.lanes import Grid, Record, at_least, load, paired, shifted, store, total
 from ctm_stream.model.state import COARSE
+from ctm_stream.numerics.jit import inlined
 
 _SKIPPED, _SKIPPED_DOWN = 4, -4
 """A change passes over at least this many cells, and any longer one is as likely."""

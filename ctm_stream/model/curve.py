@@ -3,18 +3,18 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from ctm_stream.model.arrays import Floats
+from ctm_stream.numerics.jit import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _log_sigmoid(x: float) -> float:
     return min(x, 0.0) - math.log1p(math.exp(-abs(x)))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def truncated_logistic(theta: float, alpha: float, beta: float) -> float:
     """T(θ), which rises from 0 at θ = 0 to 1 at θ = 1.
 
@@ -26,7 +26,7 @@ def truncated_logistic(theta: float, alpha: float, beta: float) -> float:
     return ramp * math.exp(_log_sigmoid(alpha * (theta - beta)) - _log_sigmoid(alpha * (1 - beta)))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _curves(parameters: Floats, theta: Floats) -> Floats:
     out = np.empty((len(parameters), len(theta)))
     for i in range(len(parameters)):
@@ -49,7 +49,7 @@ def midpoints(cells: int) -> Floats:
     return (np.arange(cells) + 0.5) / cells
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def curve_at(item: Floats, x: float, logistic: bool) -> tuple[float, float, float, float]:
     """P, 1 − P, P′ and P″ at x, each without cancellation.
 
@@ -74,7 +74,7 @@ def curve_at(item: Floats, x: float, logistic: bool) -> tuple[float, float, floa
     return lower + rise * share, 1 - upper + rise * rest, rise * rate, rise * rate * slope * turn
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _curve_table(items: Floats, points: Floats, logistic: bool) -> Floats:
     out = np.empty((4, len(items), points.shape[1]))
     for i in range(len(items)):

@@ -8,8 +8,9 @@ from ctm_stream.model import standards
 from ctm_stream.model.arrays import Records
 from ctm_stream.model.changes import chance_stayed_within, chance_within, report_change, watch
 from ctm_stream.model.grid import quantile
-from ctm_stream.model.lanes import Grid, Record, inlined, load, total
+from ctm_stream.model.lanes import Grid, Record, load, total
 from ctm_stream.model.state import ANNOUNCED, CONFIDENT, DOUBTFUL, MASTERED, STRUGGLING
+from ctm_stream.numerics.jit import inlined
 
 EVENT_KINDS = ("growth", "decline", "mastered", "struggling")
 GROWTH, DECLINE, MASTERY, STRUGGLE = range(4)

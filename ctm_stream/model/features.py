@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from ctm_stream.model.grid import deviation, log_gap, mean
-from ctm_stream.model.lanes import Grid, Record, inlined, load, total
+from ctm_stream.model.lanes import Grid, Record, load, total
+from ctm_stream.numerics.jit import inlined
 
 _SURPRISE_RATES = (1.0, 0.5, 0.2, 0.05, 0.01)
 _SUCCESS_RATES = (1.0, 0.35, 0.1)

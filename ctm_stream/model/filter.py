@@ -29,11 +29,12 @@ from ctm_stream.model.grid import (
     normalised,
     started,
 )
-from ctm_stream.model.lanes import Grid, Record, inlined, kernel, load, store, total
+from ctm_stream.model.lanes import Grid, Record, load, store, total
 from ctm_stream.model.readout import read_out
 from ctm_stream.model.standards import meet
 from ctm_stream.model.state import CELLS, LEARNER, MEMORY, SKILL
 from ctm_stream.model.tables import Model
+from ctm_stream.numerics.jit import compiled, inlined
 
 __all__ = [
     "EVENT_KINDS",
@@ -136,7 +137,7 @@ def _overall(learner: Record, sitting: int, time: float, shared: Record) -> Grid
     return moved(load(learner.overall), shared, log_gap(learner.time, time), shared)
 
 
-@kernel
+@compiled(allocates=False)
 def forward(
     item_rows: Records,
     skill_rows: Records,
@@ -258,11 +259,11 @@ def prepared(model: Model, answers: Answers) -> Callable[[Records, Records, Reco
     items, skill_rows, shared = model.items, model.skills, model.shared
     state = (np.empty(1, kind) for kind in (LEARNER, SKILL, MEMORY))
     example = items, skill_rows, shared, *state, answers, out, features, NO_STEPS, 0
-    compiled = _entry_point(tuple(map(typeof, example)))
+    entry_point = _entry_point(tuple(map(typeof, example)))
     outcomes = [Outcome(*out[:-1], out.events[:count]) for count in range(len(out.events) + 1)]
 
     def apply(learners: Records, skills: Records, memories: Records) -> Outcome:
-        _, count = compiled(
+        _, count = entry_point(
             items,
             skill_rows,
             shared,

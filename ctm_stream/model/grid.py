@@ -2,7 +2,8 @@
 
 import math
 
-from ctm_stream.model.lanes import Grid, Record, at_least, exp, inlined, load, log, shifted, total
+from ctm_stream.model.lanes import Grid, Record, at_least, exp, load, log, shifted, total
+from ctm_stream.numerics.jit import inlined
 
 FLOOR = 1e-22
 """No cell falls below this, so a product with a likelihood is never denormal, or lost for good."""

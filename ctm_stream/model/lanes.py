@@ -6,30 +6,16 @@ nor on the width of the processor's registers. All arithmetic is float32.
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from llvmlite import ir
-from numba import njit
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Grid: TypeAlias = Any
 Record: TypeAlias = Any
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _F32, _I32, _I16 = ir.FloatType(), ir.IntType(32), ir.IntType(16)
-
-
-def inlined(function: _Function) -> _Function:
-    """Compile a part of a kernel. It cannot allocate, so no references are counted."""
-    options: Any = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, njit(forceinline=True, error_model="numpy", **options)(function))
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a loop that Python calls, and that writes into arrays that it is given."""
-    options: Any = {"_nrt": False, "no_cfunc_wrapper": True}
-    return cast(_Function, njit(cache=True, nogil=True, error_model="numpy", **options)(function))
 
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ctm_stream.model.arrays import Ints, Records
 from ctm_stream.model.filter import Answers, Outcome, advance
 from ctm_stream.model.responses import GENERAL, Label, Responses, text_key
 from ctm_stream.model.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.tables import Model
+from ctm_stream.numerics.jit import compiled
 
 Catalogue = Mapping[str, tuple[str, ...]]
 
@@ -46,7 +46,7 @@ def skills_of(label: Label, catalogue: Catalogue, model: Model) -> tuple[str, ..
     return tuple(dict.fromkeys(skills)) or (GENERAL,)
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def number_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     """Number distinct pairs as they appear. Returns each row's number and each pair's first row."""
     bits = 1

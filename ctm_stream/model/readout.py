@@ -8,7 +8,8 @@ import numpy as np
 from ctm_stream.model.arrays import Records
 from ctm_stream.model.dynamics import HIDDEN, ITEM_FEATURES, Readout
 from ctm_stream.model.features import NAMES
-from ctm_stream.model.lanes import Grid, Record, at_least, inlined, load, total
+from ctm_stream.model.lanes import Grid, Record, at_least, load, total
+from ctm_stream.numerics.jit import inlined
 
 _LAYER = ("<f4", (HIDDEN,))
 _EACH = ("<f4", (len(NAMES),))

@@ -5,7 +5,8 @@ the learner has met in it then stand for the skill, which every partition can kn
 """
 
 from ctm_stream.model.arrays import Records
-from ctm_stream.model.lanes import Grid, Record, at_least, inlined, kernel, load, store
+from ctm_stream.model.lanes import Grid, Record, at_least, load, store
+from ctm_stream.numerics.jit import compiled, inlined
 
 
 @inlined
@@ -52,7 +53,7 @@ def _above(curve: Record, threshold: float, shared: Record) -> Grid:
     return share - at_least(share - 1.0, 0.0)
 
 
-@kernel
+@compiled(allocates=False)
 def set_regions(skill_rows: Records, shared_rows: Records) -> None:
     """Fills in `high` and `low` from each row's mean curve."""
     shared = shared_rows[0]

@@ -17,9 +17,10 @@ from ctm_stream.model.grid import (
     quantile,
     started,
 )
-from ctm_stream.model.lanes import kernel, load, store, total
+from ctm_stream.model.lanes import load, store, total
 from ctm_stream.model.state import MASTERED, SKILL, STRUGGLING
 from ctm_stream.model.tables import Model
+from ctm_stream.numerics.jit import compiled
 
 
 class Summary(NamedTuple):
@@ -34,7 +35,7 @@ class Summary(NamedTuple):
     struggling: Bools
 
 
-@kernel
+@compiled(allocates=False)
 def _figures(
     skill_rows: Records, shared_rows: Records, skills: Records, rows: Ints, out: Floats
 ) -> None:
@@ -66,7 +67,7 @@ def summarise(model: Model, skills: Records, rows: Ints) -> Summary:
     )
 
 
-@kernel
+@compiled(allocates=False)
 def _forget(
     skill_rows: Records, shared_rows: Records, skills: Records, rows: Ints, at: float
 ) -> None:
@@ -95,7 +96,7 @@ def posterior(skills: Records) -> Floats:
     return np.asarray(skills["posterior"], np.float64)
 
 
-@kernel
+@compiled(allocates=False)
 def _start(skill_rows: Records, shared_rows: Records, learners: Records, skills: Records) -> None:
     store(skills[0].posterior, started(learners[0], skill_rows[0], shared_rows[0]))
 
@@ -107,7 +108,7 @@ def starting(model: Model, learner: Records, row: int) -> Floats:
     return np.asarray(posterior(skills)[0])
 
 
-@kernel
+@compiled(allocates=False)
 def _high(skill_rows: Records, shared_rows: Records, skills: Records, cells: Records) -> None:
     store(cells[0].posterior, standards.high(skills[0], skill_rows[0], shared_rows[0]))
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import xxhash
-from numba import njit
 
 from ctm_stream.formats.incoming import Response
 from ctm_stream.model.arrays import Bools, Floats, Ints
 from ctm_stream.model.responses import Responses, sitting_key
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.pipeline.scoring import Scoring
 
 CLOCK_TOLERANCE = 24 * 3600
@@ -35,7 +35,7 @@ def text_keys(texts: Sequence[str]) -> Ints:
     return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def _mix(state: Ints, word: Ints) -> Ints:
     state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
     state = (state ^ state >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)

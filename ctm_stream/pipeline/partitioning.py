@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from ctm_stream.model.arrays import Ints
+from ctm_stream.numerics.jit import compiled
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def _murmur2(data: Ints, lengths: Ints) -> Ints:
     """MurmurHash2 with Kafka's seed, of consecutive keys. aiokafka's takes microseconds a key."""
     mask, factor = 0xFFFFFFFF, 0x5BD1E995

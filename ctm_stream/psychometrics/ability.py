@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import chances_of, describe, posteriors
 from ctm_stream.errors import InputError
 from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, REVERSED, Bank
 from ctm_stream.model.curve import curve_at, curve_table
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.information import from_mastery, prior_grid
 from ctm_stream.psychometrics.sitting import Sitting
 
@@ -138,7 +138,7 @@ def _modes(
     return estimate, np.where(information > 0, information, np.nan) ** -0.5, ends
 
 
-@kernel
+@compiled(reorders=True)
 def prior_at(prior: Floats, x: float) -> tuple[float, float, float]:
     """The log density, its slope, and minus its curvature."""
     a, b, low, high, mean, precision = prior
@@ -150,7 +150,7 @@ def prior_at(prior: Floats, x: float) -> tuple[float, float, float]:
     return log, slope, bend
 
 
-@kernel
+@compiled(reorders=True)
 def _equation(
     runs: Runs, run: int, values: Floats, logistic: bool, prior: Floats, warm: bool, x: float
 ) -> tuple[float, float, float]:
@@ -169,7 +169,7 @@ def _equation(
     return slope, expected + from_prior, seen + from_prior
 
 
-@kernel
+@compiled(reorders=True)
 def _search(
     runs: Runs,
     values: Floats,

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, expit, logit
 
-from ctm_stream.calibration.mstep import kernel, sigmoid
+from ctm_stream.calibration.mstep import sigmoid
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import chances_of, expect, left_out
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.errors import InputError
 from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.item_fit import FALSE_DISCOVERIES, adjusted
 from ctm_stream.psychometrics.sitting import Sitting
 
@@ -157,7 +158,7 @@ def _compare(
     )
 
 
-@kernel
+@compiled(reorders=True)
 def _regress(
     item: Ints, items: int, score: Floats, weight: Floats, offset: Floats, terms: Floats
 ) -> tuple[Floats, Floats]:

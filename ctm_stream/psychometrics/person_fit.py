@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import LEAST_CHANCE
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.curve import curve_at
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.ability import abilities, prior_at, prior_terms
 from ctm_stream.psychometrics.sitting import Sitting
 
@@ -38,7 +38,7 @@ def person_fit(sitting: Sitting) -> PersonFit:
     )
 
 
-@kernel
+@compiled(reorders=True)
 def _statistics(
     runs: Runs, values: Floats, logistic: bool, prior: Floats, estimate: Floats
 ) -> Floats:

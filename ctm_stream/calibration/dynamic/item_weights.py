@@ -9,7 +9,7 @@ import numpy as np
 
 from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS
 from ctm_stream.model.arrays import Floats, Ints
-from ctm_stream.model.lanes import kernel
+from ctm_stream.numerics.jit import compiled
 
 _LEVEL_PRECISION = 20.0
 _PRECISIONS = np.geomspace(30, 30_000, 25)
@@ -18,7 +18,7 @@ _LEAST_VARIANCE = 0.1
 """Added in every direction before whitening, which would otherwise magnify noise."""
 
 
-@kernel
+@compiled(allocates=False)
 def _add_up(
     x: Floats, chance: Floats, score: Floats, slot: Ints, gradient: Floats, information: Floats
 ) -> None:

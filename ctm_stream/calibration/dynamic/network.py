@@ -11,8 +11,9 @@ from ctm_stream.calibration.dynamic.item_weights import fit_item_weights
 from ctm_stream.model.arrays import Floats, Ints, Records
 from ctm_stream.model.dynamics import HIDDEN, Feature, Readout
 from ctm_stream.model.features import NAMES
-from ctm_stream.model.lanes import at_least, inlined, kernel, load, store
+from ctm_stream.model.lanes import at_least, load, store
 from ctm_stream.model.readout import ITEM_COLUMNS, READOUT, layers, set_readout
+from ctm_stream.numerics.jit import compiled, inlined
 
 _BATCH = 128
 _RATE = 0.003
@@ -41,7 +42,7 @@ def _adam(flat: Floats, rate: np.float32, average: np.float32) -> None:
         slopes[p] = 0
 
 
-@kernel
+@compiled(allocates=False)
 def _descend(
     features: Records,
     score: Floats,
@@ -66,7 +67,7 @@ def _descend(
             _adam(flat, np.float32(rate), np.float32(average))
 
 
-@kernel
+@compiled(allocates=False)
 def _predict(features: Records, nets: Records, chance: Floats) -> None:
     for row in range(len(features)):
         odds, _ = layers(features[row], nets[0])

@@ -7,10 +7,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS, REVERSED_BELOW
 from ctm_stream.model.arrays import Bools, Floats, Ints, Records
+from ctm_stream.numerics.jit import compiled
 
 DRIFTED = "drifted"
 
@@ -44,7 +44,7 @@ class Screening(NamedTuple):
     """How many answers that rests on."""
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
     """Score tests for a shift along θ, from running sums of the score and the information."""
     count = len(sums) - 1
@@ -73,7 +73,7 @@ def _shift(sums: Floats, fitted_to: float) -> tuple[bool, int]:
     return False, 0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _trend(sums: Floats, start: int, stop: int) -> float:
     """The correlation of mastery and score over some answers, in standard errors."""
     count = stop - start
@@ -84,7 +84,7 @@ def _trend(sums: Floats, start: int, stop: int) -> float:
     return float(xy * math.sqrt((count - 1) / (xx * yy))) if xx > 1e-9 and yy > 1e-9 else 0.0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _direction(sums: Floats, was_reversed: bool) -> tuple[bool, int]:
     """Whether the item runs backwards now, and from which answer its present key seems to hold."""
     count = len(sums) - 1
@@ -103,7 +103,7 @@ def _direction(sums: Floats, was_reversed: bool) -> tuple[bool, int]:
     return backwards, cut
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _screen(
     rows: Ints,
     starts: Ints,

@@ -21,20 +21,10 @@ from ctm_stream.model.grid import (
     mixed,
     normalised,
 )
-from ctm_stream.model.lanes import (
-    Grid,
-    Record,
-    at_least,
-    inlined,
-    kernel,
-    load,
-    paired,
-    shifted,
-    store,
-    total,
-)
+from ctm_stream.model.lanes import Grid, Record, at_least, load, paired, shifted, store, total
 from ctm_stream.model.state import CELLS, COARSE
 from ctm_stream.model.tables import Model
+from ctm_stream.numerics.jit import compiled, inlined
 
 _SLOT = np.dtype(
     [
@@ -89,7 +79,7 @@ def _back_through(
     return now, back + change * rules.learn
 
 
-@kernel
+@compiled(allocates=False)
 def _backward(
     item_rows: Records,
     skill_rows: Records,
@@ -135,7 +125,7 @@ def _backward(
                 right[row, k] += slot.scratch[k] * score
 
 
-@kernel
+@compiled(allocates=False)
 def _by_skill(
     slots: Records, skill: Records, gradient: Floats, information: Floats, starts: Floats
 ) -> None:

@@ -14,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.calibration.coordinates import EDGE
-from ctm_stream.calibration.mstep import derivatives, kernel, sigmoid, trace
+from ctm_stream.calibration.mstep import derivatives, sigmoid, trace
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.em import Problem, log_priors
 from ctm_stream.calibration.static.estep import chances, expect
 from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.numerics.jit import compiled
 
 _LOG_STEEPEST = math.log(600.0)
 _LOG_FLATTEST = math.log(1e-8)
@@ -69,12 +70,12 @@ class Chart(NamedTuple):
         return np.reshape(points, (*vectors.shape[:-1], *self.mode.shape))
 
 
-@kernel
+@compiled(reorders=True)
 def _softplus(x: float) -> float:
     return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
 
 
-@kernel
+@compiled(reorders=True)
 def _unpack(
     nodes: Floats,
     weights: Floats,
@@ -125,7 +126,7 @@ def _unpack(
     return point, terms, log_jacobian
 
 
-@kernel
+@compiled(reorders=True)
 def log_density(
     start: Ints,
     item: Ints,

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.model.arrays import Bools, Floats, Ints
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.numerics.jit import compiled
 
 _MOST_SKILLS = 32
 
@@ -117,7 +117,7 @@ def lay_design(
     return Design(list(seen), [*item_skills.values()], answers, right, skills, learner, skill, runs)
 
 
-@kernel
+@compiled(reorders=True)
 def _group(
     learner: Ints,
     label: Ints,
@@ -173,7 +173,7 @@ def _group(
     return run_learner[:runs].copy(), run_skill[:runs].copy(), found, answers, right, repeats
 
 
-@kernel
+@compiled(reorders=True)
 def _digests(runs: Runs) -> Ints:
     """A 64-bit hash of each run's answers, whatever their order."""
     bits, out = runs.score.view(np.int64), np.zeros(len(runs.weight), np.int64)

@@ -14,7 +14,6 @@ import numpy as np
 
 from ctm_stream.calibration import mstep
 from ctm_stream.calibration.coordinates import bounds
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import chances, chances_of, expect
 from ctm_stream.calibration.static.packing import Packed, pack
@@ -22,6 +21,7 @@ from ctm_stream.calibration.static.population import Population
 from ctm_stream.calibration.static.priors import Penalty
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
+from ctm_stream.numerics.jit import compiled
 
 _MEMORY = 30
 
@@ -222,7 +222,7 @@ def _bfgs(gradient: Floats, memory: Floats, solve: Callable[[Floats], Floats]) -
     return flat.reshape(gradient.shape)
 
 
-@kernel
+@compiled(reorders=True)
 def _sweep(memory: Floats, shares: Floats, vector: Floats, second: bool) -> None:
     for n in range(len(memory)):
         m, side = (len(memory) - 1 - n, 1) if second else (n, 0)
@@ -234,7 +234,7 @@ def _sweep(memory: Floats, shares: Floats, vector: Floats, second: bool) -> None
             vector[k] += weight * memory[m, 1 - side, k]
 
 
-@kernel
+@compiled(reorders=True)
 def _inverses(information: Floats, gradient: Floats, moving: Bools) -> Floats:
     """Damped by the gradient's size, which keeps a step short where the information vanishes."""
     out, damped = np.empty(information.shape), np.empty((4, 4))
@@ -246,7 +246,7 @@ def _inverses(information: Floats, gradient: Floats, moving: Bools) -> Floats:
     return out
 
 
-@kernel
+@compiled(reorders=True)
 def log_priors(
     items: Floats, mean: Floats, precision: Floats, shapes: Floats, free: Bools
 ) -> Floats:

@@ -12,11 +12,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ctm_stream.calibration.coordinates import bounds, natural
-from ctm_stream.calibration.mstep import kernel, trace
+from ctm_stream.calibration.mstep import trace
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.em import Problem, State
 from ctm_stream.calibration.static.estep import condition, posteriors
 from ctm_stream.model.arrays import Bools, Floats
+from ctm_stream.numerics.jit import compiled
 
 MOST_JOINT_ITEMS = 1_500
 """Past this, each item's errors take the other items as known."""
@@ -104,7 +105,7 @@ def _apart(blocks: Floats, used: Bools) -> Floats:
     return np.where(sound, np.linalg.inv(np.where(sound, blocks, np.eye(4))) * both, np.nan)
 
 
-@kernel
+@compiled(reorders=True)
 def _scores(items: Floats, nodes: Floats, logistic: bool) -> Floats:
     """(items + 1, 2, 4, nodes): the derivatives of log(1 − P) and of log P."""
     out, curve = np.zeros((len(items) + 1, 2, 4, len(nodes))), np.empty((6, len(nodes)))
@@ -117,7 +118,7 @@ def _scores(items: Floats, nodes: Floats, logistic: bool) -> Floats:
     return out
 
 
-@kernel
+@compiled(reorders=True)
 def _basis(posterior: Floats, nodes: Floats, out: Floats) -> None:
     """Row m: the posterior times its orthonormal polynomial of degree m + 1 (Stieltjes)."""
     before, now, norm = np.zeros(len(nodes)), np.ones(len(nodes)), 0.0
@@ -135,7 +136,7 @@ def _basis(posterior: Floats, nodes: Floats, out: Floats) -> None:
             out[m, k] = posterior[k] * now[k]
 
 
-@kernel
+@compiled(reorders=True)
 def _bases(posterior: Floats, nodes: Floats, degree: int) -> Floats:
     out = np.empty((len(posterior), degree, len(nodes)))
     for run in range(len(posterior)):
@@ -176,7 +177,7 @@ def _missing_dense(
     return out
 
 
-@kernel
+@compiled(reorders=True)
 def _missing(
     runs: Runs,
     table: Floats,

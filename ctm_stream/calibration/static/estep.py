@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from ctm_stream.calibration.mstep import kernel, trace
+from ctm_stream.calibration.mstep import trace
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.curve import curve_table
+from ctm_stream.numerics.jit import compiled
 
 LEAST_CHANCE = 1e-14
 """Sixteen of these multiply to no less than 1e-224, so a run rescales every sixteen answers."""
 
 
-@kernel
+@compiled(reorders=True)
 def chances(point: Floats, nodes: Floats, logistic: bool) -> Floats:
     """(2 × items, nodes) from coordinates: row 2i is item i's 1 − P, and row 2i + 1 its P."""
     table, curve = np.empty((2 * len(point), len(nodes))), np.empty((6, len(nodes)))
@@ -45,7 +46,7 @@ def describe(posterior: Floats, points: Floats) -> Floats:
     return np.array([mean, sd, *ends])
 
 
-@kernel
+@compiled(reorders=True)
 def condition(runs: Runs, run: int, table: Floats, weights: Floats, out: Floats) -> float:
     """Fill `out` with one run's posterior, and return its log-likelihood."""
     item, score, count = runs.item, runs.score, len(weights)
@@ -84,14 +85,14 @@ def condition(runs: Runs, run: int, table: Floats, weights: Floats, out: Floats)
                 return log
 
 
-@kernel
+@compiled(reorders=True)
 def _whole(score: Floats, at: int) -> bool:
     """Whether the next four scores are all 0 or 1."""
     a, b, c, d = score[at], score[at + 1], score[at + 2], score[at + 3]
     return bool(a * (1 - a) + b * (1 - b) + c * (1 - c) + d * (1 - d) == 0)
 
 
-@kernel
+@compiled(reorders=True)
 def expect(runs: Runs, table: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
     """The marginal log-likelihood; the counts for each row of `table`; learners' counts."""
     count = len(weights)
@@ -118,7 +119,7 @@ def expect(runs: Runs, table: Floats, weights: Floats) -> tuple[float, Floats, F
     return log_likelihood, counts, learners
 
 
-@kernel
+@compiled(reorders=True)
 def posteriors(runs: Runs, first: int, last: int, table: Floats, weights: Floats) -> Floats:
     """(last − first, nodes): the posteriors of a stretch of runs."""
     out = np.empty((last - first, len(weights)))
@@ -127,7 +128,7 @@ def posteriors(runs: Runs, first: int, last: int, table: Floats, weights: Floats
     return out
 
 
-@kernel
+@compiled(reorders=True)
 def left_out(
     runs: Runs, counted: Runs, table: Floats, weights: Floats, nodes: Floats, counts: Bools
 ) -> tuple[Floats, Floats]:

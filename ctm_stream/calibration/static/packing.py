@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import LEAST_CHANCE
 from ctm_stream.model.arrays import Floats, Ints
+from ctm_stream.numerics.jit import compiled
 
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 3, 8
 _WORTH_IT = 2000
@@ -49,7 +49,7 @@ def pack(runs: Runs, items: int) -> Packed | None:
     return Packed(start, pattern, runs.weight, np.where(digits, 2 * item + digits - 1, -1))
 
 
-@kernel
+@compiled(reorders=True)
 def _likelihoods(members: Ints, table: Floats) -> tuple[Floats, Floats]:
     """Each pattern's likelihood as a share of its highest, and the log of that highest."""
     count = table.shape[1]
@@ -67,7 +67,7 @@ def _likelihoods(members: Ints, table: Floats) -> tuple[Floats, Floats]:
     return out, peaks
 
 
-@kernel
+@compiled(reorders=True)
 def _expect(
     packed: Packed, table: Floats, peaks: Floats, weights: Floats
 ) -> tuple[float, Floats, Floats]:
@@ -98,7 +98,7 @@ def _expect(
     return log_likelihood, counts, learners
 
 
-@kernel
+@compiled(reorders=True)
 def _scale(values: Floats, target: float) -> float:
     """Make the values sum to `target`, clear of denormal numbers. Returns the log of their sum."""
     total = 0.0
@@ -110,7 +110,7 @@ def _scale(values: Floats, target: float) -> float:
     return math.log(total)
 
 
-@kernel
+@compiled(reorders=True)
 def _by_item(members: Ints, counts: Floats, rows: int) -> Floats:
     out = np.zeros((rows, counts.shape[1]))
     for p in range(len(members)):
@@ -121,7 +121,7 @@ def _by_item(members: Ints, counts: Floats, rows: int) -> Floats:
     return out
 
 
-@kernel
+@compiled(reorders=True)
 def _patterns(runs: Runs, blocks: int, size: int) -> tuple[Ints, Ints, Ints]:
     """Each run's patterns, and each pattern's code: its block, then 0, 1 or 2 for each item."""
     start, kinds = np.zeros(len(runs.start), np.int64), 3**size

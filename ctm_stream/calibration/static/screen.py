@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.calibration.mstep import kernel
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, FEW_ANSWERS, REVERSED, UNCALIBRATED, WEAK
+from ctm_stream.numerics.jit import compiled
 
 ENOUGH_ANSWERS = 20
 REVERSED_BELOW = -2.58
@@ -58,7 +58,7 @@ def flags_of(
     return tuple(flag for flag, holds in raised.items() if holds)
 
 
-@kernel
+@compiled(reorders=True)
 def _moments(runs: Runs, mastery: Floats, items: int) -> Floats:
     sums = np.zeros((items, 6))
     for run in range(len(runs.weight)):

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
-from numba import njit
 
 from ctm_stream.model.arrays import Ints, Records
+from ctm_stream.numerics.jit import compiled
 
 Read: TypeAlias = Callable[[Sequence[bytes]], list[bytes | None]]
 T = TypeVar("T")
@@ -90,7 +90,7 @@ def to_array(values: Sequence[bytes | None], dtype: np.dtype[Any]) -> Records:
     return np.array([value or b"" for value in values], f"S{dtype.itemsize}").view(dtype)
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def _extents(words: Ints) -> tuple[Ints, Ints]:
     starts = np.arange(len(words)) * 4 * words.shape[1]
     stops = np.empty_like(starts)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import cramjam
 import numpy as np
-from numba import njit
 
 from ctm_stream.model.arrays import Floats, Ints, Records
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft
 from ctm_stream.pipeline.state.heads import ANSWER, CHUNK, HEAD, Heads, take
@@ -14,7 +14,7 @@ from ctm_stream.pipeline.state.heads import ANSWER, CHUNK, HEAD, Heads, take
 _TAIL_AT = HEAD.itemsize - CHUNK * ANSWER.itemsize
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def clocks(latest: Floats, learner: Ints, time: Floats) -> tuple[Floats, Ints]:
     """Each arriving answer's place in time, and how many of its learner's came late before it.
 
@@ -33,7 +33,7 @@ def clocks(latest: Floats, learner: Ints, time: Floats) -> tuple[Floats, Ints]:
     return clock, stage
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def _append(heads: Ints, count: Ints, learner: Ints, answers: Ints) -> tuple[Ints, Ints]:
     """Returns the chunks that filled, as (learner, number) and as (byte of the answer, answer)."""
     size = answers.shape[1]

@@ -6,11 +6,11 @@ A table of level L has 2^L pages. A slot is a non-zero 64-bit key and a fixed pa
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ctm_stream.model.arrays import Bools, Ints, Records
 from ctm_stream.model.links import number_pairs
 from ctm_stream.model.state import MEMORY
+from ctm_stream.numerics.jit import compiled
 from ctm_stream.pipeline.state import keys
 from ctm_stream.pipeline.state.draft import Draft, to_array, to_values
 from ctm_stream.pipeline.state.heads import Heads
@@ -36,7 +36,7 @@ ITEMS = Table(keys.ITEMS, "item_level", 2 + MEMORY.itemsize // 4, 48)
 """The model's memory of each item."""
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def _lay_out(owner: Ints, key: Ints, mask: Ints) -> tuple[Ints, Ints, Ints, Ints, int]:
     """Each key's page; each page's owner and index into the page numbers; those numbers; and the
     most distinct keys that one page gets."""
@@ -47,7 +47,7 @@ def _lay_out(owner: Ints, key: Ints, mask: Ints) -> tuple[Ints, Ints, Ints, Ints
     return page, owner[first], which, number[first[distinct]], room
 
 
-@njit(cache=True)
+@compiled(brief=True)
 def _find_or_insert(pages: Ints, page: Ints, key: Ints) -> tuple[Ints, Bools]:
     place = np.empty(len(key), np.int64)
     found = np.empty(len(key), np.bool_)

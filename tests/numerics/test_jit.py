@@ -1,0 +1,44 @@
+"""The cache of compiled code follows every source that went into it."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ctm_stream
+
+LOOP = """
+from ctm_stream.numerics.jit import compiled
+from ctm_stream.steps import doubled
+
+@compiled()
+def loop(x):
+    return doubled(x)
+"""
+STEPS = """
+from ctm_stream import factors
+from ctm_stream.numerics.jit import inlined
+
+@inlined
+def doubled(x):
+    return x * factors.FACTOR
+"""
+CALL = "from ctm_stream.loop import loop; print(loop(5), sum(loop.stats.cache_hits.values()))"
+
+
+def test_an_edit_two_imports_away_is_compiled_and_an_unrelated_one_is_not(tmp_path):
+    package = tmp_path / "ctm_stream"
+    shutil.copytree(Path(ctm_stream.__file__).parent / "numerics", package / "numerics")
+    sources = {"__init__": "", "loop": LOOP, "steps": STEPS, "factors": "FACTOR = 2"}
+    for name, source in sources.items():
+        (package / f"{name}.py").write_text(source)
+
+    def result_and_cache_hits():
+        command = [sys.executable, "-B", "-c", CALL]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    assert result_and_cache_hits() == ["10", "0"]
+    (package / "unrelated.py").write_text("FACTOR = 4")
+    assert result_and_cache_hits() == ["10", "1"]
+    (package / "factors.py").write_text("FACTOR = 3")
+    assert result_and_cache_hits() == ["15", "0"]
