@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ctm_stream.formats.response_files import read_responses
     from ctm_stream.model.bank import Bank, Item
     from ctm_stream.model.rules import Rules
-    from ctm_stream.pipeline.offline import score_responses
+    from ctm_stream.scoring.offline import score_responses
     from ctm_stream.tracker import Tracker
 
 __all__ = [
@@ -46,7 +46,7 @@ _MODULES = {
     "load_bank": "formats.bank_file",
     "read_responses": "formats.response_files",
     "save_bank": "formats.bank_file",
-    "score_responses": "pipeline.offline",
+    "score_responses": "scoring.offline",
     "simulate_tests": "adaptive.simulate",
 }
 

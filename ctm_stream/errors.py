@@ -9,6 +9,10 @@ class InputError(CtmError, ValueError):
     """A response, file, bank or setting that cannot be used."""
 
 
+class MissingError(InputError):
+    """There is no such bank, key, webhook or dead letter."""
+
+
 class UnavailableError(CtmError):
     """The log or the store cannot be reached. Trying again may work."""
 

@@ -14,20 +14,20 @@ import numpy as np
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
-from ctm_stream.formats.incoming import Response, SentResponse, clean, seconds
-from ctm_stream.formats.ledger import SkillScore
-from ctm_stream.formats.outgoing import Event, Mastery
-from ctm_stream.model.arrays import Records
+from ctm_stream.messages.incoming import Response, SentResponse, clean, seconds
+from ctm_stream.messages.ledger import SkillScore
+from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.filter import Answers, Outcome, prepared
-from ctm_stream.model.links import lay_out
+from ctm_stream.model.filter.forward import Answers, Filtered, prepared
+from ctm_stream.model.filter.layout import lay_out
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Label, sitting_key
 from ctm_stream.model.rules import Rules
-from ctm_stream.model.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.tables import Model
-from ctm_stream.pipeline.announce import Cause, Occasion, Told, tell
-from ctm_stream.pipeline.batch import columns
-from ctm_stream.pipeline.mastery import Standing
+from ctm_stream.numerics.arrays import Records
+from ctm_stream.scoring.batch import columns
+from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell
+from ctm_stream.scoring.mastery import Standing
 
 
 class Feedback(NamedTuple):
@@ -43,7 +43,7 @@ class _Row(NamedTuple):
 
     answers: Answers
     skills: tuple[str, ...]
-    advance: Callable[[Records, Records, Records], Outcome]
+    advance: Callable[[Records, Records, Records], Filtered]
 
 
 def _converted(sent: dict[str, Any]) -> SentResponse:
@@ -89,7 +89,7 @@ class _Learner:
     state: _State = field(default_factory=_State)
     responses: list[Response] = field(default_factory=list)
     clocks: list[float] = field(default_factory=list)
-    told: list[Told] = field(default_factory=list)
+    told: list[StoredEvent] = field(default_factory=list)
 
 
 class Tracker:

@@ -8,20 +8,20 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from ctm_stream.formats.incoming import encode
+from ctm_stream.backends.sqlite.log import Row
+from ctm_stream.control import rescoring
 from ctm_stream.formats.snapshot import decode_snapshot
-from ctm_stream.homes.embedded.log import Row
+from ctm_stream.messages.incoming import encode
 from ctm_stream.model.responses import text_key
-from ctm_stream.pipeline import rescoring
-from ctm_stream.pipeline.announce import told
-from ctm_stream.pipeline.decision import Decision
-from ctm_stream.pipeline.intake import take_in
-from ctm_stream.pipeline.mastery import standing
-from ctm_stream.pipeline.partitioning import partition_of
-from ctm_stream.pipeline.ports import Topic, scan
-from ctm_stream.pipeline.scoring import Scoring
-from ctm_stream.pipeline.state import history, profiles
-from ctm_stream.pipeline.state.draft import Draft
+from ctm_stream.partitioning import partition_of
+from ctm_stream.ports import Topic, scan
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.events import told
+from ctm_stream.scoring.mastery import standing
+from ctm_stream.state import history, profiles
+from ctm_stream.state.transaction import Transaction
+from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.intake import take_in
 from faults.launcher import require
 from faults.traffic import account
 
@@ -43,16 +43,16 @@ class Reference:
     """Partitions in memory. What they forward is dropped: the recorded log already holds it."""
 
     def __init__(self, scorings, partitions, installation=""):
-        self.drafts = defaultdict(Draft)
+        self.transactions = defaultdict(Transaction)
         self.published = defaultdict(list)
         self._scorings, self._partitions, self._installation = scorings, partitions, installation
 
     def take(self, partition, records, *, again_with=None):
         scorings = self._scorings
         if again_with:
-            self.drafts[partition] = Draft()
+            self.transactions[partition] = Transaction()
         for at in range(0, len(records), _BATCH):
-            decision = Decision(self.drafts[partition], partition, scorings.__getitem__)
+            decision = Decision(self.transactions[partition], partition, scorings.__getitem__)
             decision.use_snapshot(again_with or 0)
             batch = records[at : at + _BATCH]
             take_in({decision: batch}, self._partitions, self._is_genuine, self._installation)
@@ -63,8 +63,8 @@ class Reference:
     def _is_genuine(self, marker):
         return marker.snapshot in self._scorings
 
-    def draft_of(self, learner):
-        return self.drafts[partition_of(learner, self._partitions)]
+    def transaction_of(self, learner):
+        return self.transactions[partition_of(learner, self._partitions)]
 
 
 async def _scorings(control):
@@ -92,43 +92,47 @@ async def as_logged(control, recorded):
     return reference
 
 
-def stored(home, control):
+def stored(backend, control):
     """From a learner to their partition in the store."""
     partitions = control.installation.partitions
-    return lambda learner: Draft(partial(home.store.read, partition_of(learner, partitions)))
+    return lambda learner: Transaction(
+        partial(backend.store.read, partition_of(learner, partitions))
+    )
 
 
-def portrait(draft, learner):
+def portrait(transaction, learner):
     """All that is kept of a learner, bit for bit, but for offsets and times of arrival."""
     names = [learner.encode()]
-    head, found = profiles.open_heads(draft, names), standing(draft, [learner])
-    answers, (profile,) = history.read(draft, head), profiles.load(draft, names)
+    head, found = profiles.open_heads(transaction, names), standing(transaction, [learner])
+    answers, (profile,) = history.read(transaction, head), profiles.load(transaction, names)
     return {
         "posteriors": (found.skills, found.states.tobytes(), head.rows["model"].tobytes()),
         "history": [answers[name].tobytes() for name in answers.dtype.names if name != "offset"],
-        "corrections": profiles.corrections(draft, names),
-        "events": [encode(each.event(learner)) for each in told(draft, names)[0]],
+        "corrections": profiles.corrections(transaction, names),
+        "events": [encode(each.event(learner)) for each in told(transaction, names)[0]],
         "profile": (sorted(profile.cohorts), profile.name),
         "erasure": bool(np.isfinite(head.rows["erased"][0])),
     }
 
 
-def check_learners(draft_of, reference, learners):
+def check_learners(transaction_of, reference, learners):
     wrong = {}
     for learner in learners:
-        found, due = (portrait(of(learner), learner) for of in (draft_of, reference.draft_of))
+        found, due = (
+            portrait(of(learner), learner) for of in (transaction_of, reference.transaction_of)
+        )
         if found != due:
             wrong[learner] = [name for name in due if found[name] != due[name]]
     require(not wrong, f"{len(wrong)} of {len(learners)} learners differ: {_some(wrong.items())}")
 
 
-def check_account(draft_of, sent):
+def check_account(transaction_of, sent):
     """Each acknowledged response counts once, with its last grade. Returns the learners."""
     due, wrong = account(sent), []
     for learner, scores in due.items():
-        draft, names = draft_of(learner), [learner.encode()]
-        kept = history.read(draft, profiles.open_heads(draft, names))
-        answers, _ = history.as_they_apply(kept, profiles.corrections(draft, names)[0])
+        transaction, names = transaction_of(learner), [learner.encode()]
+        kept = history.read(transaction, profiles.open_heads(transaction, names))
+        answers, _ = history.as_they_apply(kept, profiles.corrections(transaction, names)[0])
         found = sorted(zip(answers["id"].tolist(), answers["score"].tolist(), strict=True))
         if found != sorted((text_key(id), float(np.float32(s))) for id, s in scores.items()):
             wrong.append((learner, f"{len(found)} answers for {len(scores)}"))

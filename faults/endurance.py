@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.stream.workload import BANK, Workload, fill
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.ports import Topic
 from deploy.local import Kafka, Redis
 from faults.launcher import require
 from faults.rig import FULL, Rig
@@ -66,7 +66,7 @@ def backlog(folder, kafka, responses=10_000_000):
         print(f"{responses:,} responses drained in {time.monotonic() - began:.0f} s")
         print(f"In the first half, no partition was more than {spread:,} behind another")
         require(scorer.stop() == 0, scorer.output)
-        ledger = stack.inside(lambda runtime: runtime.home.log.spans(Topic.SCORES))
+        ledger = stack.inside(lambda runtime: runtime.backend.log.spans(Topic.SCORES))
         print(f"The ledger has {sum(span.end for span in ledger.values()):,} records")
         _check_flat(sizes)
 

@@ -3,6 +3,6 @@
 import ctm_services.cli
 import ctm_services.everything
 import ctm_services.recovery  # noqa: F401
-from ctm_stream.pipeline.warm import warm_up
+from ctm_stream.worker.warm_up import warm_up
 
 warm_up()

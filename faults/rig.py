@@ -17,9 +17,9 @@ from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
 from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.formats.incoming import Response, encode
-from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.submit import give_ids, submit, time_order
+from ctm_stream.ingest.submit import give_ids, submit, time_order
+from ctm_stream.messages.incoming import Response, encode
+from ctm_stream.ports import Topic
 from deploy.local import free_port
 from faults import audit, sabotage, traffic
 from faults.launcher import PATIENCE_SECONDS, Process, require, until
@@ -88,7 +88,7 @@ class Rig(AsyncExitStack):
     async def open(self):
         """Gives the harness its own way into the installation."""
         settings = Settings.model_validate(self.settings)
-        _, self.home, self.control = await self.enter_async_context(open_runtime(settings))
+        _, self.backend, self.control = await self.enter_async_context(open_runtime(settings))
         self.partitions = self.control.installation.partitions
 
     async def start(self, *arguments, trap=None):
@@ -118,7 +118,7 @@ class Rig(AsyncExitStack):
     async def by_gateway(self, batch):
         """Plain responses go over HTTP, and all else straight to Kafka."""
         if not is_plain(batch[0]):
-            await submit(self.home.log, self.partitions, batch)
+            await submit(self.backend.log, self.partitions, batch)
             return
         try:
             reply = await self.http.post("/v1/responses", content=encode(batch))
@@ -169,8 +169,10 @@ class Rig(AsyncExitStack):
         await until(lambda: len(self.sent) >= target, "messages to be accepted")
 
     async def _positions(self):
-        spans = await self.home.log.spans(Topic.RESPONSES)
-        positions = await asyncio.to_thread(lambda: {p: self.home.store.position(p) for p in spans})
+        spans = await self.backend.log.spans(Topic.RESPONSES)
+        positions = await asyncio.to_thread(
+            lambda: {p: self.backend.store.position(p) for p in spans}
+        )
         return {p: span.end for p, span in spans.items()}, positions
 
     async def caught_up(self):
@@ -209,9 +211,9 @@ class Rig(AsyncExitStack):
 
     async def record(self):
         """Copies the responses topic so far, for the reference run."""
-        spans = await self.home.log.spans(Topic.RESPONSES)
+        spans = await self.backend.log.spans(Topic.RESPONSES)
         starts = {p: own[-1].offset + 1 if (own := self._recorded[p]) else 0 for p in spans}
-        found = await audit.records_of(self.home.log, Topic.RESPONSES, starts)
+        found = await audit.records_of(self.backend.log, Topic.RESPONSES, starts)
         for partition, records in found.items():
             self._recorded[partition] += records
 
@@ -221,15 +223,15 @@ class Rig(AsyncExitStack):
 
     async def audit(self):
         await self.settled()
-        log, draft_of = self.home.log, audit.stored(self.home, self.control)
-        learners = audit.check_account(draft_of, self.sent)
+        log, transaction_of = self.backend.log, audit.stored(self.backend, self.control)
+        learners = audit.check_account(transaction_of, self.sent)
         references = [await audit.as_sent(self.control, self.sent)] if self.is_predictable else []
         if self.kafka:
             await patiently(self.record)
             references.append(await audit.as_logged(self.control, self._recorded))
         events = await patiently(audit.flat, log, Topic.EVENTS)
         for reference in references:
-            audit.check_learners(draft_of, reference, learners)
+            audit.check_learners(transaction_of, reference, learners)
             distinct = audit.check_events(events, reference)
         require(distinct, "No event came, so none was checked")
         self.facts |= {"learners": len(learners), "events": distinct}

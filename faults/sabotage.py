@@ -3,12 +3,13 @@
 import signal
 from dataclasses import dataclass
 
-from ctm_stream.homes.cluster import fencing, log
-from ctm_stream.homes.cluster.store import RedisStore
-from ctm_stream.pipeline import calibrator
-from ctm_stream.pipeline.control import Control
-from ctm_stream.pipeline.owner import Owner
-from ctm_stream.pipeline.ports import REBUILDING, Parcel, Topic
+from ctm_stream.backends.kafka import log
+from ctm_stream.backends.redis import fencing
+from ctm_stream.backends.redis.store import RedisStore
+from ctm_stream.control.topic import Control
+from ctm_stream.ports import REBUILDING, Parcel, Topic
+from ctm_stream.recalibrate import calibrator
+from ctm_stream.worker.commit import Owner
 
 COMMIT_STEPS = (
     "decided",

@@ -16,7 +16,7 @@ class Scenario(NamedTuple):
     kafka: Callable | None
     """Makes brokers of its own, for a scenario that harms them."""
     redis: Callable | None
-    """None for the embedded home."""
+    """None for the embedded backend."""
 
     async def run(self, folder, size, seed, shared_kafka):
         """Returns the rig, or raises `FailedError`."""

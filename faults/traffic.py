@@ -6,7 +6,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from ctm_stream.formats.incoming import Enrol, Erase, Regrade, Response, Void
+from ctm_stream.messages.incoming import Enrol, Erase, Regrade, Response, Void
 from tests.support.data import lesson, untidy
 
 

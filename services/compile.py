@@ -7,11 +7,11 @@ from ctm_stream.calibration.mstep import fit_items
 from ctm_stream.calibration.refit import refit
 from ctm_stream.calibration.static.fit import fit_static
 from ctm_stream.model.bank import EMPTY_BANK
+from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import Responses
-from ctm_stream.model.tables import THETA
-from ctm_stream.pipeline.next_item import warm_up_advice
-from ctm_stream.pipeline.warm import warm_up
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
+from ctm_stream.queries.next_item.adviser import warm_up_advice
+from ctm_stream.worker.warm_up import warm_up
 
 
 def _responses() -> Responses:

@@ -19,8 +19,8 @@ from ctm_services.host import Job, run
 from ctm_services.runtime import Runtime
 from ctm_services.sending import Route, Tally, by_gateway
 from ctm_services.settings import Settings
-from ctm_stream.formats.outgoing import Event
-from ctm_stream.pipeline.calibrator import last_calibration
+from ctm_stream.messages.outgoing import Event
+from ctm_stream.recalibrate.calibrator import last_calibration
 
 _LESSON_SECONDS = 60.0
 _ROUNDS_A_SECOND = 3

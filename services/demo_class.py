@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from ctm_stream.formats.incoming import Response
-from ctm_stream.model.arrays import Floats
+from ctm_stream.messages.incoming import Response
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
 
 _SKILLS = {

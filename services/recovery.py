@@ -13,15 +13,15 @@ from msgspec.structs import replace
 from ctm_services.cli.console import progress, summary
 from ctm_services.runtime import Runtime, open_runtime
 from ctm_services.settings import Settings
+from ctm_stream.backends.sqlite.database import copy_database, existing_database
+from ctm_stream.control import banks
+from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
 from ctm_stream.formats.backup_file import Entries, Part, Unscored, read_backup, writing_backup
 from ctm_stream.formats.bank_file import load_bank
-from ctm_stream.homes.embedded.database import copy_database, existing_database
-from ctm_stream.pipeline import banks
-from ctm_stream.pipeline.backup import check_restored, export, restore
-from ctm_stream.pipeline.control import Control
-from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.rebuild import rebuild
+from ctm_stream.ports import Topic
+from ctm_stream.recovery.backup import check_restored, export, restore
+from ctm_stream.recovery.rebuild import rebuild
 
 
 @asynccontextmanager
@@ -50,8 +50,8 @@ async def rebuild_in_place(
     settings: Settings, partitions: list[int] | None, rescore: bool, bank_file: Path | None
 ) -> None:
     bank, began = load_bank(bank_file) if bank_file else None, time.monotonic()
-    async with _existing(settings) as (_, home, control):
-        known = sorted(await home.log.spans(Topic.RESPONSES))
+    async with _existing(settings) as (_, backend, control):
+        known = sorted(await backend.log.spans(Topic.RESPONSES))
         if unknown := set(partitions or ()) - set(known):
             raise InputError(f"There is no partition {min(unknown)}: the last is {known[-1]}")
         if bank:
@@ -64,7 +64,7 @@ async def rebuild_in_place(
         rescore = rescore or bank is not None
         with progress("Rebuilding") as advance:
             applied = await rebuild(
-                home, control, partitions or known, rescore=rescore, progress=advance
+                backend, control, partitions or known, rescore=rescore, progress=advance
             )
         _report("Scored again" if rescore else "Rebuilt from the ledger", applied, control, began)
 
@@ -87,9 +87,9 @@ def back_up(settings: Settings, file: Path) -> None:
 
 async def _write_backup(settings: Settings, file: Path) -> Counter[type]:
     counts: Counter[type] = Counter()
-    async with _existing(settings) as (_, home, control):
+    async with _existing(settings) as (_, backend, control):
         with writing_backup(file) as write, progress("Backing up") as advance:
-            async for part in export(home, control, advance):
+            async for part in export(backend, control, advance):
                 write(part)
                 if isinstance(part, Entries | Unscored):
                     counts[type(part)] += len(part.values)
@@ -98,9 +98,9 @@ async def _write_backup(settings: Settings, file: Path) -> Counter[type]:
 
 async def _take_in(settings: Settings, backup: AsyncIterable[Part], title: str) -> None:
     began = time.monotonic()
-    async with open_runtime(settings, serving=False) as (_, home, control):
+    async with open_runtime(settings, serving=False) as (_, backend, control):
         with progress("Restoring") as advance:
-            applied = await restore(home, control, backup, advance)
+            applied = await restore(backend, control, backup, advance)
         _report(title, applied, control, began)
 
 
@@ -119,5 +119,5 @@ async def move(settings: Settings, folder: Path) -> None:
     """The embedded service must have stopped, so that it accepts nothing that is left behind."""
     if not settings.is_cluster:
         raise InputError("Set CTM_KAFKA_BROKERS and CTM_REDIS_URL to the cluster to move to")
-    async with _existing(_embedded(settings, folder)) as (_, home, control):
-        await _take_in(settings, export(home, control, lambda _: None), f"Moved from {folder}")
+    async with _existing(_embedded(settings, folder)) as (_, backend, control):
+        await _take_in(settings, export(backend, control, lambda _: None), f"Moved from {folder}")

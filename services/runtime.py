@@ -1,4 +1,4 @@
-"""What every service starts from: the settings' home, and the installation in it."""
+"""What every service starts from: the settings' backend, and the installation in it."""
 
 import asyncio
 import logging
@@ -8,16 +8,16 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import NamedTuple
 
 from ctm_services.settings import Settings
+from ctm_stream.backends.cluster import open_cluster
+from ctm_stream.backends.embedded import open_embedded
+from ctm_stream.backends.kafka.client import KafkaAccess
+from ctm_stream.control import banks
+from ctm_stream.control.topic import Control
 from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.rules_file import load_rules
-from ctm_stream.homes.cluster.home import open_cluster
-from ctm_stream.homes.cluster.kafka_client import KafkaAccess
-from ctm_stream.homes.embedded.home import open_embedded
-from ctm_stream.pipeline import banks
-from ctm_stream.pipeline.backup import check_restored
-from ctm_stream.pipeline.control import Control
-from ctm_stream.pipeline.ports import Home
+from ctm_stream.ports import Backend
+from ctm_stream.recovery.backup import check_restored
 
 logger = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 15
@@ -25,11 +25,11 @@ _PATIENCE_SECONDS = 15
 
 class Runtime(NamedTuple):
     settings: Settings
-    home: Home
+    backend: Backend
     control: Control
 
 
-def _open_home(settings: Settings, create: bool) -> AbstractAsyncContextManager[Home]:
+def _open_backend(settings: Settings, create: bool) -> AbstractAsyncContextManager[Backend]:
     if settings.kafka_brokers is None or settings.redis_url is None:
         return open_embedded(settings.data, create=create)
     access = KafkaAccess(
@@ -57,8 +57,8 @@ async def open_runtime(
     async with AsyncExitStack() as opened:
         while True:
             try:
-                home = await opened.enter_async_context(_open_home(settings, create))
-                control = Control(home.log)
+                backend = await opened.enter_async_context(_open_backend(settings, create))
+                control = Control(backend.log)
                 await control.install()
                 if serving:
                     check_restored(control)
@@ -70,4 +70,4 @@ async def open_runtime(
                     raise
                 logger.warning("Waiting for the servers: %s", error)
                 await asyncio.sleep(1)
-        yield Runtime(settings, home, control)
+        yield Runtime(settings, backend, control)

@@ -13,10 +13,10 @@ import msgspec
 
 from ctm_services.settings import Settings
 from ctm_stream.errors import InputError, UnavailableError
-from ctm_stream.formats.incoming import Response, encode
-from ctm_stream.formats.limits import MAX_BODY_BYTES
-from ctm_stream.formats.receipts import Receipt, Receipts
-from ctm_stream.pipeline.submit import deliver
+from ctm_stream.ingest.submit import deliver
+from ctm_stream.messages.incoming import Response, encode
+from ctm_stream.messages.limits import MAX_BODY_BYTES
+from ctm_stream.messages.receipts import Receipt, Receipts
 
 Route: TypeAlias = Callable[[list[Response], bool], Awaitable[list[Receipt]]]
 """Sends a batch, waiting for its scores or not."""
@@ -59,9 +59,9 @@ async def by_gateway(url: str, key: str) -> AsyncIterator[Route]:
 async def by_cluster(settings: Settings) -> AsyncIterator[Route]:
     from ctm_services.runtime import open_runtime
 
-    async with open_runtime(settings, serving=False) as (_, home, control):
+    async with open_runtime(settings, serving=False) as (_, backend, control):
         partitions, seconds = control.installation.partitions, settings.wait_seconds
-        yield lambda batch, wait: deliver(home, partitions, batch, seconds if wait else None)
+        yield lambda batch, wait: deliver(backend, partitions, batch, seconds if wait else None)
 
 
 @dataclass

@@ -5,7 +5,7 @@ import pytest
 from msgspec import to_builtins
 
 import ctm_stream
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.ports import Topic
 from ctm_stream.psychometrics.simulate import simulate_responses
 from tests.support.data import BANK, lesson, untidy
 from tests.support.partition import after

@@ -16,7 +16,7 @@ from scipy.special import expit
 from benchmarks.accuracy.card_logs import SKILLS, THEORIES, card_log
 from ctm_stream.calibration.evaluation import evaluate
 from ctm_stream.calibration.fit import calibrate
-from ctm_stream.pipeline.offline import score_responses
+from ctm_stream.scoring.offline import score_responses
 
 WINDOWS = np.array([1 / 24, 1, 7, 30, np.inf]) * 86_400
 

@@ -16,7 +16,7 @@ import polars as pl
 from ctm_stream.calibration.evaluation import auc, evaluate
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.formats.response_files import read_responses
-from ctm_stream.pipeline.offline import score_responses
+from ctm_stream.scoring.offline import score_responses
 
 
 def accuracy(score, predictions):

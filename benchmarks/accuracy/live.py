@@ -10,7 +10,7 @@ from benchmarks.events.live import run_live
 from ctm_stream.calibration.evaluation import auc
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.formats.response_files import read_responses
-from ctm_stream.pipeline.offline import score_responses
+from ctm_stream.scoring.offline import score_responses
 
 
 def main(folder):

@@ -27,7 +27,7 @@ def median_ms(stack, body, skill):
     return 1000 * np.median(times)
 
 
-def measure(home, stack, bank):
+def measure(backend, stack, bank):
     for skill, size in SKILLS.items():
         items = [item.id for item in bank.items if skill in item.skills]
         for length in HISTORIES:
@@ -41,15 +41,15 @@ def measure(home, stack, bank):
                 f"{name} {median_ms(stack, options | {'learner': learner}, skill):.1f}"
                 for name, options in REQUESTS.items()
             )
-            print(f"{home}, {size:,} items, {length:,} answers: {figures} ms", flush=True)
+            print(f"{backend}, {size:,} items, {length:,} answers: {figures} ms", flush=True)
 
 
 def main():
     names = [skill for skill, size in SKILLS.items() for _ in range(size)]
     bank = simulate_bank(len(names), skills=names)
-    for home in sys.argv[1:] or ("embedded", "cluster"):
-        with serving(bank, cluster=home == "cluster") as stack:
-            measure(home, stack, bank)
+    for backend in sys.argv[1:] or ("embedded", "cluster"):
+        with serving(bank, cluster=backend == "cluster") as stack:
+            measure(backend, stack, bank)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from benchmarks.events.recalibration import cohort
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.model.bank import EMPTY_BANK
 from ctm_stream.model.rules import Rules
-from ctm_stream.pipeline.offline import score_responses
+from ctm_stream.scoring.offline import score_responses
 
 
 def events_of(responses, bank, kind):

@@ -6,11 +6,11 @@ import numpy as np
 
 from ctm_stream.calibration.refit import refit
 from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.events import EVENT_KINDS
-from ctm_stream.model.filter import advance
-from ctm_stream.model.links import lay_out
-from ctm_stream.model.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.tables import Model
+from ctm_stream.model.detect.events import EVENT_KINDS
+from ctm_stream.model.filter.forward import advance
+from ctm_stream.model.filter.layout import lay_out
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.tables import Model
 
 
 class Live(NamedTuple):

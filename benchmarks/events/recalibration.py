@@ -14,8 +14,8 @@ from ctm_stream.calibration.fit import calibrate
 from ctm_stream.calibration.refit import refit
 from ctm_stream.model.bank import REVERSED
 from ctm_stream.model.curve import curve_table
-from ctm_stream.model.links import run
-from ctm_stream.model.tables import THETA, Model
+from ctm_stream.model.filter.layout import run
+from ctm_stream.model.filter.tables import THETA, Model
 
 
 def cohort(random, truth, learners, shape=(2, 2), answers=30, prefix="learner"):

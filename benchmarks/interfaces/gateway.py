@@ -1,4 +1,4 @@
-"""The service over HTTP, in both homes: bulk ingest, and answering then asking.
+"""The service over HTTP, in both backends: bulk ingest, and answering then asking.
 
 python -m benchmarks.interfaces.gateway [embedded] [cluster] [cluster-serve]
 """
@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.stream.workload import BANK, OURS, Workload, installation, running
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.formats.incoming import Response, encode
+from ctm_stream.messages.incoming import Response, encode
 from deploy.local import Kafka, Redis, free_port
 
 INGEST = Workload(20_000, 60_000, 200_000)
@@ -50,7 +50,7 @@ async def pair(session: aiohttp.ClientSession, number: int, due: float) -> float
     return time.monotonic() - due
 
 
-async def measure(home: str, port: int) -> None:
+async def measure(backend: str, port: int) -> None:
     bodies = [encode(batch) for batch in INGEST.batches(1000)]
     headers = {"Authorization": "Bearer benchmark", "Content-Type": "application/json"}
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers) as session:
@@ -61,7 +61,7 @@ async def measure(home: str, port: int) -> None:
             await asyncio.sleep(0.2)
         await ingest(session, bodies[: INGEST.before // 1000])
         rate = await ingest(session, bodies[INGEST.before // 1000 :])
-        print(f"{home}: {rate:,.0f} responses a second, in batches of 1,000, scored", flush=True)
+        print(f"{backend}: {rate:,.0f} responses a second, in batches of 1,000, scored", flush=True)
 
         for number in range(20):
             await pair(session, number, 0)
@@ -72,7 +72,7 @@ async def measure(home: str, port: int) -> None:
             pairs.append(asyncio.create_task(pair(session, number, due)))
         times = (await asyncio.gather(*pairs))[len(pairs) // 4 :]
         p50, p99 = np.percentile(times, [50, 99]) * 1000
-        print(f"{home}: answer and next item: median {p50:.0f} ms, p99 {p99:.0f} ms", flush=True)
+        print(f"{backend}: answer and next item: median {p50:.0f} ms, p99 {p99:.0f} ms", flush=True)
 
 
 def main() -> None:

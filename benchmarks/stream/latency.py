@@ -16,8 +16,8 @@ from benchmarks.stream.workload import BANK, OURS, Workload, installation, runni
 from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.submit import submit, submit_and_wait
+from ctm_stream.ingest.submit import submit, submit_and_wait
+from ctm_stream.ports import Topic
 from deploy.local import Kafka, Redis
 
 RATE, TICK = 5000, 0.01
@@ -33,12 +33,14 @@ async def measure(settings: dict[str, str]) -> None:
     first, *batches = WORKLOAD.batches(size)
     due, read = np.zeros((2, WORKLOAD.before + WORKLOAD.measured))
     gc.disable()
-    async with open_runtime(Settings.model_validate(settings)) as (_, home, control):
+    async with open_runtime(Settings.model_validate(settings)) as (_, backend, control):
         partitions = control.installation.partitions
-        await submit_and_wait(home, partitions, first, 120)
+        await submit_and_wait(backend, partitions, first, 120)
 
         async def listen() -> None:
-            async with home.log.read(Topic.SCORES, dict.fromkeys(range(partitions), 0)) as reader:
+            async with backend.log.read(
+                Topic.SCORES, dict.fromkeys(range(partitions), 0)
+            ) as reader:
                 count = 0
                 while count < len(read):
                     for records in (await reader.poll(1, 10_000)).values():
@@ -53,7 +55,7 @@ async def measure(settings: dict[str, str]) -> None:
             for number, batch in enumerate(batches, 1):
                 due[number * size : (number + 1) * size] = at = began + number * TICK
                 await asyncio.sleep(at - time.monotonic())
-                tasks.create_task(submit(home.log, partitions, batch))
+                tasks.create_task(submit(backend.log, partitions, batch))
     p50, p99 = np.percentile((read - due)[WORKLOAD.before :], [50, 99]) * 1000
     print(f"answer to score at {RATE:,} a second: median {p50:.0f} ms, p99 {p99:.0f} ms")
 

@@ -15,9 +15,9 @@ import psutil
 
 from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
-from ctm_stream.formats.incoming import Response
+from ctm_stream.ingest.submit import submit
+from ctm_stream.messages.incoming import Response
 from ctm_stream.model.curve import curves, midpoints
-from ctm_stream.pipeline.submit import submit
 from ctm_stream.psychometrics.simulate import START, simulate_bank
 
 OURS = str(Path(sys.executable).with_name("ctm-stream"))
@@ -66,9 +66,9 @@ def installation(brokers: str, redis_url: str, bank: Path) -> dict[str, str]:
 
 def fill(settings: dict[str, str], workload: Workload) -> None:
     async def send() -> None:
-        async with open_runtime(Settings.model_validate(settings)) as (_, home, control):
+        async with open_runtime(Settings.model_validate(settings)) as (_, backend, control):
             for batch in workload.batches():
-                await submit(home.log, control.installation.partitions, batch)
+                await submit(backend.log, control.installation.partitions, batch)
 
     asyncio.run(send())
 

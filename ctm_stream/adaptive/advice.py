@@ -18,11 +18,11 @@ from ctm_stream.adaptive.selection import (
     offers,
     turn_of,
 )
-from ctm_stream.adaptive.strand import Reason, Strand
-from ctm_stream.model.arrays import Bools, Ints, Records
+from ctm_stream.adaptive.skill_test import Reason, SkillTest
+from ctm_stream.model.filter.state import SKILL
+from ctm_stream.model.filter.summary import starting, summarise
 from ctm_stream.model.responses import GENERAL, Label
-from ctm_stream.model.state import SKILL
-from ctm_stream.model.summary import starting, summarise
+from ctm_stream.numerics.arrays import Bools, Ints, Records
 
 Take = Callable[[Iterator[Offer]], Offer | None]
 
@@ -46,7 +46,7 @@ class Past(NamedTuple):
 class Advice(NamedTuple):
     offer: Offer | None
     reason: Reason | None
-    strand: Strand | None
+    skill_test: SkillTest | None
     """The skill of the offer or, where the test is of one skill, that one."""
     answers: int
 
@@ -62,14 +62,14 @@ class Course:
         self._within = len(skills) == 1
         """Content then divides the one skill's items, and does not choose the skill."""
         self._states = self._states_of(self._skills)
-        self._strands: dict[int, Strand] = {}
+        self._skill_tests: dict[int, SkillTest] = {}
         self._sat = {label.item: label.skills for label in past.sitting or ()}
         self.answers = self._answers()
 
     def advise(self, name: str, take: Take | None = None) -> Advice:
         """`name` seeds all chance. `take` picks among the offers, by default the first."""
         policy, answers = self._policy, self.answers
-        only = self._strand(0) if len(self._skills) == 1 else None
+        only = self._skill_test(0) if len(self._skills) == 1 else None
         length = policy.length or (None if self._past.sitting is None else DEFAULT_LENGTH)
         if length and answers >= length:
             return Advice(None, self._settled() or "length", only, answers)
@@ -81,7 +81,7 @@ class Course:
             return Advice(None, reason, only, answers)
         if take and (offer := take(chain([offer], in_order))) is None:
             return Advice(None, "capped", only, answers)
-        return Advice(offer, None, offer.strand, answers)
+        return Advice(offer, None, offer.skill_test, answers)
 
     def _states_of(self, skills: Sequence[str]) -> Records:
         """A skill that is new to the learner has the prior that the filter would start it with."""
@@ -97,13 +97,15 @@ class Course:
                 states[n] = past.states[place]
         return states
 
-    def _strand(self, n: int) -> Strand:
-        if n not in self._strands:
+    def _skill_test(self, n: int) -> SkillTest:
+        if n not in self._skill_tests:
             pool = self._pools.of(self._skills[n])
             given = pool.among(self._sat)
             seen = given | _within(pool.keys, self._past.seen)
-            self._strands[n] = Strand(pool, self._states[n : n + 1], self._count(n), given, seen)
-        return self._strands[n]
+            self._skill_tests[n] = SkillTest(
+                pool, self._states[n : n + 1], self._count(n), given, seen
+            )
+        return self._skill_tests[n]
 
     def _count(self, n: int) -> int:
         if self._past.sitting is None:
@@ -123,7 +125,7 @@ class Course:
         """The reason, if every skill that the test is about has one."""
         reason = None
         for n in self._by_need():
-            if (reason := self._strand(n).settled(self._policy)) is None:
+            if (reason := self._skill_test(n).settled(self._policy)) is None:
                 break
         return reason
 
@@ -156,20 +158,20 @@ class Course:
         if policy.method == "practice":
             pairs = ((n, again) for n in order for again in rounds)
         for n, again in pairs:
-            strand = self._strand(n)
-            if not strand.pool or strand.settled(policy):
+            skill_test = self._skill_test(n)
+            if not skill_test.pool or skill_test.settled(policy):
                 continue
-            left = allowed(strand.pool, policy) & ~strand.given
-            taken = strand.seen if self._past.sitting is None else strand.given
-            for mask in self._repeats(strand, left) if again else [left & ~strand.seen]:
+            left = allowed(skill_test.pool, policy) & ~skill_test.given
+            taken = skill_test.seen if self._past.sitting is None else skill_test.given
+            for mask in self._repeats(skill_test, left) if again else [left & ~skill_test.seen]:
                 if self._within:
-                    yield from balanced(self._pools, strand, policy, turn, mask, taken)
+                    yield from balanced(self._pools, skill_test, policy, turn, mask, taken)
                 else:
-                    yield from offers(strand, policy, turn, mask)
+                    yield from offers(skill_test, policy, turn, mask)
 
-    def _repeats(self, strand: Strand, left: Bools) -> list[Bools]:
+    def _repeats(self, skill_test: SkillTest, left: Bools) -> list[Bools]:
         """The seen items in two lots. The half that came last waits for the other."""
-        left, pool = left & strand.seen, strand.pool
+        left, pool = left & skill_test.seen, skill_test.pool
         if not left.any():
             return []
         latest = dict.fromkeys(reversed(self._past.recent()))

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ctm_stream.model.arrays import Bools, Floats, Ints
 from ctm_stream.model.bank import REVERSED
-from ctm_stream.model.links import NO_CATALOGUE, Catalogue
+from ctm_stream.model.filter.layout import NO_CATALOGUE, Catalogue
+from ctm_stream.model.filter.tables import DEFAULT_ITEM, THETA, Model
 from ctm_stream.model.responses import GENERAL, Label, text_key
-from ctm_stream.model.tables import DEFAULT_ITEM, THETA, Model
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.psychometrics.information import fisher_information
 
 _ROOM = 500_000

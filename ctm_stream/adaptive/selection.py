@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.adaptive.merit import merit
+from ctm_stream.adaptive.criteria import merit
 from ctm_stream.adaptive.policy import DEFAULT_LENGTH, Policy
 from ctm_stream.adaptive.pool import Pool, Pools
-from ctm_stream.adaptive.strand import Strand
+from ctm_stream.adaptive.skill_test import SkillTest
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.model.filter.state import CELLS
+from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import text_key
-from ctm_stream.model.state import CELLS
-from ctm_stream.model.tables import THETA
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.information import to_mastery
 
@@ -31,12 +31,12 @@ class Turn(NamedTuple):
 
 
 class Offer(NamedTuple):
-    strand: Strand
+    skill_test: SkillTest
     place: int
 
     @property
     def item(self) -> str:
-        return self.strand.pool.items[self.place]
+        return self.skill_test.pool.items[self.place]
 
 
 def turn_of(test: str, number: int, level: float | None = None) -> Turn:
@@ -62,38 +62,38 @@ def most_owed(content: dict[str, float], counts: dict[str, int]) -> list[str]:
 
 
 def balanced(
-    pools: Pools, strand: Strand, policy: Policy, turn: Turn, offered: Bools, taken: Bools
+    pools: Pools, skill_test: SkillTest, policy: Policy, turn: Turn, offered: Bools, taken: Bools
 ) -> Iterator[Offer]:
     """`offers`, area by area of the policy's content. `taken` is what the test has had."""
     if not policy.content:
-        yield from offers(strand, policy, turn, offered)
+        yield from offers(skill_test, policy, turn, offered)
         return
-    areas = {skill: pools.area(strand.pool, skill) for skill in policy.content}
+    areas = {skill: pools.area(skill_test.pool, skill) for skill in policy.content}
     counts = {skill: int(np.count_nonzero(area & taken)) for skill, area in areas.items()}
     for skill in most_owed(policy.content, counts):
-        yield from offers(strand, policy, turn, offered & areas[skill])
+        yield from offers(skill_test, policy, turn, offered & areas[skill])
 
 
-def offers(strand: Strand, policy: Policy, turn: Turn, offered: Bools) -> Iterator[Offer]:
+def offers(skill_test: SkillTest, policy: Policy, turn: Turn, offered: Bools) -> Iterator[Offer]:
     """Each item of `offered`. Uncalibrated ones come last, except on a turn that tries one."""
-    pool, start = strand.pool, policy.start
+    pool, start = skill_test.pool, policy.start
     if turn.number < len(start.items):
         place = pool.places.get(str(start.items[turn.number]))
         if place is not None and offered[place]:
-            yield Offer(strand, place)
+            yield Offer(skill_test, place)
     tiers = [offered]
     if pool.uncalibrated is not None:
         tiers = [offered & pool.calibrated, offered & pool.uncalibrated]
         begun = turn.number >= len(start.items) + start.random + (start.level is not None)
         if begun and turn.seed < policy.trial_share * 2**63:
-            yield from _best_first(strand, np.zeros(len(pool)), tiers.pop(), turn.seed, 1)
+            yield from _best_first(skill_test, np.zeros(len(pool)), tiers.pop(), turn.seed, 1)
     for tier in tiers:
-        worth = _worth(strand, policy, turn, tier)
-        yield from _best_first(strand, worth, tier, turn.seed, policy.randomesque)
+        worth = _worth(skill_test, policy, turn, tier)
+        yield from _best_first(skill_test, worth, tier, turn.seed, policy.randomesque)
 
 
-def _worth(strand: Strand, policy: Policy, turn: Turn, offered: Bools) -> Floats:
-    pool, start, posterior = strand.pool, policy.start, strand.posterior
+def _worth(skill_test: SkillTest, policy: Policy, turn: Turn, offered: Bools) -> Floats:
+    pool, start, posterior = skill_test.pool, policy.start, skill_test.posterior
     chosen = turn.number - len(start.items) - start.random
     if -start.random <= chosen < 0:
         if start.difficulty is None:
@@ -101,7 +101,7 @@ def _worth(strand: Strand, policy: Policy, turn: Turn, offered: Bools) -> Floats
         difficulty: Floats = pool.parameters[:, 1]
         low, high = to_mastery(pool.model.bank, start.difficulty)
         return np.asarray(-np.abs(difficulty - difficulty.clip(low, high)))
-    level = strand.mastery
+    level = skill_test.mastery
     if chosen == 0 and start.level is not None:
         at = float(np.clip(to_mastery(pool.model.bank, start.level), THETA[0], THETA[-1]))
         posterior = np.zeros(CELLS, np.float32)
@@ -154,13 +154,13 @@ def _order(worth: Floats, places: Ints, seed: int, group: int) -> list[int]:
 
 
 def _best_first(
-    strand: Strand, worth: Floats, offered: Bools, seed: int, group: int
+    skill_test: SkillTest, worth: Floats, offered: Bools, seed: int, group: int
 ) -> Iterator[Offer]:
     """Most turns take the first, so the rest are sorted only when they are asked for."""
     if group == 1:
         if (best := _best(worth, offered, seed)) < 0:
             return
-        yield Offer(strand, best)
+        yield Offer(skill_test, best)
         first = [best]
     else:
         places = np.flatnonzero(offered)
@@ -168,6 +168,6 @@ def _best_first(
             values = worth[places]
             places = places[values >= np.partition(values, -group)[-group]]
         first = _order(worth, places, seed, group)[:group]
-        yield from (Offer(strand, place) for place in first)
+        yield from (Offer(skill_test, place) for place in first)
     rest = _order(worth, np.flatnonzero(offered), seed, group)[len(first) :]
-    yield from (Offer(strand, place) for place in rest)
+    yield from (Offer(skill_test, place) for place in rest)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctm_stream.adaptive.policy import DEFAULT_LENGTH
-from ctm_stream.adaptive.strand import span
+from ctm_stream.adaptive.skill_test import span
 from ctm_stream.adaptive.tester import Tester
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.curve import curve_at
+from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.psychometrics.information import from_mastery, to_mastery
 from ctm_stream.psychometrics.simulate import MAX_RESPONSES, simulate_responses
 

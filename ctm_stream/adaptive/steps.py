@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats
+from ctm_stream.numerics.arrays import Floats
 
 Selection: TypeAlias = Literal["information", "difficulty"]
 

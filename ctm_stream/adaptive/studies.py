@@ -8,9 +8,9 @@ from ctm_stream.adaptive.policy import Policy
 from ctm_stream.adaptive.simulate import simulate_tests
 from ctm_stream.adaptive.steps import Selection, step_size
 from ctm_stream.adaptive.tester import Tester
-from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.bank import STANDARD_NORMAL, Bank
 from ctm_stream.model.curve import curve_table
+from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.psychometrics.information import fisher_information, values_of
 
 MODELS = {"2PL": (0.0, 1.0), "3PL": (0.2, 1.0), "3PLMU": (0.0, 0.8), "4PL": (0.2, 0.8)}

@@ -10,12 +10,12 @@ from ctm_stream.adaptive.exposure import Cap, Tally
 from ctm_stream.adaptive.policy import DEFAULT_LENGTH, Policy, checked
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.adaptive.selection import allowed, balanced, check_content, turn_of
-from ctm_stream.adaptive.strand import Estimate, Reason, Strand
+from ctm_stream.adaptive.skill_test import Estimate, Reason, SkillTest
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import Bank
+from ctm_stream.model.filter.state import SKILL
+from ctm_stream.model.filter.tables import THETA, Model
 from ctm_stream.model.rules import Rules
-from ctm_stream.model.state import SKILL
-from ctm_stream.model.tables import THETA, Model
 from ctm_stream.psychometrics.ability import Ability, Method, ability
 from ctm_stream.psychometrics.information import to_mastery
 
@@ -68,7 +68,7 @@ class AdaptiveTest:
         self._tester, self._name, pool = tester, name, tester.pool
         state = np.zeros(1, SKILL)
         state["posterior"] = pool.model.shared["prior"]
-        self._strand = Strand(pool, state, 0, np.zeros(len(pool), bool), pool.among(seen))
+        self._skill_test = SkillTest(pool, state, 0, np.zeros(len(pool), bool), pool.among(seen))
         self._offered: str | None = None
         self.scores: dict[str, float] = {}
         """By item, in the order given."""
@@ -78,11 +78,11 @@ class AdaptiveTest:
     @property
     def mastery(self) -> float:
         """The posterior mean."""
-        return self._strand.mastery
+        return self._skill_test.mastery
 
     @property
     def estimate(self) -> Estimate:
-        return self._strand.estimate(self._tester.policy)
+        return self._skill_test.estimate(self._tester.policy)
 
     def ability(self, method: Method = "eap") -> Ability:
         """By any of the usual estimators, on the bank's own scale."""
@@ -95,12 +95,12 @@ class AdaptiveTest:
         if self._offered is None:
             policy = self._tester.policy
             full = len(self.scores) >= (policy.length or DEFAULT_LENGTH)
-            self.reason = self._strand.settled(policy) or ("length" if full else self._choose())
+            self.reason = self._skill_test.settled(policy) or ("length" if full else self._choose())
         return self._offered
 
     def answer(self, item: str, score: float) -> None:
         """Takes the answer to any item that this test has not had, whether offered or not."""
-        place = self._strand.pool.places.get(item)
+        place = self._skill_test.pool.places.get(item)
         if place is None:
             raise InputError(f"Item {item!r} is not one that this test can use.")
         if item in self.scores:
@@ -108,15 +108,17 @@ class AdaptiveTest:
         if not 0 <= score <= 1:
             raise InputError(f"The score on {item!r} must be from 0 to 1, not {score}.")
         self.scores[item] = score = float(score)
-        self._strand.answer(place, score)
+        self._skill_test.answer(place, score)
         self._offered = None
 
     def _choose(self) -> Reason | None:
-        tester, strand, policy = self._tester, self._strand, self._tester.policy
-        turn = turn_of(self._name, strand.answers, self._level())
-        masks = (strand.seen, strand.given) if policy.repeats else (strand.seen,)
+        tester, skill_test, policy = self._tester, self._skill_test, self._tester.policy
+        turn = turn_of(self._name, skill_test.answers, self._level())
+        masks = (skill_test.seen, skill_test.given) if policy.repeats else (skill_test.seen,)
         offers = chain.from_iterable(
-            balanced(tester.pools, strand, policy, turn, tester.allowed & ~mask, strand.given)
+            balanced(
+                tester.pools, skill_test, policy, turn, tester.allowed & ~mask, skill_test.given
+            )
             for mask in masks
         )
         offer = next(offers, None)

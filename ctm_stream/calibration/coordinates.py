@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
 from ctm_stream.model.logistic import from_logistic, to_logistic
+from ctm_stream.numerics.arrays import Bools, Floats
 
 EDGE = 40.0
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ctm_stream.calibration.dynamic.histories import learner_keys, losses
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Floats, Ints
 
 BINS = 10
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctm_stream.calibration.coordinates import bounds, free_columns
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
+from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
 
 _TINY = 1e-100

@@ -12,11 +12,11 @@ from ctm_stream.calibration.dynamic.histories import learner_keys, losses
 from ctm_stream.calibration.dynamic.screening import DRIFTED, first_answers
 from ctm_stream.calibration.fit import fit_from
 from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS
-from ctm_stream.model.arrays import Bools, Ints
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
-from ctm_stream.model.links import run
+from ctm_stream.model.filter.layout import run
+from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Responses
-from ctm_stream.model.tables import Model
+from ctm_stream.numerics.arrays import Bools, Ints
 
 FEWEST_RESPONSES = 50
 _ONE_IN = 10

@@ -1,6 +1,6 @@
 """A backup: gzip over frames, each a length of four bytes and one part in MessagePack.
 
-It names no partition or offset of the log that it came from, so any home can take it in.
+It names no partition or offset of the log that it came from, so any backend can take it in.
 """
 
 import gzip

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.limits import MAX_SKILLS, MAX_TEXT
+from ctm_stream.messages.limits import MAX_SKILLS, MAX_TEXT
 from ctm_stream.model.bank import (
     CTM_NAMES,
     LOGISTIC_MODELS,
@@ -48,15 +48,15 @@ def save_bank(bank: Bank, path: Path | str) -> None:
     decode_bank(data)  # A file that could not be opened again must not replace one that can.
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    transaction = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as file:
+        with transaction.open("xb") as file:
             file.write(msgspec.json.format(data) + b"\n")
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        transaction.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        transaction.unlink(missing_ok=True)
 
 
 def encode_bank(bank: Bank) -> bytes:

@@ -28,10 +28,10 @@ def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
 def write_csv(frame: pl.DataFrame, path: Path | str, *, decimals: int | None = None) -> None:
     """Write the whole file or, on failure, leave what was there."""
     path = Path(path)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    transaction = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        with draft.open("wb") as file:
+        with transaction.open("wb") as file:
             spreadsheet_safe(frame).write_csv(file, float_precision=decimals)
-        draft.replace(path)
+        transaction.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        transaction.unlink(missing_ok=True)

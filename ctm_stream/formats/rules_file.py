@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import UNREADABLE, why_unreadable
+from ctm_stream.messages.incoming import UNREADABLE, why_unreadable
 from ctm_stream.model.rules import Rules
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from ctm_stream.formats.csv_out import write_csv
-from ctm_stream.formats.outgoing import Event
 from ctm_stream.formats.response_files import ResponseFile
-from ctm_stream.model.arrays import Floats
+from ctm_stream.messages.outgoing import Event
+from ctm_stream.numerics.arrays import Floats
 
 _MASTERY = ("learner", "skill", "mastery", "sd", "lower", "upper", "expected_score", "answers")
 

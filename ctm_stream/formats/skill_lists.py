@@ -6,8 +6,8 @@ from contextlib import suppress
 import msgspec
 import polars as pl
 
-from ctm_stream.formats.limits import MAX_SKILLS, MAX_TEXT
-from ctm_stream.formats.table import Table, each_distinct
+from ctm_stream.formats.tables.table import Table, each_distinct
+from ctm_stream.messages.limits import MAX_SKILLS, MAX_TEXT
 
 SEPARATOR = "~~"
 

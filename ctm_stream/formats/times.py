@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.limits import MAX_TIME
-from ctm_stream.formats.table import Table, encode, quoted, to_numbers, unless, unread
+from ctm_stream.formats.tables.table import Table, encode, quoted, to_numbers, unless, unread
+from ctm_stream.messages.limits import MAX_TIME
 
 DateStyle: TypeAlias = Literal["dmy", "mdy", "ymd", "serial", "seconds"]
 

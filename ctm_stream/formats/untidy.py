@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ctm_stream.formats.table import Table, listed
+from ctm_stream.formats.tables.table import Table, listed
 
 _SUMMARY = (
     r"(?i)^((grand|overall|class|group|item) )?(totals?|sum|mean|average|avg)\.?:?$"

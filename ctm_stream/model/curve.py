@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ctm_stream.model.arrays import Floats
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.numerics.jit import compiled
 
 

@@ -4,11 +4,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import Prior
 from ctm_stream.model.curve import midpoints
-from ctm_stream.model.grid import FLOOR
-from ctm_stream.model.state import CELLS
+from ctm_stream.model.filter.grid import FLOOR
+from ctm_stream.model.filter.state import CELLS
+from ctm_stream.numerics.arrays import Floats
 
 
 def prior_cells(prior: Prior, half_range: float) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import xxhash
 
-from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
 GENERAL = "general"
 """The skill of an item that nothing else gives one."""

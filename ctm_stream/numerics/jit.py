@@ -50,9 +50,9 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, njit(forceinline=True, error_model="numpy", **options)(function))
 
 
-class _Cache(FunctionCache):  # type: ignore[misc,unused-ignore]
+class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
+        super().__init__(function)  # type: ignore[no-untyped-call]
         stamp = _stamp(Path(function.__code__.co_filename))
         self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
 

@@ -9,9 +9,9 @@ import numpy as np
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import chances_of, describe, posteriors
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, REVERSED, Bank
 from ctm_stream.model.curve import curve_at, curve_table
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.information import from_mastery, prior_grid
 from ctm_stream.psychometrics.sitting import Sitting

@@ -16,7 +16,7 @@ from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import chances_of, expect, left_out
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.item_fit import FALSE_DISCOVERIES, adjusted
 from ctm_stream.psychometrics.sitting import Sitting

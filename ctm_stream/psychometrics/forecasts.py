@@ -10,9 +10,9 @@ import numpy as np
 
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import left_out
-from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.psychometrics.information import to_mastery
 from ctm_stream.psychometrics.sitting import Sitting
 
@@ -40,8 +40,8 @@ def from_the_rest(sitting: Sitting) -> Forecasts:
 
 def from_the_past(bank: Bank, responses: Responses) -> Forecasts:
     """With learning: the stream's own predictions, from the earlier answers."""
-    from ctm_stream.model.links import run
-    from ctm_stream.model.tables import Model
+    from ctm_stream.model.filter.layout import run
+    from ctm_stream.model.filter.tables import Model
 
     scored = run(Model(bank), responses)
     place = {item.id: n for n, item in enumerate(bank.items)}

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ctm_stream.calibration.static.population import Population
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import REVERSED, Bank
 from ctm_stream.model.curve import curve_table
 from ctm_stream.model.responses import GENERAL
+from ctm_stream.numerics.arrays import Floats
 
 
 def values_of(bank: Bank) -> Floats:

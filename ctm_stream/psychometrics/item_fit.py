@@ -7,8 +7,8 @@ from scipy.special import chdtrc
 
 from ctm_stream.calibration.coordinates import free_columns
 from ctm_stream.calibration.static.screen import Trend, trend
-from ctm_stream.model.arrays import Bools, Floats, Ints
 from ctm_stream.model.bank import Bank
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.psychometrics.forecasts import Forecasts
 
 GROUPS = 10

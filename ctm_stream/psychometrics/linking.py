@@ -16,9 +16,9 @@ from scipy.special import expit, logit
 from ctm_stream.calibration.coordinates import free_columns, from_natural, natural
 from ctm_stream.calibration.mstep import fit_items
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, ModelName
 from ctm_stream.model.curve import curve_table
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics.information import prior_grid, values_of
 
 LinkMethod: TypeAlias = Literal["haebara", "stocking-lord"]

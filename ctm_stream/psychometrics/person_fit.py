@@ -7,8 +7,8 @@ import numpy as np
 
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import LEAST_CHANCE
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.curve import curve_at
+from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.ability import abilities, prior_at, prior_terms
 from ctm_stream.psychometrics.sitting import Sitting

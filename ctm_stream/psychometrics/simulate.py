@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from ctm_stream.calibration.coordinates import free_columns
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.bank import LOGISTIC_MODELS, STANDARD_NORMAL, Bank, ModelName, Prior
 from ctm_stream.model.curve import curve_table
 from ctm_stream.model.responses import GENERAL, Label, Responses
+from ctm_stream.numerics.arrays import Floats, Ints
 
 START = 1_767_603_600.0
 """5 January 2026, 09:00 UTC."""

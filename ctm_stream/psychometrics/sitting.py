@@ -10,9 +10,9 @@ import numpy as np
 from ctm_stream.calibration.static.design import Design, Runs, lay_design
 from ctm_stream.calibration.static.estep import chances_of, expect
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import REVERSED, Bank
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.psychometrics.information import prior_grid, values_of
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ctm_stream.adaptive.steps import Selection, gain_to_loss, relative_step_size
 from ctm_stream.adaptive.studies import MODELS, Steps, asymmetry, real_steps, rich_bank
-from ctm_stream.model.arrays import Floats
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.reports.adaptive import panels
 from ctm_stream.reports.plots import BLUE, GREY, ORANGE
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ctm_stream.calibration.coordinates import free_columns
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, WEAK, Bank, parameter_names
 from ctm_stream.model.curve import curves
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics import information
 from ctm_stream.psychometrics.ability import abilities, empirical_reliability
 from ctm_stream.psychometrics.dif import Dif, dif

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ctm_stream.model.arrays import Floats
+from ctm_stream.numerics.arrays import Floats
 
 BLUE, ORANGE, GREY, INK = "#1f62b0", "#c85a12", "#8a94a0", "#48525e"
 CHAINS = (BLUE, ORANGE, "#2b8a6e", "#8a55b4", "#b08a00", "#c2407a")

@@ -7,10 +7,10 @@ import polars as pl
 
 from ctm_stream.formats.response_files import ResponseFile
 from ctm_stream.formats.skill_lists import SEPARATOR
-from ctm_stream.model.arrays import Ints
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.curve import midpoints
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Ints
 from ctm_stream.psychometrics.ability import Method, abilities
 from ctm_stream.psychometrics.dif import Dif
 from ctm_stream.psychometrics.information import by_skill, domain_score, from_mastery, to_mastery

@@ -20,16 +20,16 @@ def kafka_jars() -> Path:
     with FileLock(cache / "kafka.lock"):
         if not jars.exists():
             maven = program("mvn", "Install Maven (apt-get install maven; brew install maven).")
-            draft = cache / "kafka-draft"
-            shutil.rmtree(draft, ignore_errors=True)
+            transaction = cache / "kafka-transaction"
+            shutil.rmtree(transaction, ignore_errors=True)
             goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
             run = subprocess.run(
-                [maven, "-q", "-B", "-f", _POM, *goal, f"-DoutputDirectory={draft}"],
+                [maven, "-q", "-B", "-f", _POM, *goal, f"-DoutputDirectory={transaction}"],
                 capture_output=True,
                 text=True,
             )
             if run.returncode:
                 said = (run.stdout + run.stderr)[:2000]
                 raise NotInstalledError(f"Maven could not fetch Kafka:\n{said}")
-            draft.rename(jars)
+            transaction.rename(jars)
     return jars

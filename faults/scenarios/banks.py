@@ -5,11 +5,11 @@ import hashlib
 
 from msgspec.structs import replace
 
+from ctm_stream.control import banks
 from ctm_stream.formats.bank_file import encode_bank
 from ctm_stream.formats.snapshot import decode_snapshot
 from ctm_stream.model.bank import EMPTY_BANK
-from ctm_stream.pipeline import banks
-from ctm_stream.pipeline.decision import snapshot_number
+from ctm_stream.worker.decision import snapshot_number
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import BANK_STEPS, SPRUNG, Trap
@@ -38,8 +38,8 @@ async def calibrators(rig):
 
     async def everywhere():
         await control.refresh()
-        draft_of = audit.stored(rig.home, control)
-        return all(snapshot_number(draft_of(m.learner)) == control.latest.number for m in few)
+        transaction_of = audit.stored(rig.backend, control)
+        return all(snapshot_number(transaction_of(m.learner)) == control.latest.number for m in few)
 
     async with rig.traffic():
         await rig.flowed(2)

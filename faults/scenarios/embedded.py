@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from ctm_stream.formats.incoming import encode
+from ctm_stream.messages.incoming import encode
 from faults.launcher import require, until
 from faults.rig import is_plain
 from faults.scenario import scenario

@@ -6,8 +6,8 @@ from itertools import islice
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewPartitions
 
-from ctm_stream.formats.incoming import Erase, Regrade, Response, Void, encode
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.messages.incoming import Erase, Regrade, Response, Void, encode
+from ctm_stream.ports import Topic
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import SPRUNG, Trap
@@ -71,7 +71,7 @@ async def another_partitioner(rig):
     await (await rig.start("scorer", trap=Trap("published"))).says(SPRUNG)
     # These reach their partitions directly, between the first copies and the second.
     foreign, rig.route = rig.route, rig.by_gateway
-    forwarded = await audit.flat(rig.home.log, Topic.RESPONSES)
+    forwarded = await audit.flat(rig.backend.log, Topic.RESPONSES)
     who = {r.key.decode() for r in forwarded if r.value.startswith(b'{"ctm":"forwarded"')}
     require(who, "Nothing was forwarded")
     await rig.send([Response(learner, "q", 1.0, "a") for learner in who])
@@ -112,7 +112,7 @@ async def partitions_added(rig):
         await admin.create_partitions({rig.topic(Topic.RESPONSES): NewPartitions(7)})
 
     async def seen():
-        return len(await rig.home.log.spans(Topic.RESPONSES)) == 7
+        return len(await rig.backend.log.spans(Topic.RESPONSES)) == 7
 
     await until(seen, "the new partitions")
     await _own_producer(rig, _by_crc(7))

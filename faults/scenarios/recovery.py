@@ -9,7 +9,7 @@ from aiokafka.admin import RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.ports import Topic
 from ctm_stream.psychometrics.simulate import simulate_bank
 from deploy.local import Kafka
 from faults import audit
@@ -46,7 +46,7 @@ async def _rebuild(rig, name, *options):
 
 async def _all_in_the_ledger(rig):
     async def used():
-        return all(span.end for span in (await rig.home.log.spans(Topic.SCORES)).values())
+        return all(span.end for span in (await rig.backend.log.spans(Topic.SCORES)).values())
 
     await until(used, "every partition to have a ledger")
 
@@ -87,7 +87,7 @@ async def redis_wiped_before_any_score(rig):
 
 async def _expire(rig):
     await rig.record()
-    spans = await rig.home.log.spans(Topic.RESPONSES)
+    spans = await rig.backend.log.spans(Topic.RESPONSES)
     name = rig.topic(Topic.RESPONSES)
     async with rig.admin() as admin:
         await admin.delete_records(
@@ -109,8 +109,8 @@ async def redis_lost_after_expiry(rig):
     key = {"Authorization": f"Bearer {made.json()['key']}"}
 
     async def is_compacted():
-        written = sum(span.end for span in (await rig.home.log.spans(Topic.SCORES)).values())
-        return len(await audit.flat(rig.home.log, Topic.SCORES)) < written
+        written = sum(span.end for span in (await rig.backend.log.spans(Topic.SCORES)).values())
+        return len(await audit.flat(rig.backend.log, Topic.SCORES)) < written
 
     with redis.Redis.from_url(rig.redis.url) as raw:
         async with rig.traffic():

@@ -3,8 +3,8 @@
 import asyncio
 import signal
 
-from ctm_stream.formats.incoming import Erase, Regrade, Response
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.messages.incoming import Erase, Regrade, Response
+from ctm_stream.ports import Topic
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import COMMIT_STEPS, SPRUNG, Trap
@@ -89,7 +89,7 @@ async def frozen_before_publishing(rig):
     regraded, erased = _FROZEN
 
     async def is_back():
-        ledger = await audit.flat(rig.home.log, Topic.SCORES)
+        ledger = await audit.flat(rig.backend.log, Topic.SCORES)
         return audit.live([r for r in ledger if r.key.endswith(erased.encode())])
 
     async def is_swept():

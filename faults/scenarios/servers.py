@@ -4,8 +4,8 @@ import asyncio
 import os
 from functools import partial
 
-from ctm_stream.formats.incoming import encode
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.messages.incoming import encode
+from ctm_stream.ports import Topic
 from deploy.local import Kafka, Redis, RedisCluster, free_port
 from faults.launcher import require, until
 from faults.rig import is_plain
@@ -26,7 +26,7 @@ async def _busy(rig):
 
 
 def _scored(rig):
-    found = map(rig.home.store.position, range(rig.partitions))
+    found = map(rig.backend.store.position, range(rig.partitions))
     return sum(position.offset for position in found if position)
 
 

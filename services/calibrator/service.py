@@ -5,7 +5,7 @@ import logging
 from ctm_services import metrics
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
-from ctm_stream.pipeline.calibrator import Calibration, Calibrator, Schedule
+from ctm_stream.recalibrate.calibrator import Calibration, Calibrator, Schedule
 
 logger = logging.getLogger(__name__)
 

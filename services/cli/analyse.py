@@ -21,7 +21,7 @@ BankOption = Annotated[Path, typer.Option(metavar="FILE", help="The items' bank.
 
 def _sitting(source: ResponseSource, bank: Path, out: Path) -> tuple["ResponseFile", "Sitting"]:
     from ctm_stream.formats.bank_file import load_bank
-    from ctm_stream.pipeline.file_messages import countable
+    from ctm_stream.ingest.files import countable
     from ctm_stream.psychometrics.sitting import Sitting
 
     refuse_overwrite(out, source.path, bank)

@@ -84,8 +84,8 @@ def calibrate(
     from ctm_stream.calibration import fit
     from ctm_stream.errors import InputError
     from ctm_stream.formats.bank_file import load_bank, save_bank
+    from ctm_stream.ingest.files import countable
     from ctm_stream.model.bank import REVERSED
-    from ctm_stream.pipeline.file_messages import countable
 
     began = time.monotonic()
     refuse_overwrite(out, source.path)

@@ -38,9 +38,9 @@ def evaluate(
     from ctm_stream.calibration import evaluation
     from ctm_stream.calibration.fit import calibrate
     from ctm_stream.formats.bank_file import load_bank
-    from ctm_stream.pipeline.file_messages import countable
-    from ctm_stream.pipeline.offline import score_responses
+    from ctm_stream.ingest.files import countable
     from ctm_stream.reports.evaluation import plot as draw
+    from ctm_stream.scoring.offline import score_responses
 
     kind = plot.suffix.lower().removeprefix(".")
     if kind not in _IMAGES:

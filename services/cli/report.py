@@ -25,7 +25,7 @@ def report(
 ) -> None:
     """Write a page on a bank and its responses, with the items to check first."""
     from ctm_stream.formats.bank_file import load_bank
-    from ctm_stream.pipeline.file_messages import countable
+    from ctm_stream.ingest.files import countable
     from ctm_stream.reports.bank_report import bank_report
     from ctm_stream.reports.tables import cohorts_of
 

@@ -38,7 +38,7 @@ def sample(
     from ctm_stream.calibration.mcmc import sample as mcmc
     from ctm_stream.formats.bank_file import save_bank
     from ctm_stream.formats.csv_out import write_csv
-    from ctm_stream.pipeline.file_messages import countable
+    from ctm_stream.ingest.files import countable
     from ctm_stream.reports.posterior_report import learners_table, parameters_table, trace_page
 
     began = time.monotonic()

@@ -27,8 +27,8 @@ def score(
     from ctm_stream.formats.bank_file import load_bank, save_bank
     from ctm_stream.formats.rules_file import load_rules
     from ctm_stream.formats.score_files import write_scores
-    from ctm_stream.pipeline.file_messages import countable
-    from ctm_stream.pipeline.offline import score_responses
+    from ctm_stream.ingest.files import countable
+    from ctm_stream.scoring.offline import score_responses
 
     began = time.monotonic()
     given = load_bank(bank) if bank else None

@@ -45,7 +45,7 @@ def send(
 
     from ctm_services.sending import by_cluster, by_gateway, feed
     from ctm_services.settings import load_settings
-    from ctm_stream.pipeline.file_messages import messages
+    from ctm_stream.ingest.files import messages
 
     settings = load_settings()
     if url is None and settings.is_cluster:

@@ -7,7 +7,7 @@ import typer
 
 Data = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="The embedded home's folder.", show_default="ctm-data"),
+    typer.Option(metavar="DIR", help="The embedded backend's folder.", show_default="ctm-data"),
 ]
 Host = Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")]
 Port = Annotated[int | None, typer.Option(help="0 takes any free port.", show_default="8000")]

@@ -8,10 +8,10 @@ from msgspec import Meta, Struct
 from ctm_services.gateway.callers import ADMIN, needs
 from ctm_services.gateway.context import Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.formats.incoming import Text
-from ctm_stream.pipeline import webhooks
-from ctm_stream.pipeline.access import Key, Scope
-from ctm_stream.pipeline.queries import MissingError
+from ctm_stream.control.api_keys import Key, Scope
+from ctm_stream.delivery import webhooks
+from ctm_stream.errors import MissingError
+from ctm_stream.messages.incoming import Text
 
 router = APIRouter(tags=["Keys and webhooks"])
 

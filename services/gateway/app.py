@@ -25,8 +25,7 @@ from ctm_services.gateway import (
 )
 from ctm_services.gateway.context import Gateway, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
-from ctm_stream.errors import CtmError, InputError, StateError
-from ctm_stream.pipeline.queries import MissingError
+from ctm_stream.errors import CtmError, InputError, MissingError, StateError
 
 logger = logging.getLogger(__name__)
 

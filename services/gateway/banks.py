@@ -9,9 +9,9 @@ from ctm_services.gateway.callers import ADMIN, READ, MaybeName
 from ctm_services.gateway.context import Gateway, Running, as_json
 from ctm_services.gateway.parameters import Cursor, Limit
 from ctm_services.gateway.shapes import shapes
+from ctm_stream.control.banks import restore
 from ctm_stream.formats.bank_file import encode_bank
-from ctm_stream.pipeline.banks import restore
-from ctm_stream.pipeline.queries import banks, items
+from ctm_stream.queries import banks, items
 
 router = APIRouter(tags=["Items and banks"])
 

@@ -9,9 +9,9 @@ from fastapi import Depends, HTTPException, Query, Request
 from fastapi.security import HTTPBearer
 
 from ctm_services.gateway.context import Gateway, Running
-from ctm_stream.formats.limits import MAX_TEXT
-from ctm_stream.pipeline.access import Key, Scope
-from ctm_stream.pipeline.queries.learners import cohorts_of
+from ctm_stream.control.api_keys import Key, Scope
+from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.queries.learners import cohorts_of
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="key")
 _NEWS_SECONDS = 1.0

@@ -9,13 +9,13 @@ import msgspec
 from fastapi import Depends, HTTPException, Request, Response
 
 from ctm_services.settings import Settings
-from ctm_stream.formats.incoming import UNREADABLE, why_unreadable
-from ctm_stream.formats.limits import MAX_BATCH, MAX_BODY_BYTES
-from ctm_stream.pipeline.access import Keys
-from ctm_stream.pipeline.control import Control
-from ctm_stream.pipeline.feed import Feed
-from ctm_stream.pipeline.ports import Home
-from ctm_stream.pipeline.reading import Reading
+from ctm_stream.control.api_keys import Keys
+from ctm_stream.control.topic import Control
+from ctm_stream.delivery.feed import Feed
+from ctm_stream.messages.incoming import UNREADABLE, why_unreadable
+from ctm_stream.messages.limits import MAX_BATCH, MAX_BODY_BYTES
+from ctm_stream.ports import Backend
+from ctm_stream.queries.reading import Reading
 
 T = TypeVar("T")
 _ARRAY = re.compile(rb"\s*\[")
@@ -24,7 +24,7 @@ _ARRAY = re.compile(rb"\s*\[")
 @dataclass(frozen=True)
 class Gateway:
     settings: Settings
-    home: Home
+    backend: Backend
     control: Control
     keys: Keys
     reading: Reading

@@ -10,11 +10,11 @@ from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, decode, read_body, split
 from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
+from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import Regrade, Share, Text, Void
-from ctm_stream.formats.receipts import Receipt, Receipts
-from ctm_stream.pipeline.room import check_room
-from ctm_stream.pipeline.submit import submit, submit_and_wait
+from ctm_stream.ingest.submit import submit, submit_and_wait
+from ctm_stream.messages.incoming import Regrade, Share, Text, Void
+from ctm_stream.messages.receipts import Receipt, Receipts
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
 _Name = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -56,8 +56,8 @@ async def post_corrections(request: Request, gateway: Running, wait: Wait = Fals
     partitions, results = len(gateway.reading.partitions), None
     if good and wait:
         seconds = gateway.settings.wait_seconds
-        results = await submit_and_wait(gateway.home, partitions, good, seconds)
+        results = await submit_and_wait(gateway.backend, partitions, good, seconds)
     elif good:
-        await submit(gateway.home.log, partitions, good)
+        await submit(gateway.backend.log, partitions, good)
     receipts = [*map(Receipt.of, results)] if results else [Receipt("accepted", c.id) for c in good]
     return answer(read, receipts, wait)

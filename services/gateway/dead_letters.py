@@ -9,9 +9,9 @@ from ctm_services.gateway.callers import ADMIN, Name
 from ctm_services.gateway.context import Running, as_json, read_json
 from ctm_services.gateway.parameters import MAX_PAGE, Cursor, Limit
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.formats.receipts import Receipts
-from ctm_stream.pipeline import dead_letters
-from ctm_stream.pipeline.queries import MissingError
+from ctm_stream.errors import MissingError
+from ctm_stream.ingest import dead_letters
+from ctm_stream.messages.receipts import Receipts
 
 router = APIRouter(tags=["Dead letters"], dependencies=[ADMIN])
 _Orders = Annotated[list[dead_letters.Resend], Meta(max_length=MAX_PAGE)]
@@ -20,7 +20,7 @@ _Orders = Annotated[list[dead_letters.Resend], Meta(max_length=MAX_PAGE)]
 @router.get("/v1/dead-letters", **shapes(dead_letters.Letters))
 async def get_dead_letters(gateway: Running, cursor: Cursor = None, limit: Limit = 100) -> Response:
     """Newest first, each with its reason."""
-    return as_json(await dead_letters.listed(gateway.home.log, cursor, limit))
+    return as_json(await dead_letters.listed(gateway.backend.log, cursor, limit))
 
 
 @router.post("/v1/dead-letters/resend", **shapes(Receipts, _Orders))
@@ -29,12 +29,12 @@ async def resend_dead_letters(request: Request, gateway: Running) -> Response:
     orders: _Orders = await read_json(request, _Orders)
     partitions, seconds = len(gateway.reading.partitions), gateway.settings.wait_seconds
     return as_json(
-        Receipts.of(await dead_letters.resend(gateway.home, partitions, orders, seconds))
+        Receipts.of(await dead_letters.resend(gateway.backend, partitions, orders, seconds))
     )
 
 
 @router.delete("/v1/dead-letters", status_code=204)
 async def discard_dead_letter(gateway: Running, id: Name) -> None:
-    if not await dead_letters.matching(gateway.home.log, lambda letter: letter.id == id):
+    if not await dead_letters.matching(gateway.backend.log, lambda letter: letter.id == id):
         raise MissingError("There is no such dead letter")
-    await dead_letters.remove(gateway.home.log, [id])
+    await dead_letters.remove(gateway.backend.log, [id])

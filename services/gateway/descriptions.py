@@ -8,9 +8,9 @@ from fastapi_offline import FastAPIOffline
 
 from ctm_services.gateway import shapes
 from ctm_services.gateway.context import Running, as_json
-from ctm_stream.formats import incoming, ledger
-from ctm_stream.formats.outgoing import DeadLetter, Event
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.messages import incoming, ledger
+from ctm_stream.messages.outgoing import DeadLetter, Event
+from ctm_stream.ports import Topic
 
 router = APIRouter(include_in_schema=False)
 _INFO = {"title": "ctm-stream", "version": version("ctm-stream")}

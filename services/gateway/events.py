@@ -11,11 +11,11 @@ from fastapi.responses import StreamingResponse
 
 from ctm_services.gateway.callers import MaybeName, Reader, check_cohort, check_learner, secret_of
 from ctm_services.gateway.context import Running
+from ctm_stream.delivery.feed import audience
 from ctm_stream.errors import CtmError, InputError
-from ctm_stream.formats.incoming import encode
-from ctm_stream.pipeline.feed import audience
-from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.queries import read_cursor, write_cursor
+from ctm_stream.messages.incoming import encode
+from ctm_stream.messages.paging import read_cursor, write_cursor
+from ctm_stream.ports import Topic
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["Read"])
@@ -43,7 +43,7 @@ async def stream_events(
         await check_learner(gateway, key, learner)
     if cohort is not None:
         check_cohort(key, cohort)
-    spans = await gateway.home.log.spans(Topic.EVENTS)
+    spans = await gateway.backend.log.spans(Topic.EVENTS)
     ends = [spans[partition].end for partition in gateway.reading.partitions]
     cursor = last_event_id or after
     at = (

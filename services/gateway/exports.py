@@ -14,9 +14,9 @@ from ctm_services.gateway.context import Running, as_json
 from ctm_services.gateway.parameters import At
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.formats.csv_out import spreadsheet_safe
-from ctm_stream.pipeline.erasure import erase
-from ctm_stream.pipeline.queries.cohorts import Learners, cohort_mastery
-from ctm_stream.pipeline.queries.export import Export, export
+from ctm_stream.queries.cohorts import Learners, cohort_mastery
+from ctm_stream.queries.export import Export, export
+from ctm_stream.recovery.erasure import erase
 
 router = APIRouter(tags=["Export and erasure"])
 _COLUMNS = {
@@ -70,11 +70,11 @@ async def export_learner(
     ledger: Annotated[bool, Query(description="Add their ledger entries, which is slow.")] = False,
 ) -> Response:
     """All that is held about one learner."""
-    return as_json(await export(gateway.home.log, gateway.reading, learner, ledger=ledger))
+    return as_json(await export(gateway.backend.log, gateway.reading, learner, ledger=ledger))
 
 
 @router.delete("/v1/learner", dependencies=[ADMIN], **shapes(ErasureReceipt, None, (200, 202)))
 async def erase_learner(gateway: Running, learner: Name) -> Response:
     """Erases a learner for good. 202 if that is durable, and will finish by itself."""
-    finished = await erase(gateway.home, gateway.control, learner, gateway.settings.wait_seconds)
+    finished = await erase(gateway.backend, gateway.control, learner, gateway.settings.wait_seconds)
     return as_json(ErasureReceipt(finished), 200 if finished else 202)

@@ -9,9 +9,9 @@ from ctm_services.gateway.callers import MaybeName, Reader, VisibleCohort, Visib
 from ctm_services.gateway.context import Running, as_json
 from ctm_services.gateway.parameters import At, Cursor, Limit
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.formats.outgoing import Mastery
-from ctm_stream.pipeline.mastery import mastery
-from ctm_stream.pipeline.queries import cohorts, learners
+from ctm_stream.messages.outgoing import Mastery
+from ctm_stream.queries import cohorts, learners
+from ctm_stream.scoring.mastery import mastery
 
 router = APIRouter(tags=["Read"])
 
@@ -25,7 +25,7 @@ class LearnerMastery(Struct):
 async def get_mastery(gateway: Running, learner: VisibleLearner, at: At) -> Response:
     """A learner's skills as of their last answer, or projected to the later time `at`."""
     skills = await gateway.reading.learner(
-        learner, lambda draft, scoring: mastery(draft, scoring.model, learner, at)
+        learner, lambda transaction, scoring: mastery(transaction, scoring.model, learner, at)
     )
     return as_json(LearnerMastery(learner, skills))
 

@@ -12,16 +12,16 @@ from msgspec import Meta, Struct
 from ctm_services.gateway.callers import ADMIN, MaybeName, Name
 from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
 from ctm_services.gateway.shapes import shapes
+from ctm_stream.control import catalogue
+from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import bank_from_fields
 from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue, read_roster
-from ctm_stream.formats.incoming import Enrol, Text
-from ctm_stream.formats.limits import MAX_BATCH, MAX_SKILLS
 from ctm_stream.formats.snapshot import Listing
+from ctm_stream.ingest.submit import submit, submit_and_wait
+from ctm_stream.messages.incoming import Enrol, Text
+from ctm_stream.messages.limits import MAX_BATCH, MAX_SKILLS
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
-from ctm_stream.pipeline import catalogue
-from ctm_stream.pipeline.room import check_room
-from ctm_stream.pipeline.submit import submit, submit_and_wait
 
 router = APIRouter(tags=["Catalogue and rosters"], dependencies=[ADMIN])
 T = TypeVar("T")
@@ -135,9 +135,9 @@ async def _enrol(gateway: Gateway, orders: Sequence[Enrol]) -> Response:
     for first in range(0, len(orders), MAX_BATCH):
         some, seconds = orders[first : first + MAX_BATCH], gateway.settings.wait_seconds
         if applied:
-            applied = await submit_and_wait(gateway.home, partitions, some, seconds) is not None
+            applied = await submit_and_wait(gateway.backend, partitions, some, seconds) is not None
         else:
-            await submit(gateway.home.log, partitions, some)
+            await submit(gateway.backend.log, partitions, some)
     receipt = RosterReceipt(len(orders), len({order.cohort for order in orders}))
     return as_json(receipt, 200 if applied else 202)
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from ctm_services.gateway.callers import check_learner, needs
 from ctm_services.gateway.context import Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.pipeline.access import Key
-from ctm_stream.pipeline.next_item import Adviser, NextItem, NextRequest
+from ctm_stream.control.api_keys import Key
+from ctm_stream.queries.next_item.adviser import Adviser, NextItem, NextRequest
 
 router = APIRouter()
 _STANDING = "chance", "mastery", "sd", "lower", "upper", "mastered", "ability", "ability_sd"
@@ -19,7 +19,7 @@ _STANDING = "chance", "mastery", "sd", "lower", "upper", "mastered", "ability", 
 async def _adviser(request: Request, gateway: Running) -> Adviser:
     state = request.app.state
     if not hasattr(state, "adviser"):
-        state.adviser = Adviser(gateway.home.store, gateway.reading)
+        state.adviser = Adviser(gateway.backend.store, gateway.reading)
     adviser: Adviser = state.adviser
     return adviser
 

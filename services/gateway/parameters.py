@@ -8,7 +8,7 @@ import msgspec
 from fastapi import Depends, Query
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import seconds
+from ctm_stream.messages.incoming import seconds
 
 MAX_PAGE = 1000
 

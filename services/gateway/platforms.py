@@ -11,12 +11,12 @@ from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, as_json, check_batch, decode, read_body, split
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.formats.limits import MAX_TEXT
-from ctm_stream.formats.senders import caliper, xapi
-from ctm_stream.formats.senders.verdict import Verdict
-from ctm_stream.pipeline.dead_letters import keep_rejected
-from ctm_stream.pipeline.room import check_room
-from ctm_stream.pipeline.submit import submit, submit_and_wait
+from ctm_stream.control.backpressure import check_room
+from ctm_stream.formats.platforms import caliper, xapi
+from ctm_stream.formats.platforms.verdict import Verdict
+from ctm_stream.ingest.dead_letters import keep_rejected
+from ctm_stream.ingest.submit import submit, submit_and_wait
+from ctm_stream.messages.limits import MAX_TEXT
 
 router = APIRouter(tags=["Send"])
 _VERSION = {"X-Experience-API-Version": "1.0.3"}
@@ -42,13 +42,15 @@ class _Intake:
         verdicts = await asyncio.to_thread(lambda: read(split(bytes(decode(body, msgspec.Raw)))))
         answer = as_json(verdicts if self._explain else [verdict.id for verdict in verdicts])
         rejected = [verdict for verdict in verdicts if verdict.action == "reject"]
-        await keep_rejected(gateway.home.log, source, rejected, gateway.control.clock())
+        await keep_rejected(gateway.backend.log, source, rejected, gateway.control.clock())
         messages = [message for verdict in verdicts for message in verdict.messages()]
         partitions = len(gateway.reading.partitions)
         if messages and self._wait:
-            await submit_and_wait(gateway.home, partitions, messages, gateway.settings.wait_seconds)
+            await submit_and_wait(
+                gateway.backend, partitions, messages, gateway.settings.wait_seconds
+            )
         elif messages:
-            await submit(gateway.home.log, partitions, messages)
+            await submit(gateway.backend.log, partitions, messages)
         for verdict in verdicts:
             metrics.SUBMITTED.labels(_OUTCOMES.get(verdict.action, "accepted")).inc()
         return answer

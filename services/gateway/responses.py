@@ -10,11 +10,11 @@ from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, as_json, read_body, split
 from ctm_services.gateway.shapes import shapes
+from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
-from ctm_stream.formats.incoming import Response, SentResponse, decode_response
-from ctm_stream.formats.receipts import Receipt, Receipts
-from ctm_stream.pipeline.room import check_room
-from ctm_stream.pipeline.submit import deliver, give_ids
+from ctm_stream.ingest.submit import deliver, give_ids
+from ctm_stream.messages.incoming import Response, SentResponse, decode_response
+from ctm_stream.messages.receipts import Receipt, Receipts
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
 Wait = Annotated[bool, Query(description="Answer once they are scored, with the results.")]
@@ -52,7 +52,7 @@ async def post_responses(request: Request, gateway: Running, wait: Wait = False)
     give_ids(good)
     seconds = gateway.settings.wait_seconds if wait else None
     partitions = gateway.control.installation.partitions
-    receipts = await deliver(gateway.home, partitions, good, seconds) if good else []
+    receipts = await deliver(gateway.backend, partitions, good, seconds) if good else []
     metrics.SUBMITTED.labels("accepted").inc(len(good))
     metrics.SUBMITTED.labels("rejected").inc(len(read) - len(good))
     return answer(read, receipts, wait)

@@ -14,13 +14,13 @@ from ctm_services.gateway.app import make_app
 from ctm_services.gateway.context import Gateway
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
+from ctm_stream.control.api_keys import Keys
+from ctm_stream.delivery.feed import Feed
 from ctm_stream.errors import InputError
-from ctm_stream.pipeline.access import Keys
-from ctm_stream.pipeline.erasure import sweep
-from ctm_stream.pipeline.feed import Feed
-from ctm_stream.pipeline.next_item import warm_up_advice
-from ctm_stream.pipeline.reading import Reading
-from ctm_stream.pipeline.warm import warm_up
+from ctm_stream.queries.next_item.adviser import warm_up_advice
+from ctm_stream.queries.reading import Reading
+from ctm_stream.recovery.erasure import sweep
+from ctm_stream.worker.warm_up import warm_up
 
 
 class _Server(uvicorn.Server):
@@ -41,14 +41,14 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 async def gateway(runtime: Runtime) -> dict[str, Job]:
-    settings, home, control = runtime
+    settings, backend, control = runtime
     await asyncio.to_thread(warm_up)
     await asyncio.to_thread(warm_up_advice)
     listener = _listen(settings.host, settings.port)
     keys = Keys(control, settings.api_key.get_secret_value() if settings.api_key else None)
-    reading = Reading(home, control)
-    feed = Feed(home.log)
-    app = make_app(Gateway(settings, home, control, keys, reading, feed))
+    reading = Reading(backend, control)
+    feed = Feed(backend.log)
+    app = make_app(Gateway(settings, backend, control, keys, reading, feed))
     metrics.start_at_zero(metrics.SUBMITTED, "accepted", "ignored", "rejected")
     # No access log: addresses hold learners' ids.
     config = uvicorn.Config(
@@ -70,5 +70,5 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
             server.should_exit = True
             await serving
 
-    sweeping = partial(sweep, home.log, control, embedded=not settings.is_cluster)
+    sweeping = partial(sweep, backend.log, control, embedded=not settings.is_cluster)
     return {"gateway": serve, "event feed": feed.run, "erasure sweep": sweeping}

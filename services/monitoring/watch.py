@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 from ctm_services import metrics
 from ctm_services.runtime import Runtime
 from ctm_stream.errors import CtmError
-from ctm_stream.pipeline.calibrator import last_calibration
-from ctm_stream.pipeline.reading import Reading
-from ctm_stream.pipeline.status import Progress, live_since, progress
+from ctm_stream.queries.lag import Progress, live_since, progress
+from ctm_stream.queries.reading import Reading
+from ctm_stream.recalibrate.calibrator import last_calibration
 
 _PERIOD_SECONDS = 2.0
 _KEPT_SECONDS = 600
@@ -51,8 +51,8 @@ class Watch:
             await asyncio.sleep(_PERIOD_SECONDS)
 
     async def _look(self, runtime: Runtime) -> None:
-        home, control = runtime.home, runtime.control
-        self.history.append(now := await progress(home, control.clock()))
+        backend, control = runtime.backend, runtime.control
+        self.history.append(now := await progress(backend, control.clock()))
         metrics.LAG.set(now.lag)
         metrics.OUTBOX.set(now.outbox)
         metrics.BANK_TIME.set(live_since(control))
@@ -61,7 +61,7 @@ class Watch:
             metrics.CALIBRATION_TIME.set(fit.time)
             metrics.CALIBRATION_SECONDS.set(fit.seconds)
             metrics.CALIBRATION_RESPONSES.set(fit.responses)
-        await Reading(home, control).check()
+        await Reading(backend, control).check()
 
 
 WATCH = Watch()

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from ctm_services import metrics
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
-from ctm_stream.pipeline.notifier import CALLS_AT_ONCE, Notifier
-from ctm_stream.pipeline.reading import Reading
-from ctm_stream.pipeline.webhooks import MAX_WEBHOOKS
+from ctm_stream.delivery.notifier import CALLS_AT_ONCE, Notifier
+from ctm_stream.delivery.webhooks import MAX_WEBHOOKS
+from ctm_stream.queries.reading import Reading
 
 
 async def notifier(runtime: Runtime) -> dict[str, Job]:
-    _, home, control = runtime
+    _, backend, control = runtime
     # Names are looked up in these threads. A name server that hangs must not use them all.
     threads = ThreadPoolExecutor(32 + CALLS_AT_ONCE * MAX_WEBHOOKS)
     asyncio.get_running_loop().set_default_executor(threads)
@@ -21,4 +21,4 @@ async def notifier(runtime: Runtime) -> dict[str, Job]:
     def count(outcome: str) -> None:
         metrics.DELIVERIES.labels(outcome).inc()
 
-    return {"notifier": Notifier(Reading(home, control), control, count).run}
+    return {"notifier": Notifier(Reading(backend, control), control, count).run}

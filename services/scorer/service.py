@@ -9,11 +9,11 @@ from itertools import chain
 from ctm_services import metrics
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
-from ctm_stream.model.filter import EVENT_KINDS
-from ctm_stream.pipeline.admit import OUTCOMES, SCORED
-from ctm_stream.pipeline.decision import Decision
-from ctm_stream.pipeline.scorer import Scorer
-from ctm_stream.pipeline.warm import warm_up
+from ctm_stream.model.filter.forward import EVENT_KINDS
+from ctm_stream.scoring.admit import OUTCOMES, SCORED
+from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.scorer import Scorer
+from ctm_stream.worker.warm_up import warm_up
 
 logger = logging.getLogger(__name__)
 
@@ -35,10 +35,10 @@ def count(decisions: list[Decision]) -> None:
 
 
 async def scorer(runtime: Runtime) -> dict[str, Job]:
-    settings, home, control = runtime
+    settings, backend, control = runtime
     metrics.start_at_zero(metrics.RESPONSES, *OUTCOMES, "forwarded", "dead_letter")
     metrics.start_at_zero(metrics.EVENTS, *(f"ctm.{kind}" for kind in EVENT_KINDS))
     await asyncio.to_thread(warm_up)
     version = control.latest.bank_version
     logger.info("The scorer starts with bank %d", version, extra={"bank_version": version})
-    return {"scorer": Scorer(home, control, settings.batch_size, count).run}
+    return {"scorer": Scorer(backend, control, settings.batch_size, count).run}

@@ -10,12 +10,12 @@ from ctm_stream.adaptive.advice import Course
 from ctm_stream.adaptive.policy import Policy
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Label
-from ctm_stream.model.tables import Model
-from ctm_stream.pipeline.next_item_past import SITTING_GAP, read_past
-from ctm_stream.pipeline.scoring import Scoring
-from ctm_stream.pipeline.state.draft import Draft
-from ctm_stream.pipeline.state.heads import Heads
+from ctm_stream.queries.next_item.past import SITTING_GAP, read_past
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
 from tests.adaptive.banks import flagged, hard_bank, target_bank
 from tests.support.data import BANK
 from tests.support.partition import NOW, Partition
@@ -37,8 +37,10 @@ class Learner:
         self.count += len(rows)
 
     def ask(self, *skills, sitting=None, at=None, **options):
-        draft = Draft(self.partition.read)
-        past = read_past(draft, self.pools.model, Heads.load(draft, [b"ada"]), skills, sitting, at)
+        transaction = Transaction(self.partition.read)
+        past = read_past(
+            transaction, self.pools.model, Heads.load(transaction, [b"ada"]), skills, sitting, at
+        )
         return Course(self.pools, Policy(**options), past, skills).advise("ada")
 
     def sit(self, *skills, most=200, score=None, sitting=None, **options):
@@ -99,8 +101,8 @@ def test_practice_takes_the_weakest_skill_and_ends_only_in_mastery():
     ada = Learner()
     ada.answer(OF["add"] * 2, 1)
     ada.answer(OF["take"], 0)
-    assert ada.ask(method="practice").strand.pool.skill == "take"
-    assert ada.ask("add", "share", method="practice").strand.pool.skill == "share"
+    assert ada.ask(method="practice").skill_test.pool.skill == "take"
+    assert ada.ask("add", "share", method="practice").skill_test.pool.skill == "share"
     assert ada.ask("take", decide=True).reason == "decision"
     assert ada.ask("take", decide=True, method="practice").offer
     assert ada.ask("add", decide=True, method="practice").reason == "decision"
@@ -125,8 +127,10 @@ def test_content_chooses_among_skills_or_divides_one():
 def test_a_new_skill_starts_from_the_learners_level_and_time_brings_forgetting():
     ada = Learner()
     ada.answer(OF["add"], 1, time=NOW)
-    assert ada.ask("take").strand.mastery > Learner().ask("take").strand.mastery + 0.1
-    assert ada.ask("add", at=NOW + 1e8).strand.mastery < ada.ask("add").strand.mastery - 0.02
+    assert ada.ask("take").skill_test.mastery > Learner().ask("take").skill_test.mastery + 0.1
+    assert (
+        ada.ask("add", at=NOW + 1e8).skill_test.mastery < ada.ask("add").skill_test.mastery - 0.02
+    )
 
 
 @pytest.mark.parametrize("sent", [None, "fractions"])
@@ -136,8 +140,8 @@ def test_a_bank_of_bare_parameters_serves_any_skill(sent):
     ada.pools.add([Label(first, (sent or "general",))])
     advice = ada.ask("fractions", sitting="exam")
     (row,) = ada.partition.mastery("ada").values()
-    assert (advice.answers, advice.strand.mastery) == (1, pytest.approx(row.mastery, abs=1e-6))
-    assert len(advice.strand.pool) == 500
+    assert (advice.answers, advice.skill_test.mastery) == (1, pytest.approx(row.mastery, abs=1e-6))
+    assert len(advice.skill_test.pool) == 500
     assert (first in ada.pools.of("geometry").items) == (sent is None)
 
 
@@ -157,6 +161,6 @@ def test_wrong_answers_to_hard_items_never_raise_a_stored_estimate():
     ada, path = Learner(hard_bank()), []
     for _ in range(30):
         advice = ada.ask("general", sitting="exam")
-        path.append(round(advice.strand.mastery, 6))
+        path.append(round(advice.skill_test.mastery, 6))
         ada.answer([advice.offer.item], 0, sitting="exam")
     assert all(after <= before for before, after in pairwise(path))

@@ -1,4 +1,4 @@
-"""POST /v1/next on running services, in both homes."""
+"""POST /v1/next on running services, in both backends."""
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor

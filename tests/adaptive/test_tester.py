@@ -13,8 +13,8 @@ from ctm_stream.adaptive.simulate import simulate_tests
 from ctm_stream.adaptive.tester import Tester
 from ctm_stream.errors import InputError
 from ctm_stream.model.curve import curves
+from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.priors import prior_cells
-from ctm_stream.model.tables import THETA
 from ctm_stream.psychometrics.information import from_mastery, item_information
 from ctm_stream.psychometrics.simulate import simulate_bank
 from ctm_stream.tracker import Tracker

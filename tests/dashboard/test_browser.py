@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from PIL import Image
 from playwright.sync_api import expect
 
+from ctm_stream.control import banks
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.pipeline import banks
-from ctm_stream.pipeline.ports import Parcel, Topic
+from ctm_stream.ports import Parcel, Topic
 from tests.dashboard.support import LAPTOP, MARKUP, ODD, PHONE, chromium, go, school, visit
 from tests.support.data import BANK
 from tests.support.stack import KEY, Stack
@@ -30,7 +30,7 @@ def running(tmp_path_factory):
 
     async def prepare(runtime):
         await banks.start(runtime.control, BANK)
-        await runtime.home.log.append([Parcel(Topic.RESPONSES, 0, [b"a"], [MARKUP.encode()])])
+        await runtime.backend.log.append([Parcel(Topic.RESPONSES, 0, [b"a"], [MARKUP.encode()])])
 
     with Stack(tmp_path_factory.mktemp("dashboard")) as stack:
         stack.inside(prepare)

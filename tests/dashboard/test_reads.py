@@ -1,4 +1,4 @@
-"""The dashboard's own routes, in both homes."""
+"""The dashboard's own routes, in both backends."""
 
 import gzip
 import uuid

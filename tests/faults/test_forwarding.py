@@ -1,6 +1,6 @@
-from ctm_stream.formats.incoming import Erase, Regrade, Response, Void
-from ctm_stream.pipeline.forwarding import stamp
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.messages.incoming import Erase, Regrade, Response, Void
+from ctm_stream.ports import Topic
+from ctm_stream.worker.forwarding import stamp
 from tests.support.partition import Partition, after
 
 

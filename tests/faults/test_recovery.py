@@ -1,4 +1,4 @@
-"""Rebuild, backup, restore and moving, on both homes."""
+"""Rebuild, backup, restore and moving, on both backends."""
 
 import asyncio
 import gzip
@@ -10,25 +10,25 @@ import pytest
 from msgspec import DecodeError
 from msgspec.structs import replace
 
+from ctm_stream.backends.embedded import open_embedded
+from ctm_stream.backends.sqlite.log import Row
+from ctm_stream.control import banks
+from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError, StateError
 from ctm_stream.formats.backup_file import Closing, Entries, read_backup, writing_backup
-from ctm_stream.formats.incoming import Erase, Regrade, Response, encode
-from ctm_stream.formats.ledger import split_key
-from ctm_stream.homes.embedded.home import open_embedded
-from ctm_stream.homes.embedded.log import Row
+from ctm_stream.ingest.submit import submit
+from ctm_stream.messages.incoming import Erase, Regrade, Response, encode
+from ctm_stream.messages.ledger import split_key
 from ctm_stream.model.responses import Label
-from ctm_stream.pipeline import banks
-from ctm_stream.pipeline.backup import check_restored, export, restore
-from ctm_stream.pipeline.control import Control
-from ctm_stream.pipeline.owner import Owner
-from ctm_stream.pipeline.partitioning import partition_of
-from ctm_stream.pipeline.ports import Commit, FencedError, Parcel, Topic
-from ctm_stream.pipeline.rebuild import rebuild
-from ctm_stream.pipeline.scorer import GROUP, Scorer
-from ctm_stream.pipeline.state import keys
-from ctm_stream.pipeline.state.labels import label_key
-from ctm_stream.pipeline.submit import submit
+from ctm_stream.partitioning import partition_of
+from ctm_stream.ports import Commit, FencedError, Parcel, Topic
 from ctm_stream.psychometrics.simulate import simulate_bank
+from ctm_stream.recovery.backup import check_restored, export, restore
+from ctm_stream.recovery.rebuild import rebuild
+from ctm_stream.state import keys
+from ctm_stream.state.labels import label_key
+from ctm_stream.worker.commit import Owner
+from ctm_stream.worker.scorer import GROUP, Scorer
 from faults import audit, traffic
 from faults.launcher import until
 from tests.support.data import BANK, lesson
@@ -40,19 +40,19 @@ LEARNERS = [*traffic.account(SENT)]
 NEWER = simulate_bank(60, skills=["add", "take", "share"], seed=2)
 
 
-async def opened(home):
-    control = Control(home.log)
+async def opened(backend):
+    control = Control(backend.log)
     await control.install()
     return control
 
 
-async def drain(home, control):
+async def drain(backend, control):
     async def done():
-        spans = await home.log.spans(Topic.RESPONSES)
-        now = {p: home.store.position(p) for p in spans}
+        spans = await backend.log.spans(Topic.RESPONSES)
+        now = {p: backend.store.position(p) for p in spans}
         return all(now[p] and now[p][2:] == (span.end, None) for p, span in spans.items())
 
-    scoring = asyncio.create_task(Scorer(home, control, 700, lambda _: None).run())
+    scoring = asyncio.create_task(Scorer(backend, control, 700, lambda _: None).run())
     await until(done, "the scorer")
     scoring.cancel()
     with suppress(asyncio.CancelledError):
@@ -66,75 +66,75 @@ async def use_bank(control, bank):
     await banks.change(control, propose)
 
 
-async def under_two_banks(home):
-    control = await opened(home)
+async def under_two_banks(backend):
+    control = await opened(backend)
     await banks.start(control, BANK)
-    await submit(home.log, 3, SENT[:1200])
+    await submit(backend.log, 3, SENT[:1200])
     await use_bank(control, NEWER)
-    await submit(home.log, 3, SENT[1200:2000])
-    await drain(home, control)
+    await submit(backend.log, 3, SENT[1200:2000])
+    await drain(backend, control)
     return control
 
 
-def portraits(home, control):
-    draft_of = audit.stored(home, control)
-    return {learner: audit.portrait(draft_of(learner), learner) for learner in LEARNERS}
+def portraits(backend, control):
+    transaction_of = audit.stored(backend, control)
+    return {learner: audit.portrait(transaction_of(learner), learner) for learner in LEARNERS}
 
 
-async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(home):
-    control = await under_two_banks(home)
-    before, events = portraits(home, control), await home.log.spans(Topic.EVENTS)
-    for partition, records in (await audit.records_of(home.log, Topic.SCORES)).items():
+async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(backend):
+    control = await under_two_banks(backend)
+    before, events = portraits(backend, control), await backend.log.spans(Topic.EVENTS)
+    for partition, records in (await audit.records_of(backend.log, Topic.SCORES)).items():
         # What compaction leaves after a stale scorer has published again: old entries come last.
         old = [*audit.live(records)][::3]
         names, values = [key for key, _ in old], [value for _, value in old]
-        await home.log.append(
+        await backend.log.append(
             [Parcel(Topic.SCORES, partition, names * 2, [None] * len(old) + values)]
         )
-    applied = await rebuild(home, control, range(3))
+    applied = await rebuild(backend, control, range(3))
     assert min(applied[kind] for kind in ("responses", "corrections", "erasures")) > 0
-    assert portraits(home, control) == before
-    assert await home.log.spans(Topic.EVENTS) == events
+    assert portraits(backend, control) == before
+    assert await backend.log.spans(Topic.EVENTS) == events
 
 
-async def test_scoring_again_is_as_if_the_newer_bank_had_always_been_there(home, tmp_path):
-    control = await under_two_banks(home)
-    before = portraits(home, control)
-    await rebuild(home, control, range(3), rescore=True)
+async def test_scoring_again_is_as_if_the_newer_bank_had_always_been_there(backend, tmp_path):
+    control = await under_two_banks(backend)
+    before = portraits(backend, control)
+    await rebuild(backend, control, range(3), rescore=True)
     async with open_embedded(tmp_path / "always") as always:
         theirs = await opened(always)
         await banks.start(theirs, (await control.scoring(2)).snapshot.bank)
         await submit(always.log, 1, SENT[:2000])
         await drain(always, theirs)
-        assert portraits(home, control) == portraits(always, theirs) != before
-        await rebuild(home, control, range(3))
-        assert portraits(home, control) == portraits(always, theirs)
+        assert portraits(backend, control) == portraits(always, theirs) != before
+        await rebuild(backend, control, range(3))
+        assert portraits(backend, control) == portraits(always, theirs)
 
 
 async def test_a_wipe_just_after_an_erasure_publishes_no_other_numbers(tmp_path):
     answers = [Response(who, f"q{n}", 1.0, str(n)) for n in range(6) for who in "ab"]
-    async with open_embedded(tmp_path) as home:
-        control, log = await opened(home), home.log
+    async with open_embedded(tmp_path) as backend:
+        control, log = await opened(backend), backend.log
         await banks.start(control, BANK)
         await submit(log, 1, [*answers, Erase("a"), Response("a", "q", 0.0, "back")])
         with ThreadPoolExecutor(1) as threads:
-            owner = Owner(home, control, threads)
+            owner = Owner(backend, control, threads)
             await owner.process({await owner.claim(0): await audit.flat(log, Topic.RESPONSES)})
         async with log.join(Topic.RESPONSES, GROUP) as member:
             await member.acknowledge({0: 6})
-        draft_of, ledger = audit.stored(home, control), await audit.flat(log, Topic.SCORES)
-        before = [audit.portrait(draft_of(who), who) for who in "ab"]
+        transaction_of, ledger = audit.stored(backend, control), await audit.flat(log, Topic.SCORES)
+        before = [audit.portrait(transaction_of(who), who) for who in "ab"]
 
-        home.store.reset(0, "a wipe", control.installation.id)
-        await rebuild(home, control, [0])
-        assert home.store.position(0).offset == len(answers)
-        await drain(home, control)
-        assert [audit.portrait(draft_of(who), who) for who in "ab"] == before
+        backend.store.reset(0, "a wipe", control.installation.id)
+        await rebuild(backend, control, [0])
+        assert backend.store.position(0).offset == len(answers)
+        await drain(backend, control)
+        assert [audit.portrait(transaction_of(who), who) for who in "ab"] == before
         audit.check_copies(await audit.flat(log, Topic.SCORES), ledger)
 
 
-async def test_a_store_that_goes_back_during_a_batch_fences_it(home):
-    control = await opened(home)
+async def test_a_store_that_goes_back_during_a_batch_fences_it(backend):
+    control = await opened(backend)
     await banks.start(control, BANK)
     records = [
         Row(offset, 0, None, encode(message))
@@ -142,13 +142,13 @@ async def test_a_store_that_goes_back_during_a_batch_fences_it(home):
     ]
     partition = partition_of("a", 3)
     with ThreadPoolExecutor(1) as threads:
-        owner = Owner(home, control, threads)
+        owner = Owner(backend, control, threads)
         claim = await owner.claim(partition)
         await owner.process({claim: records[:1]})
         # As the batch would see it: the learner from before the rollback, their item from after.
         label = keys.label(label_key(Label("q", ("general",))))
-        token = home.store.position(partition).owner
-        home.store.commit(partition, token, 1, Commit(0, {label: None}, None, {}))
+        token = backend.store.position(partition).owner
+        backend.store.commit(partition, token, 1, Commit(0, {label: None}, None, {}))
         with pytest.raises(FencedError) as caught:
             await owner.process({claim: records[1:]})
     assert isinstance(caught.value.__context__, DecodeError)
@@ -161,25 +161,27 @@ async def in_turn(parts):
 
 @asynccontextmanager
 async def restored(folder, partitions, parts):
-    async with open_embedded(folder, partitions) as home:
-        control = await opened(home)
-        await restore(home, control, in_turn(parts), lambda _: None)
-        await drain(home, control)
-        yield home, control
+    async with open_embedded(folder, partitions) as backend:
+        control = await opened(backend)
+        await restore(backend, control, in_turn(parts), lambda _: None)
+        await drain(backend, control)
+        yield backend, control
 
 
 @pytest.mark.parametrize("partitions", [1, 5])
-async def test_a_backup_holds_the_unscored_too_and_fits_any_partitions(home, tmp_path, partitions):
-    control = await under_two_banks(home)
-    await rebuild(home, control, [1], rescore=True)
-    await submit(home.log, 3, SENT[2000:])
+async def test_a_backup_holds_the_unscored_too_and_fits_any_partitions(
+    backend, tmp_path, partitions
+):
+    control = await under_two_banks(backend)
+    await rebuild(backend, control, [1], rescore=True)
+    await submit(backend.log, 3, SENT[2000:])
     with writing_backup(tmp_path / "file") as write:
-        async for part in export(home, control, lambda _: None):
+        async for part in export(backend, control, lambda _: None):
             write(part)
-    await drain(home, control)
+    await drain(backend, control)
 
     async with restored(tmp_path / "new", partitions, read_backup(tmp_path / "file")) as new:
-        assert portraits(*new) == portraits(home, control)
+        assert portraits(*new) == portraits(backend, control)
         audit.check_account(audit.stored(*new), SENT)
         await submit(new[0].log, partitions, [Erase(LEARNERS[1])])
         await drain(*new)
@@ -188,24 +190,24 @@ async def test_a_backup_holds_the_unscored_too_and_fits_any_partitions(home, tmp
 
 
 async def test_an_interrupted_restore_bars_services_until_it_is_run_again(tmp_path):
-    async with open_embedded(tmp_path / "old", 3) as home:
-        control = await under_two_banks(home)
-        parts = [part async for part in export(home, control, lambda _: None)]
-        expected = portraits(home, control)
+    async with open_embedded(tmp_path / "old", 3) as backend:
+        control = await under_two_banks(backend)
+        parts = [part async for part in export(backend, control, lambda _: None)]
+        expected = portraits(backend, control)
         with pytest.raises(InputError, match="already been used"):
-            await restore(home, control, in_turn(parts), lambda _: None)
-        assert portraits(home, control) == expected
+            await restore(backend, control, in_turn(parts), lambda _: None)
+        assert portraits(backend, control) == expected
 
     async def interrupted():
         for part in parts[:-4]:
             yield part
         raise OSError
 
-    async with open_embedded(tmp_path / "new", 2) as home:
+    async with open_embedded(tmp_path / "new", 2) as backend:
         with pytest.raises(OSError):  # noqa: PT011
-            await restore(home, await opened(home), interrupted(), lambda _: None)
+            await restore(backend, await opened(backend), interrupted(), lambda _: None)
         with pytest.raises(StateError, match="not finished"):
-            check_restored(await opened(home))
+            check_restored(await opened(backend))
     async with restored(tmp_path / "new", 2, parts) as new:
         check_restored(new[1])
         assert portraits(*new) == expected

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctm_stream.errors import InputError, StateError
-from ctm_stream.formats import ledger
-from ctm_stream.formats.incoming import (
+from ctm_stream.formats.snapshot import Listing, Snapshot, decode_snapshot, encode_snapshot
+from ctm_stream.messages import ledger
+from ctm_stream.messages.incoming import (
     Marker,
     Regrade,
     Response,
@@ -14,7 +15,6 @@ from ctm_stream.formats.incoming import (
     decode_incoming,
     encode,
 )
-from ctm_stream.formats.snapshot import Listing, Snapshot, decode_snapshot, encode_snapshot
 from tests.support.data import BANK
 
 PLAIN = {"learner": "a", "item": "q", "score": 1}

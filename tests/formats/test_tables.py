@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats import table_file
-from ctm_stream.formats.table_file import read_table
+from ctm_stream.formats.tables import files
+from ctm_stream.formats.tables.files import read_table
 from tests.formats.files import read, rows, saved, skills
 
 CLEAN = 'learner,item,score\n007,"q, 1",0.5\nZoë,q2,1\n'
@@ -115,7 +115,7 @@ def test_a_missing_file_or_a_folder(tmp_path):
 
 
 def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_file, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="limit for a file is 1,000 bytes"):
         read(tmp_path, gzip.compress(CLEAN.encode() * 100))
 

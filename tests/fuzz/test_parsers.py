@@ -9,13 +9,13 @@ import pytest
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
-from ctm_stream.formats.incoming import Response, decode_incoming, encode
-from ctm_stream.formats.ledger import Score, decode_entry
-from ctm_stream.formats.senders import caliper, xapi
+from ctm_stream.formats.platforms import caliper, xapi
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.scoring import Scoring
+from ctm_stream.messages.incoming import Response, decode_incoming, encode
+from ctm_stream.messages.ledger import Score, decode_entry
+from ctm_stream.ports import Topic
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
+from ctm_stream.scoring.compiled import Scoring
 from tests.fuzz.mutation import ROUNDS, mutants
 from tests.support.data import BANK
 from tests.support.partition import Partition

@@ -3,10 +3,10 @@ import re
 import httpx
 import pytest
 
+from ctm_stream.control.api_keys import Keys
+from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
-from ctm_stream.pipeline.access import Keys
-from ctm_stream.pipeline.control import Control
-from ctm_stream.pipeline.ports import Topic, scan
+from ctm_stream.ports import Topic, scan
 from tests.integration.tools import answer, command, get, kept_events, learn, messages
 from tests.support.stack import eventually
 
@@ -84,15 +84,15 @@ def test_basic_credentials_work_only_for_xapi(service, client):
         assert basic.get("/v1/keys").status_code == 401
 
 
-async def test_keys_are_stored_hashed_and_the_last_admin_key_stays(home):
+async def test_keys_are_stored_hashed_and_the_last_admin_key_stays(backend):
 
-    keys = Keys(Control(home.log), None)
+    keys = Keys(Control(backend.log), None)
     secret = await keys.make_first()
     (first,) = keys.listed()
     with pytest.raises(InputError, match="last admin key"):
         await keys.revoke(first)
     stored = [
-        r.key + r.value async for _, records in scan(home.log, Topic.CONTROL) for r in records
+        r.key + r.value async for _, records in scan(backend.log, Topic.CONTROL) for r in records
     ]
     assert len(stored) == 1
     assert secret.encode() not in stored[0]

@@ -15,8 +15,8 @@ from hypothesis.errors import Unsatisfiable
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from ctm_stream.formats import limits
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.messages import limits
+from ctm_stream.ports import Topic
 from tests.integration.tools import answer, get, learn, produce
 from tests.support.stack import KEY, eventually
 

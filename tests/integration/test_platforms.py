@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from ctm_stream.formats.incoming import decode_incoming, encode
-from ctm_stream.formats.senders import caliper, xapi
+from ctm_stream.formats.platforms import caliper, xapi
+from ctm_stream.messages.incoming import decode_incoming, encode
 from tests.integration.tools import answer, every_page, get
 from tests.support.stack import KEY, eventually
 

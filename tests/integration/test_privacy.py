@@ -3,8 +3,8 @@ import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from ctm_stream.homes.embedded.home import open_embedded
-from ctm_stream.pipeline.ports import Commit, Parcel, Topic
+from ctm_stream.backends.embedded import open_embedded
+from ctm_stream.ports import Commit, Parcel, Topic
 from tests.integration.tools import answer, command, every_page, get, kept_events, learn, produce
 from tests.support.data import lesson
 from tests.support.stack import eventually

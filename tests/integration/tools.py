@@ -11,7 +11,7 @@ from standardwebhooks import Webhook
 from typer.testing import CliRunner
 
 from ctm_services.cli import app
-from ctm_stream.pipeline.ports import Parcel, Topic
+from ctm_stream.ports import Parcel, Topic
 from tests.support.data import lesson
 from tests.support.stack import KEY
 
@@ -77,7 +77,7 @@ def produce(service, *pairs):
     """Writes (key, value) to the responses topic. An embedded service must have stopped first."""
     keys, values = map(list, zip(*pairs, strict=True))
     service.inside(
-        lambda runtime: runtime.home.log.append([Parcel(Topic.RESPONSES, 0, keys, values)])
+        lambda runtime: runtime.backend.log.append([Parcel(Topic.RESPONSES, 0, keys, values)])
     )
 
 

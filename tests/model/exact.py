@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctm_stream.model.tables import THETA
+from ctm_stream.model.filter.tables import THETA
 
 PRIOR = THETA * (1 - THETA) / (THETA @ (1 - THETA))
 

@@ -15,12 +15,12 @@ from ctm_stream.adaptive.policy import Policy
 from ctm_stream.adaptive.tester import Tester
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.filter import EVENT_KINDS, advance
-from ctm_stream.model.links import lay_out, run
+from ctm_stream.model.filter.forward import EVENT_KINDS, advance
+from ctm_stream.model.filter.layout import lay_out, run
+from ctm_stream.model.filter.state import MEMORY
+from ctm_stream.model.filter.summary import above_threshold, summarise
+from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.rules import Rules, SkillRules
-from ctm_stream.model.state import MEMORY
-from ctm_stream.model.summary import above_threshold, summarise
-from ctm_stream.model.tables import Model
 
 BANK = made.true_bank(np.random.default_rng(0))
 LEARNERS = 1000

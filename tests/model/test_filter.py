@@ -14,12 +14,12 @@ from benchmarks.events import scenarios as made
 from ctm_stream.model.bank import EMPTY_BANK, STANDARD_NORMAL, Bank, Item
 from ctm_stream.model.curve import curves
 from ctm_stream.model.dynamics import Dynamics, Feature, Rates, Readout
-from ctm_stream.model.filter import Answers, advance, prepared
-from ctm_stream.model.links import lay_out, run, skills_of
+from ctm_stream.model.filter.forward import Answers, advance, prepared
+from ctm_stream.model.filter.layout import lay_out, run, skills_of
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.summary import posterior, project, starting, summarise
+from ctm_stream.model.filter.tables import THETA, Model
 from ctm_stream.model.responses import Label, Responses
-from ctm_stream.model.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.summary import posterior, project, starting, summarise
-from ctm_stream.model.tables import THETA, Model
 from tests.model.exact import PRIOR, transition
 
 BANK = made.true_bank(np.random.default_rng(0), 20)

@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks.events import scenarios as made
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
-from ctm_stream.model.links import run
-from ctm_stream.model.tables import Model
+from ctm_stream.model.filter.layout import run
+from ctm_stream.model.filter.tables import Model
 
 FOLDER = Path(__file__).parent / "released"
 WRITTEN = (FOLDER / "bank.json").read_bytes().strip()

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from ctm_services import metrics
 from ctm_services.monitoring.batches import Latency, Quality
 from ctm_services.monitoring.logs import JsonLines
-from ctm_stream.pipeline.ports import Commit, Parcel, Topic
-from ctm_stream.pipeline.state.draft import pack
-from ctm_stream.pipeline.status import progress
+from ctm_stream.ports import Commit, Parcel, Topic
+from ctm_stream.queries.lag import progress
+from ctm_stream.state.transaction import pack
 from tests.monitoring.tools import ROOT, output, tool
 
 SHARES = st.floats(0, 1)
@@ -50,12 +50,12 @@ def test_quality_by_hand():
     assert found == pytest.approx([2, 1.65, 1, -math.log(0.85 * 0.2), 0.15**2 + 0.8**2])
 
 
-async def test_progress_counts_lag_and_the_outbox(home):
-    await home.log.append([Parcel(Topic.RESPONSES, p, [b"k"] * 5, [b"{}"] * 5) for p in (0, 2)])
-    home.store.claim(0, "owner", "installation", create=True)
+async def test_progress_counts_lag_and_the_outbox(backend):
+    await backend.log.append([Parcel(Topic.RESPONSES, p, [b"k"] * 5, [b"{}"] * 5) for p in (0, 2)])
+    backend.store.claim(0, "owner", "installation", create=True)
     outbox = pack([Parcel(Topic.SCORES, 0, [b"a", b"b"], [b"1", None])])
-    home.store.commit(0, "owner", 0, Commit(3, {}, outbox, {}))
-    found = await progress(home, 1.0)
+    backend.store.commit(0, "owner", 0, Commit(3, {}, outbox, {}))
+    found = await progress(backend, 1.0)
     assert (found.handled, found.lag, found.outbox, found.dead_letters) == (3, 7, 2, 0)
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ctm_stream.pipeline.ports import Parcel, Topic
+from ctm_stream.ports import Parcel, Topic
 from tests.monitoring.native import COPIES, Native, is_healthy
 from tests.monitoring.tools import ROOT, tool
 from tests.support.data import lesson
@@ -95,14 +95,16 @@ def test_logs_are_json_and_name_no_learner(native):
 
 def test_the_gateway_shows_what_other_processes_did(native):
     async def send_rubbish(runtime):
-        await runtime.home.log.append([Parcel(Topic.RESPONSES, 0, [b"a"], [b'{"learner": "a"}'])])
+        await runtime.backend.log.append(
+            [Parcel(Topic.RESPONSES, 0, [b"a"], [b'{"learner": "a"}'])]
+        )
 
     native.inside(send_rubbish)
     (letter,) = eventually(lambda: native.http.get("/v1/dead-letters").json()["dead_letters"])
     assert "item" in letter["reason"]
     eventually(lambda: system(native)["history"][-1]["dead_letters"] == 1)
     shown = system(native)
-    assert shown["home"] == "cluster"
+    assert shown["backend"] == "cluster"
     assert shown["calibration"]["responses"] > 0
     assert shown["banks"][0]["version"] > 0
     assert shown["history"][-1]["handled"] > len(LESSON)

@@ -13,7 +13,6 @@ from ctm_stream.calibration.static.fit import fit_static
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_table import import_bank
 from ctm_stream.model.curve import curve_table
-from ctm_stream.pipeline.offline import score_responses
 from ctm_stream.psychometrics.ability import abilities, ability, empirical_reliability
 from ctm_stream.psychometrics.information import values_of
 from ctm_stream.psychometrics.matrix import from_matrix
@@ -21,6 +20,7 @@ from ctm_stream.psychometrics.person_fit import person_fit
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
 from ctm_stream.psychometrics.sitting import Sitting
 from ctm_stream.reports.tables import abilities_table
+from ctm_stream.scoring.offline import score_responses
 
 REFERENCE = Path(__file__).parent / "reference"
 METHODS = ["eap", "map", "ml", "wle"]

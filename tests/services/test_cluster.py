@@ -12,8 +12,8 @@ from aiokafka import AIOKafkaProducer
 from msgspec import to_builtins
 
 from ctm_stream.formats.response_files import read_responses
-from ctm_stream.pipeline.file_messages import messages
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.ingest.files import messages
+from ctm_stream.ports import Topic
 from deploy.local import free_port
 from tests.support.data import lesson, write_csv
 from tests.support.partition import after

@@ -5,7 +5,7 @@ import pytest
 from cloudevents.core.formats.json import JSONFormat
 from cloudevents.core.v1.event import CloudEvent
 
-from ctm_stream.formats.limits import MAX_BATCH, MAX_BODY_BYTES
+from ctm_stream.messages.limits import MAX_BATCH, MAX_BODY_BYTES
 from tests.support.data import lesson
 from tests.support.stack import eventually
 

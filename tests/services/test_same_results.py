@@ -7,11 +7,11 @@ import pytest
 
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.response_files import read_responses
-from ctm_stream.model.links import run
-from ctm_stream.model.tables import Model
-from ctm_stream.pipeline.mastery import standing
-from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.reading import Reading
+from ctm_stream.model.filter.layout import run
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.ports import Topic
+from ctm_stream.queries.reading import Reading
+from ctm_stream.scoring.mastery import standing
 from tests.support.data import lesson, untidy, write_csv
 from tests.support.stack import Stack, eventually
 
@@ -52,7 +52,7 @@ def test_the_service_gives_what_score_gives(stack, scored, bank_file, batch_size
     assert [ledger[key] for key in sorted(ledger)] == predictions["predicted"].to_list()
 
     async def stored(runtime):
-        reading = Reading(runtime.home, runtime.control)
+        reading = Reading(runtime.backend, runtime.control)
         return [await reading.learner(n, lambda d, _, n=n: standing(d, [n])) for n in learners]
 
     bare = run(Model(load_bank(bank_file)), read_responses(scored / "rows.csv").responses)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from ctm_stream.pipeline.ports import Topic
+from ctm_stream.ports import Topic
 from tests.support.data import lesson, write_csv
 from tests.support.stack import eventually
 

@@ -1,17 +1,17 @@
-"""Fixtures that run a test in both homes."""
+"""Fixtures that run a test in both backends."""
 
 import uuid
 
 import pytest
 
+from ctm_stream.backends.cluster import open_cluster
+from ctm_stream.backends.embedded import open_embedded
+from ctm_stream.backends.kafka.client import KafkaAccess
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.homes.cluster.home import open_cluster
-from ctm_stream.homes.cluster.kafka_client import KafkaAccess
-from ctm_stream.homes.embedded.home import open_embedded
 from tests.support.data import BANK
 from tests.support.stack import Stack
 
-HOMES = ["embedded", "cluster"]
+BACKENDS = ["embedded", "cluster"]
 
 
 def _servers(request):
@@ -20,9 +20,9 @@ def _servers(request):
     return request.getfixturevalue("kafka"), request.getfixturevalue("redis_server")
 
 
-@pytest.fixture(params=HOMES)
+@pytest.fixture(params=BACKENDS)
 def opening(request, tmp_path):
-    """Opens the same home of three partitions each time it is called."""
+    """Opens the same backend of three partitions each time it is called."""
     if servers := _servers(request):
         access, prefix = KafkaAccess(servers[0].brokers), f"t{uuid.uuid4().hex[:10]}"
         return lambda: open_cluster(access, servers[1].url, prefix, 3)
@@ -30,7 +30,7 @@ def opening(request, tmp_path):
 
 
 @pytest.fixture
-async def home(opening):
+async def backend(opening):
     async with opening() as opened:
         yield opened
 
@@ -42,7 +42,7 @@ def bank_file(tmp_path_factory):
     return path
 
 
-@pytest.fixture(params=HOMES)
+@pytest.fixture(params=BACKENDS)
 def stack(request, tmp_path):
     """An installation with nothing running yet."""
     with Stack(tmp_path / "stack", *_servers(request)) as made:
@@ -61,7 +61,7 @@ def cluster(tmp_path, kafka, redis_server):
         yield made
 
 
-@pytest.fixture(scope="session", params=HOMES)
+@pytest.fixture(scope="session", params=BACKENDS)
 def service(request, tmp_path_factory, bank_file):
     """A running service with the frozen test bank, which tests share: use learners of your own."""
     with Stack(tmp_path_factory.mktemp("service"), *_servers(request)) as made:

@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import msgspec
 
+from ctm_stream.backends.sqlite.log import Row
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.homes.embedded.log import Row
-from ctm_stream.pipeline.decision import Decision
-from ctm_stream.pipeline.intake import take_in
-from ctm_stream.pipeline.mastery import mastery, standing
-from ctm_stream.pipeline.ports import Topic
-from ctm_stream.pipeline.scoring import Scoring
-from ctm_stream.pipeline.state.draft import Draft
+from ctm_stream.ports import Topic
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.mastery import mastery, standing
+from ctm_stream.state.transaction import Transaction
+from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.intake import take_in
 from tests.support.data import BANK
 
 NOW = 1_800_000_000.0
@@ -41,10 +41,10 @@ class Partition:
                 Row(offset, int(self.now * 1000), None, _encoded(body))
                 for offset, body in enumerate(bodies, self.offset)
             ]
-            decision = Decision(Draft(self.read), self.number, self.scorings.__getitem__)
+            decision = Decision(Transaction(self.read), self.number, self.scorings.__getitem__)
             take_in({decision: records}, self.partitions, lambda m: m.snapshot in self.scorings)
             self.offset += len(records)
-            for key, value in decision.draft.writes.items():
+            for key, value in decision.transaction.writes.items():
                 self.bytes_moved += len(value or b"")
                 self.state.pop(key, None)
                 if value is not None:
@@ -60,11 +60,11 @@ class Partition:
 
     def posteriors(self, learner):
         """The stored state of each skill, bit for bit."""
-        found = standing(Draft(self.read), [learner])
+        found = standing(Transaction(self.read), [learner])
         return {skill: found.states[at].tobytes() for at, skill in enumerate(found.skills)}
 
     def mastery(self, learner):
-        rows = mastery(Draft(self.read), self.scorings[1].model, learner)
+        rows = mastery(Transaction(self.read), self.scorings[1].model, learner)
         return {row.skill: row for row in rows}
 
 

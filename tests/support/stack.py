@@ -1,4 +1,4 @@
-"""The product as users run it: real processes of the command line, on either home."""
+"""The product as users run it: real processes of the command line, on either backend."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
-from ctm_stream.pipeline.ports import scan
+from ctm_stream.ports import scan
 
 KEY = "a-key-for-tests"
 COMMAND = str(Path(sys.executable).with_name("ctm-stream"))
@@ -144,7 +144,7 @@ class Stack:
         """The values in a topic, decoded."""
 
         async def read(runtime):
-            batches = [records async for _, records in scan(runtime.home.log, topic)]
+            batches = [records async for _, records in scan(runtime.backend.log, topic)]
             return [msgspec.json.decode(r.value) for batch in batches for r in batch if r.value]
 
         return self.inside(read)

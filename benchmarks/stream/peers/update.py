@@ -11,12 +11,12 @@ import numpy as np
 from prometheus_client import Counter, start_http_server
 
 from ctm_stream.formats.bank_file import load_bank
-from ctm_stream.formats.incoming import Response
-from ctm_stream.model.filter import EVENT_KINDS, advance
-from ctm_stream.model.links import lay_out
+from ctm_stream.messages.incoming import Response
+from ctm_stream.model.filter.forward import EVENT_KINDS, advance
+from ctm_stream.model.filter.layout import lay_out
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Label, Responses
-from ctm_stream.model.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.tables import Model
 
 BROKERS, PREFIX = os.environ["CTM_KAFKA_BROKERS"], os.environ["CTM_PREFIX"]
 decode = msgspec.json.Decoder(Response).decode

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from ctm_stream.calibration.dynamic.screening import DRIFTED
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.dynamics import Dynamics
+from ctm_stream.model.filter.tables import RULER_UNIT, Model
 from ctm_stream.model.responses import GENERAL, Responses
-from ctm_stream.model.tables import RULER_UNIT, Model
+from ctm_stream.numerics.arrays import Bools, Floats
 
 SETTLED_LEARNERS = 100
 """A bank that was fitted to fewer learners has no scale worth keeping."""

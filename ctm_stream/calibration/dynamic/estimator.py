@@ -13,13 +13,13 @@ from ctm_stream.calibration.dynamic.network import Examples
 from ctm_stream.calibration.dynamic.rates import rates_without, step_rates, step_shared, step_tilt
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
 from ctm_stream.calibration.static.estep import chances
-from ctm_stream.model.arrays import Bools, Ints, Records
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.dynamics import Dynamics, Rates
-from ctm_stream.model.features import FEATURES
-from ctm_stream.model.links import NO_CATALOGUE, skills_of
+from ctm_stream.model.filter.layout import NO_CATALOGUE, skills_of
+from ctm_stream.model.filter.tables import THETA, Model, doubt
+from ctm_stream.model.predict.features import FEATURES
 from ctm_stream.model.responses import Responses
-from ctm_stream.model.tables import THETA, Model, doubt
+from ctm_stream.numerics.arrays import Bools, Ints, Records
 
 _ROUGH_ROWS = 1_000_000
 """All but the last rounds look at no more than this."""

@@ -14,11 +14,11 @@ from ctm_stream.calibration.dynamic.screening import DRIFTED, Screening, first_a
 from ctm_stream.calibration.dynamic.smoothing import Expectations
 from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import REVERSED, Bank, Fit, Item
 from ctm_stream.model.curve import curves
+from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import Responses
-from ctm_stream.model.tables import THETA
+from ctm_stream.numerics.arrays import Bools, Floats
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 14, 40
 _WORK = 3_000_000

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.arrays import Floats, Ints, Records
-from ctm_stream.model.features import FEATURES
-from ctm_stream.model.filter import NO_STEPS, Answers, Outcome, empty_outcome, forward
-from ctm_stream.model.links import lay_out
+from ctm_stream.model.filter.forward import NO_STEPS, Answers, Filtered, empty_output, forward
+from ctm_stream.model.filter.layout import lay_out
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.predict.features import FEATURES
 from ctm_stream.model.responses import Responses, text_key
-from ctm_stream.model.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.tables import Model
+from ctm_stream.numerics.arrays import Floats, Ints, Records
 
 FOLDS = 10
 _CHUNK_ROWS = 25_000
@@ -72,7 +72,7 @@ def leading(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
 
 def go_forward(
     model: Model, chunk: Chunk, features: Records | None = None, steps: Records = NO_STEPS
-) -> Outcome:
+) -> Filtered:
     """The stream's own forward step over a chunk, keeping each row's features or link's step."""
     answers = chunk.answers
     inputs = (
@@ -83,7 +83,7 @@ def go_forward(
         np.zeros(len(chunk.slot_row), SKILL),
         np.zeros(answers.memory.max() + 1, MEMORY),
         answers,
-        out := empty_outcome(answers),
+        out := empty_output(answers),
         np.empty(1, FEATURES) if features is None else features,
         steps,
     )

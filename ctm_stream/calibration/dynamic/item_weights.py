@@ -8,7 +8,7 @@ items do not differ in this way, that spread is none.
 import numpy as np
 
 from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS
-from ctm_stream.model.arrays import Floats, Ints
+from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
 _LEVEL_PRECISION = 20.0

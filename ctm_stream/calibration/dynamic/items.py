@@ -17,10 +17,10 @@ from ctm_stream.calibration.dynamic.pooling import (
     sums,
 )
 from ctm_stream.calibration.mstep import derivatives, fit_items
-from ctm_stream.model.arrays import Bools, Floats, Ints
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
 from ctm_stream.model.curve import midpoints
-from ctm_stream.model.state import COARSE
+from ctm_stream.model.filter.state import COARSE
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
 NODES = midpoints(COARSE)
 _LONGEST_STEP, _LONGEST_LAST_STEP = 0.5, 3.0

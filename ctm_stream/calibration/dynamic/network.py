@@ -8,12 +8,12 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from ctm_stream.calibration.dynamic.item_weights import fit_item_weights
-from ctm_stream.model.arrays import Floats, Ints, Records
 from ctm_stream.model.dynamics import HIDDEN, Feature, Readout
-from ctm_stream.model.features import NAMES
-from ctm_stream.model.lanes import at_least, load, store
-from ctm_stream.model.readout import ITEM_COLUMNS, READOUT, layers, set_readout
+from ctm_stream.model.predict.features import NAMES
+from ctm_stream.model.predict.readout import ITEM_COLUMNS, READOUT, layers, set_readout
+from ctm_stream.numerics.arrays import Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled, inlined
+from ctm_stream.numerics.simd import at_least, load, store
 
 _BATCH = 128
 _RATE = 0.003

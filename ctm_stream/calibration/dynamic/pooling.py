@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.arrays import Floats, Ints
+from ctm_stream.numerics.arrays import Floats, Ints
 
 
 class Evidence(NamedTuple):

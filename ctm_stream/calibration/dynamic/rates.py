@@ -10,10 +10,10 @@ from scipy.ndimage import gaussian_filter1d
 from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, losses
 from ctm_stream.calibration.dynamic.pooling import Evidence, best, centre_of
 from ctm_stream.calibration.dynamic.smoothing import Expectations
-from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.dynamics import Dynamics, Rates
-from ctm_stream.model.features import FEATURES
-from ctm_stream.model.tables import Model
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.predict.features import FEATURES
+from ctm_stream.numerics.arrays import Floats, Ints
 
 _LOWEST, _HIGHEST = np.log([1e-4, 1e-4, 1e-4, 1e-3]), np.log([0.5, 0.3, 1.0, 0.5])
 _SKILL_PRECISION = np.full(4, 1 / 0.7**2)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS, REVERSED_BELOW
-from ctm_stream.model.arrays import Bools, Floats, Ints, Records
+from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled
 
 DRIFTED = "drifted"

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, losses
-from ctm_stream.model.arrays import Bools, Floats, Records
-from ctm_stream.model.filter import STEP, Answers
-from ctm_stream.model.grid import (
+from ctm_stream.model.filter.forward import STEP, Answers
+from ctm_stream.model.filter.grid import (
     drifted,
     fall_chance,
     fallen,
@@ -21,10 +20,11 @@ from ctm_stream.model.grid import (
     mixed,
     normalised,
 )
-from ctm_stream.model.lanes import Grid, Record, at_least, load, paired, shifted, store, total
-from ctm_stream.model.state import CELLS, COARSE
-from ctm_stream.model.tables import Model
+from ctm_stream.model.filter.state import CELLS, COARSE
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.numerics.arrays import Bools, Floats, Records
 from ctm_stream.numerics.jit import compiled, inlined
+from ctm_stream.numerics.simd import Grid, Record, at_least, load, paired, shifted, store, total
 
 _SLOT = np.dtype(
     [

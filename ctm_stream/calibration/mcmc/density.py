@@ -18,7 +18,7 @@ from ctm_stream.calibration.mstep import derivatives, sigmoid, trace
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.em import Problem, log_priors
 from ctm_stream.calibration.static.estep import chances, expect
-from ctm_stream.model.arrays import Bools, Floats, Ints
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
 _LOG_STEEPEST = math.log(600.0)

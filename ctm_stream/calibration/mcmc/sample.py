@@ -17,9 +17,9 @@ from ctm_stream.calibration.static.estep import chances, describe, expect, poste
 from ctm_stream.calibration.static.fit import Settings, StaticFit, fit_static
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.errors import CtmError, InputError
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import Bank, Fit, ModelName, parameter_names
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Floats
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400

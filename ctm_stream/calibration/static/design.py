@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ctm_stream.model.arrays import Bools, Floats, Ints
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
 _MOST_SKILLS = 32
@@ -109,8 +109,8 @@ def lay_design(
 
     learner, skill, runs, answers, right, repeats = grouped(responses)
     if repeats or responses.attempt.max(initial=0) > 1:
-        from ctm_stream.model.links import run
-        from ctm_stream.model.tables import Model
+        from ctm_stream.model.filter.layout import run
+        from ctm_stream.model.filter.tables import Model
 
         retry = run(Model(EMPTY_BANK), responses).outcome.retry
         learner, skill, runs, answers, right, _ = grouped(responses.take(~retry))

@@ -19,8 +19,8 @@ from ctm_stream.calibration.static.estep import chances, chances_of, expect
 from ctm_stream.calibration.static.packing import Packed, pack
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.calibration.static.priors import Penalty
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
+from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
 
 _MEMORY = 30

@@ -16,7 +16,7 @@ from ctm_stream.calibration.mstep import trace
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.em import Problem, State
 from ctm_stream.calibration.static.estep import condition, posteriors
-from ctm_stream.model.arrays import Bools, Floats
+from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
 
 MOST_JOINT_ITEMS = 1_500

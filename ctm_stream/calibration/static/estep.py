@@ -6,8 +6,8 @@ import numpy as np
 
 from ctm_stream.calibration.mstep import trace
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.curve import curve_table
+from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
 
 LEAST_CHANCE = 1e-14

@@ -15,9 +15,9 @@ from ctm_stream.calibration.static.estep import expect, left_out
 from ctm_stream.calibration.static.screen import flags_of, trend
 from ctm_stream.calibration.static.setup import Settings, begin, frame_of, regrid
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import REVERSED, Bank, Fit, ModelName, Prior
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Bools, Floats
 
 __all__ = ["Settings", "StaticFit", "fit_static"]
 

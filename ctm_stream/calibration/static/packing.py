@@ -11,7 +11,7 @@ import numpy as np
 
 from ctm_stream.calibration.static.design import Runs
 from ctm_stream.calibration.static.estep import LEAST_CHANCE
-from ctm_stream.model.arrays import Floats, Ints
+from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 3, 8

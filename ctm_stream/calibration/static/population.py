@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import Bank, Prior
 from ctm_stream.model.curve import midpoints
+from ctm_stream.numerics.arrays import Bools, Floats
 
 REACH = 6.0
 """A logistic model is integrated this many SDs either side of the mean, past ±R if need be."""

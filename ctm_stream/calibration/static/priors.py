@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import (
     LOGISTIC_MODELS,
     STANDARD_NORMAL,
@@ -17,6 +16,7 @@ from ctm_stream.model.bank import (
     Prior,
     parameter_names,
 )
+from ctm_stream.numerics.arrays import Bools, Floats
 
 
 class Density(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.model.arrays import Bools, Floats
 from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, FEW_ANSWERS, REVERSED, UNCALIBRATED, WEAK
+from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
 
 ENOUGH_ANSWERS = 20

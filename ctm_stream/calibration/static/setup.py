@@ -13,9 +13,9 @@ from ctm_stream.calibration.static.estep import chances
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.calibration.static.priors import Priors
 from ctm_stream.errors import InputError
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import UNCALIBRATED, Bank, ModelName
 from ctm_stream.model.curve import curve_table
+from ctm_stream.numerics.arrays import Floats
 
 MOST_NODES = 512
 

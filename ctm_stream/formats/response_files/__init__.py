@@ -12,7 +12,7 @@ from ctm_stream.formats.response_files.long import read_long
 from ctm_stream.formats.response_files.options import ReadOptions
 from ctm_stream.formats.response_files.result import ResponseFile
 from ctm_stream.formats.response_files.wide import read_wide
-from ctm_stream.formats.table_file import read_table
+from ctm_stream.formats.tables.files import read_table
 
 __all__ = ["ReadOptions", "ResponseFile", "read_responses"]
 

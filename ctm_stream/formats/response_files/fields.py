@@ -5,7 +5,7 @@ import polars as pl
 from ctm_stream.errors import InputError
 from ctm_stream.formats import headings
 from ctm_stream.formats.response_files.options import ReadOptions
-from ctm_stream.formats.table import Table, listed, quoted, to_numbers, unless
+from ctm_stream.formats.tables.table import Table, listed, quoted, to_numbers, unless
 from ctm_stream.formats.times import CLOCK, read_times
 
 

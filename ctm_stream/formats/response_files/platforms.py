@@ -8,7 +8,7 @@ import polars as pl
 
 from ctm_stream.formats.response_files.wide import OUT_OF
 from ctm_stream.formats.skill_lists import SEPARATOR
-from ctm_stream.formats.table import Table
+from ctm_stream.formats.tables.table import Table
 
 HEADINGS = ("order_id", "problem_name", "step_name", "first_attempt", "last_name", "first_name")
 """Headings that help to find the header of these exports."""

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from ctm_stream.formats.skill_lists import split_skills
-from ctm_stream.formats.table import encode
+from ctm_stream.formats.tables.table import encode
 from ctm_stream.formats.untidy import look_alike_notes
-from ctm_stream.model.arrays import Floats, Ints
 from ctm_stream.model.responses import Label, Responses, sitting_key
+from ctm_stream.numerics.arrays import Floats, Ints
 
 _OPTIONAL = {
     "skills": pl.String,

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ctm_stream.formats.table import Table, encode, to_numbers, unread
+from ctm_stream.formats.tables.table import Table, encode, to_numbers, unread
 
 _WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "correct", "right", "✓", "✔"), 1.0),

@@ -8,7 +8,7 @@ import polars as pl
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_table import import_bank
-from ctm_stream.model.arrays import Floats
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics.ability import Method, abilities
 from ctm_stream.psychometrics.information import item_information, probability
 from ctm_stream.psychometrics.matrix import from_matrix

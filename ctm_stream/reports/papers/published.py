@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.arrays import Floats
 from ctm_stream.model.bank import CTM_NAMES, Bank, Item
 from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics.matrix import from_matrix
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ctm_stream.calibration.static.fit import Settings, fit_static
-from ctm_stream.model.arrays import Floats
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics.ability import abilities, ability
 from ctm_stream.psychometrics.information import values_of
 from ctm_stream.psychometrics.simulate import simulate_responses

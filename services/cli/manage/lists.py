@@ -9,7 +9,7 @@ import typer
 from ctm_services.cli import console
 from ctm_services.cli.manage.remote import Key, Remote, Url, printable, show
 from ctm_stream.errors import InputError
-from ctm_stream.formats.limits import MAX_BODY_BYTES
+from ctm_stream.messages.limits import MAX_BODY_BYTES
 
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]

@@ -10,12 +10,12 @@ from fastapi import APIRouter, Query, Request, Response
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND, MaybeName, Name
 from ctm_services.gateway.context import Running, as_json, read_body
+from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import ReadOptions, ResponseFile, read_responses
 from ctm_stream.formats.times import DateStyle
-from ctm_stream.pipeline.file_messages import messages
-from ctm_stream.pipeline.room import check_room
-from ctm_stream.pipeline.submit import submit
+from ctm_stream.ingest.files import messages
+from ctm_stream.ingest.submit import submit
 
 router = APIRouter()
 MAX_RESPONSES = 2_000_000
@@ -53,7 +53,7 @@ async def upload(
     while batch := await asyncio.to_thread(next, batches, None):
         for response in batch:
             response.cohort = response.cohort or cohort
-        await submit(gateway.home.log, len(gateway.reading.partitions), batch)
+        await submit(gateway.backend.log, len(gateway.reading.partitions), batch)
         metrics.SUBMITTED.labels("accepted").inc(len(batch))
     counts = {"responses": len(file.responses), "learners": len(file.responses.learners)}
     return as_json(counts | {"notes": file.notes}, 202)

@@ -12,12 +12,12 @@ from ctm_services.gateway.context import Gateway, Running, as_json
 from ctm_services.gateway.next_item import Advising
 from ctm_services.gateway.parameters import Cursor
 from ctm_services.monitoring.watch import WATCH
-from ctm_stream.formats.limits import MAX_TEXT
-from ctm_stream.model.summary import posterior
-from ctm_stream.pipeline import status_class, status_items
-from ctm_stream.pipeline.mastery import standing
-from ctm_stream.pipeline.queries import banks
-from ctm_stream.pipeline.status import live_since
+from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.model.filter.summary import posterior
+from ctm_stream.queries import banks
+from ctm_stream.queries.dashboard import class_view, item_view
+from ctm_stream.queries.lag import live_since
+from ctm_stream.scoring.mastery import standing
 
 router = APIRouter()
 _MOST_SUGGESTIONS = 60
@@ -45,25 +45,27 @@ async def pulse(gateway: Running, key: Reader) -> Response:
 
 @router.get("/class")
 async def whole_class(gateway: Running, cohort: VisibleCohort, cursor: Cursor = None) -> Response:
-    return as_json(await status_class.overview(gateway.reading, cohort, cursor))
+    return as_json(await class_view.overview(gateway.reading, cohort, cursor))
 
 
 @router.get("/progress")
 async def progress(gateway: Running, cohort: VisibleCohort) -> Response:
-    return as_json(await status_class.class_progress(gateway.reading, cohort))
+    return as_json(await class_view.class_progress(gateway.reading, cohort))
 
 
 @router.get("/learner")
 async def learner_now(gateway: Running, adviser: Advising, learner: VisibleLearner) -> Response:
     """Each skill's posterior, marks and next item, and the next item of all."""
-    found = await gateway.reading.learner(learner, lambda draft, _: standing(draft, [learner]))
+    found = await gateway.reading.learner(
+        learner, lambda transaction, _: standing(transaction, [learner])
+    )
     advised = found.skills[:_MOST_SUGGESTIONS]
     return as_json(
         {
             "posteriors": [
                 *zip(found.skills, posterior(found.states).round(5).tolist(), strict=True)
             ],
-            "row": await status_class.row_of(gateway.reading, learner),
+            "row": await class_view.row_of(gateway.reading, learner),
             "suggestion": await adviser.suggest(learner),
             "suggestions": [(skill, await adviser.suggest(learner, skill)) for skill in advised],
         }
@@ -75,9 +77,9 @@ class _Observations:
 
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
-        self._kept: tuple[Hashable, str, float, status_items.Observed] | None = None
+        self._kept: tuple[Hashable, str, float, item_view.Observed] | None = None
 
-    async def of(self, gateway: Gateway, cohorts: tuple[str, ...] | None) -> status_items.Observed:
+    async def of(self, gateway: Gateway, cohorts: tuple[str, ...] | None) -> item_view.Observed:
         async with self._lock:
             whose, stamp, began = (
                 (cohorts, gateway.control.latest.number),
@@ -88,7 +90,7 @@ class _Observations:
                 kept_for, kept_at, until, observed = self._kept
                 if kept_for == whose and (kept_at == stamp or began < until):
                     return observed
-            observed = await status_items.observe(gateway.reading, cohorts)
+            observed = await item_view.observe(gateway.reading, cohorts)
             self._kept = whose, stamp, began + 6 * (time.monotonic() - began), observed
             return observed
 
@@ -101,14 +103,14 @@ async def items(
     gateway: Running,
     key: Reader,
     search: Annotated[str, Query(max_length=MAX_TEXT)] = "",
-    order: status_items.Order = "flagged",
+    order: item_view.Order = "flagged",
     against: int | None = None,
     page: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     observed = await _observations.of(gateway, key.cohorts)
     reading, control = gateway.reading, gateway.control
     return as_json(
-        await status_items.cards(
+        await item_view.cards(
             reading, control, observed, search=search, order=order, against=against, page=page
         )
     )
@@ -120,7 +122,7 @@ async def system(gateway: Running, _: Reader) -> Response:
     found = banks.banks(gateway.control, limit=8)
     return as_json(
         {
-            "home": "cluster" if gateway.settings.is_cluster else "embedded",
+            "backend": "cluster" if gateway.settings.is_cluster else "embedded",
             "partitions": len(gateway.reading.partitions),
             "ready": WATCH.ready,
             "history": [*WATCH.history],

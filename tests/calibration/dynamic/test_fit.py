@@ -18,8 +18,8 @@ from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.formats.response_files import read_responses
 from ctm_stream.model.curve import curves
 from ctm_stream.model.dynamics import Dynamics, Rates
-from ctm_stream.model.links import run
-from ctm_stream.model.tables import THETA, Model
+from ctm_stream.model.filter.layout import run
+from ctm_stream.model.filter.tables import THETA, Model
 from tests.model.exact import PRIOR, transition
 
 TRUTH = made.true_bank(np.random.default_rng(0), 40)

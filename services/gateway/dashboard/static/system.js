@@ -94,7 +94,7 @@ export function systemView(_, page) {
         h("h1", "System"),
         h(
           "span.quiet",
-          found.home === "cluster"
+          found.backend === "cluster"
             ? `Kafka and Redis, ${count(found.partitions, "partition")}`
             : "One process, on SQLite",
         ),

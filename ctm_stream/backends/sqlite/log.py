@@ -1,0 +1,208 @@
+"""The log, in SQLite. A tombstone deletes at once, and responses go as soon as they are scored."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from itertools import starmap
+
+from msgspec import Struct
+
+from ctm_stream.backends.sqlite.database import Database, run, with_rows
+from ctm_stream.ports import BY_LEARNER, RETENTION_SECONDS, Parcel, Span, Topic
+
+_ONE = "topic = ? AND part = ?"
+_BULK, _GAP_SECONDS, _FILL_SECONDS = 1000, 0.02, 0.4
+
+
+class Row(Struct, gc=False):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+class SqliteLog:
+    def __init__(self, database: Database, partitions: int = 1) -> None:
+        self.database = database
+        self.grown = {topic: asyncio.Event() for topic in Topic}
+        self.sending = self.last_sent = 0
+        """Responses that are being appended now, and those of the last append."""
+        with database.writing() as connection:
+            counts = {topic: partitions if topic in BY_LEARNER else 1 for topic in Topic}
+            connection.executemany(
+                "INSERT OR IGNORE INTO spans VALUES (?,?,0,0)",
+                [(topic, part) for topic, count in counts.items() for part in range(count)],
+            )
+
+    async def append(self, parcels: Sequence[Parcel]) -> None:
+        sent = sum(len(parcel.keys) for parcel in parcels if parcel.topic == Topic.RESPONSES)
+        self.sending += sent
+        try:
+            await asyncio.to_thread(self._append, parcels)
+        finally:
+            self.sending -= sent
+        self.last_sent = sent or self.last_sent
+        for topic in {parcel.topic for parcel in parcels}:
+            self.grown[topic].set()
+            self.grown[topic] = asyncio.Event()
+
+    def _append(self, parcels: Sequence[Parcel]) -> None:
+        # Scores and events that a power cut undoes are still in the outbox, or are made again.
+        durable = any(parcel.topic not in (Topic.SCORES, Topic.EVENTS) for parcel in parcels)
+        now = int(time.time() * 1000)
+        with self.database.writing(durable=durable) as connection:
+            for parcel in parcels:
+                _append(connection, parcel, now)
+
+    async def spans(self, topic: Topic) -> dict[int, Span]:
+        def read() -> dict[int, Span]:
+            with self.database.reading() as connection:
+                rows = connection.execute(
+                    "SELECT part, start, end FROM spans WHERE topic = ?", [topic]
+                )
+                return {part: Span(start, end) for part, start, end in rows}
+
+        return await asyncio.to_thread(read)
+
+    @asynccontextmanager
+    async def read(self, topic: Topic, starts: Mapping[int, int]) -> AsyncIterator["SqliteReader"]:
+        yield SqliteReader(self, topic, dict(starts))
+
+    @asynccontextmanager
+    async def join(self, topic: Topic, group: str) -> AsyncIterator["SqliteReader"]:
+        """One process has the file, so a member is alone in its group."""
+        yield SqliteReader(self, topic, await self.acknowledged(topic, group), group)
+
+    async def acknowledged(self, topic: Topic, group: str) -> dict[int, int]:
+        offsets = dict.fromkeys(await self.spans(topic), 0)
+        with self.database.reading() as connection:
+            query = "SELECT part, offset FROM readers WHERE name = ? AND topic = ?"
+            offsets.update(connection.execute(query, [group, topic]))
+        return offsets
+
+    async def scrub(self) -> None:
+        await asyncio.to_thread(self.database.rewrite)
+
+
+def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
+    where = topic, part = str(parcel.topic), parcel.partition
+    (end,) = connection.execute(f"SELECT end FROM spans WHERE {_ONE}", where).fetchone()
+    connection.execute(f"UPDATE spans SET end = ? WHERE {_ONE}", [end + len(parcel.keys), *where])
+    offsets = range(end, end + len(parcel.keys))
+    shared = ([value] * len(offsets) for value in (topic, part, now))
+    columns = *shared, offsets, parcel.keys, parcel.values
+    insert = "INSERT OR FAIL INTO log (topic, part, time, offset, key, value) VALUES {}"
+    run(connection, with_rows(insert, *columns))
+    if topic != Topic.RESPONSES and None in parcel.values:
+        # The control topic's readers keep its entries, so they must see the tombstone itself.
+        last = -1 if topic == Topic.CONTROL else 0
+        connection.executemany(
+            f"DELETE FROM log INDEXED BY log_keys WHERE topic != 'responses' AND {_ONE} "
+            "AND key = ? AND offset <= ?",
+            [
+                (*where, key, offset + last)
+                for offset, key, value in zip(offsets, parcel.keys, parcel.values, strict=True)
+                if value is None
+            ],
+        )
+
+
+def _cut(connection: sqlite3.Connection, topic: Topic, part: int, start: int) -> None:
+    connection.execute(f"DELETE FROM log WHERE {_ONE} AND offset < ?", [topic, part, start])
+    connection.execute(f"UPDATE spans SET start = max(start, ?) WHERE {_ONE}", [start, topic, part])
+
+
+def _expire(connection: sqlite3.Connection, topic: Topic, part: int) -> None:
+    (start,) = connection.execute(
+        f"SELECT coalesce((SELECT offset FROM log WHERE {_ONE} AND time > ? ORDER BY offset "
+        f"LIMIT 1), end) FROM spans WHERE {_ONE}",
+        [topic, part, (time.time() - RETENTION_SECONDS) * 1000, topic, part],
+    ).fetchone()
+    _cut(connection, topic, part, start)
+
+
+class SqliteReader:
+    epoch = 0
+
+    def __init__(
+        self, log: SqliteLog, topic: Topic, positions: dict[int, int], group: str | None = None
+    ) -> None:
+        self.assigned = frozenset(positions)
+        self._log = log
+        self._topic = topic
+        self._positions = positions
+        self._group = group
+        self._acknowledged: Mapping[int, int] = {}
+
+    async def poll(self, wait: float, most: int) -> dict[int, list[Row]]:
+        """A bulk sender waits for every commit, so it is given time to fill the scorer's batch.
+
+        One who waits for its scores has a single append outstanding, and is not held up.
+        """
+        log, batches = self._log, await self._poll(wait, most)
+        deadline = time.monotonic() + _FILL_SECONDS
+        while self._topic == Topic.RESPONSES and time.monotonic() < deadline:
+            size = sum(map(len, batches.values()))
+            if not _BULK <= size < most or (size <= log.last_sent and not log.sending):
+                break
+            more = await self._poll(_GAP_SECONDS, most - size)
+            if not (more or log.sending):
+                break
+            for part, rows in more.items():
+                batches.setdefault(part, []).extend(rows)
+        return batches
+
+    async def _poll(self, wait: float, most: int) -> dict[int, list[Row]]:
+        grown = self._log.grown[self._topic]
+        if batches := await self._fetch(most):
+            return batches
+        with suppress(TimeoutError):
+            await asyncio.wait_for(grown.wait(), wait)
+            return await self._fetch(most)
+        return {}
+
+    async def _fetch(self, most: int) -> dict[int, list[Row]]:
+        batches, positions = await asyncio.to_thread(self._select, most)
+        self._positions = positions
+        return batches
+
+    def _select(self, most: int) -> tuple[dict[int, list[Row]], dict[int, int]]:
+        batches, positions = {}, dict(self._positions)
+        with self._log.database.reading() as connection:
+            for part, start in self._positions.items():
+                rows = connection.execute(
+                    f"SELECT offset, time, key, value FROM log WHERE {_ONE} AND offset >= ? "
+                    "ORDER BY offset LIMIT ?",
+                    [self._topic, part, start, most],
+                ).fetchall()
+                if rows:
+                    del positions[part]  # It goes to the back, so that no backlog starves others.
+                    batches[part], positions[part] = [*starmap(Row, rows)], rows[-1][0] + 1
+                    most -= len(rows)
+                elif most:
+                    query = f"SELECT end FROM spans WHERE {_ONE}"
+                    (positions[part],) = connection.execute(query, [self._topic, part]).fetchone()
+        return batches, positions
+
+    async def position(self, partition: int) -> int:
+        return self._positions[partition]
+
+    def seek(self, partition: int, offset: int) -> None:
+        self._positions[partition] = offset
+
+    async def acknowledge(self, offsets: Mapping[int, int]) -> None:
+        if offsets != self._acknowledged:
+            await asyncio.to_thread(self._acknowledge, offsets)
+            self._acknowledged = dict(offsets)
+
+    def _acknowledge(self, offsets: Mapping[int, int]) -> None:
+        with self._log.database.writing() as connection:
+            for part, offset in offsets.items():
+                row = self._group, self._topic, part, offset
+                connection.execute("REPLACE INTO readers VALUES (?,?,?,?)", row)
+                if self._topic == Topic.RESPONSES:
+                    _cut(connection, Topic.RESPONSES, part, offset)
+                    _expire(connection, Topic.EVENTS, part)
+            _expire(connection, Topic.DEAD_LETTERS, 0)

@@ -1,0 +1,1 @@
+"""The installation's own records: snapshots, banks, the catalogue and API keys."""

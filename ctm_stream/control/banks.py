@@ -1,0 +1,96 @@
+"""Changing the live snapshot: new banks, older banks, rules and the catalogue."""
+
+import hashlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ctm_stream.control.topic import Activation, Control
+from ctm_stream.errors import InputError
+from ctm_stream.formats.bank_file import encode_bank
+from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.model.bank import Bank
+from ctm_stream.model.rules import Rules
+
+
+class Change(NamedTuple):
+    snapshot: Snapshot
+    reason: str
+    pinned: bool | None = None
+    """Whether the calibrator must leave the bank alone. None keeps it as it is."""
+    source: str | None = None
+
+
+async def change(
+    control: Control, propose: Callable[[Snapshot], Change | None]
+) -> Activation | None:
+    """Activates what `propose` makes of the latest snapshot, asking again if it is overtaken."""
+    while True:
+        await control.refresh()
+        number = len(control.activations)
+        current = (await control.scoring(number)).snapshot if number else Snapshot()
+        if (wanted := propose(current)) is None:
+            return None
+        pinned = bool(number and control.latest.pinned) if wanted.pinned is None else wanted.pinned
+        won = await control.activate(
+            number + 1, wanted.snapshot, wanted.reason, pinned=pinned, source=wanted.source
+        )
+        if won:
+            if number:
+                await control.mark([*range(control.installation.partitions)])
+            return won
+
+
+def renumbered(control: Control, bank: Bank) -> Bank:
+    """The bank under a version that no other has had here: its own, if that is high enough."""
+    highest = max((a.bank_version for a in control.activations.values()), default=0)
+    return replace(bank, version=max(bank.version, highest + 1))
+
+
+async def start(control: Control, bank: Bank | None = None, rules: Rules | None = None) -> None:
+    """Makes the first snapshot. At later starts, only a bank or rules that are new change it."""
+    source = None if bank is None else hashlib.sha256(encode_bank(bank)).hexdigest()[:32]
+
+    def propose(current: Snapshot) -> Change | None:
+        wanted = replace(current, rules=rules or current.rules)
+        if bank is not None and all(a.source != source for a in control.activations.values()):
+            return Change(replace(wanted, bank=renumbered(control, bank)), "given", source=source)
+        if not control.activations:
+            return Change(wanted, "first start")
+        return None if wanted.rules == current.rules else Change(wanted, "new rules")
+
+    await change(control, propose)
+
+
+async def publish(control: Control, bank: Bank, replaces: int, reason: str) -> Activation | None:
+    """A refit goes live unless the bank that it was fitted from has been replaced or pinned."""
+
+    def propose(current: Snapshot) -> Change | None:
+        if current.bank.version != replaces or control.latest.pinned:
+            return None
+        return Change(replace(current, bank=renumbered(control, bank)), reason)
+
+    return await change(control, propose)
+
+
+async def bank_of(control: Control, version: int) -> Bank:
+    await control.refresh()
+    for activation in reversed(control.activations.values()):
+        if activation.bank_version == version:
+            return (await control.scoring(activation.number)).snapshot.bank
+    raise InputError(f"There is no bank version {version}")
+
+
+async def restore(control: Control, version: int, *, pinned: bool) -> Activation | None:
+    """Makes any earlier bank the live one, or pins or unpins the live one."""
+    bank = await bank_of(control, version)
+
+    def propose(current: Snapshot) -> Change | None:
+        if current.bank.version != version:
+            return Change(replace(current, bank=bank), "rolled back", pinned)
+        if control.latest.pinned != pinned:
+            return Change(current, "pinned" if pinned else "unpinned", pinned)
+        return None
+
+    return await change(control, propose)

@@ -1,0 +1,69 @@
+"""Changing the catalogue, which lives in the snapshot beside the bank."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from ctm_stream.control.banks import Change, change, renumbered
+from ctm_stream.control.topic import Control
+from ctm_stream.errors import InputError, MissingError
+from ctm_stream.formats.bank_file import decode_bank, encode_bank
+from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.model.bank import Bank, parameter_names
+
+MAX_ITEMS = 500_000
+
+
+def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Bank:
+    """The bank takes the catalogue's skills too, since they decide a skill's expected score."""
+    if known.items and not bank.items:
+        bank = replace(known, version=bank.version)
+    if known.items and known.is_logistic != bank.is_logistic:
+        names = ", ".join(parameter_names(bank.model))
+        raise InputError(f"The live bank is {bank.model}, so give the parameters as {names}")
+    items = {item.id: item for item in bank.items}
+    for given in known.items:
+        skills = items[given.id].skills if given.id in items else ()
+        items[given.id] = bank.item_from(known.values_of(given), id=given.id, skills=skills)
+    for name, listing in listings.items():
+        if name in items and listing.skills:
+            items[name] = replace(items[name], skills=listing.skills)
+    merged = replace(bank, items=tuple(items.values()))
+    # Reading it back refuses a parameter that the bank's model does not have.
+    return decode_bank(encode_bank(merged)) if known.items else merged
+
+
+async def update(
+    control: Control, listings: Mapping[str, Listing], known: Bank, *, whole: bool = False
+) -> int:
+    """Adds or changes items; what a listing leaves out stays. Returns the catalogue's size.
+
+    With `whole`, the listings replace the catalogue.
+    """
+    size = 0
+
+    def propose(current: Snapshot) -> Change | None:
+        nonlocal size
+        catalogue = {} if whole else dict(current.catalogue)
+        for item, listing in listings.items():
+            before = catalogue.get(item, listing)
+            catalogue[item] = Listing(listing.skills or before.skills, listing.name or before.name)
+        if (size := len(catalogue)) > MAX_ITEMS:
+            raise InputError(f"The catalogue may have at most {MAX_ITEMS:,} items")
+        bank = _merged_bank(current.bank, known, listings)
+        bank = current.bank if bank == current.bank else renumbered(control, bank)
+        wanted = replace(current, bank=bank, catalogue=catalogue)
+        return None if wanted == current else Change(wanted, "catalogue")
+
+    await change(control, propose)
+    return size
+
+
+async def remove(control: Control, item: str) -> None:
+    def propose(current: Snapshot) -> Change:
+        if item not in current.catalogue:
+            raise MissingError("The catalogue has no such item")
+        rest = {name: listing for name, listing in current.catalogue.items() if name != item}
+        return Change(replace(current, catalogue=rest), "catalogue")
+
+    await change(control, propose)

@@ -1,0 +1,215 @@
+"""The installation's own lasting records, on the compacted topics `control` and `snapshots`.
+
+Several processes may write at once. Claims carry a random part in their key, so that compaction
+keeps them all, and the first in the log wins.
+"""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ctm_stream.errors import StateError
+from ctm_stream.formats.snapshot import Snapshot, decode_snapshot, encode_snapshot
+from ctm_stream.messages.incoming import Marker, encode
+from ctm_stream.ports import BY_LEARNER, Log, Parcel, Topic, scan
+from ctm_stream.scoring.compiled import Scoring
+
+CONTROL_FORMAT = 1
+_PART_BYTES = 512 * 1024
+_COMPILED = 3
+T = TypeVar("T")
+
+
+class Installation(Struct, frozen=True):
+    format: int
+    id: str
+    partitions: int
+    """Learners live in this many partitions for good, even if the topics are given more."""
+
+
+class Activation(Struct, frozen=True, kw_only=True):
+    """Written after all parts of its snapshot, so nobody ever sees half of one."""
+
+    number: int
+    digest: str
+    start: int
+    """An offset in `snapshots` at or before its first part."""
+    parts: int
+    bank_version: int
+    items: int
+    time: float
+    reason: str
+    pinned: bool = False
+    source: str | None = None
+    """The digest of the bank file that it came from."""
+
+    @property
+    def marker(self) -> bytes:
+        return encode(Marker(self.number, self.digest))
+
+
+class Control:
+    """One process's view of the control topic. `refresh` brings it up to date."""
+
+    def __init__(self, log: Log, clock: Callable[[], float] = time.time) -> None:
+        self.log = log
+        self.clock = clock
+        self.activations: dict[int, Activation] = {}
+        self._position = 0
+        self._entries: dict[str, dict[str, bytes]] = {}
+        self._compiled: OrderedDict[int, Scoring] = OrderedDict()
+        self._refreshing, self._compiling = asyncio.Lock(), asyncio.Lock()
+
+    async def refresh(self) -> None:
+        async with self._refreshing:
+            end = (await self.log.spans(Topic.CONTROL))[0].end
+            if end <= self._position:
+                return
+            async for _partition, records in scan(self.log, Topic.CONTROL, {0: self._position}):
+                for record in records:
+                    kind, _, name = (record.key or b"").decode().partition(":")
+                    self._apply(kind, name, record.value)
+                self._position = records[-1].offset + 1
+            self._position = max(self._position, end)  # Compaction may have removed the last ones.
+
+    def _apply(self, kind: str, name: str, value: bytes | None) -> None:
+        if value is None:
+            self._entries.get(kind, {}).pop(name, None)
+        elif kind == "activation":
+            activation = msgspec.json.decode(value, type=Activation)
+            self.activations.setdefault(activation.number, activation)
+        else:
+            self._entries.setdefault(kind, {})[name] = value
+
+    def entries(self, kind: str, shape: type[T]) -> dict[str, T]:
+        """By name, oldest first."""
+        stored = self._entries.get(kind, {})
+        return {name: msgspec.json.decode(value, type=shape) for name, value in stored.items()}
+
+    def entry(self, kind: str, name: str, shape: type[T]) -> T | None:
+        value = self._entries.get(kind, {}).get(name)
+        return None if value is None else msgspec.json.decode(value, type=shape)
+
+    def everything(self) -> list[tuple[str, str, bytes]]:
+        """The kind, name and stored value of each entry."""
+        return [(kind, *entry) for kind, own in self._entries.items() for entry in own.items()]
+
+    async def put(self, kind: str, name: str, value: object | None) -> None:
+        """None deletes the entry."""
+        key, body = f"{kind}:{name}".encode(), None if value is None else encode(value)
+        await self.log.append([Parcel(Topic.CONTROL, 0, [key], [body])])
+        await self.refresh()
+
+    async def install(self) -> Installation:
+        """The installation's record, which the first start writes."""
+        await self.refresh()
+        if not self._entries.get("installation"):
+            partitions = min([len(await self.log.spans(topic)) for topic in BY_LEARNER])
+            ours = Installation(CONTROL_FORMAT, secrets.token_hex(8), partitions)
+            await self.put("installation", ours.id, ours)
+        self.installation = next(iter(self.entries("installation", Installation).values()))
+        if self.installation.format > CONTROL_FORMAT:
+            raise StateError(f"The topics have format {self.installation.format}: upgrade first")
+        return self.installation
+
+    @property
+    def latest(self) -> Activation:
+        return self.activations[len(self.activations)]
+
+    async def activate(
+        self,
+        number: int,
+        snapshot: Snapshot,
+        reason: str,
+        *,
+        pinned: bool = False,
+        source: str | None = None,
+    ) -> Activation | None:
+        """Claims an activation number for a snapshot. None if another process got it first."""
+        body = await asyncio.to_thread(encode_snapshot, snapshot)
+        ours = Activation(
+            number=number,
+            digest=hashlib.sha256(body).hexdigest()[:32],
+            start=0,
+            parts=0,
+            bank_version=snapshot.bank.version,
+            items=len(snapshot.bank.items),
+            time=self.clock(),
+            reason=reason,
+            pinned=pinned,
+            source=source,
+        )
+        # Activated, a snapshot that cannot be compiled would stop every scorer for good.
+        made = await asyncio.to_thread(_compile, body, number)
+        if won := await self.adopt(ours, body):
+            self._keep(made)
+        return won
+
+    async def adopt(self, activation: Activation, body: bytes) -> Activation | None:
+        """Stores an encoded snapshot, then claims its activation, with its new place filled in."""
+        parts = [body[at : at + _PART_BYTES] for at in range(0, len(body), _PART_BYTES)]
+        start = (await self.log.spans(Topic.SNAPSHOTS))[0].end
+        part_keys = [_part_key(activation.digest, part) for part in range(len(parts))]
+        await self.log.append([Parcel(Topic.SNAPSHOTS, 0, part_keys, [*parts])])
+        ours = msgspec.structs.replace(activation, start=start, parts=len(parts))
+        await self.put("activation", f"{ours.number}:{secrets.token_hex(8)}", ours)
+        return ours if self.activations[ours.number] == ours else None
+
+    async def mark(self, partitions: list[int]) -> None:
+        """Tells these partitions to use the latest snapshot from here on."""
+        marker = self.latest.marker
+        await self.log.append([Parcel(Topic.RESPONSES, p, [b""], [marker]) for p in partitions])
+
+    async def is_genuine(self, marker: Marker) -> bool:
+        if marker.snapshot not in self.activations:
+            await self.refresh()
+        activation = self.activations.get(marker.snapshot)
+        return activation is not None and activation.digest == marker.digest
+
+    def compiled(self, number: int) -> Scoring | None:
+        return self._compiled.get(number)
+
+    async def scoring(self, number: int) -> Scoring:
+        """An activated snapshot, ready to score with. The last few are kept."""
+        if ready := self.compiled(number):
+            return ready
+        async with self._compiling:
+            if number not in self._compiled:
+                body = await self.encoded(number)
+                self._keep(await asyncio.to_thread(_compile, body, number))
+            return self._compiled[number]
+
+    def _keep(self, scoring: Scoring) -> None:
+        self._compiled[scoring.number] = scoring
+        if len(self._compiled) > _COMPILED:
+            self._compiled.popitem(last=False)
+
+    async def encoded(self, number: int) -> bytes:
+        """An activated snapshot as it is stored."""
+        if number not in self.activations:
+            await self.refresh()
+        if activation := self.activations.get(number):
+            wanted = [_part_key(activation.digest, part) for part in range(activation.parts)]
+            found: dict[bytes | None, bytes] = {}
+            async with aclosing(scan(self.log, Topic.SNAPSHOTS, {0: activation.start})) as batches:
+                async for _, records in batches:
+                    found |= {r.key: r.value for r in records if r.key in wanted and r.value}
+                    if len(found) == len(wanted):
+                        return b"".join(found[key] for key in wanted)
+        raise StateError(f"Snapshot {number} is missing from the control topics")
+
+
+def _compile(body: bytes, number: int) -> Scoring:
+    return Scoring(decode_snapshot(body), number)
+
+
+def _part_key(digest: str, part: int) -> bytes:
+    return f"{digest}:{part}".encode()

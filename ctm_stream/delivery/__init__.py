@@ -1,0 +1,1 @@
+"""The way out for events: the live feed and webhooks."""

@@ -1,0 +1,84 @@
+"""What is made of one statement or event, and the rules that xAPI and Caliper share."""
+
+import hashlib
+import uuid
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from ctm_stream.errors import InputError
+from ctm_stream.messages.incoming import Instruction, Regrade, Response, Void, seconds
+from ctm_stream.messages.limits import MAX_TEXT
+
+
+class Verdict(Struct, omit_defaults=True):
+    """`regrade` is `take`, where the score also replaces any earlier one for that answer."""
+
+    action: Literal["take", "regrade", "void", "ignore", "reject"]
+    id: str
+    """The sender's id, or one derived from the content."""
+    reason: str | None = None
+    response: Response | None = None
+    voids: str | None = None
+    known: dict[str, str] = {}
+    """Of a rejected answer: its learner and item, as far as they could be read."""
+
+    def messages(self) -> list[Response | Instruction]:
+        if (response := self.response) is None:
+            return [Void(self.voids)] if self.voids else []
+        if self.action == "regrade":
+            return [Regrade(response.learner, response.id or "", response.score), response]
+        return [response]
+
+
+class NoEvidenceError(Exception):
+    """It is well formed, but it is no scored answer to one item."""
+
+
+def derived_id(*content: object) -> str:
+    """A UUID, as xAPI clients expect."""
+    digest = hashlib.sha256(msgspec.json.encode(content, order="sorted")).digest()
+    return str(uuid.UUID(bytes=digest[:16], version=5))
+
+
+def name(text: str | None, what: str) -> str:
+    if not text:
+        raise InputError(f"It names no {what}")
+    if len(text) > MAX_TEXT:
+        raise InputError(f"Its {what} has more than {MAX_TEXT:,} characters")
+    return text
+
+
+def mailbox(address: str) -> str:
+    """The learner behind a `mailto:` IRI, named as xAPI's `mbox_sha1sum` names them."""
+    iri = address if address.startswith("mailto:") else f"mailto:{address}"
+    return f"mbox_sha1sum:{hashlib.sha1(iri.encode(), usedforsecurity=False).hexdigest()}"
+
+
+def share(points: float, least: float | None, most: float) -> float:
+    """Negative marking, below a minimum that is not stated, is a wrong answer."""
+    if least is None:
+        points, least = max(points, 0.0), 0.0
+    if most == least:
+        raise NoEvidenceError("It is worth no points")
+    if not (least <= points <= most and most - least < float("inf")):
+        raise InputError(f"Its score, {points:g}, is not between {least:g} and {most:g}")
+    return (points - least) / (most - least)
+
+
+def moment(text: str | None) -> float | None:
+    """ISO 8601. A year that no clock should show leaves the answer untimed."""
+    if not text:
+        return None
+    try:
+        return seconds(datetime.fromisoformat(text))
+    except InputError:
+        return None
+    except ValueError:
+        raise InputError("Its time is not ISO 8601") from None
+
+
+def attempt_number(given: object) -> int | None:
+    return given if type(given) is int and 1 <= given <= 2**31 else None

@@ -1,0 +1,1 @@
+"""Reads any kind of table file into cells of text."""

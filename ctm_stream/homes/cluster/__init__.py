@@ -1,1 +1,0 @@
-"""The cluster home: the log in Kafka, and the store in Redis."""

@@ -1,1 +1,0 @@
-"""The embedded home: the log and the store in one SQLite file, for one process."""

@@ -1,0 +1,1 @@
+"""The way into the log: sending responses and files, and dead letters."""

@@ -1,0 +1,99 @@
+"""Sending messages to the scorers, and waiting for what became of them."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from ctm_stream.errors import UnavailableError
+from ctm_stream.messages.incoming import Instruction, Response, encode
+from ctm_stream.messages.outgoing import Result
+from ctm_stream.messages.receipts import Receipt
+from ctm_stream.partitioning import partitions_of
+from ctm_stream.ports import Backend, Log, Parcel, Topic
+from ctm_stream.scoring.batch import fill_ids
+
+_decode_results = msgspec.json.Decoder(list[Result]).decode
+
+
+def give_ids(responses: Sequence[Response]) -> None:
+    """Gives each response the id under which it can be corrected. Untimed ones get a new one."""
+    fill_ids(responses)
+    request = secrets.token_hex(10)
+    for row, response in enumerate(responses):
+        if response.id is None:
+            response.id = f"{request}{row:x}"
+
+
+async def submit(
+    log: Log, partitions: int, messages: Sequence[Response | Instruction]
+) -> dict[int, list[int]]:
+    """Returns once they are durable, with the rows that went to each partition."""
+    learners = [(message.learner or "").encode() for message in messages]
+    rows: dict[int, list[int]] = {}
+    for row, target in enumerate(partitions_of(learners, partitions)):
+        for partition in (target,) if learners[row] else range(partitions):
+            rows.setdefault(partition, []).append(row)
+    bodies = [*map(encode, messages)]
+    await log.append(
+        [
+            Parcel(Topic.RESPONSES, p, [learners[row] for row in own], [bodies[row] for row in own])
+            for p, own in rows.items()
+        ]
+    )
+    return rows
+
+
+async def submit_and_wait(
+    backend: Backend, partitions: int, messages: Sequence[Response | Instruction], seconds: float
+) -> list[Result] | None:
+    """Each message's result, once it is committed. None if they are durable but not yet scored."""
+    token = secrets.token_hex(16)
+    for message in messages:
+        message.ctm_reply = token
+    rows = await submit(backend.log, partitions, messages)
+    replies: dict[int, list[Result]] = {partition: [] for partition in rows}
+    deadline = time.monotonic() + seconds
+    for partition, got in replies.items():
+        while len(got) < len(rows[partition]):
+            if (left := deadline - time.monotonic()) <= 0:
+                return None
+            try:
+                for reply in await backend.store.take_replies(partition, token, left):
+                    got += _decode_results(reply)
+            except UnavailableError:
+                # They are durable by now, so an error would only make the sender send them again.
+                await asyncio.sleep(min(left, 0.05))
+
+    results: dict[int, Result] = {}
+    for partition, own in rows.items():
+        for row, result in zip(own, replies[partition], strict=False):
+            # A void that went to every partition is applied in one of them at most.
+            if row not in results or result.outcome == "applied":
+                results[row] = result
+    return [results[row] for row in range(len(messages))]
+
+
+def time_order(responses: Sequence[Response]) -> Sequence[int]:
+    """Spares a replay for each, unless order of arrival matters: to an untimed one, or a repeat."""
+    rows = range(len(responses))
+    times = [response.time for response in responses if response.time is not None]
+    if len(times) < len(rows) or len({(r.learner, r.id) for r in responses}) < len(rows):
+        return rows
+    return sorted(rows, key=times.__getitem__)
+
+
+async def deliver(
+    backend: Backend, partitions: int, responses: Sequence[Response], wait: float | None
+) -> list[Receipt]:
+    """Sends responses that have ids, and waits that many seconds for their scores."""
+    order = time_order(responses)
+    ordered = [responses[row] for row in order]
+    if wait is None:
+        await submit(backend.log, partitions, ordered)
+    elif (results := await submit_and_wait(backend, partitions, ordered, wait)) is not None:
+        by_row = dict(zip(order, results, strict=True))
+        return [Receipt.of(by_row[row]) for row in range(len(responses))]
+    return [Receipt("accepted", response.id) for response in responses]

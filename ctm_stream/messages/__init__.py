@@ -1,0 +1,1 @@
+"""The shapes of all that travels in the log or over HTTP."""

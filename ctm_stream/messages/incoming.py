@@ -1,0 +1,199 @@
+"""What travels on `ctm.responses`: responses, and instructions that must keep their place."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ctm_stream.errors import InputError
+from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_SKILLS, MAX_TEXT, MAX_TIME
+
+Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+_Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+_Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number
+_Attempt: TypeAlias = Annotated[int, Meta(ge=1, le=2**31)]
+_Token: TypeAlias = Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
+_MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
+"""With room for what the gateway adds to a response that it has accepted."""
+
+
+class SentResponse(Struct, gc=False):
+    """A response as senders may write it. Other fields are ignored; whole numbers count as text."""
+
+    learner: Text | _Number
+    item: Text | _Number
+    score: Share | None = None
+    correct: bool | Annotated[int, Meta(ge=0, le=1)] | None = None
+    id: _Name | None = None
+    time: float | datetime | None = None
+    skills: Annotated[tuple[_Name, ...], Meta(max_length=MAX_SKILLS)] | None = None
+    skill: _Name | None = None
+    cohort: _Name | None = None
+    sitting: _Name | None = None
+    attempt: _Attempt | None = None
+    backfill: bool = False
+    ctm_statement: bool = False
+    ctm_reply: _Token | None = None
+    ctm: None = None
+
+
+class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
+    """A response in its one clean spelling, which is also the quickest to read."""
+
+    learner: Text
+    item: Text
+    score: Share
+    id: Text | None = None
+    time: Annotated[float, Meta(ge=-MAX_TIME, le=MAX_TIME)] | None = None
+    skills: Annotated[tuple[Text, ...], Meta(max_length=MAX_SKILLS)] = ()
+    cohort: Text | None = None
+    sitting: Text | None = None
+    attempt: _Attempt | None = None
+    backfill: bool = False
+    """Old news, whatever its time says: its events should alert nobody."""
+    ctm_statement: bool = False
+    """Its id is unique among all learners, so a void may name it without the learner."""
+    ctm_reply: _Token | None = None
+    """The token of a gateway request that is waiting for the result."""
+
+
+class Marker(Struct, tag_field="ctm", tag="marker"):
+    """From here on, this partition scores with the snapshot activated under this number."""
+
+    snapshot: int
+    digest: Text
+
+
+class Regrade(Struct, tag_field="ctm", tag="regrade", omit_defaults=True):
+    """Gives a response another score, whether or not it has arrived. The last one wins."""
+
+    learner: Text
+    id: Text
+    score: Share
+    ctm_reply: _Token | None = None
+
+
+class Void(Struct, tag_field="ctm", tag="void", omit_defaults=True):
+    """Withdraws a response for good. With no learner it names a statement, in every partition."""
+
+    id: Text
+    learner: Text | None = None
+    ctm_reply: _Token | None = None
+
+
+class Erase(Struct, tag_field="ctm", tag="erase", omit_defaults=True):
+    """Forgets a learner."""
+
+    learner: Text
+    ctm_reply: _Token | None = None
+
+
+class Enrol(Struct, tag_field="ctm", tag="enrol", omit_defaults=True):
+    """Puts a learner in a cohort, or takes them out of it."""
+
+    learner: Text
+    cohort: Text
+    member: bool = True
+    name: Text | None = None
+    ctm_reply: _Token | None = None
+
+
+Instruction: TypeAlias = Regrade | Void | Erase | Enrol
+Incoming: TypeAlias = Response | Marker | Instruction
+
+
+class _Tag(Struct):
+    ctm: object = None
+
+
+encode = msgspec.json.Encoder().encode
+_decode_clean = msgspec.json.Decoder(Response).decode
+_decode_sent = msgspec.json.Decoder(SentResponse).decode
+_decode_tag = msgspec.json.Decoder(_Tag).decode
+_decode_instruction = msgspec.json.Decoder(Marker | Instruction).decode
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def why_unreadable(error: Exception) -> InputError:
+    """One of `UNREADABLE`, in words for the sender."""
+    if isinstance(error, RecursionError):
+        return InputError("The JSON is nested too deeply")
+    if isinstance(error, UnicodeDecodeError):
+        return InputError("The text is not UTF-8")
+    return InputError(str(error)[:300])
+
+
+def seconds(time: float | datetime) -> float:
+    """Unix seconds. A time with no offset is in UTC."""
+    if isinstance(time, datetime):
+        time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    if not abs(time) <= MAX_TIME:
+        raise InputError("`time` is out of range: give RFC 3339 or Unix seconds, not milliseconds")
+    return float(time)
+
+
+def clean(sent: SentResponse) -> Response:
+    """Settles the alternative spellings. An empty optional field is an absent one."""
+    score, skills, skill = sent.score, sent.skills, sent.skill
+    if score is None:
+        if sent.correct is None:
+            raise InputError("Object missing required field `score` (or `correct`)")
+        score = float(sent.correct)
+    names: tuple[str, ...] = () if skill is None or skill == "" else (str(skill),)
+    if skills:
+        names = tuple(dict.fromkeys(filter(None, map(str, skills + names))))
+        if len(names) > MAX_SKILLS:
+            raise InputError(f"A response may have at most {MAX_SKILLS} skills")
+    return Response(
+        str(sent.learner),
+        str(sent.item),
+        score,
+        None if sent.id is None else str(sent.id) or None,
+        None if sent.time is None else seconds(sent.time),
+        names,
+        None if sent.cohort is None else str(sent.cohort) or None,
+        None if sent.sitting is None else str(sent.sitting) or None,
+        sent.attempt,
+        sent.backfill,
+        sent.ctm_statement,
+        sent.ctm_reply,
+    )
+
+
+def decode_response(body: bytes | msgspec.Raw, limit: int = MAX_MESSAGE_BYTES) -> Response:
+    """One response from JSON, or an `InputError` that names the cause."""
+    if len(body) > limit:
+        raise InputError(f"The message has {len(body):,} bytes; the limit is {limit:,}")
+    try:
+        return clean(_decode_sent(body))
+    except UNREADABLE as error:
+        raise why_unreadable(error) from None
+
+
+def decode_incoming(body: bytes | None) -> Incoming | InputError:
+    """A record's value as a message, or the reason why it is none."""
+    if not body:
+        return InputError("The message is empty")
+    try:
+        return decode_response(body, _MAX_RECORD_BYTES)
+    except InputError as refusal:
+        try:
+            if len(body) > _MAX_RECORD_BYTES or _decode_tag(body).ctm is None:
+                return refusal
+            instruction: Incoming = _decode_instruction(body)
+            return instruction
+        except UNREADABLE as error:
+            return why_unreadable(error)
+
+
+def decode_all(bodies: Sequence[bytes | None]) -> Sequence[Incoming | InputError]:
+    """`decode_incoming` of each, at half the cost where all are responses in clean spelling."""
+    present = [*filter(None, bodies)]
+    if len(present) == len(bodies) and max(map(len, present), default=0) <= _MAX_RECORD_BYTES:
+        with suppress(*UNREADABLE):
+            return [*map(_decode_clean, present)]
+    return [*map(decode_incoming, bodies)]

@@ -1,0 +1,40 @@
+"""What `POST /v1/responses` answers."""
+
+from typing import Literal, Self
+
+from msgspec import Struct
+
+from ctm_stream.messages.ledger import SkillScore
+from ctm_stream.messages.outgoing import Event, Outcome, Result
+
+
+class Receipt(Struct, omit_defaults=True, gc=False):
+    """`accepted` is durable but not yet scored. The figures come only with `scored`."""
+
+    outcome: Outcome | Literal["accepted", "rejected"]
+    id: str | None = None
+    error: str | None = None
+    predicted: float | None = None
+    retry: bool | None = None
+    late: bool | None = None
+    bank_version: int | None = None
+    skills: list[SkillScore] | None = None
+    events: list[Event] | None = None
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        if (score := result.score) is None:
+            return cls(result.outcome, result.id, events=result.events or None)
+        figures = score.predicted, score.retry, score.late, score.bank_version, score.skills
+        return cls(result.outcome, result.id, None, *figures, result.events)
+
+
+class Receipts(Struct):
+    accepted: int
+    rejected: int
+    results: list[Receipt]
+
+    @classmethod
+    def of(cls, results: list[Receipt]) -> Self:
+        rejected = sum(result.outcome == "rejected" for result in results)
+        return cls(len(results) - rejected, rejected, results)

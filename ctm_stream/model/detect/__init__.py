@@ -1,0 +1,1 @@
+"""Which events an answer brings about."""

@@ -1,0 +1,288 @@
+"""The forward step: one loop for the stream, for files and for calibration."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import typeof
+
+from ctm_stream.model.detect.events import EVENT, EVENT_KINDS, detect
+from ctm_stream.model.detect.thresholds import meet
+from ctm_stream.model.filter.grid import (
+    deviation,
+    in_one_sitting,
+    likelihood,
+    log_gap,
+    mean,
+    mixed,
+    moved,
+    normalised,
+    started,
+)
+from ctm_stream.model.filter.state import CELLS, LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.predict.features import (
+    FEATURES,
+    describe_link,
+    describe_row,
+    remember_link,
+    remember_row,
+    remember_try,
+)
+from ctm_stream.model.predict.readout import read_out
+from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
+from ctm_stream.numerics.jit import compiled, inlined
+from ctm_stream.numerics.simd import Grid, Record, load, store, total
+
+__all__ = [
+    "EVENT_KINDS",
+    "NO_STEPS",
+    "STEP",
+    "Answers",
+    "Filtered",
+    "advance",
+    "empty_output",
+    "forward",
+    "prepared",
+]
+
+RETRY_SECONDS = 600.0
+
+STEP = np.dtype(
+    [("before", "<f4", (CELLS,)), ("gap", "<f4"), ("fresh", "?"), ("moves", "?")], align=True
+)
+"""What calibration keeps of each link, to go backwards through it."""
+NO_STEPS = np.empty(0, STEP)
+
+_HOUR = math.log1p(1 / 24)
+_ROUNDING = 3e-7
+_EVENTS_AT_ONCE = 1 << 14
+
+
+class Answers(NamedTuple):
+    """Rows in the order in which they apply. Row r's skills are links link_start[r:r + 2]."""
+
+    learner: Ints
+    """int64: a slot in the learners."""
+    memory: Ints
+    """int64: a slot in the memories."""
+    item: Ints
+    """int64: `Model.item_row`."""
+    item_key: Ints
+    """uint64: `text_key` of the item."""
+    score: Floats
+    """float32."""
+    time: Floats
+    """float64; NaN where untimed."""
+    sitting: Ints
+    """uint32."""
+    attempt: Ints
+    """uint8."""
+    link_start: Ints
+    """int64, one longer than the rows."""
+    link_slot: Ints
+    """int64: a slot in the skills."""
+    link_row: Ints
+    """int64: `Model.skill_row`."""
+
+
+class Filtered(NamedTuple):
+    predicted: Floats
+    retry: Bools
+    before: Floats
+    """This and the next three are per link."""
+    mastery: Floats
+    sd: Floats
+    answers: Ints
+    events: Records
+
+
+@inlined
+def _is_retry(learner: Record, memory: Record, key: int, attempt: int, time: float) -> bool:
+    if memory.tries > 0 and time - memory.time > RETRY_SECONDS:
+        return False
+    if attempt > 0:
+        return attempt > 1
+    return bool(memory.tries > 0 and learner.item_key == key and learner.score < 1)
+
+
+@inlined
+def _conditioned(
+    before: Grid, now: Grid, fit: Grid, score: float, gap: float, shared: Record
+) -> Grid:
+    """The posterior after an answer, where `now` is `before` moved on to it.
+
+    Learning may outweigh a wrong answer to a hard item, and a lapse a right answer to an easy one.
+    Then only as much of the move is kept as leaves mastery where it was.
+    """
+    after = normalised(now * fit)
+    change = mean(after, shared) - mean(before, shared)
+    backwards = change > 0 if score <= 0 else score >= 1 and change < 0 and gap < _HOUR
+    if backwards and not shared.exact:
+        unmoved = normalised(before * fit)
+        moving = mean(after, shared) - mean(unmoved, shared)
+        excess = (change + math.copysign(_ROUNDING, change)) / moving
+        return mixed(after, unmoved, excess if 0 < excess < 1 else 1.0)
+    return after
+
+
+@inlined
+def _overall(learner: Record, sitting: int, time: float, shared: Record) -> Grid:
+    if learner.answers == 0:
+        return load(shared.prior)
+    if shared.static or in_one_sitting(learner, sitting):
+        return load(learner.overall)
+    return moved(load(learner.overall), shared, log_gap(learner.time, time), shared)
+
+
+@compiled(allocates=False)
+def forward(
+    item_rows: Records,
+    skill_rows: Records,
+    shared_rows: Records,
+    learners: Records,
+    skills: Records,
+    memories: Records,
+    rows: Answers,
+    out: Filtered,
+    features: Records,
+    steps: Records,
+    first: int,
+) -> tuple[int, int]:
+    """Apply rows from `first` on while `out.events` has room. Returns the next row and the events.
+
+    `features` is one record of scratch, or one a row. `steps` is empty, or one a link.
+    """
+    shared = shared_rows[0]
+    count = 0
+    for r in range(first, len(rows.learner)):
+        start, stop = rows.link_start[r], rows.link_start[r + 1]
+        if count + 2 * (stop - start) > len(out.events):
+            return r, count
+        learner, memory = learners[rows.learner[r]], memories[rows.memory[r]]
+        item, score, time = item_rows[rows.item[r]], rows.score[r], rows.time[r]
+        sitting, share = rows.sitting[r], 1 / (stop - start)
+        retry = _is_retry(learner, memory, rows.item_key[r], rows.attempt[r], time)
+        counts = item.counts and not retry
+        fit, overall = likelihood(item, score), _overall(learner, sitting, time, shared)
+        x = features[min(r, len(features) - 1)]
+        describe_row(x, learner, memory, item, overall, time, retry, shared)
+        chance = 0.0
+        for link in range(start, stop):
+            skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
+            fresh = skill.answers == 0
+            moves = not (fresh or shared.static or in_one_sitting(skill, sitting))
+            if fresh:
+                skill.time = math.nan
+            gap = log_gap(skill.time, time)
+            before = started(learner, rules, shared) if fresh else load(skill.posterior)
+            now = moved(before, rules, gap, shared) if moves else before
+            own_chance = total(now * load(item.right))
+            chance += own_chance * share
+            describe_link(x, learner, skill, now, own_chance, time, share, shared)
+            if len(steps):
+                step = steps[link]
+                store(step.before, before)
+                step.gap, step.fresh, step.moves = gap, fresh, moves
+            after = _conditioned(before, now, fit, score, gap, shared) if counts else before
+            store(skill.posterior, after)
+            out.before[link], out.mastery[link] = mean(before, shared), mean(after, shared)
+            out.sd[link] = deviation(after, out.mastery[link], shared)
+            if counts:
+                remember_link(skill, learner, item, score, own_chance)
+                skill.answers += 1
+                skill.sitting = sitting
+                skill.time = skill.time if math.isnan(time) else time
+            if counts and not shared.exact:
+                if memory.tries == 0 or fresh:
+                    meet(skill, rules, item)
+                earlier = count
+                count = detect(
+                    skill, rules, item, shared, before, fit, score, moves, out.events, count
+                )
+                for e in range(earlier, count):
+                    event = out.events[e]
+                    event.row, event.link = r, link
+                    event.mastery, event.sd = out.mastery[link], out.sd[link]
+            out.answers[link] = skill.answers
+        plain = shared.static or shared.exact
+        out.predicted[r] = chance if plain else read_out(x, shared.readout, item)
+        out.retry[r] = retry
+        if counts:
+            remember_row(x, learner, item, score, chance)
+            store(learner.overall, normalised(overall * fit))
+            learner.answers += 1
+            learner.time, learner.sitting = time, sitting
+        remember_try(learner, memory, rows.item_key[r], score, time, retry)
+    return len(rows.learner), count
+
+
+def empty_output(answers: Answers) -> Filtered:
+    rows, links = len(answers.learner), len(answers.link_slot)
+    return Filtered(
+        np.empty(rows),
+        np.empty(rows, np.bool_),
+        np.empty(links),
+        np.empty(links),
+        np.empty(links),
+        np.empty(links, np.int64),
+        np.empty(min(2 * links, _EVENTS_AT_ONCE), EVENT),
+    )
+
+
+def advance(
+    model: Model, learners: Records, skills: Records, memories: Records, answers: Answers
+) -> Filtered:
+    """Apply the answers in order, updating the three arrays of state in place."""
+    out = empty_output(answers)
+    tables = model.items, model.skills, model.shared
+    inputs = *tables, learners, skills, memories, answers, out, np.empty(1, FEATURES), NO_STEPS
+    row, count = forward(*inputs, 0)
+    events = out.events[:count]
+    if row < len(answers.learner):
+        found = [events.copy()]
+        while row < len(answers.learner):
+            row, count = forward(*inputs, row)
+            found.append(out.events[:count].copy())
+        events = np.concatenate(found)
+    return Filtered(*out[:-1], events)
+
+
+def prepared(model: Model, answers: Answers) -> Callable[[Records, Records, Records], Filtered]:
+    """`advance` for one row that the caller refills in place, with no set-up on each call.
+
+    An outcome is valid until the next call. The state must be in plain, contiguous arrays.
+    """
+    out, features = empty_output(answers), np.empty(1, FEATURES)
+    items, skill_rows, shared = model.items, model.skills, model.shared
+    state = (np.empty(1, kind) for kind in (LEARNER, SKILL, MEMORY))
+    example = items, skill_rows, shared, *state, answers, out, features, NO_STEPS, 0
+    entry_point = _entry_point(tuple(map(typeof, example)))
+    outcomes = [Filtered(*out[:-1], out.events[:count]) for count in range(len(out.events) + 1)]
+
+    def apply(learners: Records, skills: Records, memories: Records) -> Filtered:
+        _, count = entry_point(
+            items,
+            skill_rows,
+            shared,
+            learners,
+            skills,
+            memories,
+            answers,
+            out,
+            features,
+            NO_STEPS,
+            0,
+        )
+        outcome: Filtered = outcomes[count]
+        return outcome
+
+    return apply
+
+
+@cache
+def _entry_point(types: tuple[Any, ...]) -> Any:
+    dispatcher: Any = forward
+    return dispatcher.compile(types)

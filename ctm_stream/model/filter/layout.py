@@ -1,0 +1,145 @@
+"""From responses, which name things, to the slots and rows that the filter takes."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.model.filter.forward import Answers, Filtered, advance
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.responses import GENERAL, Label, Responses, text_key
+from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.numerics.jit import compiled
+
+Catalogue = Mapping[str, tuple[str, ...]]
+
+NO_CATALOGUE: Catalogue = {}
+_MOST_CACHED = 200_000
+
+
+class Layout(NamedTuple):
+    """Answers with one slot for each learner-skill pair and each learner-item pair."""
+
+    answers: Answers
+    skills: list[str]
+    slot_learner: Ints
+    slot_skill: Ints
+    """Per skill slot: an index into `skills`."""
+    link_skill: Ints
+    memory_learner: Ints
+    memory_key: Ints
+    label_skills: list[tuple[str, ...]]
+
+
+class Trace(NamedTuple):
+    layout: Layout
+    outcome: Filtered
+    learners: Records
+    skills: Records
+
+
+def skills_of(label: Label, catalogue: Catalogue, model: Model) -> tuple[str, ...]:
+    """The catalogue's skills, else the response's own, else the bank's, else `general`."""
+    skills = catalogue.get(label.item) or label.skills or model.item_skills(label.item)
+    return tuple(dict.fromkeys(skills)) or (GENERAL,)
+
+
+@compiled(brief=True)
+def number_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """Number distinct pairs as they appear. Returns each row's number and each pair's first row."""
+    bits = 1
+    while 1 << bits < 2 * len(first):
+        bits += 1
+    table = np.full(1 << bits, -1, np.int32)
+    numbers, rows = np.empty(len(first), np.int64), np.empty(len(first), np.int64)
+    count = 0
+    for row in range(len(first)):
+        mixed = (first[row] * 0x2545F4914F6CDD1D + second[row]) * 0x5851F42D4C957F2D
+        place = (mixed >> (64 - bits)) & (len(table) - 1)
+        seen = table[place]
+        while seen >= 0 and (first[seen] != first[row] or second[seen] != second[row]):
+            place = (place + 1) & (len(table) - 1)
+            seen = table[place]
+        if seen >= 0:
+            numbers[row] = numbers[seen]
+        else:
+            table[place], numbers[row], rows[count] = row, count, row
+            count += 1
+    return numbers, rows[:count]
+
+
+def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALOGUE) -> Layout:
+    """Slots are numbered in order of first use. The catalogue must not change in place."""
+    cache = model.label_cache
+    if len(cache) > _MOST_CACHED or (
+        cache.get(None) is not catalogue and (catalogue or cache.get(None))
+    ):
+        cache = model.label_cache = {None: catalogue}
+
+    def resolve(label: Label) -> tuple[tuple[str, ...], bytes]:
+        skills = skills_of(label, catalogue, model)
+        numbers = model.item_row(label.item, skills), text_key(label.item), len(skills)
+        cache[label] = entry = skills, np.array(numbers, np.uint64).tobytes()
+        return entry
+
+    entries = [cache.get(label) or resolve(label) for label in responses.labels]
+    label_skills = [entry[0] for entry in entries]
+    numbers = np.frombuffer(b"".join([entry[1] for entry in entries]), np.int64).reshape(-1, 3)
+    named = list(chain.from_iterable(label_skills))
+    index = {skill: i for i, skill in enumerate(dict.fromkeys(named))}
+    label_skill = np.fromiter(map(index.__getitem__, named), np.int64, len(named))
+    skill_rows = np.fromiter(map(model.skill_row, index), np.int64, len(index))
+
+    label, learner = responses.label, np.ascontiguousarray(responses.learner, np.int64)
+    item, key = numbers[:, 0][label], numbers[:, 1][label]
+    if len(named) == len(entries):
+        link_start, link_learner, link_skill = (
+            np.arange(len(label) + 1),
+            learner,
+            label_skill[label],
+        )
+    else:
+        widths = numbers[:, 2][label]
+        link_start = np.concatenate([[0], widths.cumsum()])
+        label_start = numbers[:, 2].cumsum() - numbers[:, 2]
+        offsets = (label_start[label] - link_start[:-1]).repeat(widths)
+        link_learner = learner.repeat(widths)
+        link_skill = label_skill[offsets + np.arange(len(offsets))]
+    link_slot, slot_link = number_pairs(link_learner, link_skill)
+    memory, memory_row = number_pairs(learner, key)
+    answers = Answers(
+        learner,
+        memory,
+        item,
+        key.view(np.uint64),
+        np.ascontiguousarray(responses.score, np.float32),
+        np.ascontiguousarray(responses.time, np.float64),
+        np.ascontiguousarray(responses.sitting, np.uint32),
+        np.ascontiguousarray(responses.attempt, np.uint8),
+        link_start,
+        link_slot,
+        skill_rows[link_skill],
+    )
+    return Layout(
+        answers,
+        list(index),
+        link_learner[slot_link],
+        link_skill[slot_link],
+        link_skill,
+        learner[memory_row],
+        answers.item_key[memory_row],
+        label_skills,
+    )
+
+
+def run(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALOGUE) -> Trace:
+    """Score whole histories, from learners never seen before."""
+    layout = lay_out(model, responses, catalogue)
+    learners = np.zeros(len(responses.learners), LEARNER)
+    skills = np.zeros(len(layout.slot_skill), SKILL)
+    memories = np.zeros(len(layout.memory_key), MEMORY)
+    return Trace(
+        layout, advance(model, learners, skills, memories, layout.answers), learners, skills
+    )

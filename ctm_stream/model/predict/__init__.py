@@ -1,0 +1,1 @@
+"""The chance of success on the next item. It never alters mastery."""

@@ -1,0 +1,157 @@
+"""Cohorts, their members, and their members' mastery."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from msgspec import Struct
+
+from ctm_stream.messages.outgoing import Mastery
+from ctm_stream.messages.paging import page_of, read_cursor, write_cursor
+from ctm_stream.model.filter.state import LEARNER
+from ctm_stream.queries.reading import Reading
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.mastery import Standing, standing
+from ctm_stream.scoring.update import load_skills
+from ctm_stream.state import keys, lists, profiles
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
+
+
+class Cohort(Struct):
+    cohort: str
+    learners: int
+
+
+class Cohorts(Struct):
+    cohorts: list[Cohort]
+    next: str | None
+
+
+class Learner(Struct):
+    learner: str
+    name: str | None
+    skills: list[Mastery]
+
+
+class Learners(Struct):
+    learners: list[Learner]
+    next: str | None
+
+
+async def _walk(
+    reading: Reading, name: bytes, cursor: str | None, limit: int
+) -> tuple[list[tuple[int, str]], str | None]:
+    """A page of the list that each partition has under this name, as (partition, entry)."""
+    first, start = read_cursor(cursor, 2)
+    lengths = await reading.everywhere(lambda transaction, _: lists.lengths(transaction, [name])[0])
+    found: list[tuple[int, str]] = []
+    for partition in reading.partitions[first:]:
+        while start < lengths[partition]:
+            if len(found) == limit:
+                return found, write_cursor(partition, start)
+            count = min(limit - len(found), lengths[partition] - start)
+            entries = await reading.partition(partition, partial(_entries, name, start, count))
+            found += [(partition, entry) for entry in entries if entry is not None]
+            start += count
+        start = 0
+    return found, None
+
+
+def _entries(
+    name: bytes, start: int, count: int, transaction: Transaction, _: Scoring
+) -> list[str | None]:
+    return lists.read(transaction, name, start, count)
+
+
+async def members(
+    reading: Reading, cohort: str | None, cursor: str | None = None, limit: int = 1000
+) -> tuple[list[str], str | None]:
+    """A page of a cohort's learners, or of all learners, and the next page's cursor."""
+    name = keys.LEARNERS if cohort is None else keys.members(cohort)
+    found, following = await _walk(reading, name, cursor, limit)
+    return [learner for _, learner in found], following
+
+
+def _sizes(cohorts: Sequence[str], transaction: Transaction, _: Scoring) -> list[int | None]:
+    """None where the cohort never had a member in this partition."""
+    names = [*map(keys.members, cohorts)]
+    counts = [-(-length // lists.PAGE) for length in lists.lengths(transaction, names)]
+    wanted = [
+        keys.list_page(n, name)
+        for name, count in zip(names, counts, strict=True)
+        for n in range(count)
+    ]
+    filled = (
+        len(page) - page.count(None) for page in transaction.load(wanted, list[str | None], list)
+    )
+    return [sum(islice(filled, count)) if count else None for count in counts]
+
+
+async def cohorts(
+    reading: Reading,
+    only: Sequence[str] | None = None,
+    cursor: str | None = None,
+    limit: int = 1000,
+) -> Cohorts:
+    """Cohorts that have members, sorted within the page. `only` names the ones to consider."""
+    found: Sequence[tuple[int | None, str]]
+    if only is None:
+        found, following = await _walk(reading, keys.COHORTS, cursor, limit)
+    else:
+        found, following = page_of([(None, cohort) for cohort in only], cursor, limit)
+    names = [*{cohort for _, cohort in found}]
+    by_partition = await reading.everywhere(partial(_sizes, names))
+    sizes = dict(zip(names, zip(*by_partition, strict=True), strict=True))
+    # Several partitions list a cohort. It belongs to the page that meets it in the first of them.
+    listed = [
+        Cohort(cohort, sum(filter(None, sizes[cohort])))
+        for partition, cohort in found
+        if partition is None or all(size is None for size in sizes[cohort][:partition])
+    ]
+    return Cohorts(sorted((c for c in listed if c.learners), key=lambda c: c.cohort), following)
+
+
+def _standing(transaction: Transaction, learners: list[str], skill: str | None) -> Standing:
+    if skill is None:
+        return standing(transaction, learners)
+    states = load_skills(transaction, [(learner.encode(), skill) for learner in learners])
+    met = np.flatnonzero(states["posterior"].any(axis=1))
+    return Standing([learners[at] for at in met.tolist()], [skill] * len(met), states[met])
+
+
+def _learners(
+    skill: str | None,
+    at: float | None,
+    transaction: Transaction,
+    scoring: Scoring,
+    learners: list[str],
+) -> list[Learner]:
+    names, found = [*map(str.encode, learners)], _standing(transaction, learners, skill)
+    if at is not None:
+        overall = Heads.load(transaction, names).rows["model"].copy().view(LEARNER)
+        found = found.projected(scoring.model, overall, at)
+    listed = {
+        learner: Learner(learner, profile.name, [])
+        for learner, profile in zip(learners, profiles.load(transaction, names), strict=True)
+    }
+    for row in found.rows(scoring.model):
+        listed[row.learner].skills.append(row)
+    return [listed[learner] for learner in learners]
+
+
+async def cohort_mastery(
+    reading: Reading,
+    cohort: str | None,
+    *,
+    skill: str | None = None,
+    at: float | None = None,
+    cursor: str | None = None,
+    limit: int = 1000,
+) -> Learners:
+    """A page of a cohort, or of all learners, by skill."""
+    learners, following = await members(reading, cohort, cursor, limit)
+    # One who left and joined again while the list was being read is in it twice.
+    distinct = sorted(set(learners))
+    return Learners(await reading.learners(distinct, partial(_learners, skill, at)), following)

@@ -1,0 +1,64 @@
+"""How far the scorers have come, read from the log and the store, so any process can tell."""
+
+import asyncio
+from typing import NamedTuple
+
+import msgspec
+
+from ctm_stream.control.topic import Control
+from ctm_stream.ports import Backend, Topic
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """The whole installation's counts at one time."""
+
+    time: float
+    handled: int
+    """Messages on the responses topic that the scorers have committed."""
+    lag: int
+    """Those that they have not."""
+    outbox: int
+    """Scores, events and dead letters that are committed and not yet published."""
+    dead_letters: int
+    """Set aside since the first start."""
+
+
+class _Parcel(NamedTuple):
+    """A `Parcel` whose messages are counted and not decoded."""
+
+    topic: str
+    partition: int
+    keys: list[msgspec.Raw]
+    values: msgspec.Raw
+
+
+_decode_outbox = msgspec.msgpack.Decoder(list[_Parcel]).decode
+
+
+async def progress(backend: Backend, now: float) -> Progress:
+    log, store = backend
+    # The log first: what arrives between the two reads is then never mistaken for lag.
+    spans, dead = await asyncio.gather(log.spans(Topic.RESPONSES), log.spans(Topic.DEAD_LETTERS))
+    positions = await asyncio.to_thread(lambda: [*map(store.position, spans)])
+    offsets = [position.offset if position else 0 for position in positions]
+    waiting = [
+        end - max(start, at) for (start, end), at in zip(spans.values(), offsets, strict=True)
+    ]
+    outboxes = [position.outbox for position in positions if position and position.outbox]
+    return Progress(
+        time=now,
+        handled=sum(offsets),
+        lag=sum(max(count, 0) for count in waiting),
+        outbox=sum(len(parcel.keys) for box in outboxes for parcel in _decode_outbox(box)),
+        dead_letters=dead[0].end,
+    )
+
+
+def live_since(control: Control) -> float:
+    """When the live bank went live. New rules or a new catalogue do not make it younger."""
+    first = latest = control.latest
+    while (earlier := control.activations.get(first.number - 1)) is not None:
+        if earlier.bank_version != latest.bank_version:
+            break
+        first = earlier
+    return first.time

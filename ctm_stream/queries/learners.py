@@ -1,0 +1,174 @@
+"""One learner's cohorts, events and trajectory."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from ctm_stream.messages.outgoing import Event, Mastery
+from ctm_stream.messages.paging import page_of, read_cursor, write_cursor
+from ctm_stream.model.filter.forward import STEP, Filtered, empty_output, forward
+from ctm_stream.model.filter.layout import Layout, lay_out
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.summary import summarise
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.predict.features import FEATURES
+from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.queries.reading import Reading
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.events import told
+from ctm_stream.scoring.mastery import mastery
+from ctm_stream.state import history, labels, profiles
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
+
+
+class Point(Struct, gc=False):
+    """An answer, and where it left one skill. `lower` and `upper` hold 90%."""
+
+    skill: str
+    item: str
+    score: float
+    time: float | None
+    retry: bool
+    answers: int
+    predicted: float
+    before: float
+    mastery: float
+    sd: float
+    lower: float
+    upper: float
+
+
+class Trajectory(Struct):
+    """The learner's history as the live bank sees it, oldest first.
+
+    `skills` was reached with the banks that were live at each answer, so after a recalibration
+    it can differ from the last point.
+    """
+
+    learner: str
+    name: str | None
+    bank_version: int
+    skills: list[Mastery]
+    points: list[Point]
+    events: list[Event]
+    total: int
+    """Points on all pages."""
+    next: str | None
+
+
+class Events(Struct):
+    events: list[Event]
+    next: str | None
+
+
+async def cohorts_of(reading: Reading, learner: str) -> list[str]:
+    name = [learner.encode()]
+    return await reading.learner(
+        learner, lambda transaction, _: [*profiles.load(transaction, name)[0].cohorts]
+    )
+
+
+def all_events(transaction: Transaction, learner: str, skill: str | None = None) -> list[Event]:
+    (own,) = told(transaction, [learner.encode()])
+    return [each.event(learner) for each in own if skill in (None, each.skill)]
+
+
+async def events(
+    reading: Reading,
+    learner: str,
+    *,
+    skill: str | None = None,
+    cursor: str | None = None,
+    limit: int = 1000,
+) -> Events:
+    """Oldest first."""
+    found = await reading.learner(
+        learner, lambda transaction, _: all_events(transaction, learner, skill)
+    )
+    return Events(*page_of(found, cursor, limit))
+
+
+def applied_responses(transaction: Transaction, learner: str) -> Responses:
+    """The learner's answers in time order, regraded, and without the voided ones."""
+    head = Heads.load(transaction, [learner.encode()])
+    (corrections,) = profiles.corrections(transaction, head.names)
+    answers, _ = history.as_they_apply(history.read(transaction, head), corrections)
+    return labels.as_responses(transaction, learner, answers)
+
+
+class _Path(NamedTuple):
+    layout: Layout
+    outcome: Filtered
+    posteriors: Records
+    """After each link."""
+
+
+def _retrace(model: Model, responses: Responses) -> _Path:
+    layout = lay_out(model, responses)
+    slots, outcome = layout.answers.link_slot, empty_output(layout.answers)
+    skills, steps = np.zeros(len(layout.slot_skill), SKILL), np.empty(len(slots), STEP)
+    state = np.zeros(1, LEARNER), skills, np.zeros(len(layout.memory_key), MEMORY)
+    tables, scratch, row = (model.items, model.skills, model.shared), np.empty(1, FEATURES), 0
+    while row < len(responses):
+        row, _ = forward(*tables, *state, layout.answers, outcome, scratch, steps, row)
+    # A skill's posterior after one answer is the one before its next.
+    posteriors, order = skills["posterior"][slots], np.argsort(slots, kind="stable")
+    followed = slots[order[:-1]] == slots[order[1:]]
+    posteriors[order[:-1][followed]] = steps["before"][order[1:][followed]]
+    return _Path(layout, outcome, posteriors)
+
+
+def _points(model: Model, responses: Responses, path: _Path, links: Ints) -> list[Point]:
+    layout, outcome, posteriors = path
+    rows = np.searchsorted(layout.answers.link_start, links, "right") - 1
+    states = np.zeros(len(links), SKILL)
+    states["posterior"] = posteriors[links]
+    summary = summarise(model, states, layout.answers.link_row[links])
+    figures = np.round([outcome.predicted[rows], outcome.before[links], *summary[:4]], 6)
+    return [
+        *map(
+            Point,
+            [layout.skills[skill] for skill in layout.link_skill[links].tolist()],
+            [responses.labels[label].item for label in responses.label[rows].tolist()],
+            responses.score[rows].round(6).tolist(),
+            [None if np.isnan(time) else time for time in responses.time[rows].tolist()],
+            outcome.retry[rows].tolist(),
+            outcome.answers[links].tolist(),
+            *figures.tolist(),
+        )
+    ]
+
+
+async def trajectory(
+    reading: Reading,
+    learner: str,
+    *,
+    skill: str | None = None,
+    cursor: str | None = None,
+    limit: int = 10_000,
+) -> Trajectory:
+    (start,) = read_cursor(cursor, 1)
+
+    def query(transaction: Transaction, scoring: Scoring) -> Trajectory:
+        model, responses = scoring.model, applied_responses(transaction, learner)
+        points, total = [], 0
+        if len(responses):
+            path = _retrace(model, responses)
+            wanted = np.array([skill in (None, name) for name in path.layout.skills])
+            links = np.flatnonzero(wanted[path.layout.link_skill])
+            points, total = _points(model, responses, path, links[start:][:limit]), len(links)
+        return Trajectory(
+            learner,
+            profiles.load(transaction, [learner.encode()])[0].name,
+            model.bank.version,
+            [row for row in mastery(transaction, model, learner) if skill in (None, row.skill)],
+            points,
+            all_events(transaction, learner, skill),
+            total,
+            write_cursor(start + limit) if start + limit < total else None,
+        )
+
+    return await reading.learner(learner, query)

@@ -1,0 +1,1 @@
+"""Chooses the next item for a learner of the live service."""

@@ -1,0 +1,154 @@
+"""The next item for a learner of the live service."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ctm_stream.adaptive.advice import Advice, Course
+from ctm_stream.adaptive.policy import MAX_LENGTH, Policy
+from ctm_stream.adaptive.pool import Pools
+from ctm_stream.adaptive.skill_test import Reason
+from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.messages.incoming import Text, seconds
+from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.model.responses import GENERAL, text_key
+from ctm_stream.ports import Store
+from ctm_stream.queries.next_item.exposure import SharedCap, digest
+from ctm_stream.queries.next_item.past import read_past
+from ctm_stream.queries.next_item.stock import Stock
+from ctm_stream.queries.reading import Reading
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.state import keys
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
+
+_Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+_Name = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number | None
+
+
+class NextRequest(Policy, frozen=True, kw_only=True):
+    """Whose next item is wanted, and by what policy."""
+
+    learner: Text | _Number
+    skill: _Name = None
+    skills: Annotated[tuple[Text | _Number, ...], Meta(max_length=MAX_LENGTH)] = ()
+    """Several to choose among. With neither field, those of `content`, or else all."""
+    sitting: _Name = None
+    at: float | datetime | None = None
+    """Allow for forgetting up to this time."""
+    exposure_group: _Name = None
+    """Tests share the counts behind `max_rate` when they have the same skills and group."""
+
+
+class NextItem(Struct, kw_only=True):
+    """An item, or the reason why there is none; and where the learner stands on the skill."""
+
+    item: str | None = None
+    done: bool
+    reason: Reason | None
+    learner: str
+    skill: str | None = None
+    sitting: str | None
+    answers: int
+    """In the sitting or, with none, ever."""
+    name: str | None = None
+    chance: float | None = None
+    """Of success on the item, by the skill's posterior."""
+    calibrated: bool | None = None
+    repeat: bool | None = None
+    mastery: float | None = None
+    sd: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    mastered: bool | None = None
+    ability: float | None = None
+    ability_sd: float | None = None
+    bank_version: int
+
+
+def _text(name: str | int | None) -> str | None:
+    return None if name is None else str(name) or None
+
+
+class Adviser:
+    def __init__(self, store: Store, reading: Reading) -> None:
+        self._store, self._reading = store, reading
+        self._stock = Stock(store, len(reading.partitions))
+
+    async def next(self, request: NextRequest) -> NextItem:
+        """Writes nothing unless the request has a `max_rate`."""
+        learner = str(request.learner)
+        skills = [skill for skill in map(_text, (request.skill, *request.skills)) if skill]
+        likely = keys.first_records(learner.encode(), map(text_key, [*skills, GENERAL]))
+        return await self._reading.learner(learner, partial(self._next, request, skills), likely)
+
+    async def suggest(self, learner: str, skill: str | None = None) -> NextItem:
+        """What to practise. With no skill, it is from the one that needs work most."""
+        request = NextRequest(learner=learner, skill=skill, method="practice", trial_share=0.0)
+        return await self.next(request)
+
+    def _next(
+        self, request: NextRequest, skills: list[str], transaction: Transaction, scoring: Scoring
+    ) -> NextItem:
+        learner, sitting = str(request.learner), _text(request.sitting)
+        head = Heads.load(transaction, [learner.encode()])
+        at = None if request.at is None else seconds(request.at)
+        past = read_past(
+            transaction, scoring.model, head, skills or [*request.content], sitting, at
+        )
+
+        group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
+        test = digest(learner, sitting, group)
+
+        def advise(pools: Pools) -> Advice:
+            course = Course(pools, request, past, skills)
+            if request.max_rate is None:
+                return course.advise(test)
+            turn = digest(request, head.rows["count"].item(), head.rows["erased"].item())
+            under_way = sitting is not None and course.answers > 0
+            cap = SharedCap(self._store, group, request.max_rate, test, turn, under_way)
+            return course.advise(test, cap.take)
+
+        pools = self._stock.pools(scoring)
+        advice = advise(pools) if all(map(pools.has, request.content)) else None
+        if advice is None or advice.reason in ("exhausted", "no_items"):
+            advice = advise(self._stock.pools(scoring, fresh=True))
+        return _reply(request, scoring, advice)
+
+
+def warm_up_advice() -> None:
+    """Compiles or loads the numba code of every method, so that no request waits for it."""
+    scoring, transaction = Scoring(Snapshot()), Transaction()
+    past = read_past(transaction, scoring.model, Heads.load(transaction, [b"learner"]))
+    pools = Pools(scoring.model, {"item": ()})
+    for policy in Policy(), Policy(method="information", randomesque=2):
+        Course(pools, policy, past, ()).advise("learner")
+
+
+def _reply(request: NextRequest, scoring: Scoring, advice: Advice) -> NextItem:
+    offer, reason, skill_test, answers = advice
+    reply = NextItem(
+        done=offer is None,
+        reason=reason,
+        learner=str(request.learner),
+        sitting=_text(request.sitting),
+        answers=answers,
+        bank_version=scoring.model.bank.version,
+    )
+    if skill_test:
+        reply.skill = skill_test.pool.skill
+        for name, value in skill_test.estimate(request)._asdict().items():
+            setattr(reply, name, round(value, 6) if isinstance(value, float) else value)
+    if offer:
+        pool, place = offer.skill_test.pool, offer.place
+        listing = scoring.snapshot.catalogue.get(offer.item)
+        reply.item, reply.name = offer.item, listing.name if listing else None
+        curve = scoring.model.items["right"][pool.rows[place]]
+        reply.chance = round(float(offer.skill_test.posterior @ curve), 6)
+        reply.calibrated, reply.repeat = (
+            bool(pool.calibrated[place]),
+            bool(offer.skill_test.seen[place]),
+        )
+    return reply

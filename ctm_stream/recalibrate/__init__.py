@@ -1,0 +1,1 @@
+"""The calibrator: follows the ledger, and refits the bank."""

@@ -1,0 +1,130 @@
+"""The calibrator's loop: follows the ledger, refits when it is due, and publishes banks."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from ctm_stream.calibration.refit import refit
+from ctm_stream.control import banks
+from ctm_stream.control.topic import Control
+from ctm_stream.ports import Parcel, Topic
+from ctm_stream.recalibrate.sample import Sample
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+_ENOUGH = 200
+"""Responses that are worth a fit."""
+
+
+class Calibration(Struct, frozen=True):
+    """The last fit, whatever came of it. Kept in the control topic."""
+
+    time: float
+    seconds: float
+    ledger: int
+    """The ledger's length when it began."""
+    responses: int
+    outcome: str
+    """published, rejected, overtaken or failed."""
+    reason: str
+
+
+class Schedule(NamedTuple):
+    """A fit is due at once when the ledger has grown by half. After a rest it is due when the
+    ledger has grown by 2%, or when `seconds` have passed and there is enough that is new."""
+
+    seconds: float = 900.0
+
+    def is_due(self, ledger: int, last: Calibration | None, now: float) -> bool:
+        if last is None:
+            return ledger >= _ENOUGH
+        new, waited = ledger - last.ledger, now - last.time
+        rested = waited >= max(3.0, 4 * last.seconds)
+        if new >= _ENOUGH and (new >= last.ledger / 2 or (rested and waited >= self.seconds)):
+            return True
+        return rested and new >= max(_ENOUGH / 10, last.ledger / 50)
+
+
+def last_calibration(control: Control) -> Calibration | None:
+    return control.entry("calibration", "last", Calibration)
+
+
+async def _in_daemon(work: Callable[[], T]) -> T:
+    """In a thread that cannot hold up the process's exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        future.set_running_or_notify_cancel()
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="calibrator", daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+class Calibrator:
+    """With no schedule it never fits, but still sweeps erased learners out of the ledger."""
+
+    def __init__(
+        self,
+        control: Control,
+        schedule: Schedule | None,
+        most_answers: int,
+        on_fit: Callable[[Calibration], None],
+    ) -> None:
+        self._control = control
+        self._log = control.log
+        self._schedule = schedule
+        self._sample = Sample(most_answers if schedule else 0)
+        self._on_fit = on_fit
+        self._positions = dict.fromkeys(range(control.installation.partitions), 0)
+
+    async def run(self) -> None:
+        async with self._log.read(Topic.SCORES, self._positions) as reader:
+            while True:
+                spans = await self._log.spans(Topic.SCORES)
+                for partition, at in self._positions.items():
+                    while at < spans[partition].end:
+                        for part, records in (await reader.poll(0.2, 2000)).items():
+                            if strays := self._sample.add(records):
+                                tombstones = Parcel(
+                                    Topic.SCORES, part, strays, [None] * len(strays)
+                                )
+                                await self._log.append([tombstones])
+                            self._positions[part] = records[-1].offset + 1
+                        at = await reader.position(partition)
+                if self._is_due():
+                    await self._fit()
+                await asyncio.sleep(0.5)
+
+    def _is_due(self) -> bool:
+        if self._schedule is None or self._control.latest.pinned:
+            return False
+        ledger, last = sum(self._positions.values()), last_calibration(self._control)
+        return self._schedule.is_due(ledger, last, self._control.clock())
+
+    async def _fit(self) -> None:
+        control, began = self._control, self._control.clock()
+        current = (await control.scoring(control.latest.number)).snapshot.bank
+        responses = await _in_daemon(self._sample.responses)
+        try:
+            fitted = await _in_daemon(lambda: refit(responses, current))
+        except Exception as error:
+            logger.exception("The fit failed; bank %d stays live", current.version)
+            outcome, reason = "failed", f"{type(error).__name__}: {error}"
+        else:
+            outcome, reason = "rejected", fitted.reason
+            if fitted.bank is not None:
+                live = await banks.publish(control, fitted.bank, current.version, reason)
+                outcome = "published" if live else "overtaken"
+        now, total = control.clock(), sum(self._positions.values())
+        done = Calibration(now, now - began, total, len(responses), outcome, reason)
+        await control.put("calibration", "last", done)
+        self._on_fit(done)

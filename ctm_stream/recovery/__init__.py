@@ -1,0 +1,1 @@
+"""Rebuilding, backing up, restoring and erasing."""

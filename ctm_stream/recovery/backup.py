@@ -1,0 +1,193 @@
+"""Takes all that lasts out of an installation, while it runs, and puts it into an empty one."""
+
+import asyncio
+import secrets
+from collections import Counter
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
+from itertools import count
+
+import msgspec
+
+from ctm_stream.control import rescoring
+from ctm_stream.control.backpressure import FULL
+from ctm_stream.control.topic import Activation, Control
+from ctm_stream.errors import InputError, StateError, UnavailableError
+from ctm_stream.formats import backup_file as parts
+from ctm_stream.formats.backup_file import BACKUP_FORMAT, Part
+from ctm_stream.ingest.submit import submit
+from ctm_stream.messages.incoming import Instruction, Marker, Response, decode_incoming, encode
+from ctm_stream.messages.ledger import Correction, Entry, Erasure, decode_entry, entry_key
+from ctm_stream.partitioning import partitions_of
+from ctm_stream.ports import Backend, Log, LogRecord, Parcel, Topic, scan
+from ctm_stream.recovery.rebuild import rebuild
+from ctm_stream.recovery.sorted_ledger import sorted_ledger
+from ctm_stream.worker.forwarding import message_in
+from ctm_stream.worker.intake import name_untimed
+from ctm_stream.worker.scorer import GROUP
+
+_RESTORE = "restore"
+_LOCAL = (FULL, "installation", "calibration", "erasing", rescoring.RESCORING, _RESTORE)
+"""Kinds of control entry that speak of one log's partitions and offsets."""
+_FIRST_OFFSET = -(2**52)
+"""Restored entries count up from here, so they precede every response of their new backend."""
+_BATCH = 10_000
+
+
+async def export(
+    backend: Backend, control: Control, progress: Callable[[float], None]
+) -> AsyncIterator[Part]:
+    """Every message accepted before the call is in it: as a ledger entry, or as unscored."""
+    log, installation = backend.log, control.installation
+    check_restored(control)
+    reached = await _published(backend, installation.id)
+    await control.refresh()
+    ends = {p: span.end for p, span in (await log.spans(Topic.RESPONSES)).items()}
+    source = f"{installation.id} at {sum(reached.values())} of {sum(ends.values())}"
+    yield parts.Opening(BACKUP_FORMAT, source, control.clock())
+    for kind, name, value in control.everything():
+        if kind not in _LOCAL:
+            yield parts.Setting(kind, name, value)
+    for number, activation in sorted(control.activations.items()):
+        yield parts.Activated(encode(activation), await control.encoded(number))
+
+    statement_voids: dict[str, Entry] = {}
+    for partition in range(installation.partitions):
+        again = rescoring.wanted(control, partition)
+        async with sorted_ledger(log, partition, lambda _: None) as ledger:
+            responses = (await log.spans(Topic.RESPONSES))[partition]
+            below = max(reached[partition], again.offset, responses.start)
+            if max(below, ledger.end()) > responses.end:  # The responses topic was made anew.
+                below = ledger.end()
+                reached[partition] = 0
+            else:
+                reached[partition] = below
+            yield parts.Entries([*map(encode, ledger.erasures.values())])
+            for batch in ledger.batches(below):
+                own = []
+                for entry in batch:
+                    if entry.offset < again.offset:
+                        entry.snapshot = max(entry.snapshot, again.snapshot)
+                    if isinstance(entry, Correction) and entry.learner is None:
+                        statement_voids[entry.id] = entry
+                    else:
+                        own.append(encode(entry))
+                yield parts.Entries(own)
+        progress((partition + 1) / installation.partitions)
+    # These come last, lest one reach a statement that another partition had already scored.
+    yield parts.Entries([*map(encode, statement_voids.values())])
+    async for partition, records in scan(log, Topic.RESPONSES, reached):
+        yield parts.Unscored(_unscored(records, partition, installation.id))
+    yield parts.Closing()
+
+
+async def _published(backend: Backend, installation: str) -> dict[int, int]:
+    """For each partition, an offset before which all that was scored is in the ledger."""
+    offsets = await backend.log.acknowledged(Topic.RESPONSES, GROUP)
+    for partition, offset in offsets.items():
+        try:
+            position = await asyncio.to_thread(backend.store.position, partition)
+        except UnavailableError:
+            break
+        if position and position.installation == installation and not position.outbox:
+            offsets[partition] = max(offset, position.offset)
+    return offsets
+
+
+def _unscored(records: Sequence[LogRecord], partition: int, installation: str) -> list[bytes]:
+    values = []
+    for record in records:
+        message = message_in(record.value, installation)
+        if isinstance(message, Response):
+            name_untimed([message], [record], partition)
+        if not isinstance(message, Marker):
+            values.append(
+                record.value or b"" if isinstance(message, InputError) else encode(message)
+            )
+    return values
+
+
+def check_restored(control: Control) -> None:
+    if control.entry(_RESTORE, "source", str):
+        raise StateError(
+            "A restore or a move into this installation has not finished. Wait for it, or if it "
+            "was interrupted, run the same command again."
+        )
+
+
+async def restore(
+    backend: Backend,
+    control: Control,
+    backup: AsyncIterable[Part],
+    progress: Callable[[float], None],
+) -> Counter[str]:
+    """Returns how many entries and messages of each kind there were.
+
+    The same backup gives the same records, so after an interruption it can be run again.
+    """
+    log, partitions = backend.log, control.installation.partitions
+    offsets, unscored = count(_FIRST_OFFSET), 0
+    marked = False
+    async for part in backup:
+        if isinstance(part, parts.Unscored | parts.Closing) and not marked:
+            await control.mark([*range(partitions)])
+            marked = True
+        match part:
+            case parts.Opening():
+                await _begin(backend, control, part.source)
+            case parts.Setting():
+                await control.put(part.kind, part.name, msgspec.Raw(part.value))
+            case parts.Activated():
+                activation = msgspec.json.decode(part.activation, type=Activation)
+                if activation.number not in control.activations:
+                    await control.adopt(activation, part.snapshot)
+            case parts.Entries():
+                for at in range(0, len(part.values), _BATCH):
+                    entries = [*map(decode_entry, part.values[at : at + _BATCH])]
+                    for entry in entries:
+                        entry.offset = next(offsets)
+                    await log.append(_ledger_parcels(entries, partitions))
+            case parts.Unscored():
+                await _send(log, partitions, part.values)
+                unscored += len(part.values)
+    applied = await rebuild(backend, control, range(partitions), progress=progress)
+    await control.put(_RESTORE, "source", None)
+    applied["erasures"] //= partitions
+    return applied + Counter(unscored=unscored)
+
+
+async def _begin(backend: Backend, control: Control, source: str) -> None:
+    begun = control.entry(_RESTORE, "source", str)
+    spans = [*(await backend.log.spans(Topic.RESPONSES)).values()]
+    if begun != source and (begun or control.activations or any(span.end for span in spans)):
+        raise InputError(
+            "This installation has already been used, and restoring needs a new one. Give a new "
+            "CTM_PREFIX, or a new folder as --data, and start no service on it beforehand."
+        )
+    for partition in range(control.installation.partitions):
+        emptied = partition, secrets.token_hex(16), control.installation.id
+        await asyncio.to_thread(backend.store.reset, *emptied)
+    await control.put(_RESTORE, "source", source)
+
+
+def _ledger_parcels(entries: list[Entry], partitions: int) -> list[Parcel]:
+    """An entry that names no learner goes to every partition."""
+    parcels = [Parcel(Topic.SCORES, partition) for partition in range(partitions)]
+    learners = [b"" if isinstance(e, Erasure) else (e.learner or "").encode() for e in entries]
+    targets = partitions_of(learners, partitions)
+    for entry, learner, target in zip(entries, learners, targets, strict=True):
+        for parcel in [parcels[target]] if learner else parcels:
+            parcel.add(entry_key(entry.offset, learner), encode(entry))
+    return parcels
+
+
+async def _send(log: Log, partitions: int, values: list[bytes]) -> None:
+    good: list[Response | Instruction] = []
+    bad = Parcel(Topic.RESPONSES, 0)
+    for value in values:
+        message = decode_incoming(value)
+        if isinstance(message, InputError | Marker):
+            bad.add(b"", value)
+        else:
+            good.append(message)
+    await submit(log, partitions, good)
+    await log.append([bad])

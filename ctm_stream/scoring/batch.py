@@ -1,0 +1,118 @@
+"""Responses made ready for the step: with ids, skills and usable times."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from ctm_stream.messages.incoming import Response
+from ctm_stream.model.responses import Responses, sitting_key
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
+from ctm_stream.numerics.jit import compiled
+from ctm_stream.scoring.compiled import Scoring
+
+CLOCK_TOLERANCE = 24 * 3600
+"""A response timed further ahead than this comes from a wrong clock, and counts as untimed."""
+
+
+class Batch(NamedTuple):
+    responses: Responses
+    label_keys: list[int]
+    ids: Ints
+    offsets: Ints
+    received: Floats
+    backfill: Bools
+    cohorts: dict[int, str]
+    """By row, where the response names one."""
+    statements: list[int]
+    """Rows whose id is unique among all learners."""
+
+
+def text_keys(texts: Sequence[str]) -> Ints:
+    """`text_key` of each."""
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
+
+
+@compiled(brief=True)
+def _mix(state: Ints, word: Ints) -> Ints:
+    state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ state >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    return state ^ state >> np.uint64(29)
+
+
+def _contents(responses: Responses) -> Ints:
+    state = _mix(text_keys(responses.learners), np.ones(1, np.uint64))[responses.learner]
+    items = text_keys([label[0] for label in responses.labels])[responses.label]
+    time = np.where(np.isnan(responses.time), np.inf, responses.time.round(6)) + 0.0
+    for word in items, time.view(np.uint64), (responses.score + 0.0).view(np.uint64):
+        state = _mix(state, word)
+    return state
+
+
+def derive_ids(responses: Responses, *, count_repeats: bool) -> list[str]:
+    """Ids from learner, item, time and score. Within a file, equal rows are numbered apart."""
+    contents = _contents(responses)
+    occurrence = np.zeros(len(contents), np.uint64)
+    if count_repeats:
+        order = np.argsort(contents, kind="stable")
+        ordered = contents[order]
+        occurrence[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    return _mix(contents, occurrence).astype(">u8").tobytes().hex(" ", 8).split()
+
+
+def columns(sent: Sequence[Response]) -> Responses:
+    """As sent: the labels are plain tuples, until `Scoring.resolve` replaces them."""
+    learners: dict[str, int] = {}
+    labels: dict[tuple[str, tuple[str, ...]], int] = {}
+    learner = [learners.setdefault(r.learner, len(learners)) for r in sent]
+    label = [labels.setdefault((r.item, r.skills), len(labels)) for r in sent]
+    return Responses(
+        learners=[*learners],
+        labels=[*labels],  # type: ignore[list-item]
+        learner=np.array(learner, np.int64),
+        label=np.array(label, np.int64),
+        score=np.array([r.score for r in sent], np.float64),
+        time=np.array([np.nan if r.time is None else r.time for r in sent], np.float64),
+        sitting=np.array([sitting_key(r.sitting) if r.sitting else 0 for r in sent], np.uint32),
+        attempt=np.array([min(r.attempt, 2) if r.attempt else 0 for r in sent], np.uint8),
+    )
+
+
+def fill_ids(sent: Sequence[Response], responses: Responses | None = None) -> None:
+    """Derives an id for each timed response that has none."""
+    if any(r.id is None and r.time is not None for r in sent):
+        derived = derive_ids(responses or columns(sent), count_repeats=False)
+        for response, made in zip(sent, derived, strict=True):
+            if response.id is None and response.time is not None:
+                response.id = made
+
+
+def usable(time: Floats, received: Floats | float) -> Floats:
+    return np.where(time > received + CLOCK_TOLERANCE, np.nan, time)
+
+
+def prepare(
+    scoring: Scoring, responses: Responses, received: Floats
+) -> tuple[Responses, list[int]]:
+    """The responses with their real skills and usable times, and their labels' keys."""
+    labels, label_keys = scoring.resolve(responses.labels)
+    return replace(responses, labels=labels, time=usable(responses.time, received)), label_keys
+
+
+def from_messages(
+    scoring: Scoring, sent: Sequence[Response], offsets: Sequence[int], received: Sequence[float]
+) -> Batch:
+    """Each response must have an id or a time. Derived ids are written back into `sent`."""
+    responses, arrival = columns(sent), np.array(received, np.float64)
+    fill_ids(sent, responses)
+    return Batch(
+        *prepare(scoring, responses, arrival),
+        ids=text_keys([r.id or "" for r in sent]),
+        offsets=np.array(offsets, np.int64),
+        received=arrival,
+        backfill=np.array([r.backfill for r in sent], np.bool_),
+        cohorts={row: r.cohort for row, r in enumerate(sent) if r.cohort},
+        statements=[row for row, r in enumerate(sent) if r.ctm_statement],
+    )

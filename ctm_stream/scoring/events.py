@@ -1,0 +1,169 @@
+"""Turns what the detectors found into events, each of which is told once."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData
+from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH
+from ctm_stream.numerics.arrays import Bools, Floats
+from ctm_stream.scoring.update import Update
+from ctm_stream.state import keys
+from ctm_stream.state.transaction import Transaction
+
+BACKFILL_AGE = 24 * 3600
+"""An event whose answer was older than this when it arrived is marked as a backfill."""
+_ECHO = 20
+"""A replay can take back an event that is already out. If it returns within this many answers
+of the skill, it is the same event."""
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FIGURES = ("mastery", "sd", "lower", "upper", "expected_score", "from_mastery", "to_mastery")
+
+
+class StoredEvent(Struct, array_like=True):
+    """An event as the store keeps it. `figures` are in millionths, in the order of _FIGURES."""
+
+    id: bytes
+    kind: int
+    ordinal: int
+    skill: str
+    item: str
+    answers: int
+    time: float | None
+    received: float
+    backfill: bool
+    bank_version: int
+    figures: list[int | None]
+    first_answer: int | None
+    last_answer: int | None
+    evidence: float | None
+
+    def event(self, learner: str) -> Event:
+        figures = zip(_FIGURES, self.figures, strict=True)
+        return Event(
+            specversion="1.0",
+            id=self.id.hex(),
+            source="/ctm-stream",
+            type=f"ctm.{EVENT_KINDS[self.kind]}",
+            datacontenttype="application/json",
+            time=None if self.time is None else rfc3339(self.time),
+            format=MESSAGE_FORMAT,
+            backfill=self.backfill,
+            data=EventData(
+                learner=learner,
+                skill=self.skill,
+                item=self.item,
+                answers=self.answers,
+                bank_version=self.bank_version,
+                first_answer=self.first_answer,
+                last_answer=self.last_answer,
+                evidence=self.evidence,
+                **{name: value / 1e6 for name, value in figures if value is not None},
+            ),
+        )
+
+
+def rfc3339(time: float) -> str:
+    return (_EPOCH + timedelta(seconds=time)).isoformat().replace("+00:00", "Z")
+
+
+def told(transaction: Transaction, learners: Sequence[bytes]) -> list[list[StoredEvent]]:
+    """Each learner's events, oldest first."""
+    return transaction.load([*map(keys.events, learners)], list[StoredEvent], list)
+
+
+def _whole(value: float) -> int | None:
+    return None if math.isnan(value) else round(value)
+
+
+class Occasion(NamedTuple):
+    """The answer on which a detector fired."""
+
+    learner: str
+    skill: str
+    item: str
+    answers: int
+    time: float
+    received: float
+    backfill: bool
+    bank_version: int
+
+
+class Cause(Enum):
+    ANSWER = auto()
+    REPLAY = auto()
+    NEW_START = auto()
+    """A replay from a new first answer. Answers sent newest first would give the detectors one
+    fresh chance of a false alarm each, so it tells no growth or decline."""
+
+
+def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
+    """Adds a detector's finding to the learner's events, unless it has been told already."""
+    if cause is Cause.NEW_START and found["kind"] in (GROWTH, DECLINE):
+        return None
+    which = int(found["kind"]), int(found["ordinal"]), on.skill
+    if any(
+        (past.kind, past.ordinal, past.skill) == which
+        and (cause is not Cause.ANSWER or abs(on.answers - past.answers) <= _ECHO)
+        for past in earlier
+    ):
+        return None
+    identity = msgspec.json.encode((on.learner, len(earlier), *which, on.item, on.answers, on.time))
+    evidence = float(found["evidence"])
+    new = StoredEvent(
+        hashlib.sha256(identity).digest()[:16],
+        *which,
+        item=on.item,
+        answers=on.answers,
+        time=None if math.isnan(on.time) else on.time,
+        received=on.received,
+        backfill=on.backfill or on.received - on.time > BACKFILL_AGE,
+        bank_version=on.bank_version,
+        figures=[_whole(float(found[name]) * 1e6) for name in _FIGURES],
+        first_answer=_whole(float(found["first_answer"])),
+        last_answer=_whole(float(found["last_answer"])),
+        evidence=round(evidence, 3) if math.isfinite(evidence) else None,
+    )
+    earlier.append(new)
+    return new.event(on.learner)
+
+
+def announce(
+    transaction: Transaction,
+    done: Update,
+    bank_version: int,
+    received: Floats,
+    backfill: Bools,
+    cause: Cause = Cause.ANSWER,
+) -> list[tuple[int, Event]]:
+    """The new events, each with its row. `received` and `backfill` are per row."""
+    responses, layout, outcome = done
+    if not len(outcome.events):
+        return []
+    rows, links = outcome.events["row"].tolist(), outcome.events["link"].tolist()
+    whose = [responses.learners[slot] for slot in responses.learner[rows].tolist()]
+    names = {learner: learner.encode() for learner in whose}
+    history = dict(zip(names, told(transaction, [*names.values()]), strict=True))
+    events = []
+    for found, row, link, learner in zip(outcome.events, rows, links, whose, strict=True):
+        on = Occasion(
+            learner,
+            layout.skills[layout.link_skill[link]],
+            responses.labels[responses.label[row]].item,
+            int(outcome.answers[link]),
+            float(responses.time[row]),
+            float(received[row]),
+            bool(backfill[row]),
+            bank_version,
+        )
+        if event := tell(history[learner], found, on, cause):
+            events.append((row, event))
+    transaction.save(map(keys.events, names.values()), history.values())
+    return events

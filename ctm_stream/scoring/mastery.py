@@ -1,0 +1,69 @@
+"""Reading mastery out of a partition's records."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.messages.outgoing import Mastery
+from ctm_stream.model.filter.state import LEARNER
+from ctm_stream.model.filter.summary import Summary, project, summarise
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.scoring.update import load_skills, skill_names
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
+
+
+class Standing(NamedTuple):
+    """One row for each learner and skill."""
+
+    learners: list[str]
+    skills: list[str]
+    states: Records
+
+    def summary(self, model: Model) -> Summary:
+        return summarise(model, self.states, self._rows(model))
+
+    def projected(self, model: Model, learner: Records, at: float) -> "Standing":
+        """One learner's skills at a later time, allowing for forgetting."""
+        return self._replace(states=project(model, learner, self.states, self._rows(model), at))
+
+    def _rows(self, model: Model) -> Ints:
+        return np.array([*map(model.skill_row, self.skills)], np.int64)
+
+    def rows(self, model: Model) -> list[Mastery]:
+        summary = self.summary(model)
+        figures = np.round(summary[:5], 6).tolist()
+        counts_and_flags = [column.tolist() for column in summary[5:]]
+        timed = ~np.isnan(self.states["time"]) & (summary.answers > 0)
+        times = [
+            t if has else None for t, has in zip(self.states["time"].tolist(), timed, strict=True)
+        ]
+        return [*map(Mastery, self.learners, self.skills, *figures, *counts_and_flags, times)]
+
+
+def standing(transaction: Transaction, learners: Sequence[str]) -> Standing:
+    """All skills of these learners, each learner's in the order of their names."""
+    names = [learner.encode() for learner in learners]
+    rows = [
+        (at, skill)
+        for at, own in enumerate(skill_names(transaction, names))
+        for skill in sorted(own)
+    ]
+    return Standing(
+        [learners[at] for at, _ in rows],
+        [skill for _, skill in rows],
+        load_skills(transaction, [(names[at], skill) for at, skill in rows]),
+    )
+
+
+def mastery(
+    transaction: Transaction, model: Model, learner: str, at: float | None = None
+) -> list[Mastery]:
+    """As of the learner's last answer, or projected to a later time."""
+    found = standing(transaction, [learner])
+    if at is not None:
+        state = Heads.load(transaction, [learner.encode()]).rows["model"].copy().view(LEARNER)
+        found = found.projected(model, state, at)
+    return found.rows(model)

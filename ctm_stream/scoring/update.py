@@ -1,0 +1,74 @@
+"""Runs the filter over answers that are in order, between the store's records."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.model.filter.forward import Filtered, advance
+from ctm_stream.model.filter.layout import Layout, lay_out
+from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.responses import Responses, text_key
+from ctm_stream.numerics.arrays import Records
+from ctm_stream.state import hash_pages, keys
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction, to_array, to_values
+
+
+class Update(NamedTuple):
+    responses: Responses
+    layout: Layout
+    outcome: Filtered
+
+
+def skill_names(transaction: Transaction, learners: Sequence[bytes]) -> list[list[str]]:
+    """Each learner's skills, in the order in which they met them."""
+    return transaction.load([*map(keys.skill_names, learners)], list[str], list)
+
+
+def load_skills(transaction: Transaction, pairs: Sequence[tuple[bytes, str]]) -> Records:
+    """The state of each learner and skill."""
+    values = transaction.get_many(
+        [keys.skill(text_key(skill), learner) for learner, skill in pairs]
+    )
+    return to_array(values, SKILL)
+
+
+def update(transaction: Transaction, model: Model, heads: Heads, responses: Responses) -> Update:
+    """`responses.learner` indexes `heads`, which are changed in place and not saved."""
+    layout = lay_out(model, responses)
+    names, count = heads.names, len(heads.names)
+    prefixes = [keys.skill(text_key(skill)) for skill in layout.skills]
+    skill_keys = keys.joined(prefixes, layout.slot_skill, names, layout.slot_learner)
+    stored = transaction.get_many(skill_keys)
+
+    owner = layout.memory_learner
+    hash_pages.make_room(
+        transaction,
+        hash_pages.ITEMS,
+        heads,
+        heads.rows["items"] + np.bincount(owner, minlength=count),
+    )
+    items = hash_pages.Slots(transaction, hash_pages.ITEMS, heads, owner, layout.memory_key)
+
+    learners = heads.rows["model"].copy()
+    skills, memories = to_array(stored, SKILL), items.payload.view(MEMORY).ravel()
+    outcome = advance(model, learners.view(LEARNER), skills, memories, layout.answers)
+
+    heads.rows["model"] = learners
+    heads.rows["items"] += np.bincount(owner[~items.found], minlength=count).astype(np.uint32)
+    items.save(memories)
+    transaction.put_many(skill_keys, to_values(skills))
+    if new := [slot for slot, value in enumerate(stored) if value is None]:
+        pairs = zip(layout.slot_learner[new].tolist(), layout.slot_skill[new].tolist(), strict=True)
+        _list_skills(transaction, [(names[slot], layout.skills[skill]) for slot, skill in pairs])
+    return Update(responses, layout, outcome)
+
+
+def _list_skills(transaction: Transaction, new: list[tuple[bytes, str]]) -> None:
+    learners = [*{learner: None for learner, _ in new}]
+    lists = dict(zip(learners, skill_names(transaction, learners), strict=True))
+    for learner, skill in new:
+        lists[learner].append(skill)
+    transaction.save(map(keys.skill_names, lists), lists.values())

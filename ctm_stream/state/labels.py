@@ -1,0 +1,59 @@
+"""The names behind the label keys in histories: each item with the skills it was scored on."""
+
+import msgspec
+import numpy as np
+import xxhash
+
+from ctm_stream.model.responses import Label, Responses
+from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.state import keys, lists
+from ctm_stream.state.transaction import Transaction
+
+_REMEMBERED = 100_000
+_decode = msgspec.json.Decoder(Label).decode
+
+
+def label_key(label: Label) -> int:
+    return xxhash.xxh3_64_intdigest(msgspec.json.encode(label))
+
+
+def register(
+    transaction: Transaction, labels: list[Label], label_keys: list[int], used: Ints
+) -> None:
+    """Puts those of the labels that `used` indexes in the store, if they are new."""
+    stored = transaction.labels
+    unsure = {label_keys[at]: labels[at] for at in used.tolist() if label_keys[at] not in stored}
+    if not unsure:
+        return
+    found = transaction.get_many([*map(keys.label, unsure)])
+    new = {
+        keys.label(key): msgspec.json.encode(label)
+        for (key, label), value in zip(unsure.items(), found, strict=True)
+        if value is None
+    }
+    if new:
+        transaction.put_many(new, new.values())
+        lists.extend(transaction, {keys.LABELS: [text.decode() for text in new.values()]})
+    if len(stored) > _REMEMBERED:
+        stored.clear()
+    stored.update(unsure)
+
+
+def decode_label(text: str | bytes) -> Label:
+    return _decode(text)
+
+
+def as_responses(transaction: Transaction, learner: str, answers: Records) -> Responses:
+    """One learner's stored answers, with their names back."""
+    label_keys, label = np.unique(answers["label"], return_inverse=True)
+    values = transaction.get_many([*map(keys.label, label_keys.tolist())])
+    return Responses(
+        learners=[learner],
+        labels=[_decode(value or b"") for value in values],
+        learner=np.zeros(len(answers), np.int64),
+        label=label,
+        score=answers["score"].astype(np.float64),
+        time=np.where(answers["timed"], answers["clock"], np.nan),
+        sitting=answers["sitting"].copy(),
+        attempt=answers["attempt"].copy(),
+    )

@@ -1,0 +1,109 @@
+"""A partition's records as one batch sees them: the store, under its own uncommitted writes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+
+from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.numerics.jit import compiled
+
+Read: TypeAlias = Callable[[Sequence[bytes]], list[bytes | None]]
+T = TypeVar("T")
+
+pack = msgspec.msgpack.Encoder().encode
+_decoder: Callable[[Any], msgspec.msgpack.Decoder[Any]] = cache(msgspec.msgpack.Decoder)
+
+
+def _nothing(keys: Sequence[bytes]) -> list[bytes | None]:
+    return [None] * len(keys)
+
+
+def over(
+    known: Mapping[bytes, bytes | None], read: Read, keys: Sequence[bytes]
+) -> list[bytes | None]:
+    """Reads only the keys that are not known."""
+    if not known or known.keys().isdisjoint(keys):
+        return read(keys) if keys else []
+    unknown = [key for key in keys if key not in known]
+    stored = iter(read(unknown) if unknown else ())
+    return [known[key] if key in known else next(stored) for key in keys]
+
+
+class Transaction:
+    """With no store to read, it is a whole partition in memory."""
+
+    def __init__(self, read: Read = _nothing, labels: set[int] | None = None) -> None:
+        self._read = self._read_store = read
+        self.writes: dict[bytes, bytes | None] = {}
+        self.labels = set() if labels is None else labels
+        """Keys of labels known to be stored. They hold for later transactions if this commits."""
+
+    def of(self, learner: bytes) -> "Transaction":
+        """The transaction of the learner's partition."""
+        return self
+
+    def marks(self, learners: Sequence[bytes]) -> list[bytes]:
+        """What to add to a key that is no learner's, to find it in each one's partition."""
+        return [b""] * len(learners)
+
+    def parts(
+        self, learners: Sequence[bytes], whose: Ints
+    ) -> list[tuple["Transaction", list[int] | slice]]:
+        """Each partition's transaction, with the places in `whose` that index its learners."""
+        return [(self, slice(None))]
+
+    def read_ahead(self, likely: Sequence[bytes]) -> None:
+        """Reads these now, in one round trip, for later calls to find."""
+        found = dict(zip(likely, self._read_store(likely), strict=True))
+        self._read = partial(over, found, self._read_store)
+
+    def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        return over(self.writes, self._read, keys)
+
+    def get(self, key: bytes) -> bytes | None:
+        return self.get_many([key])[0]
+
+    def put_many(self, keys: Iterable[bytes], values: Iterable[bytes | None]) -> None:
+        self.writes.update(zip(keys, values, strict=True))
+
+    def put(self, key: bytes, value: bytes | None) -> None:
+        self.put_many([key], [value])
+
+    def delete(self, keys: Iterable[bytes]) -> None:
+        gone = dict.fromkeys(keys)
+        self.put_many(gone, gone.values())
+
+    def load(self, keys: Sequence[bytes], kind: type[T], empty: Callable[[], T]) -> list[T]:
+        """MessagePack records, with `empty()` for each absent one."""
+        decode = _decoder(kind).decode
+        return [empty() if value is None else decode(value) for value in self.get_many(keys)]
+
+    def save(self, keys: Iterable[bytes], values: Iterable[object]) -> None:
+        self.put_many(keys, map(pack, values))
+
+
+def to_array(values: Sequence[bytes | None], dtype: np.dtype[Any]) -> Records:
+    """Fixed-size records as a writable array. Absent records and missing tails are zeros."""
+    return np.array([value or b"" for value in values], f"S{dtype.itemsize}").view(dtype)
+
+
+@compiled(brief=True)
+def _extents(words: Ints) -> tuple[Ints, Ints]:
+    starts = np.arange(len(words)) * 4 * words.shape[1]
+    stops = np.empty_like(starts)
+    for row in range(len(words)):
+        used = words.shape[1]
+        while used and words[row, used - 1] == 0:
+            used -= 1
+        stops[row] = starts[row] + 4 * used
+    return starts, stops
+
+
+def to_values(records: Records) -> list[bytes]:
+    """The inverse of `to_array`, without trailing zeros. Sizes are multiples of four bytes."""
+    starts, stops = _extents(records.view(np.uint32).reshape(-1, records.dtype.itemsize // 4))
+    whole = records.view(np.uint8).tobytes()
+    return [whole[start:stop] for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]

@@ -1,0 +1,1 @@
+"""The scorer: reads the log, scores, commits and publishes."""

@@ -1,0 +1,254 @@
+"""The commit protocol of each partition. docs/guarantees.md says what each crash leads to.
+
+1. Claim: write a random owner token, and publish what an earlier owner left in the outbox.
+2. Commit a batch's state, outbox and next offset together, if token and offset are unchanged.
+3. Publish, await every acknowledgement, then clear the outbox.
+4. After any error, drop the claim and claim again.
+5. While idle, check the token and the offset, or a store that rolled back goes unseen.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import msgspec
+
+from ctm_stream.control import rescoring
+from ctm_stream.control.topic import Control
+from ctm_stream.errors import CtmError, StateError
+from ctm_stream.messages.ledger import split_key
+from ctm_stream.ports import (
+    REBUILDING,
+    Backend,
+    Commit,
+    Fence,
+    FencedError,
+    LogRecord,
+    Parcel,
+    Span,
+    Topic,
+    scan,
+)
+from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
+from ctm_stream.state.transaction import Transaction, over
+from ctm_stream.worker.decision import Decision, snapshot_number
+from ctm_stream.worker.intake import set_aside, take_in
+
+T = TypeVar("T")
+decode_outbox = msgspec.msgpack.Decoder(list[Parcel]).decode
+
+
+class OutdatedError(StateError):
+    """The store went back to a state from which the responses topic cannot bring it up to date."""
+
+    def __init__(self, partition: int, since: str) -> None:
+        super().__init__(
+            f"The store holds an old copy of partition {partition}, from before {since}. "
+            "Scoring from it would give wrong numbers. Run `ctm-stream rebuild`."
+        )
+
+
+class ShortLogError(StateError):
+    def __init__(self, partition: int) -> None:
+        super().__init__(
+            f"Partition {partition} of the responses topic ends before what has been scored, so "
+            "it was deleted or cut short, and new responses would be taken for old ones. Run "
+            "`ctm-stream backup`, then `ctm-stream restore` under a new CTM_PREFIX."
+        )
+
+
+class _Gap(NamedTuple):
+    offset: int
+    timestamp: int
+    key: None = None
+    value: None = None
+
+
+class _Turn:
+    """How far one call of `process` has come, for the next to wait on."""
+
+    def __init__(self) -> None:
+        self.decided, self.ended = asyncio.Event(), asyncio.Event()
+        self.failed = True
+
+
+async def _succeeded(turns: Iterable[_Turn]) -> None:
+    for turn in turns:
+        await turn.ended.wait()
+        if turn.failed:
+            raise FencedError
+
+
+@dataclass(eq=False)
+class Claim:
+    """What the owner of a partition knows of it. It is void after any error."""
+
+    partition: int
+    token: str = field(default_factory=partial(secrets.token_hex, 16))
+    offset: int = 0
+    published: int = 0
+    """Behind `offset` while the outbox is being published."""
+    decided: int = 0
+    """Ahead of `offset` while a batch is being committed, whose writes are `uncommitted`."""
+    uncommitted: Mapping[bytes, bytes | None] = field(default_factory=dict)
+    taken: int = 0
+    """Ahead of that while records wait for their turn."""
+    snapshot: int = FIRST_SNAPSHOT
+    labels: set[int] = field(default_factory=set)
+    turn: _Turn | None = None
+    since: float = field(default_factory=time.monotonic)
+
+    @property
+    def fence(self) -> Fence:
+        return Fence(self.partition, self.token, self.offset)
+
+
+Shares: TypeAlias = Mapping[Claim, Sequence[LogRecord]]
+
+
+class Owner:
+    def __init__(self, backend: Backend, control: Control, threads: Executor) -> None:
+        self._log, self._store = backend
+        self._control = control
+        self._threads = threads
+        self._loop = asyncio.get_running_loop()
+
+    async def claim(self, partition: int) -> Claim:
+        claim, installation = Claim(partition), self._control.installation.id
+        ledger = (await self._log.spans(Topic.SCORES)).get(partition)
+        unused = ledger is None or ledger.end == 0
+        position = await self._in_thread(
+            partial(self._store.claim, partition, claim.token, installation, create=unused)
+        )
+        claim.offset = claim.published = claim.decided = claim.taken = position.offset
+        if partition < self._control.installation.partitions:
+            await self._check_continuity(claim, (await self._log.spans(Topic.RESPONSES))[partition])
+        claim.snapshot = await self._in_thread(lambda: snapshot_number(self._transaction(claim)))
+        if position.outbox:
+            await self._publish([claim], decode_outbox(position.outbox))
+        return claim
+
+    async def _check_continuity(self, claim: Claim, responses: Span) -> None:
+        partition = claim.partition
+        if claim.offset > responses.end:
+            raise ShortLogError(partition)
+        stored = await self._in_thread(lambda: rescoring.stored(self._transaction(claim)))
+        if stored < rescoring.wanted(self._control, partition):
+            await self._give_up(claim, "its history was scored again")
+        if expired := range(claim.offset, responses.start):
+            async with aclosing(scan(self._log, Topic.SCORES, {partition: 0})) as batches:
+                async for _, records in batches:
+                    if any(r.key and split_key(r.key)[0] in expired for r in records):
+                        await self._give_up(claim, "responses that have since expired")
+
+    async def _give_up(self, claim: Claim, since: str) -> None:
+        """Marks the partition as lost, so that gateways stop serving it too."""
+        lost = Commit(REBUILDING, {}, None, {})
+        await self._in_thread(partial(self._store.commit_many, {claim.fence: lost}))
+        raise OutdatedError(claim.partition, since)
+
+    async def process(self, shares: Shares) -> list[Decision]:
+        """Scores, commits and publishes the next records of some partitions, together.
+
+        It may be called again before it ends. A partition that comes alone is then scored while
+        its last batch is being committed.
+        """
+        earlier, turn = {claim.turn for claim in shares if claim.turn}, _Turn()
+        for claim in shares:
+            claim.turn = turn
+        try:
+            for each in earlier:
+                await (each.decided if len(shares) == 1 else each.ended).wait()
+            gaps = await self._gaps(shares)
+            try:
+                decisions = await self._in_thread(partial(self._decide, shares, gaps))
+            except CtmError:
+                raise
+            except Exception:
+                await _succeeded(earlier)
+                for claim in shares:  # A store that moved in mid-batch gave records that misfit.
+                    await self.check(claim)
+                raise
+            await _succeeded(earlier)
+            for claim, decision in decisions.items():
+                claim.decided, claim.snapshot = shares[claim][-1].offset + 1, decision.snapshot
+                claim.uncommitted = decision.transaction.writes
+            turn.decided.set()
+            await self._settle(decisions)
+            turn.failed = False
+            return [*decisions.values()]
+        finally:
+            turn.decided.set()
+            turn.ended.set()
+
+    async def _gaps(self, shares: Shares) -> dict[Claim, range]:
+        """The offsets that expired before these records."""
+        gaps = {}
+        for claim, records in shares.items():
+            if claim.decided < records[0].offset:
+                span = (await self._log.spans(Topic.RESPONSES)).get(claim.partition)
+                gaps[claim] = range(claim.decided, span.start if span else 0)
+        return gaps
+
+    async def _settle(self, decisions: Mapping[Claim, Decision]) -> None:
+        commits = {c.fence: decision.commit(c.decided) for c, decision in decisions.items()}
+        await self._in_thread(partial(self._store.commit_many, commits))
+        for claim in decisions:
+            claim.offset, claim.uncommitted = claim.decided, {}
+        if sending := [claim for claim, decision in decisions.items() if decision.parcels]:
+            parcels = [parcel for claim in sending for parcel in decisions[claim].parcels.values()]
+            await self._publish(sending, parcels)
+        for claim in decisions:
+            claim.published = claim.offset
+
+    async def check(self, claim: Claim) -> None:
+        """For a partition that is not being committed."""
+        position = await self._in_thread(partial(self._store.position, claim.partition))
+        if position is None or (position.owner, position.offset) != (claim.token, claim.offset):
+            raise FencedError
+        if position.outbox:
+            await self._publish([claim], decode_outbox(position.outbox))
+
+    def _decide(self, shares: Shares, gaps: Mapping[Claim, range]) -> dict[Claim, Decision]:
+        control = self._control
+        decisions = {
+            claim: Decision(
+                self._transaction(claim), claim.partition, self._scoring, claim.snapshot
+            )
+            for claim in shares
+        }
+        for claim, gap in gaps.items():
+            if gap:
+                reason = f"Offsets {gap[0]} to {gap[-1]} expired before they were scored"
+                set_aside(decisions[claim], _Gap(gap[0], shares[claim][0].timestamp), reason)
+        take_in(
+            {decisions[claim]: records for claim, records in shares.items()},
+            control.installation.partitions,
+            lambda marker: self._in_loop(control.is_genuine(marker)),
+            control.installation.id,
+            self._store.read_many,
+        )
+        return decisions
+
+    async def _publish(self, claims: list[Claim], parcels: list[Parcel]) -> None:
+        await self._log.append(parcels)
+        await self._in_thread(partial(self._store.clear_outboxes, [c.fence for c in claims]))
+
+    def _transaction(self, claim: Claim) -> Transaction:
+        read = partial(self._store.read, claim.partition)
+        return Transaction(partial(over, claim.uncommitted, read), claim.labels)
+
+    def _scoring(self, number: int) -> Scoring:
+        return self._control.compiled(number) or self._in_loop(self._control.scoring(number))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await self._loop.run_in_executor(self._threads, work)
+
+    def _in_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()

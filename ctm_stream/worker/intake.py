@@ -1,0 +1,161 @@
+"""Sorts a partition's raw records: to be scored, obeyed, forwarded or set aside."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+
+from ctm_stream.errors import InputError
+from ctm_stream.messages.incoming import (
+    Incoming,
+    Instruction,
+    Marker,
+    Response,
+    decode_all,
+    decode_incoming,
+    encode,
+)
+from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_TEXT
+from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter
+from ctm_stream.partitioning import partition_of, partitions_of
+from ctm_stream.ports import LogRecord, Topic
+from ctm_stream.state.joint import ReadMany
+from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.forwarding import is_new, stamp, unwrap
+from ctm_stream.worker.runs import Run, score
+
+
+def take_in(
+    shares: Mapping[Decision, Sequence[LogRecord]],
+    partitions: int,
+    is_genuine: Callable[[Marker], bool],
+    installation: str = "",
+    read: ReadMany | None = None,
+) -> None:
+    """Takes each partition's records. They advance side by side, so as to share their steps."""
+    sorting = [_sort(*share, partitions, is_genuine, installation) for share in shares.items()]
+    for runs in zip_longest(*sorting):
+        by_snapshot: dict[int, list[Run]] = {}
+        for run in runs:
+            if run and run.sent:
+                by_snapshot.setdefault(run.decision.snapshot, []).append(run)
+        for alike in by_snapshot.values():
+            score(alike, read)
+
+
+def _sort(
+    decision: Decision,
+    records: Sequence[LogRecord],
+    partitions: int,
+    is_genuine: Callable[[Marker], bool],
+    installation: str,
+) -> Iterator[Run]:
+    """The runs between instructions. Each must be scored before the next is asked for."""
+    run: list[Response] = []
+    sources: list[LogRecord] = []
+    message: Incoming | InputError | None
+    for record, message in zip(records, decode_all([r.value for r in records]), strict=True):
+        if type(message) is InputError:
+            message = _if_forwarded(decision, record, installation, message)
+        if isinstance(message, Response):
+            run.append(message)
+            sources.append(record)
+        elif message is None:
+            decision.outcomes["duplicate"] += 1
+        elif isinstance(message, InputError):
+            set_aside(decision, record, str(message))
+        elif isinstance(message, Marker) and not is_genuine(message):
+            set_aside(decision, record, "The marker names no snapshot of this installation")
+        else:
+            yield _own(decision, run, sources, partitions, installation)
+            run, sources = [], []
+            if isinstance(message, Marker):
+                decision.use_snapshot(message.snapshot)
+            else:
+                _instruct(decision, message, record, partitions, installation)
+    yield _own(decision, run, sources, partitions, installation)
+
+
+def _if_forwarded(
+    decision: Decision, record: LogRecord, installation: str, refusal: InputError
+) -> Incoming | InputError | None:
+    """The message within a forwarded record, None if it has come before, or the refusal."""
+    forwarded = unwrap(record.value, installation) or refusal
+    if isinstance(forwarded, InputError):
+        return forwarded
+    return (
+        decode_incoming(bytes(forwarded.message))
+        if is_new(decision.transaction, forwarded)
+        else None
+    )
+
+
+def _instruct(
+    decision: Decision, order: Instruction, record: LogRecord, partitions: int, installation: str
+) -> None:
+    here = decision.partition
+    if order.learner is not None:
+        targets = [partition_of(order.learner, partitions)]
+    elif record.key == b"" and here < partitions:
+        targets = [here]  # The empty key says that every partition has its own copy.
+    else:
+        targets = [*range(partitions)]
+    for target in targets:
+        if target == here:
+            decision.obey(order, record.offset, record.timestamp / 1000)
+        else:
+            _forward(decision, order, record, target, installation)
+
+
+def name_untimed(run: Sequence[Response], sources: Sequence[LogRecord], partition: int) -> None:
+    """One with neither id nor time always counts, but only once, however often it is passed on."""
+    for response, record in zip(run, sources, strict=True):
+        if response.id is None and response.time is None:
+            response.id = f"{partition}@{record.offset}@{record.timestamp}"
+
+
+def _own(
+    decision: Decision,
+    run: list[Response],
+    sources: list[LogRecord],
+    partitions: int,
+    installation: str,
+) -> Run:
+    """The responses of this partition's learners. The rest are forwarded."""
+    here = decision.partition
+    name_untimed(run, sources, here)
+    targets = partitions_of([response.learner.encode() for response in run], partitions)
+    if targets.count(here) < len(targets):
+        for response, record, target in zip(run, sources, targets, strict=True):
+            if target != here:
+                _forward(decision, response, record, target, installation)
+        rows = [row for row, target in enumerate(targets) if target == here]
+        run, sources = [run[row] for row in rows], [sources[row] for row in rows]
+    return Run(decision, run, [r.offset for r in sources], [r.timestamp / 1000 for r in sources])
+
+
+def _forward(
+    decision: Decision,
+    message: Response | Instruction,
+    source: LogRecord,
+    to: int,
+    installation: str,
+) -> None:
+    body = stamp(message, installation, decision.partition, source.offset)
+    decision.parcel(Topic.RESPONSES, to).add((message.learner or "").encode(), body)
+    decision.outcomes["forwarded"] += 1
+
+
+def set_aside(decision: Decision, record: LogRecord, reason: str) -> None:
+    body = record.value or b""
+    letter = DeadLetter(
+        format=MESSAGE_FORMAT,
+        reason=reason,
+        partition=decision.partition,
+        offset=record.offset,
+        received=record.timestamp / 1000,
+        key=record.key[: 4 * MAX_TEXT].decode(errors="replace") if record.key else None,
+        body=body[:MAX_MESSAGE_BYTES].decode(errors="backslashreplace"),
+        truncated=len(body) > MAX_MESSAGE_BYTES,
+    )
+    key = b"%d:%d" % (decision.partition, record.offset)
+    decision.parcel(Topic.DEAD_LETTERS, 0).add(key, encode(letter))
+    decision.outcomes["dead_letter"] += 1

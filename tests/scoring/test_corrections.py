@@ -1,0 +1,110 @@
+import pytest
+from msgspec.structs import replace
+
+from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.ports import Topic
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.state import keys, lists
+from ctm_stream.state.transaction import Transaction
+from tests.support.data import BANK, lesson
+from tests.support.partition import NOW, SCORING, Partition, after
+
+WHO = "learner-1"
+ROWS = [row | {"id": f"r{n}", "ctm_statement": True} for n, row in enumerate(lesson(1, 200))]
+VOID = {"ctm": "void", "learner": WHO, "id": "r40"}
+REGRADE = VOID | {"ctm": "regrade", "score": 1 - ROWS[40]["score"]}
+
+
+@pytest.mark.parametrize("place", [0, 41, 200])
+def test_a_regrade_gives_what_the_right_score_would_have(place):
+    right = after([*ROWS[:40], ROWS[40] | {"score": REGRADE["score"]}, *ROWS[41:]])
+    regraded = after([*ROWS[:place], REGRADE, *ROWS[place:], ROWS[40]])
+    assert regraded.posteriors(WHO) == right.posteriors(WHO) != after(ROWS).posteriors(WHO)
+
+
+@pytest.mark.parametrize("place", [0, 41, 200])
+@pytest.mark.parametrize("void", [VOID, {"ctm": "void", "id": "r40"}])
+def test_a_void_is_for_good(void, place):
+    voided = after([*ROWS[:place], void, *ROWS[place:], REGRADE, ROWS[40]])
+    assert voided.posteriors(WHO) == after(ROWS[:40] + ROWS[41:]).posteriors(WHO)
+
+
+def test_voiding_a_skills_only_answer_removes_the_skill():
+    assert after([ROWS[40], VOID]).mastery(WHO) == {}
+
+
+def test_a_replay_tells_no_event_again():
+    partition = after(ROWS)
+    told = partition.published(Topic.EVENTS)
+    partition.take([REGRADE | {"score": ROWS[40]["score"]}])
+    assert partition.published(Topic.EVENTS) == told != []
+
+
+def test_erasure_leaves_no_trace_and_tombstones_the_ledger():
+    late = ROWS[190] | {"id": "late", "cohort": "A"}
+    enrol = {"ctm": "enrol", "learner": WHO, "cohort": "B", "name": "A Name"}
+    other = ROWS[0] | {"learner": "other", "id": "own", "cohort": "A"}
+    partition = after([*ROWS, REGRADE, late, enrol, other])
+    assert keys.checkpoint(WHO.encode()) in partition.state
+    kept, written = partition.posteriors("other"), len(partition.topics[Topic.SCORES])
+
+    partition.take([{"ctm": "erase", "learner": WHO}, *ROWS])
+    stored = b"".join([*partition.state, *partition.state.values()])
+    assert WHO.encode() not in stored
+    assert b"A Name" not in stored
+    assert partition.posteriors("other") == kept
+    *own, _ = partition.topics[Topic.SCORES][:written]
+    erasure, *tombstones = partition.topics[Topic.SCORES][written:]
+    assert [(r.key, r.value) for r in tombstones] == [(r.key, None) for r in own]
+    assert WHO.encode() not in erasure.key + erasure.value
+
+
+def test_an_erased_learner_can_start_again():
+    fresh = ROWS[0] | {"time": NOW + 5}
+    partition = after([*ROWS, {"ctm": "erase", "learner": WHO}, fresh, ROWS[1]])
+    assert partition.posteriors(WHO) == after([fresh]).posteriors(WHO)
+
+
+def test_cohorts_list_their_members_once():
+    rows = [ROWS[0] | {"learner": f"n{n % 300}", "cohort": "A", "id": str(n)} for n in range(600)]
+    partition = after(
+        [*rows, {"ctm": "enrol", "learner": "n1", "cohort": "A", "member": False}], 70
+    )
+    transaction = Transaction(partition.read)
+    members = lists.read(transaction, keys.members("A"), 0, 1000)
+    assert members == [None if n == 1 else f"n{n}" for n in range(300)]
+    assert lists.read(transaction, keys.members("A"), 127, 2) == ["n127", "n128"]
+    assert lists.read(transaction, keys.COHORTS, 0, 10) == ["A"]
+
+
+def marker(number):
+    return {"ctm": "marker", "snapshot": number, "digest": "d"}
+
+
+def test_markers_switch_snapshots_in_place_and_never_back():
+    catalogue = {ROWS[1]["item"]: Listing(("listed",))}
+    newer = Scoring(Snapshot(replace(BANK, version=9), catalogue=catalogue), 2)
+    partition = Partition(SCORING, newer)
+    partition.take([ROWS[0], marker(2), ROWS[1], marker(1), marker(3), ROWS[2]])
+    scores = partition.published()
+    assert [(s["snapshot"], s["bank_version"]) for s in scores] == [(1, 1), (2, 9), (2, 9)]
+    assert scores[1]["skills"][0]["skill"] == "listed"
+    assert [letter["offset"] for letter in partition.published(Topic.DEAD_LETTERS)] == [4]
+
+
+def test_a_new_bank_alone_changes_no_state_and_causes_no_event():
+    easier = tuple(replace(item, beta=item.beta / 2) for item in BANK.items)
+    partition = Partition(SCORING, Scoring(Snapshot(replace(BANK, version=2, items=easier)), 2))
+    partition.take(ROWS)
+    before = partition.posteriors(WHO)
+    assert not partition.take([marker(2)]).parcels
+    assert partition.posteriors(WHO) == before
+
+
+def test_events_of_old_or_flagged_responses_are_backfill():
+    def flags(rows):
+        return {event["backfill"] for event in after(rows).published(Topic.EVENTS)}
+
+    untimed = lesson(1, 200, timed=False)
+    assert flags(ROWS) == flags([row | {"backfill": True} for row in untimed]) == {True}
+    assert flags(untimed) == flags([row | {"time": NOW} for row in ROWS]) == {False}
