@@ -12,8 +12,12 @@ from numpy.typing import ArrayLike
 
 from ctm_stream.calibration.coordinates import bounds, free_columns
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
+from ctm_stream.model.curve import BY_LOCATION, BY_LOG_SLOPE, RIGHT, WRONG, trace_shape
 from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
+
+BY_LOWER, BY_UPPER = 4, 5
+"""The rows that `trace` adds to those of `trace_shape`."""
 
 _TINY = 1e-100
 _RIDGE = 1e-9
@@ -83,41 +87,19 @@ def sigmoid(x: float) -> float:
 @compiled(reorders=True)
 def trace(u: Floats, nodes: Floats, logistic: bool, out: Floats) -> None:
     """Fill the six rows of `out` with P, 1 − P and P's derivative by each coordinate."""
-    alpha = math.exp(u[0])
-    beta = u[1] if logistic else sigmoid(u[1])
-    share, upper, slip = sigmoid(u[2]), sigmoid(u[3]), sigmoid(-u[3])
-    lower, rise = share * upper, sigmoid(-u[2]) * upper
-    count = len(nodes)
-    first, last = alpha * (beta - nodes[0]), alpha * (beta - nodes[count - 1])
-    if count > 1 and max(abs(first), abs(last)) < 300:
-        # Equally spaced nodes make exp(−α(θ − β)) a geometric series.
-        term, ratio = math.exp(first), math.exp((last - first) / (count - 1))
-        for k in range(count):
-            out[0, k] = term
-            term *= ratio
-    else:
-        for k in range(count):
-            out[0, k] = math.exp(min(alpha * (beta - nodes[k]), 600.0))
-    # The logistic function s, its complement and its slope, at θ = 0 and θ = 1.
-    s0 = c1 = w0 = w1 = 0.0
-    shift = -alpha
-    if not logistic:
-        s0, c1 = sigmoid(-alpha * beta), sigmoid(-alpha * (1 - beta))
-        w0, w1 = s0 * (1 - s0), c1 * (1 - c1)
-        shift *= beta * (1 - beta)
-    scale = 1 / (1 - c1 - s0)
-    z0, z1 = -alpha * beta * w0, alpha * (1 - beta) * w1
-    for k in range(count):
-        s = 1 / (1 + out[0, k])
-        c = out[0, k] * s
-        t, rest = max(s - s0, 0.0) * scale, max(c - c1, 0.0) * scale
-        p = lower + rise * t
-        out[0, k] = p + _TINY
-        out[1, k] = slip + rise * rest + _TINY
-        out[2, k] = rise * scale * (s * c * alpha * (nodes[k] - beta) - rest * z0 - t * z1)
-        out[3, k] = rise * scale * shift * (s * c - rest * w0 - t * w1)
-        out[4, k] = rise * share * rest
-        out[5, k] = p * slip
+    location = u[1] if logistic else sigmoid(u[1])
+    trace_shape(math.exp(u[0]), location, nodes, logistic, out)
+    guess, upper, slip = sigmoid(u[2]), sigmoid(u[3]), sigmoid(-u[3])
+    lower, rise = guess * upper, sigmoid(-u[2]) * upper
+    by_coordinate = rise if logistic else rise * location * (1 - location)
+    for k in range(len(nodes)):
+        p, rest = lower + rise * out[RIGHT, k], out[WRONG, k]
+        out[RIGHT, k] = p + _TINY
+        out[WRONG, k] = slip + rise * rest + _TINY
+        out[BY_LOG_SLOPE, k] *= rise
+        out[BY_LOCATION, k] *= by_coordinate
+        out[BY_LOWER, k] = rise * guess * rest
+        out[BY_UPPER, k] = p * slip
 
 
 @compiled(reorders=True)
@@ -157,8 +139,9 @@ def _accumulate(
     """Add the counts' score to `gradient`; set `information` to theirs and the prior's."""
     g0 = g1 = g2 = g3 = h00 = h01 = h02 = h03 = h11 = h12 = h13 = h22 = h23 = h33 = 0.0
     for k in range(len(total)):
-        p, q = curve[0, k], curve[1, k]
-        d0, d1, d2, d3 = curve[2, k], curve[3, k], curve[4, k], curve[5, k]
+        p, q = curve[RIGHT, k], curve[WRONG, k]
+        d0, d1 = curve[BY_LOG_SLOPE, k], curve[BY_LOCATION, k]
+        d2, d3 = curve[BY_LOWER, k], curve[BY_UPPER, k]
         inverse = 1 / (p * q)
         score = (right[k] * q - max(total[k] - right[k], 0.0) * p) * inverse
         w = total[k] * inverse
@@ -199,23 +182,24 @@ def derivatives(
 
 @compiled(reorders=True)
 def invert(information: Floats, free: Bools, damping: float, out: Floats) -> None:
-    """Invert the free part of a 4 × 4 information matrix by sweeping; the rest of `out` is 0."""
-    for a in range(4):
-        for b in range(4):
+    """Invert the free part of an information matrix by sweeping; the rest of `out` is 0."""
+    size = len(free)
+    for a in range(size):
+        for b in range(size):
             out[a, b] = information[a, b] if free[a] and free[b] else 0.0
         if free[a]:
             out[a, a] = out[a, a] * (1 + _RIDGE) + _RIDGE + damping
-    for c in range(4):
+    for c in range(size):
         if free[c]:
             pivot = 1 / out[c, c]
             out[c, c] = 1.0
-            for b in range(4):
+            for b in range(size):
                 out[c, b] *= pivot
-            for a in range(4):
+            for a in range(size):
                 if a != c:
                     factor = out[a, c]
                     out[a, c] = 0.0
-                    for b in range(4):
+                    for b in range(size):
                         out[a, b] -= factor * out[c, b]
 
 
@@ -233,8 +217,8 @@ def _improves(old: Floats, new: Floats, right: Floats, total: Floats, prior_gain
         return True
     gain = prior_gain
     for k in range(len(total)):
-        gain += right[k] * math.log(new[0, k] / old[0, k])
-        gain += (total[k] - right[k]) * math.log(new[1, k] / old[1, k])
+        gain += right[k] * math.log(new[RIGHT, k] / old[RIGHT, k])
+        gain += (total[k] - right[k]) * math.log(new[WRONG, k] / old[WRONG, k])
     return gain >= 0
 
 

@@ -1,85 +1,139 @@
-"""The four-parameter Cognitive Trait Model curve, on mastery θ in [0, 1]."""
+"""The item curve. Scoring, calibration and analysis all evaluate it here.
+
+An item's chance of success is P = γ + (δ − γ) T, where T rises from 0 to 1. For a CTM item, T is
+the logistic curve s(θ) = σ(α(θ − β)), cut to mastery θ in [0, 1] and stretched to fill it. That is
+the paper's equation 11, written here in a form that neither overflows nor cancels:
+
+    T = U / (U + D·E),   U = 1 − exp(−αθ),   D = 1 − exp(−α(1 − θ)),   E = exp(−αθ) s(1) / s(0)
+
+A logistic item (a, b, c, d) is the same with nothing cut: U = D = 1 and E = exp(−a(x − b)).
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ctm_stream.numerics.arrays import Floats
-from ctm_stream.numerics.jit import compiled
+from ctm_stream.numerics.jit import compiled, inlined
+
+RIGHT, WRONG, BY_LOG_SLOPE, BY_LOCATION = range(4)
+"""The rows that `trace_shape` fills."""
+
+_LARGEST_EXPONENT = 700.0
 
 
-@compiled()
+class _Shape(NamedTuple):
+    """What T needs of an item, whatever the point."""
+
+    slope: float
+    location: float
+    log_odds: float
+    """log E at 0."""
+    cut_below: float
+    """s(0), which is 0 for a logistic item."""
+    cut_above: float
+    """1 − s(1), likewise."""
+    span: float
+    """s(1) − s(0)."""
+    ramp: float
+    """U at θ = 1."""
+
+
+@inlined
 def _log_sigmoid(x: float) -> float:
     return min(x, 0.0) - math.log1p(math.exp(-abs(x)))
 
 
-@compiled()
-def truncated_logistic(theta: float, alpha: float, beta: float) -> float:
-    """T(θ), which rises from 0 at θ = 0 to 1 at θ = 1.
-
-    The paper's equation 11, rearranged so that it neither overflows nor cancels:
-
-        T = (1 − exp(−αθ)) / (1 − exp(−α)) · σ(α(θ − β)) / σ(α(1 − β))
-    """
-    ramp = math.expm1(-alpha * theta) / math.expm1(-alpha)
-    return ramp * math.exp(_log_sigmoid(alpha * (theta - beta)) - _log_sigmoid(alpha * (1 - beta)))
-
-
-@compiled()
-def _curves(parameters: Floats, theta: Floats) -> Floats:
-    out = np.empty((len(parameters), len(theta)))
-    for i in range(len(parameters)):
-        alpha, beta, gamma, delta = parameters[i]
-        for k in range(len(theta)):
-            out[i, k] = gamma + (delta - gamma) * truncated_logistic(theta[k], alpha, beta)
-    return out
+@inlined
+def _shape(slope: float, location: float, logistic: bool) -> _Shape:
+    if logistic:
+        return _Shape(slope, location, slope * location, 0.0, 0.0, 1.0, 1.0)
+    at_0, at_1 = -slope * location, slope * (1 - location)
+    log_0, log_1, ramp = _log_sigmoid(at_0), _log_sigmoid(at_1), -math.expm1(-slope)
+    span = ramp * math.exp(log_1 + log_0 - at_0)
+    cuts = math.exp(log_0), math.exp(log_1 - at_1)
+    return _Shape(slope, location, log_1 - log_0, cuts[0], cuts[1], span, ramp)
 
 
-def curves(parameters: ArrayLike, theta: ArrayLike) -> Floats:
-    """P(θ) = γ + (δ − γ) T(θ; α, β). Rows of (α, β, γ, δ) and K points give (items, K)."""
-    return _curves(
-        np.ascontiguousarray(parameters, np.float64).reshape(-1, 4),
-        np.ascontiguousarray(theta, np.float64).reshape(-1),
-    )
+@inlined
+def _odds(shape: _Shape, x: float) -> float:
+    """E."""
+    exponent = shape.log_odds - shape.slope * x
+    return math.exp(min(max(exponent, -_LARGEST_EXPONENT), _LARGEST_EXPONENT))
 
 
-def midpoints(cells: int) -> Floats:
-    """The centres of equal cells on [0, 1]."""
-    return (np.arange(cells) + 0.5) / cells
+@inlined
+def _shares(up: float, down: float, odds: float) -> tuple[float, float, float]:
+    """T, 1 − T, and E / (U + D·E)², which is a factor of their derivatives."""
+    scale = 1 / (up + down * odds)
+    return up * scale, down * (odds * scale), (odds * scale) * scale
 
 
 @compiled()
 def curve_at(item: Floats, x: float, logistic: bool) -> tuple[float, float, float, float]:
-    """P, 1 − P, P′ and P″ at x, each without cancellation.
+    """P, 1 − P, P′ and P″ at x.
 
     `item` is (α, β, γ, δ) and x is mastery or, if `logistic`, (a, b, c, d) and any real ability.
     """
-    slope, location, lower, upper = item[0], item[1], item[2], item[3]
-    z = slope * (x - location)
-    if logistic:
-        small = math.exp(-abs(z))
-        share, rest = (1.0, small) if z >= 0 else (small, 1.0)
-        share, rest = share / (1 + small), rest / (1 + small)
-        rate, turn = slope * share * rest, rest - share
-    else:
-        up = _log_sigmoid(z)
-        below = math.exp(up - _log_sigmoid(slope * (1 - location)))
-        above = math.exp(up - z - _log_sigmoid(slope * location))
-        whole = math.expm1(-slope)
-        share = math.expm1(-slope * x) / whole * below
-        rest = math.expm1(-slope * (1 - x)) / whole * above
-        rate, turn = -slope / whole * below * above, -math.tanh(z / 2)
+    return _curve_at(_shape(item[0], item[1], logistic), item[2], item[3], x, logistic)
+
+
+@inlined
+def _curve_at(
+    shape: _Shape, lower: float, upper: float, x: float, logistic: bool
+) -> tuple[float, float, float, float]:
+    up = 1.0 if logistic else -math.expm1(-shape.slope * x)
+    down = 1.0 if logistic else -math.expm1(-shape.slope * (1 - x))
+    share, rest, factor = _shares(up, down, _odds(shape, x))
     rise = upper - lower
-    return lower + rise * share, 1 - upper + rise * rest, rise * rate, rise * rate * slope * turn
+    rate = rise * shape.slope * shape.ramp * factor
+    turn = -math.tanh(shape.slope * (x - shape.location) / 2)
+    return lower + rise * share, 1 - upper + rise * rest, rate, rate * shape.slope * turn
+
+
+@compiled(allocates=False)
+def trace_shape(slope: float, location: float, nodes: Floats, logistic: bool, out: Floats) -> None:
+    """Fill four rows of `out` with T, 1 − T, ∂T/∂(log α) and ∂T/∂β, at equally spaced nodes.
+
+    Calibration spends much of its time here. Equal spacing makes U, D and E geometric series, so
+    a node costs no exponential.
+    """
+    shape, last = _shape(slope, location, logistic), len(nodes) - 1
+    spacing = (nodes[last] - nodes[0]) / max(last, 1)
+    ratio, gain = math.exp(-slope * spacing), -math.expm1(-slope * spacing)
+    ups, downs, odds = out[RIGHT], out[WRONG], out[BY_LOCATION]
+    up = 1.0 if logistic else -math.expm1(-slope * nodes[0])
+    down = 1.0 if logistic else -math.expm1(-slope * (1 - nodes[last]))
+    term = _odds(shape, nodes[0])
+    for k in range(last + 1):
+        ups[k], downs[last - k], odds[k] = up, down, term
+        up, down, term = up * ratio + gain, down * ratio + gain, term * ratio
+    if abs(shape.log_odds - slope * nodes[0]) + slope * spacing * last > _LARGEST_EXPONENT:
+        for k in range(last + 1):  # The series would leave the range of a float.
+            odds[k] = _odds(shape, nodes[k])
+
+    pivot = location * (1 - shape.cut_below) + (1 - location) * shape.cut_above
+    cut = 0.0 if logistic else 1.0
+    for k in range(last + 1):
+        x, up, down = nodes[k], ups[k], downs[k]
+        share, rest, factor = _shares(up, down, odds[k])
+        ramps = x * (1 - up) * down - (1 - x) * (1 - down) * up
+        ups[k], downs[k] = share, rest
+        out[BY_LOG_SLOPE, k] = slope * (share * rest * (x - pivot) + cut * factor * ramps)
+        odds[k] = -slope * shape.span * share * rest
 
 
 @compiled()
 def _curve_table(items: Floats, points: Floats, logistic: bool) -> Floats:
     out = np.empty((4, len(items), points.shape[1]))
     for i in range(len(items)):
+        slope, location, lower, upper = items[i]
+        shape = _shape(slope, location, logistic)
         for k, x in enumerate(points[i if len(points) > 1 else 0]):
-            out[0, i, k], out[1, i, k], out[2, i, k], out[3, i, k] = curve_at(items[i], x, logistic)
+            found = _curve_at(shape, lower, upper, x, logistic)
+            out[0, i, k], out[1, i, k], out[2, i, k], out[3, i, k] = found
     return out
 
 
@@ -90,3 +144,13 @@ def curve_table(items: ArrayLike, points: ArrayLike, logistic: bool = False) -> 
     if at.ndim > 2 or len(at) not in (1, len(rows)):
         raise ValueError(f"Points of shape {at.shape} do not suit {len(rows)} items.")
     return _curve_table(rows, at, logistic)
+
+
+def curves(parameters: ArrayLike, theta: ArrayLike) -> Floats:
+    """(items, K): P alone, from rows of (α, β, γ, δ) and K values of mastery."""
+    return np.asarray(curve_table(parameters, np.ravel(theta))[RIGHT])
+
+
+def midpoints(cells: int) -> Floats:
+    """The centres of equal cells on [0, 1]."""
+    return (np.arange(cells) + 0.5) / cells

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctm_stream.model.bank import Bank, Item
-from ctm_stream.model.curve import curve_table, curves
+from ctm_stream.model.curve import curve_table, curves, midpoints, trace_shape
 from ctm_stream.model.logistic import from_logistic, to_logistic
 from ctm_stream.psychometrics import information
 from ctm_stream.psychometrics.simulate import simulate_bank
@@ -31,6 +31,18 @@ def test_the_curve_and_its_derivatives_are_the_papers(log_alpha, beta, theta):
     assert found[:3] == pytest.approx([float(x) for x in exact[:3]], rel=1e-9, abs=1e-300)
     assert found[3] == pytest.approx(float(exact[3]), rel=1e-9, abs=1e-20)
     assert curves(item, [theta]).item() == pytest.approx(found[0], rel=1e-9, abs=1e-300)
+
+
+@given(st.floats(-1.3, 2.77), st.floats(-2, 3), st.booleans())
+def test_a_traced_curve_is_the_curve_and_its_derivatives_by_the_parameters(log_slope, at, logistic):
+    slope, nodes, traced = 10**log_slope, midpoints(48), np.empty((4, 48))
+    trace_shape(slope, at, nodes, logistic, traced)
+    assert traced[:2] == pytest.approx(
+        curve_table((slope, at, 0, 1), nodes, logistic)[:2, 0], rel=1e-9, abs=1e-290
+    )
+    nudged = [(slope * (1 + a), at + b, 0, 1) for a, b in 1e-7 * np.kron(np.eye(2), [[1], [-1]])]
+    right = curve_table(nudged, nodes, logistic)[0]
+    assert traced[2:] == pytest.approx((right[0::2] - right[1::2]) / 2e-7, rel=1e-4, abs=1e-5)
 
 
 @given(
