@@ -1,6 +1,7 @@
 """Many responses as columns: what scoring and calibration both take."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,6 +31,20 @@ def sitting_key(sitting: str | None) -> int:
 
 
 @dataclass(frozen=True, slots=True)
+class Form:
+    """What a file says of the test as a whole. Only calibration and analysis read it."""
+
+    matrix: bool = False
+    """Whether the responses came as a matrix of learners by items, which is one sitting."""
+    levels: Mapping[str, int] = field(default_factory=dict)
+    """By item, for those with whole marks: how many ordered levels it has, from 3 to 7."""
+    cohorts: Mapping[str, str] = field(default_factory=dict)
+    """By learner."""
+    sittings: Mapping[int, str] = field(default_factory=dict)
+    """Each sitting's name, by its `sitting_key`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Responses:
     """Rows in the order in which they apply. A listed learner or label need not have a row."""
 
@@ -47,6 +62,7 @@ class Responses:
     """uint32 from `sitting_key`."""
     attempt: Ints
     """uint8: 0 where not given, 1 for a first attempt, 2 for any later one."""
+    form: Form = field(default_factory=Form, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.learner)
