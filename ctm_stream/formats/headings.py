@@ -1,4 +1,13 @@
-"""The usual headings for each field, likeliest first. Case and punctuation do not matter."""
+"""The usual words in users' files: each field's headings, likeliest first, and words for scores."""
+
+from functools import lru_cache
+
+
+@lru_cache(maxsize=2**16)
+def heading_key(heading: str) -> str:
+    """A heading without its case, spaces and punctuation: `User ID` and `user_id` are one."""
+    return "".join(filter(str.isalnum, heading.casefold()))
+
 
 LEARNER = (
     *("learner", "learner_id", "user_id", "student_id", "anon_student_id", "person_id", "uid"),
@@ -46,3 +55,16 @@ ABOUT_LEARNERS = (
     *("school", "teacher", "notes", "comments"),
 )
 """Columns of a matrix that are not items, even when they hold numbers."""
+
+VERDICTS = {
+    **dict.fromkeys(("correct", "right", "✓", "✔"), 1.0),
+    **dict.fromkeys(("incorrect", "wrong", "✗", "✘"), 0.0),
+}
+"""Words that can only be marks."""
+BOOLEANS = {  # As Excel saves them in English, German, French, Spanish, Portuguese and Dutch.
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "verdadeiro", "waar"), 1.0),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0.0),
+}
+YES_NO = {**dict.fromkeys(("yes", "y", "t"), 1.0), **dict.fromkeys(("no", "n", "f"), 0.0)}
+SCORE_WORDS = VERDICTS | BOOLEANS | YES_NO
+"""Every word for right or wrong, in lower case."""

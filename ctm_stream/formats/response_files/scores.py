@@ -3,15 +3,9 @@
 import numpy as np
 import polars as pl
 
+from ctm_stream.formats.headings import SCORE_WORDS
 from ctm_stream.formats.tables.table import Table, encode, to_numbers, unread
 
-_WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "correct", "right", "✓", "✔"), 1.0),
-    **dict.fromkeys(("false", "f", "no", "n", "incorrect", "wrong", "✗", "✘"), 0.0),
-    # What Excel saves for TRUE and FALSE in German, French, Spanish, Portuguese and Dutch.
-    **dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "waar"), 1.0),
-    **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), 0.0),
-}
 _NO_ANSWER = ("requires grading", "not yet graded", "absent")
 
 
@@ -22,7 +16,7 @@ def parse_scores(text: pl.Series, full_marks: pl.Series | float) -> tuple[pl.Ser
     lower = distinct.str.to_lowercase()
     marks = to_numbers(distinct)
     percent = to_numbers(lower.str.extract(r"^(.*?)\s*%$")).to_numpy() / 100
-    shares = lower.replace_strict(_WORDS, default=None, return_dtype=pl.Float64)
+    shares = lower.replace_strict(SCORE_WORDS, default=None, return_dtype=pl.Float64)
     shares = shares.fill_null(pl.Series(percent, nan_to_null=True))
     senseless = unread(distinct, marks.fill_null(shares)) & ~lower.is_in(_NO_ANSWER)
     # numpy divides exactly, where polars would multiply by the reciprocal. Adding 0 clears -0.

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Self
 
 import polars as pl
 
 from ctm_stream.errors import InputError
+from ctm_stream.formats.headings import heading_key
 from ctm_stream.messages.limits import MAX_TEXT
 
 NESTED = "{…}"
@@ -15,12 +15,6 @@ NESTED = "{…}"
 _NO_NAME = ("NA", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N")
 """What R, pandas, databases and spreadsheets write for a missing value."""
 _NO_NUMBER = (*map(str.lower, _NO_NAME), "n/a", "none", "nat", ".", "-", "–", "—")
-
-
-@lru_cache(maxsize=2**16)
-def heading_key(heading: str) -> str:
-    """A heading without its case, spaces and punctuation: `User ID` and `user_id` are one."""
-    return "".join(filter(str.isalnum, heading.casefold()))
 
 
 def quoted(text: str) -> str:
