@@ -13,7 +13,7 @@ import msgspec
 
 from ctm_services.settings import Settings
 from ctm_stream.errors import InputError, UnavailableError
-from ctm_stream.ingest.submit import deliver
+from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Response, encode
 from ctm_stream.messages.limits import MAX_BODY_BYTES
 from ctm_stream.messages.receipts import Receipt, Receipts
@@ -60,8 +60,8 @@ async def by_cluster(settings: Settings) -> AsyncIterator[Route]:
     from ctm_services.runtime import open_runtime
 
     async with open_runtime(settings, serving=False) as (_, backend, control):
-        partitions, seconds = control.installation.partitions, settings.wait_seconds
-        yield lambda batch, wait: deliver(backend, partitions, batch, seconds if wait else None)
+        sender = Sender(backend, control, settings.wait_seconds)
+        yield lambda batch, wait: sender.send(batch, wait=wait)
 
 
 @dataclass

@@ -81,14 +81,16 @@ class Pool:
 
 
 class Pools:
-    """Every skill's pool. A miskeyed item is in none.
+    """Every skill's pool. A miskeyed or retired item is in none.
 
     An item belongs to the skills that the catalogue gives it or, failing that, to those that the
     bank and responses give it. One that is known by its parameters alone serves any skill that
     the catalogue does not list.
     """
 
-    def __init__(self, model: Model, catalogue: Catalogue = NO_CATALOGUE) -> None:
+    def __init__(
+        self, model: Model, catalogue: Catalogue = NO_CATALOGUE, retired: Iterable[str] = ()
+    ) -> None:
         self.model = model
         self._catalogue = catalogue
         self._listed = {skill for skills in catalogue.values() for skill in skills}
@@ -96,7 +98,8 @@ class Pools:
             item.id
             for item in model.bank.items
             if REVERSED in item.flags or item.delta <= item.gamma
-        }
+        }.union(retired)
+        self._named = {skill for item in model.bank.items for skill in item.skills} | self._listed
         self._members: Mapping[str | None, Set[str]] = {}
         self._built = 0
         self._pools: dict[str | None, Pool] = {}
@@ -118,6 +121,7 @@ class Pools:
         new: dict[str | None, set[str]] = {}
         tagged = set()
         for item, sent in labels:
+            self._named.update(sent)
             if item not in self._barred:
                 skills = self._catalogue.get(item) or sent or (GENERAL,)
                 if item in self._spare and skills != (GENERAL,):
@@ -156,6 +160,10 @@ class Pools:
 
     def has(self, skill: str) -> bool:
         return skill in self._members
+
+    def knows(self, skill: str) -> bool:
+        """Whether the skill has a pool, or is named by an item that may not be offered."""
+        return skill in self._named or len(self.of(skill)) > 0
 
     def is_borrowed(self, skill: str) -> bool:
         """Whether most of its pool are items with no skill, whose answers may go to `general`."""

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ctm_stream.control.banks import Change, change, renumbered
 from ctm_stream.control.topic import Control
-from ctm_stream.errors import InputError, MissingError
+from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.formats.snapshot import Listing, Snapshot
 from ctm_stream.model.bank import Bank, parameter_names
@@ -38,7 +38,8 @@ async def update(
 ) -> int:
     """Adds or changes items; what a listing leaves out stays. Returns the catalogue's size.
 
-    With `whole`, the listings replace the catalogue.
+    Listing a retired item brings it back. With `whole`, the listings replace the catalogue, and
+    the items that it loses are retired.
     """
     size = 0
 
@@ -52,18 +53,22 @@ async def update(
             raise InputError(f"The catalogue may have at most {MAX_ITEMS:,} items")
         bank = _merged_bank(current.bank, known, listings)
         bank = current.bank if bank == current.bank else renumbered(control, bank)
-        wanted = replace(current, bank=bank, catalogue=catalogue)
+        retired = tuple(sorted({*current.retired, *current.catalogue}.difference(catalogue)))
+        wanted = replace(current, bank=bank, catalogue=catalogue, retired=retired)
         return None if wanted == current else Change(wanted, "catalogue")
 
     await change(control, propose)
     return size
 
 
-async def remove(control: Control, item: str) -> None:
-    def propose(current: Snapshot) -> Change:
-        if item not in current.catalogue:
-            raise MissingError("The catalogue has no such item")
+async def retire(control: Control, item: str) -> None:
+    """Takes an item out of the catalogue, if it is there, and stops it from being offered."""
+
+    def propose(current: Snapshot) -> Change | None:
+        if item in current.retired:
+            return None
         rest = {name: listing for name, listing in current.catalogue.items() if name != item}
-        return Change(replace(current, catalogue=rest), "catalogue")
+        retired = tuple(sorted([*current.retired, item]))
+        return Change(replace(current, catalogue=rest, retired=retired), "catalogue")
 
     await change(control, propose)

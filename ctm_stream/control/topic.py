@@ -9,7 +9,7 @@ import hashlib
 import secrets
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from typing import TypeVar
 
@@ -104,8 +104,12 @@ class Control:
 
     async def put(self, kind: str, name: str, value: object | None) -> None:
         """None deletes the entry."""
-        key, body = f"{kind}:{name}".encode(), None if value is None else encode(value)
-        await self.log.append([Parcel(Topic.CONTROL, 0, [key], [body])])
+        await self.put_many(kind, {name: value})
+
+    async def put_many(self, kind: str, values: Mapping[str, object | None]) -> None:
+        keys = [f"{kind}:{name}".encode() for name in values]
+        bodies = [None if value is None else encode(value) for value in values.values()]
+        await self.log.append([Parcel(Topic.CONTROL, 0, keys, bodies)])
         await self.refresh()
 
     async def install(self) -> Installation:

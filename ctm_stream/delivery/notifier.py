@@ -43,7 +43,7 @@ class _Receiver:
         self, notifier: "Notifier", name: str, webhook: Webhook, client: httpx.AsyncClient
     ) -> None:
         self._notifier, self._name, self._client = notifier, name, client
-        self._wanted = webhook.subscription
+        self._wanted, self._content_type = webhook.subscription, webhook.content_type
         self._signer = standardwebhooks.Webhook(webhook.secret)
         self._calls = asyncio.Semaphore(CALLS_AT_ONCE)
         self.trouble = webhooks.trouble(notifier.control, name)
@@ -87,7 +87,7 @@ class _Receiver:
     async def _post(self, event: Event) -> int:
         body, now = encode(event), datetime.now(UTC)
         headers = {
-            "content-type": "application/json",
+            "content-type": self._content_type,
             "webhook-id": event.id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(event.id, now, body.decode()),

@@ -14,6 +14,8 @@ from ctm_stream.messages.outgoing import Event
 from ctm_stream.ports import Topic
 
 MAX_WEBHOOKS = 50
+CONTENT_TYPE = "application/cloudevents+json"
+"""What marks a CloudEvent in structured mode."""
 _KIND, _TROUBLE = "webhook", "webhook-trouble"
 EventType: TypeAlias = Literal["ctm.growth", "ctm.decline", "ctm.mastered", "ctm.struggling"]
 
@@ -38,6 +40,8 @@ class Webhook(Struct, frozen=True):
     installation: str
     starts: list[int]
     """Where `ctm.events` ended when it was made. After a move, those offsets mean nothing."""
+    content_type: str = "application/json"
+    """Its receiver may depend on this, so a webhook keeps the one that it was made with."""
 
 
 class Trouble(Struct, frozen=True):
@@ -79,7 +83,7 @@ async def add(control: Control, subscription: Subscription) -> tuple[str, Webhoo
     spans, installation = await control.log.spans(Topic.EVENTS), control.installation
     starts = [spans[partition].end for partition in range(installation.partitions)]
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
-    webhook = Webhook(subscription, secret, control.clock(), installation.id, starts)
+    webhook = Webhook(subscription, secret, control.clock(), installation.id, starts, CONTENT_TYPE)
     await control.put(_KIND, webhook_id := secrets.token_hex(8), webhook)
     return webhook_id, webhook
 

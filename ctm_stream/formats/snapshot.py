@@ -24,6 +24,8 @@ class Snapshot(Struct, frozen=True):
     bank: Bank = EMPTY_BANK
     rules: Rules = msgspec.field(default_factory=Rules)
     catalogue: dict[str, Listing] = {}
+    retired: tuple[str, ...] = ()
+    """Items that were taken out of the catalogue, sorted. They are scored, and never offered."""
 
 
 class _Stored(Struct):
@@ -31,11 +33,12 @@ class _Stored(Struct):
     bank: msgspec.Raw
     rules: Rules
     catalogue: dict[str, Listing]
+    retired: tuple[str, ...] = ()
 
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:
     bank = msgspec.Raw(encode_bank(snapshot.bank))
-    stored = _Stored(SNAPSHOT_FORMAT, bank, snapshot.rules, snapshot.catalogue)
+    stored = _Stored(SNAPSHOT_FORMAT, bank, snapshot.rules, snapshot.catalogue, snapshot.retired)
     return zlib.compress(msgspec.json.encode(stored), 1)
 
 
@@ -43,4 +46,4 @@ def decode_snapshot(body: bytes) -> Snapshot:
     stored = msgspec.json.decode(zlib.decompress(body), type=_Stored)
     if stored.format > SNAPSHOT_FORMAT:
         raise StateError(f"A snapshot has format {stored.format}: upgrade ctm-stream to read it")
-    return Snapshot(decode_bank(bytes(stored.bank)), stored.rules, stored.catalogue)
+    return Snapshot(decode_bank(bytes(stored.bank)), stored.rules, stored.catalogue, stored.retired)

@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.platforms.verdict import Verdict, derived_id
-from ctm_stream.ingest.submit import deliver
+from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Response, decode_response, encode
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter
 from ctm_stream.messages.paging import read_cursor, write_cursor
 from ctm_stream.messages.receipts import Receipt
-from ctm_stream.ports import Backend, Log, Parcel, Topic, scan
+from ctm_stream.ports import Log, Parcel, Topic, scan
 from ctm_stream.scoring.batch import fill_ids
 
 _decode = msgspec.json.Decoder(DeadLetter).decode
@@ -99,12 +99,10 @@ async def remove(log: Log, ids: Sequence[str]) -> None:
         )
 
 
-async def resend(
-    backend: Backend, partitions: int, orders: Sequence[Resend], wait: float | None
-) -> list[Receipt]:
+async def resend(sender: Sender, orders: Sequence[Resend]) -> list[Receipt]:
     """Sends each letter that is now a good response, and removes it. The others stay."""
-    ids = {order.id for order in orders}
-    letters = await matching(backend.log, lambda letter: letter.id in ids)
+    log, ids = sender.backend.log, {order.id for order in orders}
+    letters = await matching(log, lambda letter: letter.id in ids)
     refused: dict[int, Receipt] = {}
     good: list[Response] = []
     for row, order in enumerate(orders):
@@ -120,8 +118,8 @@ async def resend(
             fill_ids([response])
             response.id = response.id or f"letter@{order.id}"
             good.append(response)
-    receipts = iter(await deliver(backend, partitions, good, wait) if good else ())
-    await remove(backend.log, [order.id for row, order in enumerate(orders) if row not in refused])
+    receipts = iter(await sender.send(good, wait=True))
+    await remove(log, [order.id for row, order in enumerate(orders) if row not in refused])
     return [refused.get(row) or next(receipts) for row in range(len(orders))]
 
 

@@ -10,7 +10,6 @@ import msgspec
 from ctm_stream.errors import UnavailableError
 from ctm_stream.messages.incoming import Instruction, Response, encode
 from ctm_stream.messages.outgoing import Result
-from ctm_stream.messages.receipts import Receipt
 from ctm_stream.partitioning import partitions_of
 from ctm_stream.ports import Backend, Log, Parcel, Topic
 from ctm_stream.scoring.batch import fill_ids
@@ -83,17 +82,3 @@ def time_order(responses: Sequence[Response]) -> Sequence[int]:
     if len(times) < len(rows) or len({(r.learner, r.id) for r in responses}) < len(rows):
         return rows
     return sorted(rows, key=times.__getitem__)
-
-
-async def deliver(
-    backend: Backend, partitions: int, responses: Sequence[Response], wait: float | None
-) -> list[Receipt]:
-    """Sends responses that have ids, and waits that many seconds for their scores."""
-    order = time_order(responses)
-    ordered = [responses[row] for row in order]
-    if wait is None:
-        await submit(backend.log, partitions, ordered)
-    elif (results := await submit_and_wait(backend, partitions, ordered, wait)) is not None:
-        by_row = dict(zip(order, results, strict=True))
-        return [Receipt.of(by_row[row]) for row in range(len(responses))]
-    return [Receipt("accepted", response.id) for response in responses]

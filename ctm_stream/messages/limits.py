@@ -12,3 +12,6 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 """One HTTP request."""
 MAX_TIME = 32_503_680_000.0
 """Unix seconds at the year 3000. Anything larger is milliseconds or a mistake."""
+EARLIEST_DATE = 946_684_800.0
+"""Unix seconds at the year 2000. An earlier time is no date: it comes from a device with no clock,
+or from a file that counts seconds from some start of its own."""

@@ -21,6 +21,8 @@ class ItemRow(Struct):
     """The catalogue's; else all that its answers were scored on; else the bank's."""
     catalogued: bool
     answered: bool
+    retired: bool
+    """Whether it was taken out of the catalogue, so that it is no longer offered."""
     flags: tuple[str, ...]
     answers: int | None
     """How many it was fitted to."""
@@ -48,14 +50,13 @@ def _rows(snapshot: Snapshot, stored: list[list[str | None]]) -> list[ItemRow]:
     for label in map(labels.decode_label, filter(None, set().union(*stored))):
         answered.setdefault(label.item, set()).update(label.skills)
     fitted, catalogue = {item.id: item for item in snapshot.bank.items}, snapshot.catalogue
-    rows, unlisted = [], Listing()
-    for name in sorted({*fitted, *catalogue, *answered}):
+    rows, unlisted, retired = [], Listing(), set(snapshot.retired)
+    for name in sorted({*fitted, *catalogue, *answered, *retired}):
         item, listing = fitted.get(name), catalogue.get(name, unlisted)
         skills = listing.skills or tuple(sorted(answered.get(name, item.skills if item else ())))
         known = (item.flags, item.answers) if item else ((UNCALIBRATED,), None)
-        rows.append(
-            ItemRow(name, listing.name, skills, name in catalogue, name in answered, *known, None)
-        )
+        status = name in catalogue, name in answered, name in retired
+        rows.append(ItemRow(name, listing.name, skills, *status, *known, None))
     return rows
 
 
@@ -78,7 +79,7 @@ async def items(
         if item in (None, row.item)
         and (skill is None or skill in row.skills)
         and (not flagged or row.flags not in ((), (UNCALIBRATED,)))
-        and (not uncatalogued or (row.answered and not row.catalogued))
+        and (not uncatalogued or (row.answered and not row.catalogued and not row.retired))
     ]
     page, following = page_of(chosen, cursor, limit)
     bank, on_page = snapshot.bank, {row.item: row for row in page}

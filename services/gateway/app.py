@@ -25,6 +25,7 @@ from ctm_services.gateway import (
 )
 from ctm_services.gateway.context import Gateway, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
+from ctm_services.gateway.ignored import NameIgnored
 from ctm_stream.errors import CtmError, InputError, MissingError, StateError
 
 logger = logging.getLogger(__name__)
@@ -73,5 +74,6 @@ def make_app(gateway: Gateway) -> FastAPI:
         app.include_router(module.router)
     for kind in CtmError, ClientDisconnect:
         app.add_exception_handler(kind, _refuse)
+    app.add_middleware(NameIgnored)
     app.add_middleware(_Timed)
     return app

@@ -12,6 +12,7 @@ from ctm_services.settings import Settings
 from ctm_stream.control.api_keys import Keys
 from ctm_stream.control.topic import Control
 from ctm_stream.delivery.feed import Feed
+from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import UNREADABLE, why_unreadable
 from ctm_stream.messages.limits import MAX_BATCH, MAX_BODY_BYTES
 from ctm_stream.ports import Backend
@@ -29,6 +30,11 @@ class Gateway:
     keys: Keys
     reading: Reading
     feed: Feed
+
+    @property
+    def sender(self) -> Sender:
+        """Every route that sends messages sends them with this."""
+        return Sender(self.backend, self.control, self.settings.wait_seconds)
 
 
 async def _gateway(request: Request) -> Gateway:

@@ -10,9 +10,7 @@ from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, decode, read_body, split
 from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
-from ctm_stream.ingest.submit import submit, submit_and_wait
 from ctm_stream.messages.incoming import Regrade, Share, Text, Void
 from ctm_stream.messages.receipts import Receipt, Receipts
 
@@ -52,12 +50,4 @@ async def post_corrections(request: Request, gateway: Running, wait: Wait = Fals
     """One correction or an array. One that comes before its response is `pending` until then."""
     read = [*map(_read, split(await read_body(request)))]
     good = [each for each in read if not isinstance(each, Receipt)]
-    check_room(gateway.control)
-    partitions, results = len(gateway.reading.partitions), None
-    if good and wait:
-        seconds = gateway.settings.wait_seconds
-        results = await submit_and_wait(gateway.backend, partitions, good, seconds)
-    elif good:
-        await submit(gateway.backend.log, partitions, good)
-    receipts = [*map(Receipt.of, results)] if results else [Receipt("accepted", c.id) for c in good]
-    return answer(read, receipts, wait)
+    return answer(read, await gateway.sender.send(good, wait=wait), wait)

@@ -27,10 +27,7 @@ async def get_dead_letters(gateway: Running, cursor: Cursor = None, limit: Limit
 async def resend_dead_letters(request: Request, gateway: Running) -> Response:
     """Sends letters again, as they are or corrected. Those that are accepted leave the list."""
     orders: _Orders = await read_json(request, _Orders)
-    partitions, seconds = len(gateway.reading.partitions), gateway.settings.wait_seconds
-    return as_json(
-        Receipts.of(await dead_letters.resend(gateway.backend, partitions, orders, seconds))
-    )
+    return as_json(Receipts.of(await dead_letters.resend(gateway.sender, orders)))
 
 
 @router.delete("/v1/dead-letters", status_code=204)

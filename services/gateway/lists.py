@@ -13,19 +13,18 @@ from ctm_services.gateway.callers import ADMIN, MaybeName, Name
 from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.control import catalogue
-from ctm_stream.control.backpressure import check_room
-from ctm_stream.errors import InputError
+from ctm_stream.errors import InputError, MissingError
 from ctm_stream.formats.bank_file import bank_from_fields
 from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue, read_roster
 from ctm_stream.formats.snapshot import Listing
-from ctm_stream.ingest.submit import submit, submit_and_wait
 from ctm_stream.messages.incoming import Enrol, Text
 from ctm_stream.messages.limits import MAX_BATCH, MAX_SKILLS
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
+from ctm_stream.queries.items import items
 
 router = APIRouter(tags=["Catalogue and rosters"], dependencies=[ADMIN])
 T = TypeVar("T")
-Whole = Annotated[bool, Query(description="Drop the items that are not in this request.")]
+Whole = Annotated[bool, Query(description="Retire the listed items that this request lacks.")]
 Encoding = Annotated[str, Query(pattern=r"^[\w.-]{1,40}$")]
 
 
@@ -126,18 +125,17 @@ async def post_catalogue_file(
 
 @router.delete("/v1/catalogue", status_code=204)
 async def remove_from_catalogue(gateway: Running, item: Name) -> None:
-    await catalogue.remove(gateway.control, item)
+    """Retires an item: it is unlisted and no longer offered. Its answers still count."""
+    if not (await items(gateway.reading, gateway.control, item=item)).total:
+        raise MissingError("Neither the catalogue, the bank nor any answer names this item")
+    await catalogue.retire(gateway.control, item)
 
 
 async def _enrol(gateway: Gateway, orders: Sequence[Enrol]) -> Response:
-    check_room(gateway.control)
-    partitions, applied = len(gateway.reading.partitions), True
+    applied = True
     for first in range(0, len(orders), MAX_BATCH):
-        some, seconds = orders[first : first + MAX_BATCH], gateway.settings.wait_seconds
-        if applied:
-            applied = await submit_and_wait(gateway.backend, partitions, some, seconds) is not None
-        else:
-            await submit(gateway.backend.log, partitions, some)
+        receipts = await gateway.sender.send(orders[first : first + MAX_BATCH], wait=applied)
+        applied = receipts[0].outcome != "accepted"
     receipt = RosterReceipt(len(orders), len({order.cohort for order in orders}))
     return as_json(receipt, 200 if applied else 202)
 

@@ -1,7 +1,9 @@
 """xAPI and Caliper. Senders drop or resend a batch that fails, so no single entry can fail one."""
 
 import asyncio
+import email
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -11,17 +13,29 @@ from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, as_json, check_batch, decode, read_body, split
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.control.backpressure import check_room
+from ctm_stream.errors import InputError
 from ctm_stream.formats.platforms import caliper, xapi
 from ctm_stream.formats.platforms.verdict import Verdict
+from ctm_stream.ingest import h5p_parents
 from ctm_stream.ingest.dead_letters import keep_rejected
-from ctm_stream.ingest.submit import submit, submit_and_wait
 from ctm_stream.messages.limits import MAX_TEXT
 
 router = APIRouter(tags=["Send"])
 _VERSION = {"X-Experience-API-Version": "1.0.3"}
 _OUTCOMES = {"ignore": "ignored", "reject": "rejected"}
 _Reply = list[str | Verdict]
+
+
+def _json_part(content_type: str, body: bytes) -> bytes:
+    """xAPI may come as multipart/mixed: the statements first, then attachments, which we drop."""
+    if not content_type.lower().startswith("multipart/"):
+        return body
+    with suppress(RecursionError):
+        message = email.message_from_bytes(f"Content-Type: {content_type}\n\n".encode() + body)
+        first = next(part for part in message.walk() if not part.is_multipart())
+        if first is not message and isinstance(statements := first.get_payload(decode=True), bytes):
+            return statements
+    raise InputError("The multipart body has no part with the boundary that Content-Type names")
 
 
 class _Intake:
@@ -38,19 +52,18 @@ class _Intake:
         self, source: str, read: Callable[[list[msgspec.Raw]], list[Verdict]]
     ) -> Response:
         gateway, body = self._gateway, await read_body(self._request)
-        check_room(gateway.control)
-        verdicts = await asyncio.to_thread(lambda: read(split(bytes(decode(body, msgspec.Raw)))))
+        content_type = self._request.headers.get("content-type", "")
+
+        def judge() -> list[Verdict]:
+            return read(split(bytes(decode(_json_part(content_type, body), msgspec.Raw))))
+
+        verdicts = await asyncio.to_thread(judge)
+        await h5p_parents.tell_apart(gateway.control, verdicts)
         answer = as_json(verdicts if self._explain else [verdict.id for verdict in verdicts])
+        messages = [message for verdict in verdicts for message in verdict.messages()]
+        await gateway.sender.send(messages, wait=self._wait)
         rejected = [verdict for verdict in verdicts if verdict.action == "reject"]
         await keep_rejected(gateway.backend.log, source, rejected, gateway.control.clock())
-        messages = [message for verdict in verdicts for message in verdict.messages()]
-        partitions = len(gateway.reading.partitions)
-        if messages and self._wait:
-            await submit_and_wait(
-                gateway.backend, partitions, messages, gateway.settings.wait_seconds
-            )
-        elif messages:
-            await submit(gateway.backend.log, partitions, messages)
         for verdict in verdicts:
             metrics.SUBMITTED.labels(_OUTCOMES.get(verdict.action, "accepted")).inc()
         return answer

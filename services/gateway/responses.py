@@ -10,9 +10,8 @@ from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, as_json, read_body, split
 from ctm_services.gateway.shapes import shapes
-from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
-from ctm_stream.ingest.submit import deliver, give_ids
+from ctm_stream.ingest.submit import give_ids
 from ctm_stream.messages.incoming import Response, SentResponse, decode_response
 from ctm_stream.messages.receipts import Receipt, Receipts
 
@@ -47,12 +46,9 @@ def answer(read: Sequence[object], receipts: list[Receipt], waited: bool) -> Htt
 async def post_responses(request: Request, gateway: Running, wait: Wait = False) -> HttpResponse:
     """One response or an array. 202 once they are durable; with `wait`, 200 and their scores."""
     read = _read(await read_body(request))
-    check_room(gateway.control)
     good = [each for each in read if isinstance(each, Response)]
     give_ids(good)
-    seconds = gateway.settings.wait_seconds if wait else None
-    partitions = gateway.control.installation.partitions
-    receipts = await deliver(gateway.backend, partitions, good, seconds) if good else []
+    receipts = await gateway.sender.send(good, wait=wait)
     metrics.SUBMITTED.labels("accepted").inc(len(good))
     metrics.SUBMITTED.labels("rejected").inc(len(read) - len(good))
     return answer(read, receipts, wait)

@@ -40,8 +40,38 @@ def test_a_live_test_is_the_librarys_test(service, learner):
 
 
 def test_nothing_to_give_is_an_answer(service, learner):
-    assert ask(service, learner, skill=learner)["reason"] == "no_items"
     assert ask(service, learner, skill="add", only=[])["reason"] == "exhausted"
+
+
+def test_a_mistyped_skill_is_refused(service, learner):
+    for body in {"skill": "Addd"}, {"skills": ["add", "Addd"]}:
+        reply = service.http.post("/v1/next", json={"learner": learner, **body})
+        assert reply.status_code == 422
+        assert reply.json()["detail"] == "No item has the skill 'Addd'. Did you mean 'add'?"
+
+
+def test_a_retired_item_is_not_offered_until_it_is_listed_again(service, learner):
+    skill, listed, met = learner, f"{learner}-listed", f"{learner}-met"
+    catalogue = {"items": [{"id": listed, "skills": [skill]}]}
+    service.http.post("/v1/catalogue", json=catalogue)
+    service.post(
+        [{"learner": learner, "item": i, "score": 1, "skill": skill} for i in (listed, met)]
+    )
+
+    def offered():
+        return {ask(service, learner, skill=skill, only=[i])["item"] for i in (listed, met)} - {
+            None
+        }
+
+    eventually(lambda: offered() == {listed, met})
+    for item, left in (listed, {met}), (met, set()):
+        assert service.http.delete("/v1/catalogue", params={"item": item}).status_code == 204
+        eventually(lambda left=left: offered() == left)
+    assert ask(service, f"{learner}-new", skill=skill)["reason"] == "no_items"
+    assert service.mastery(learner)[skill]["answers"] == 2
+    assert service.http.delete("/v1/catalogue", params={"item": skill}).status_code == 404
+    service.http.post("/v1/catalogue", json=catalogue)
+    eventually(lambda: offered() == {listed})
 
 
 @pytest.mark.parametrize(

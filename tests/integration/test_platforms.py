@@ -146,6 +146,49 @@ def test_tincan_can_save_statements(service, learner):
     eventually(lambda: scores(service, account(learner)) == [1] * 4)
 
 
+def test_xapipe_can_post_multipart(service, learner):
+    body = (
+        b"--bb\r\nContent-Type:application/json\r\n\r\n%b\r\n--bb\r\nContent-Type:image/png\r\n"
+        b"Content-Transfer-Encoding:binary\r\n\r\n\x89PNG\xff\r\n--bb--"
+    ) % encode([statement(f"{learner}é")])
+    for boundary, status in ("bb", 200), ("other", 422):
+        headers = {"Content-Type": f"multipart/mixed; boundary={boundary}"}
+        reply = service.http.post("/xapi/statements?wait=true", content=body, headers=headers)
+        assert reply.status_code == status
+    assert "boundary" in reply.json()["detail"]
+    assert scores(service, account(f"{learner}é")) == [1]
+
+
+def test_a_copied_h5p_question_is_another_item(service, learner):
+    question = f"https://lms.example/h5p/{learner}?subContentId="
+
+    def under(parent):
+        context = {"contextActivities": {"parent": [{"id": question + parent}]}}
+        return statement(learner, object={"id": question + "q"}, context=context)
+
+    for batch in [under("a")], [under("b")], [under("b"), under("a")]:
+        send(service, batch)
+    points = get(service.http, "/v1/trajectory", learner=account(learner))["points"]
+    assert [point["item"] for point in points] == [question + "q", question + "q&parent=b"]
+
+
+def test_statements_from_a_device_with_no_clock_apply_as_they_arrive(service, learner):
+    def lesson(name, late_year):
+        return [
+            statement(
+                name,
+                object={"id": f"https://lms.example/q/{n % 15}"},
+                result={"success": n >= 15},
+                **({"timestamp": f"{year}-01-01T09:{n:02}:00Z"} if year else {}),
+            )
+            for n, year in enumerate([2024] * 15 + [late_year] * 15)
+        ]
+
+    send(service, lesson(learner, 1970) + lesson(f"{learner}-untimed", None))
+    got, wanted = (service.mastery(account(name)) for name in (learner, f"{learner}-untimed"))
+    assert got["general"] == wanted["general"] | {"learner": account(learner)}
+
+
 def test_ralph_can_put_without_a_statement_id(service, learner):
     reply = service.http.put(
         "/xapi/statements?wait=true", json=statement(learner, id=str(uuid.uuid4()))
@@ -198,6 +241,11 @@ def test_a_regrade_and_a_void_give_the_mastery_of_a_clean_history(
         ({"score": {"raw": -1, "max": 4}}, None, 0),
         ({"score": {"raw": "2", "max": "4"}}, None, 0.5),
         ({"success": "false"}, None, 0),
+        ({"success": False, "completion": True, "response": ""}, "Moodle", None),
+        ({"success": False, "completion": True, "response": None}, "Moodle", None),
+        ({"success": False, "completion": True, "response": "0"}, "Moodle", 0),
+        ({"success": False, "completion": True, "response": None}, None, 0),
+        ({"score": {"raw": 0, "max": 1}, "response": ""}, None, 0),
         ({"score": {"max": 0}, "success": True}, None, None),
         ({"score": {"scaled": 80}, "success": True}, None, None),
     ],

@@ -88,12 +88,12 @@ def _graded(event: _Thing, event_id: str, entities: _Entities, known: dict[str, 
     known["learner"] = mailbox(assignee) if assignee.startswith("mailto:") else assignee
     known["item"] = name(_text(item, "id"), "item")
     group = _text(entities.of(attempt.get("isPartOf") if open_edx else event.get("group")), "id")
-    ended = _text(attempt, "endedAtTime")
+    ended = moment(_text(attempt, "endedAtTime"))
     response = Response(
         known["learner"],
         known["item"],
         _score(generated, item),
-        time=moment(ended or _text(event, "eventTime")),
+        time=ended or moment(_text(event, "eventTime")),
         cohort=group if group and len(group) <= MAX_TEXT else None,
         attempt=attempt_number(attempt.get("count")),
     )

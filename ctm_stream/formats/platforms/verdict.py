@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.messages.incoming import Instruction, Regrade, Response, Void, seconds
-from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.messages.limits import EARLIEST_DATE, MAX_TEXT
 
 
 class Verdict(Struct, omit_defaults=True):
@@ -24,6 +24,10 @@ class Verdict(Struct, omit_defaults=True):
     voids: str | None = None
     known: dict[str, str] = {}
     """Of a rejected answer: its learner and item, as far as they could be read."""
+    parent: str | None = None
+    """Of an H5P question: the part of the content that holds it."""
+    derived: bool = False
+    """Whether the statement came with no id."""
 
     def messages(self) -> list[Response | Instruction]:
         if (response := self.response) is None:
@@ -68,8 +72,8 @@ def share(points: float, least: float | None, most: float) -> float:
     return (points - least) / (most - least)
 
 
-def moment(text: str | None) -> float | None:
-    """ISO 8601. A year that no clock should show leaves the answer untimed."""
+def stated_time(text: str | None) -> float | None:
+    """ISO 8601 as Unix seconds, or None if it is absent or beyond the year 3000."""
     if not text:
         return None
     try:
@@ -78,6 +82,12 @@ def moment(text: str | None) -> float | None:
         return None
     except ValueError:
         raise InputError("Its time is not ISO 8601") from None
+
+
+def moment(text: str | None) -> float | None:
+    """When an answer was given. A time that no working clock shows leaves it untimed."""
+    time = stated_time(text)
+    return time if time is not None and time >= EARLIEST_DATE else None
 
 
 def attempt_number(given: object) -> int | None:

@@ -1,6 +1,7 @@
 """xAPI statements, as Open edX, Moodle, H5P and Ralph send them."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -16,11 +17,14 @@ from ctm_stream.formats.platforms.verdict import (
     moment,
     name,
     share,
+    stated_time,
 )
 from ctm_stream.messages.incoming import UNREADABLE, Response, why_unreadable
 from ctm_stream.messages.limits import MAX_TEXT
 
 _ATTEMPT = "http://id.tincanapi.com/extension/attempt-id"
+_SUBCONTENT = re.compile(r"[?&]subContentId=")
+_MOODLE_QUESTION = "/question/question.php?"
 _WHOLES = frozenset({"assessment", "attempt", "course", "lesson", "module", "quiz", "section"})
 _H5P_CONTAINER = re.compile(
     r"/H5P\.(BranchingScenario|Column|CoursePresentation|GameMap|InteractiveBook|InteractiveVideo"
@@ -144,8 +148,18 @@ def _check_one_item(verb: str, activity: Activity, related: Related) -> None:
         raise NoEvidenceError("Its object is not a question")
 
 
-def _score(result: Marking, platform: str | None) -> float:
-    if result.completion is False and not result.response:
+def _is_blank(result: Marking, from_moodle: bool) -> bool:
+    """Moodle reports an unanswered choice or number as completed and wrong, with no response."""
+    if result.completion is False:
+        return not result.response
+    if result.success or result.score:
+        return False
+    no_response = result.response is None and from_moodle and result.completion is True
+    return no_response or result.response == ""
+
+
+def _score(result: Marking, from_moodle: bool) -> float:
+    if _is_blank(result, from_moodle):
         raise NoEvidenceError("The question was left blank")
     points = result.score or Points()
     if points.raw is not None and points.max is not None:
@@ -154,7 +168,7 @@ def _score(result: Marking, platform: str | None) -> float:
         raise NoEvidenceError("It is worth no points")
     if points.scaled is not None:
         stretched = share(points.scaled, -1, 1)
-        return stretched if platform == "Moodle" else max(points.scaled, 0.0)
+        return stretched if from_moodle else max(points.scaled, 0.0)
     if result.success is None:
         raise NoEvidenceError("It has neither a score nor `success`")
     return float(result.success)
@@ -172,10 +186,11 @@ def _response(statement: Statement, verb: str, known: dict[str, str]) -> Respons
         if each.id and len(each.id) <= MAX_TEXT
     }
     extensions = activity.definition and activity.definition.extensions
+    from_moodle = context.platform == "Moodle" or _MOODLE_QUESTION in known["item"]
     response = Response(
         known["learner"],
         known["item"],
-        _score(result, context.platform),
+        _score(result, from_moodle),
         time=moment(statement.timestamp),
         cohort=around.get("course"),
         sitting=around.get("attempt"),
@@ -183,9 +198,35 @@ def _response(statement: Statement, verb: str, known: dict[str, str]) -> Respons
         ctm_statement=True,
     )
     # Not the context: Moodle's `registration` changes between one sending and the next.
-    content = response.learner, response.item, response.score, response.time, response.attempt
+    stated = stated_time(statement.timestamp)
+    content = response.learner, response.item, response.score, stated, response.attempt
     response.id = derived_id(*content, result.response, result.duration)
     return response
+
+
+def _h5p_parent(statement: Statement) -> str | None:
+    """The `subContentId` of the part that holds an H5P question, or "top" for the content."""
+    content, *own = _SUBCONTENT.split(statement.object.id or "", 1)
+    related = statement.context and statement.context.context_activities
+    for parent in _listed(related.parent) if own and related else ():
+        parent_content, *part = _SUBCONTENT.split(parent.id or "", 1)
+        if parent_content == content:
+            return part[0] if part else "top"
+    return None
+
+
+def tell_apart(verdicts: Iterable[Verdict], first_parents: dict[str, str]) -> None:
+    """H5P keeps a question's id when an author copies it, so only its parent tells copies apart.
+
+    The parent under which an id is first met keeps the plain id, and is added to `first_parents`.
+    Under any other, the item is `ID&parent=PARENT`.
+    """
+    for verdict in verdicts:
+        response, parent = verdict.response, verdict.parent
+        if response and parent and first_parents.setdefault(response.item, parent) != parent:
+            response.item = f"{response.item}&parent={parent}"[-MAX_TEXT:]
+            if verdict.derived:
+                verdict.id = response.id = derived_id(response.id, parent)
 
 
 def read_statement(body: bytes | msgspec.Raw, fallback_id: str | None = None) -> Verdict:
@@ -203,9 +244,10 @@ def read_statement(body: bytes | msgspec.Raw, fallback_id: str | None = None) ->
             target = name(statement.object.id, "statement to void").lower()
             return Verdict("void", sent_id or derived_id(verb, target), voids=target)
         response = _response(statement, verb, known)
-        sent_id = sent_id or response.id or ""
-        response.id = sent_id.lower()
-        return Verdict("take", sent_id, response=response)
+        verdict_id = sent_id or response.id or ""
+        response.id = verdict_id.lower()
+        parent = _h5p_parent(statement)
+        return Verdict("take", verdict_id, response=response, parent=parent, derived=not sent_id)
     except NoEvidenceError as why:
         return Verdict("ignore", sent_id or derived_id(bytes(body)), str(why))
     except (InputError, *UNREADABLE) as error:

@@ -1,7 +1,9 @@
 """The next item for a learner of the live service."""
 
 from datetime import datetime
+from difflib import get_close_matches
 from functools import partial
+from itertools import compress
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -10,6 +12,7 @@ from ctm_stream.adaptive.advice import Advice, Course
 from ctm_stream.adaptive.policy import MAX_LENGTH, Policy
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.adaptive.skill_test import Reason
+from ctm_stream.errors import InputError
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.messages.incoming import Text, seconds
 from ctm_stream.messages.limits import MAX_TEXT
@@ -112,10 +115,23 @@ class Adviser:
             return course.advise(test, cap.take)
 
         pools = self._stock.pools(scoring)
-        advice = advise(pools) if all(map(pools.has, request.content)) else None
+        familiar = all(map(pools.has, request.content)) and all(map(pools.knows, skills))
+        advice = advise(pools) if familiar else None
         if advice is None or advice.reason in ("exhausted", "no_items"):
-            advice = advise(self._stock.pools(scoring, fresh=True))
+            pools = self._stock.pools(scoring, fresh=True)
+            begun = {*compress(past.skills, past.states["answers"])}
+            _check_skills(pools, [skill for skill in skills if skill not in begun])
+            advice = advise(pools)
         return _reply(request, scoring, advice)
+
+
+def _check_skills(pools: Pools, skills: list[str]) -> None:
+    """A mistyped skill must not pass for a finished test. An empty installation cannot tell."""
+    for skill in skills:
+        if not pools.knows(skill) and pools.skills:
+            alike = get_close_matches(skill.lower(), pools.skills, 1)
+            advice = f"Did you mean {alike[0]!r}?" if alike else "Give it items in the catalogue."
+            raise InputError(f"No item has the skill {skill[:80]!r}. {advice}")
 
 
 def warm_up_advice() -> None:

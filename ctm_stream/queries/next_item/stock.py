@@ -67,7 +67,7 @@ class Stock:
         with self._changing:
             if (pools := self._pools.get(scoring.number)) is None:
                 catalogue = {item: each.skills for item, each in scoring.snapshot.catalogue.items()}
-                pools = Pools(scoring.model, catalogue)
+                pools = Pools(scoring.model, catalogue, scoring.snapshot.retired)
                 pools.add(self._named)
                 kept = [*self._pools.items(), (scoring.number, pools)]
                 self._pools = dict(kept[-_SNAPSHOTS_KEPT:])

@@ -10,12 +10,10 @@ from fastapi import APIRouter, Query, Request, Response
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND, MaybeName, Name
 from ctm_services.gateway.context import Running, as_json, read_body
-from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import ReadOptions, ResponseFile, read_responses
 from ctm_stream.formats.times import DateStyle
 from ctm_stream.ingest.files import messages
-from ctm_stream.ingest.submit import submit
 
 router = APIRouter()
 MAX_RESPONSES = 2_000_000
@@ -48,12 +46,11 @@ async def upload(
     """`cohort` is for the rows that name none."""
     options = ReadOptions(max_score=max_score, dates=dates, max_bytes=MAX_UNPACKED_BYTES)
     file = await asyncio.to_thread(_read, await read_body(request), name, options)
-    check_room(gateway.control)
     batches = messages(file, _BATCH, live=False)
     while batch := await asyncio.to_thread(next, batches, None):
         for response in batch:
             response.cohort = response.cohort or cohort
-        await submit(gateway.backend.log, len(gateway.reading.partitions), batch)
+        await gateway.sender.send(batch, wait=False)
         metrics.SUBMITTED.labels("accepted").inc(len(batch))
     counts = {"responses": len(file.responses), "learners": len(file.responses.learners)}
     return as_json(counts | {"notes": file.notes}, 202)

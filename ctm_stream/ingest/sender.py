@@ -1,0 +1,41 @@
+"""The one way in which users' messages enter the log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ctm_stream.control.backpressure import check_room
+from ctm_stream.control.topic import Control
+from ctm_stream.ingest.submit import submit, submit_and_wait, time_order
+from ctm_stream.messages.incoming import Instruction, Response
+from ctm_stream.messages.receipts import Receipt
+from ctm_stream.ports import Backend
+
+
+@dataclass(frozen=True)
+class Sender:
+    """Sends to one installation. `wait_seconds` is the longest that it waits for the scorers."""
+
+    backend: Backend
+    control: Control
+    wait_seconds: float
+
+    async def send(
+        self, messages: Sequence[Response | Instruction], *, wait: bool
+    ) -> list[Receipt]:
+        """A receipt for each message, in order. Every response must have its id by now.
+
+        The receipts say `accepted` unless the caller waits and the scorers answer in time.
+        Raises `FullError`, and sends nothing, while the store has no room.
+        """
+        check_room(self.control)
+        if not messages:
+            return []
+        responses = [message for message in messages if isinstance(message, Response)]
+        order = time_order(responses) if len(responses) == len(messages) else range(len(messages))
+        ordered, partitions = [messages[row] for row in order], self.control.installation.partitions
+        if not wait:
+            await submit(self.backend.log, partitions, ordered)
+        elif results := await submit_and_wait(self.backend, partitions, ordered, self.wait_seconds):
+            by_row = dict(zip(order, results, strict=True))
+            return [Receipt.of(by_row[row]) for row in range(len(messages))]
+        return [Receipt("accepted", getattr(message, "id", None)) for message in messages]
