@@ -6,14 +6,20 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# A file's tests stay together, since they share fixtures. The workers have a core each.
+WORKERS ?= 2
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
-.PHONY: demo test faults bench lint format install servers constraints
+.PHONY: demo check test faults bench lint format install servers constraints
 
 demo: install
 	$(BIN)/ctm-stream demo $(ARGS)
 
+check: lint
+	$(PYTEST) -m "not server" $(ARGS)
+
 test: $(VENV)/installed-dev servers
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 faults: $(VENV)/installed-dev servers
 	OMP_NUM_THREADS=1 $(BIN)/python -m faults $(ARGS)

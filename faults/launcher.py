@@ -1,16 +1,13 @@
 """Runs the product's own commands, each in a process of its own, after any sabotage."""
 
 import asyncio
-import multiprocessing
 import os
-import sys
 import time
 from pathlib import Path
 
-PATIENCE_SECONDS = 240
+from tests.support.forked import Forked
 
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["faults.preload"])
+PATIENCE_SECONDS = 240
 
 
 class FailedError(AssertionError):
@@ -33,28 +30,14 @@ async def until(check, what):
         await asyncio.sleep(0.1)
 
 
-def _main(arguments, settings, output, sabotage):
-    from ctm_services.cli import main
-
-    with output.open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    for name in [name for name in os.environ if name.startswith("CTM_")]:
-        del os.environ[name]
-    os.environ.update({f"CTM_{name.upper()}": str(value) for name, value in settings.items()})
-    for act in sabotage:
-        act()
-    sys.argv = ["ctm-stream", *map(str, arguments)]
-    main()
-
-
 class Process:
     def __init__(self, arguments, settings, output: Path, sabotage):
         self.name, self._output = arguments[0], output
         self.is_expected_to_end = False
         output.touch()
-        self._process = _forks.Process(target=_main, args=(arguments, settings, output, sabotage))
-        self._process.start()
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("CTM_")}
+        environment |= {f"CTM_{name.upper()}": str(value) for name, value in settings.items()}
+        self._process = Forked(arguments, environment, output.parent, output, sabotage)
         self.pid = self._process.pid
 
     @property
@@ -63,7 +46,7 @@ class Process:
 
     @property
     def code(self):
-        return self._process.exitcode
+        return self._process.poll()
 
     async def says(self, text):
         def said():
@@ -85,7 +68,7 @@ class Process:
     def kill(self):
         self.is_expected_to_end = True
         self._process.kill()
-        self._process.join()
+        self._process.wait()
 
     async def stop(self):
         self._process.terminate()

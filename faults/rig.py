@@ -11,7 +11,6 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 import httpx
-from aiokafka.admin import AIOKafkaAdminClient
 
 from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
@@ -24,6 +23,7 @@ from deploy.local import free_port
 from faults import audit, sabotage, traffic
 from faults.launcher import PATIENCE_SECONDS, Process, require, until
 from tests.support.data import BANK
+from tests.support.kafka import admin_client
 
 _KEY = "the-harness-key"
 _TICK_SECONDS = 0.2
@@ -104,13 +104,8 @@ class Rig(AsyncExitStack):
         process = await self.start(*arguments)
         require(await process.ended() == 0, process.output)
 
-    @asynccontextmanager
-    async def admin(self):
-        async with AsyncExitStack() as stack:
-            admin = AIOKafkaAdminClient(bootstrap_servers=self.kafka.brokers.split(","))
-            stack.push_async_callback(admin.close)
-            await admin.start()
-            yield admin
+    def admin(self):
+        return admin_client(self.kafka.brokers)
 
     def topic(self, topic):
         return f"{self.settings['prefix']}.{topic}"

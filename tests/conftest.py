@@ -1,4 +1,4 @@
-"""Real servers and shared data for every test, and hypothesis's settings."""
+"""Real servers and shared data for every test, and the settings of a run."""
 
 import os
 from contextlib import ExitStack
@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deploy.local import Kafka, NotInstalledError, Redis
+from tests.support.stack import Stack
 
 settings.register_profile(
     "quick",
@@ -18,6 +19,27 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+Stack.forks = True
+# Brokers live for seconds here, and Java's optimising compiler would cost more than it gains.
+os.environ.setdefault("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
+
+_SERVER_FIXTURES = {
+    "launch",  # Kafka or Redis, as is the next.
+    "launch_for_session",
+    "service",
+    "embedded_service",
+    "stack",
+    "browser",
+    "wheel",  # Building and installing need a package index.
+}
+
+
+def pytest_collection_modifyitems(items):
+    """Marks the tests that need a server or a browser, which `make check` leaves out."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if _SERVER_FIXTURES & {*item.fixturenames} or parameters.get("opening") == "cluster":
+            item.add_marker("server")
 
 
 def unavailable(advice):

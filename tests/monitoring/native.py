@@ -35,7 +35,8 @@ class Native(Stack):
 
     def _spawn(self, command, environment=None):
         others = {name: value for name, value in os.environ.items() if not name.startswith("CTM_")}
-        self.processes.append(Process(command, others | (environment or {}), self.folder))
+        environment = others | (environment or {})
+        self.processes.append(Process(command, environment, self.folder, self.forks))
         return self.processes[-1]
 
     def kafka(self):

@@ -68,6 +68,7 @@ def test_send_says_what_became_of_the_file_and_twice_is_once(service, learner, t
 
 def test_sigterm_ends_a_first_start_that_is_still_compiling(embedded, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cold"))
+    embedded.forks = False
     service = embedded.start("serve")
     eventually((embedded.settings["data"] / "ctm.sqlite").exists)
     assert service.stop() == 0

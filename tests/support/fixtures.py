@@ -61,12 +61,26 @@ def cluster(tmp_path, kafka, redis_server):
         yield made
 
 
-@pytest.fixture(scope="session", params=BACKENDS)
-def service(request, tmp_path_factory, bank_file):
-    """A running service with the frozen test bank, which tests share: use learners of your own."""
-    with Stack(tmp_path_factory.mktemp("service"), *_servers(request)) as made:
+def _serving(folder, bank_file, *servers):
+    with Stack(folder, *servers) as made:
         made.process = made.serve("--bank", bank_file, "--frozen")
         yield made
+
+
+@pytest.fixture(scope="session")
+def embedded_service(tmp_path_factory, bank_file):
+    yield from _serving(tmp_path_factory.mktemp("service"), bank_file)
+
+
+@pytest.fixture(scope="session")
+def cluster_service(tmp_path_factory, bank_file, kafka, redis_server):
+    yield from _serving(tmp_path_factory.mktemp("service"), bank_file, kafka, redis_server)
+
+
+@pytest.fixture(scope="module", params=BACKENDS)
+def service(request):
+    """A running service with the frozen test bank, which tests share: use learners of your own."""
+    return request.getfixturevalue(f"{request.param}_service")
 
 
 @pytest.fixture

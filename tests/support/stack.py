@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
 from ctm_stream.ports import scan
+from tests.support.forked import Forked
 
 KEY = "a-key-for-tests"
 COMMAND = str(Path(sys.executable).with_name("ctm-stream"))
@@ -31,12 +32,15 @@ def eventually(check, seconds=90):
 
 
 class Process:
-    def __init__(self, command, environment, folder):
+    def __init__(self, command, environment, folder, forked=False):
         self.log = folder / f"{uuid.uuid4().hex}.log"
         with self.log.open("wb") as log:
-            self.popen = subprocess.Popen(
-                command, env=environment, cwd=folder, stdout=log, stderr=subprocess.STDOUT
-            )
+            if forked and command[0] == COMMAND:
+                self.popen = Forked(command[1:], environment, folder, self.log)
+            else:
+                self.popen = subprocess.Popen(
+                    command, env=environment, cwd=folder, stdout=log, stderr=subprocess.STDOUT
+                )
 
     @property
     def output(self):
@@ -66,6 +70,9 @@ class Process:
 
 class Stack:
     """An installation of its own: embedded, or on these servers under a new prefix."""
+
+    forks = False
+    """Whether commands skip Python's start-up. Under pytest they do, and in benchmarks not."""
 
     def __init__(self, folder, kafka=None, redis=None, **settings):
         self.folder = Path(folder)
@@ -98,7 +105,8 @@ class Stack:
 
     def start(self, *arguments, program=COMMAND, **settings):
         command = [program, *map(str, arguments)]
-        self.processes.append(Process(command, self.environment(**settings), self.folder))
+        environment = self.environment(**settings)
+        self.processes.append(Process(command, environment, self.folder, self.forks))
         return self.processes[-1]
 
     def run(self, *arguments, code=0, **settings):
