@@ -21,13 +21,16 @@ def score(
     ] = None,
     rules: RulesFile = None,
 ) -> None:
-    """Score a file: writes predictions.csv, mastery.csv and events.jsonl."""
+    """Score a file: writes its predictions, mastery, events and gains."""
     import numpy as np
 
     from ctm_stream.formats.bank_file import load_bank, save_bank
+    from ctm_stream.formats.csv_out import write_csv
     from ctm_stream.formats.rules_file import load_rules
     from ctm_stream.formats.score_files import write_scores
     from ctm_stream.ingest.files import countable
+    from ctm_stream.model.filter.tables import Model
+    from ctm_stream.scoring.gains import DECIMALS, whole_gains
     from ctm_stream.scoring.offline import score_responses
 
     began = time.monotonic()
@@ -48,6 +51,10 @@ def score(
             file.responses, used, event_rules, ids=ids, now=time.time(), progress=advance
         )
     write_scores(out, file, scores.predicted, scores.mastery, scores.events)
+    skipped = scores.retry | np.isnan(scores.predicted)
+    gains = whole_gains(Model(used), file.responses, skipped, file.cohort)
+    write_csv(gains.learners, out / "gains.csv", decimals=DECIMALS)
+    write_csv(gains.classes, out / "class_gains.csv", decimals=DECIMALS)
 
     items = {label.item for label in file.responses.labels}
     kinds = Counter(event.type.removeprefix("ctm.") for event in scores.events)
@@ -65,7 +72,8 @@ def score(
             "Bank": bank or f"calibrated on this file, and saved as {out / 'bank.json'}",
             **{name: count for name, count in unusual.items() if count},
             "Events": console.counted(kinds),
-            "Results": f"predictions.csv, mastery.csv and events.jsonl in {out}",
+            "Results": f"predictions.csv, mastery.csv, events.jsonl, gains.csv and class_gains.csv"
+            f" in {out}",
         },
     )
     for note in file.notes:

@@ -9,8 +9,9 @@ from ctm_services.gateway.callers import MaybeName, Reader, VisibleCohort, Visib
 from ctm_services.gateway.context import Running, as_json
 from ctm_services.gateway.parameters import At, Cursor, Limit
 from ctm_services.gateway.shapes import shapes
+from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.messages.outgoing import Mastery
-from ctm_stream.queries import cohorts, learners
+from ctm_stream.queries import cohorts, gains, learners
 from ctm_stream.scoring.mastery import mastery
 
 router = APIRouter(tags=["Read"])
@@ -81,3 +82,21 @@ async def get_learners(
             gateway.reading, cohort, skill=skill, at=at, cursor=cursor, limit=limit
         )
     )
+
+
+_MOMENT = "A sitting, a date, RFC 3339 or Unix seconds. By default, each learner's {} answer."
+
+
+@router.get("/v1/gains", **shapes(gains.CohortGains))
+async def get_gains(
+    gateway: Running,
+    cohort: VisibleCohort,
+    first: Annotated[
+        str | None, Query(alias="from", max_length=MAX_TEXT, description=_MOMENT.format("first"))
+    ] = None,
+    last: Annotated[
+        str | None, Query(alias="to", max_length=MAX_TEXT, description=_MOMENT.format("last"))
+    ] = None,
+) -> Response:
+    """Each learner's gain and the cohort's mean gain, by skill and overall, with 90% intervals."""
+    return as_json(await gains.cohort_gains(gateway.reading, cohort, first or None, last or None))

@@ -97,3 +97,30 @@ def test_events_stream_live_and_resume_without_gap_or_repeat(service, learner, c
     assert ids(event for _, event in seen) == ids(sent)
     for cursor in "x", ".".join(["9" * 12] * len(seen[0][0].split("."))):
         assert service.http.get("/v1/events", params={"after": cursor}).status_code == 422
+
+
+def test_gains_run_between_sittings_times_or_dates(service, learner, cohort):
+    tests = {"1": (1767268800, 0), "post": (1772366400, 1)}  # Noon, 1 January and 1 March 2026.
+    service.post(
+        [
+            answer(f"{learner}-{n}", item=f"item-{k:02}", cohort=cohort, sitting=sitting)
+            | {"time": time + k, "score": score}
+            for n in range(3)
+            for sitting, (time, score) in tests.items()
+            for k in range(5)
+        ]
+    )
+
+    def gains(first, last):
+        return service.http.get("/v1/gains", params={"cohort": cohort, "from": first, "to": last})
+
+    found = gains("1", "post").json()
+    overall, _ = found["class_gains"]
+    assert (overall["cohort"], overall["skill"], overall["learners"]) == (cohort, None, 3)
+    assert 0 < overall["lower"] < overall["gain"] < overall["upper"]
+    assert len(found["gains"]) == 6
+    for ends in ("", ""), ("2026-01-01", "2026-03-01"), ("1767300000", "2026-03-02T00:00:00Z"):
+        assert gains(*ends).json() == found
+    assert gains("1", "2026-02-01").json() == {"gains": [], "class_gains": []}
+    assert "neither a sitting" in gains("1", "psot").text
+    assert gains("2026-03-02", "2026-03-01").status_code == 422

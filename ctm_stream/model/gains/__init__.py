@@ -1,0 +1,1 @@
+"""How much learners gained between two moments, alone and pooled."""
