@@ -9,10 +9,10 @@ import polars as pl
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import MIN_SLOPE, bank_from_fields, written_parameters
-from ctm_stream.formats.headings import heading_key
 from ctm_stream.formats.skill_lists import SEPARATOR, split_skills
 from ctm_stream.formats.tables.files import read_table
 from ctm_stream.formats.tables.table import Table, listed, quoted, to_numbers
+from ctm_stream.messages.headings import heading_key
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES, REVERSED, Bank, parameter_names
 from ctm_stream.model.logistic import from_logistic
 

@@ -9,13 +9,13 @@ import msgspec
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats import headings
 from ctm_stream.formats.bank_file import decode_bank
 from ctm_stream.formats.skill_lists import read_skills, split_skills
 from ctm_stream.formats.snapshot import Listing
 from ctm_stream.formats.tables.files import read_table
 from ctm_stream.formats.tables.table import Table, counted, listed, quoted, to_numbers
 from ctm_stream.formats.untidy import look_alike_notes, look_alikes
+from ctm_stream.messages import headings
 from ctm_stream.messages.limits import MAX_SKILLS, MAX_TEXT
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES, Bank
 

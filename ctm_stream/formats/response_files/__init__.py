@@ -5,7 +5,6 @@ from itertools import chain
 from pathlib import Path
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats import headings
 from ctm_stream.formats.response_files import platforms
 from ctm_stream.formats.response_files.fields import find_fields, named_fields, named_heading
 from ctm_stream.formats.response_files.long import read_long
@@ -13,6 +12,7 @@ from ctm_stream.formats.response_files.options import ReadOptions
 from ctm_stream.formats.response_files.result import ResponseFile
 from ctm_stream.formats.response_files.wide import read_wide
 from ctm_stream.formats.tables.files import read_table
+from ctm_stream.messages import headings
 
 __all__ = ["ReadOptions", "ResponseFile", "read_responses"]
 

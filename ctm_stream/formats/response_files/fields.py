@@ -3,10 +3,10 @@
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats import headings
 from ctm_stream.formats.response_files.options import ReadOptions
 from ctm_stream.formats.tables.table import Table, listed, quoted, to_numbers, unless
 from ctm_stream.formats.times import CLOCK, read_times
+from ctm_stream.messages import headings
 
 
 def named_heading(table: Table, name: str) -> str:

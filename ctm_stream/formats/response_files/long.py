@@ -2,8 +2,6 @@
 
 import polars as pl
 
-from ctm_stream.formats import headings
-from ctm_stream.formats.headings import heading_key
 from ctm_stream.formats.response_files.fields import read_context
 from ctm_stream.formats.response_files.options import ReadOptions
 from ctm_stream.formats.response_files.result import ResponseFile, assemble
@@ -11,6 +9,8 @@ from ctm_stream.formats.response_files.scores import read_scores
 from ctm_stream.formats.skill_lists import SEPARATOR, read_skills
 from ctm_stream.formats.tables.table import Table, counted, listed, quoted, to_numbers
 from ctm_stream.formats.untidy import is_summary
+from ctm_stream.messages import headings
+from ctm_stream.messages.headings import heading_key
 
 
 def missing_column(table: Table, field: str) -> Exception:

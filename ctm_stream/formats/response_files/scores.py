@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from ctm_stream.formats.headings import SCORE_WORDS
 from ctm_stream.formats.tables.table import Table, encode, to_numbers, unread
+from ctm_stream.messages.headings import SCORE_WORDS
 
 _NO_ANSWER = ("requires grading", "not yet graded", "absent")
 

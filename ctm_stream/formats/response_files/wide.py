@@ -5,8 +5,6 @@ import re
 import numpy as np
 import polars as pl
 
-from ctm_stream.formats import headings
-from ctm_stream.formats.headings import heading_key
 from ctm_stream.formats.response_files.fields import read_context
 from ctm_stream.formats.response_files.long import missing_column
 from ctm_stream.formats.response_files.options import ReadOptions
@@ -14,6 +12,8 @@ from ctm_stream.formats.response_files.result import ResponseFile, assemble
 from ctm_stream.formats.response_files.scores import parse_scores, read_scores
 from ctm_stream.formats.tables.table import Table, counted, listed, quoted, to_numbers
 from ctm_stream.formats.untidy import is_summary
+from ctm_stream.messages import headings
+from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.numerics.arrays import Floats, Ints
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.headings import heading_key
 from ctm_stream.formats.tables.binary import read_parquet, read_workbook
 from ctm_stream.formats.tables.delimited import read_delimited
 from ctm_stream.formats.tables.json_lines import read_json
 from ctm_stream.formats.tables.table import Table, quoted
+from ctm_stream.messages.headings import heading_key
 
 MAX_FILE_BYTES = 2**31
 """A file, after unpacking."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.headings import heading_key
 from ctm_stream.formats.tables.table import Table, counted
+from ctm_stream.messages.headings import heading_key
 
 SAMPLE_ROWS = 60
 """The header is looked for among this many rows that are not empty."""

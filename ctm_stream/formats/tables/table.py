@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.headings import heading_key
+from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.limits import MAX_TEXT
 
 NESTED = "{…}"
