@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.platforms.verdict import Verdict, derived_id
+from ctm_stream.ingest.requests import read_request
 from ctm_stream.ingest.sender import Sender
-from ctm_stream.messages.incoming import Response, decode_response, encode
+from ctm_stream.messages.incoming import Response, encode
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter
 from ctm_stream.messages.paging import read_cursor, write_cursor
@@ -103,21 +104,22 @@ async def resend(sender: Sender, orders: Sequence[Resend]) -> list[Receipt]:
     """Sends each letter that is now a good response, and removes it. The others stay."""
     log, ids = sender.backend.log, {order.id for order in orders}
     letters = await matching(log, lambda letter: letter.id in ids)
+    bodies = {
+        row: letters[order.id].body.encode() if order.response is None else encode(order.response)
+        for row, order in enumerate(orders)
+        if order.id in letters
+    }
+    read = dict(zip(bodies, read_request([*bodies.values()]), strict=True))
     refused: dict[int, Receipt] = {}
     good: list[Response] = []
     for row, order in enumerate(orders):
-        try:
-            if order.id not in letters:
-                raise InputError("There is no such dead letter")
-            body = letters[order.id].body.encode()
-            response = decode_response(body if order.response is None else encode(order.response))
-        except InputError as error:
-            refused[row] = Receipt("rejected", error=str(error))
+        found = read.get(row, InputError("There is no such dead letter"))
+        if isinstance(found, InputError):
+            refused[row] = Receipt("rejected", error=str(found))
         else:
-            response.ctm_reply, response.ctm_statement = None, False
-            fill_ids([response])
-            response.id = response.id or f"letter@{order.id}"
-            good.append(response)
+            fill_ids([found.response])
+            found.response.id = found.response.id or f"letter@{order.id}"
+            good.append(found.response)
     receipts = iter(await sender.send(good, wait=True))
     await remove(log, [order.id for row, order in enumerate(orders) if row not in refused])
     return [refused.get(row) or next(receipts) for row in range(len(orders))]

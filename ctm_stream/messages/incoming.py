@@ -1,15 +1,17 @@
 """What travels on `ctm.responses`: responses, and instructions that must keep their place."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_SKILLS, MAX_TEXT, MAX_TIME
+from ctm_stream.messages.spelling import respell
 
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
@@ -22,11 +24,18 @@ _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 
 
 class SentResponse(Struct, gc=False):
-    """A response as senders may write it. Other fields are ignored; whole numbers count as text."""
+    """A response as senders may write it. Whole numbers count as text.
+
+    The names and spellings that files use are taken too, such as `timestamp` and "60%". Any other
+    field is ignored, and named in the result.
+    """
 
     learner: Text | _Number
     item: Text | _Number
-    score: Share | None = None
+    score: float | None = None
+    """From 0 to `max_score`."""
+    max_score: Annotated[float, Meta(gt=0)] | None = None
+    """Full marks, where they are not 1."""
     correct: bool | Annotated[int, Meta(ge=0, le=1)] | None = None
     id: _Name | None = None
     time: float | datetime | None = None
@@ -39,6 +48,10 @@ class SentResponse(Struct, gc=False):
     ctm_statement: bool = False
     ctm_reply: _Token | None = None
     ctm: None = None
+
+
+class _Documented(SentResponse, gc=False, forbid_unknown_fields=True):
+    """A response with no field that needs respelling, which is the quick case."""
 
 
 class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
@@ -106,13 +119,26 @@ Instruction: TypeAlias = Regrade | Void | Erase | Enrol
 Incoming: TypeAlias = Response | Marker | Instruction
 
 
+class ReadResponse(NamedTuple):
+    response: Response
+    ignored: Sequence[str]
+    """The fields that had no effect."""
+    unscaled: bool
+    """Whether its score was a plain number, with nothing to say what full marks are."""
+
+
+class NoFullMarksError(InputError):
+    """A score above 1 with no `max_score`."""
+
+
 class _Tag(Struct):
     ctm: object = None
 
 
 encode = msgspec.json.Encoder().encode
 _decode_clean = msgspec.json.Decoder(Response).decode
-_decode_sent = msgspec.json.Decoder(SentResponse).decode
+_decode_documented = msgspec.json.Decoder(_Documented).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_tag = msgspec.json.Decoder(_Tag).decode
 _decode_instruction = msgspec.json.Decoder(Marker | Instruction).decode
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -132,18 +158,33 @@ def seconds(time: float | datetime) -> float:
     if isinstance(time, datetime):
         time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     if not abs(time) <= MAX_TIME:
-        raise InputError("`time` is out of range: give RFC 3339 or Unix seconds, not milliseconds")
+        raise InputError("`time` is out of range: give RFC 3339 or Unix seconds")
     return float(time)
+
+
+def _share(sent: SentResponse) -> float:
+    """The score as a share of full marks. Negative marking is a wrong answer."""
+    score, full = sent.score, sent.max_score
+    if score is None:
+        if sent.correct is None:
+            raise InputError("Object missing required field `score` (or `correct`)")
+        return float(sent.correct)
+    if full is None:
+        if 0 <= score <= 1:
+            return score
+        refusal = NoFullMarksError if score > 1 else InputError
+        raise refusal(f"`score` is {score:g}: give a share from 0 to 1, or add `max_score`")
+    if not abs(score) <= full < math.inf:
+        raise InputError(f"`score` is {score:g}, which is outside 0 to `max_score`, {full:g}")
+    return max(0.0, score / full)
 
 
 def clean(sent: SentResponse) -> Response:
     """Settles the alternative spellings. An empty optional field is an absent one."""
-    score, skills, skill = sent.score, sent.skills, sent.skill
-    if score is None:
-        if sent.correct is None:
-            raise InputError("Object missing required field `score` (or `correct`)")
-        score = float(sent.correct)
+    score, skills, skill = _share(sent), sent.skills, sent.skill
     names: tuple[str, ...] = () if skill is None or skill == "" else (str(skill),)
+    if names and "~~" in names[0]:
+        skills, names = (*(skills or ()), *names[0].split("~~")), ()
     if skills:
         names = tuple(dict.fromkeys(filter(None, map(str, skills + names))))
         if len(names) > MAX_SKILLS:
@@ -164,12 +205,29 @@ def clean(sent: SentResponse) -> Response:
     )
 
 
-def decode_response(body: bytes | msgspec.Raw, limit: int = MAX_MESSAGE_BYTES) -> Response:
+def _is_valid(field: str, value: object) -> bool:
+    try:
+        clean(msgspec.convert({"learner": 0, "item": 0, "score": 0, field: value}, SentResponse))
+    except (msgspec.ValidationError, InputError):
+        return False
+    return True
+
+
+def _with_notes(sent: SentResponse, ignored: Sequence[str]) -> ReadResponse:
+    return ReadResponse(clean(sent), ignored, sent.score is not None and sent.max_score is None)
+
+
+def read_response(body: bytes | msgspec.Raw, limit: int = MAX_MESSAGE_BYTES) -> ReadResponse:
     """One response from JSON, or an `InputError` that names the cause."""
     if len(body) > limit:
         raise InputError(f"The message has {len(body):,} bytes; the limit is {limit:,}")
     try:
-        return clean(_decode_sent(body))
+        try:
+            return _with_notes(_decode_documented(body), ())
+        except (msgspec.ValidationError, InputError):
+            sent = _decode_fields(body)
+        fields, ignored = respell(sent, SentResponse.__struct_fields__, _is_valid)
+        return _with_notes(msgspec.convert(fields, SentResponse), ignored)
     except UNREADABLE as error:
         raise why_unreadable(error) from None
 
@@ -179,15 +237,14 @@ def decode_incoming(body: bytes | None) -> Incoming | InputError:
     if not body:
         return InputError("The message is empty")
     try:
-        return decode_response(body, _MAX_RECORD_BYTES)
+        if len(body) > _MAX_RECORD_BYTES or b'"ctm"' not in body or _decode_tag(body).ctm is None:
+            return read_response(body, _MAX_RECORD_BYTES).response
+        instruction: Incoming = _decode_instruction(body)
+        return instruction
     except InputError as refusal:
-        try:
-            if len(body) > _MAX_RECORD_BYTES or _decode_tag(body).ctm is None:
-                return refusal
-            instruction: Incoming = _decode_instruction(body)
-            return instruction
-        except UNREADABLE as error:
-            return why_unreadable(error)
+        return InputError(str(refusal))
+    except UNREADABLE as error:
+        return why_unreadable(error)
 
 
 def decode_all(bodies: Sequence[bytes | None]) -> Sequence[Incoming | InputError]:

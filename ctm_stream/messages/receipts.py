@@ -20,6 +20,8 @@ class Receipt(Struct, omit_defaults=True, gc=False):
     bank_version: int | None = None
     skills: list[SkillScore] | None = None
     events: list[Event] | None = None
+    ignored: list[str] | None = None
+    """The response's fields that were not understood, and a `time` that was before 2000."""
 
     @classmethod
     def of(cls, result: Result) -> Self:

@@ -12,7 +12,7 @@ from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.messages.incoming import Regrade, Share, Text, Void
-from ctm_stream.messages.receipts import Receipt, Receipts
+from ctm_stream.messages.receipts import Receipts
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
 _Name = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -28,7 +28,7 @@ class SentCorrection(Struct, forbid_unknown_fields=True):
     void: bool = False
 
 
-def _read(part: msgspec.Raw) -> Regrade | Void | Receipt:
+def _read(part: msgspec.Raw) -> Regrade | Void | InputError:
     try:
         sent = decode(part, SentCorrection)
         learner = None if sent.learner is None else str(sent.learner)
@@ -40,7 +40,7 @@ def _read(part: msgspec.Raw) -> Regrade | Void | Receipt:
             raise InputError("A regrade needs its `learner`")
         return Regrade(learner, str(sent.id), sent.score)
     except InputError as error:
-        return Receipt("rejected", error=str(error))
+        return error
 
 
 @router.post(
@@ -49,5 +49,5 @@ def _read(part: msgspec.Raw) -> Regrade | Void | Receipt:
 async def post_corrections(request: Request, gateway: Running, wait: Wait = False) -> Response:
     """One correction or an array. One that comes before its response is `pending` until then."""
     read = [*map(_read, split(await read_body(request)))]
-    good = [each for each in read if not isinstance(each, Receipt)]
+    good = [each for each in read if not isinstance(each, InputError)]
     return answer(read, await gateway.sender.send(good, wait=wait), wait)

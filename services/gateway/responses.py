@@ -11,33 +11,23 @@ from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, as_json, read_body, split
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
+from ctm_stream.ingest.requests import read_request
 from ctm_stream.ingest.submit import give_ids
-from ctm_stream.messages.incoming import Response, SentResponse, decode_response
+from ctm_stream.messages.incoming import ReadResponse, SentResponse
 from ctm_stream.messages.receipts import Receipt, Receipts
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
 Wait = Annotated[bool, Query(description="Answer once they are scored, with the results.")]
 
 
-def _read(body: bytes) -> list[Response | Receipt]:
-    """Each response of a request, or its rejection."""
-    read: list[Response | Receipt] = []
-    for part in split(body):
-        try:
-            response = decode_response(part)
-        except InputError as error:
-            read.append(Receipt("rejected", error=str(error)))
-        else:
-            response.ctm_reply, response.ctm_statement = None, False
-            read.append(response)
-    return read
-
-
 def answer(read: Sequence[object], receipts: list[Receipt], waited: bool) -> HttpResponse:
-    """`read` holds each message or its rejection; `receipts` are those of the messages."""
+    """`read` holds each message or its `InputError`; `receipts` are those of the messages."""
     status = 200 if waited and all(each.outcome != "accepted" for each in receipts) else 202
     in_turn = iter(receipts)
-    results = [each if isinstance(each, Receipt) else next(in_turn) for each in read]
+    results = [
+        Receipt("rejected", error=str(each)) if isinstance(each, InputError) else next(in_turn)
+        for each in read
+    ]
     body = Receipts(len(receipts), len(read) - len(receipts), results)
     return as_json(body, 422 if read and not receipts else status)
 
@@ -45,10 +35,13 @@ def answer(read: Sequence[object], receipts: list[Receipt], waited: bool) -> Htt
 @router.post("/v1/responses", **shapes(Receipts, SentResponse | list[SentResponse], (202, 200)))
 async def post_responses(request: Request, gateway: Running, wait: Wait = False) -> HttpResponse:
     """One response or an array. 202 once they are durable; with `wait`, 200 and their scores."""
-    read = _read(await read_body(request))
-    good = [each for each in read if isinstance(each, Response)]
-    give_ids(good)
-    receipts = await gateway.sender.send(good, wait=wait)
+    read = read_request(split(await read_body(request)))
+    good = [each for each in read if isinstance(each, ReadResponse)]
+    responses = [each.response for each in good]
+    give_ids(responses)
+    receipts = await gateway.sender.send(responses, wait=wait)
+    for each, receipt in zip(good, receipts, strict=True):
+        receipt.ignored = [*each.ignored] or None
     metrics.SUBMITTED.labels("accepted").inc(len(good))
     metrics.SUBMITTED.labels("rejected").inc(len(read) - len(good))
     return answer(read, receipts, wait)

@@ -34,7 +34,21 @@ def read(**fields):
         ({"time": "2026-01-05T10:00:00+01:00"}, {"time": 1767603600.0}),
         ({"time": "2026-01-05T09:00:00"}, {"time": 1767603600.0}),
         ({"time": 1767603600}, {"time": 1767603600.0}),
-        ({"skill": "x"}, {"skills": ("x",)}),
+        ({"time": 1767603600000}, {"time": 1767603600.0}),
+        ({"timestamp": "2026-01-05 09:00"}, {"time": 1767603600.0}),
+        ({"time": None, "answeredAt": "1767603600"}, {"time": 1767603600.0}),
+        ({"time": 1767603600, "timestamp": 1e9}, {"time": 1767603600.0}),
+        ({"date": "last week", "topic": {"id": 1}}, {}),
+        ({"max_score": 4}, {"score": 0.25}),
+        ({"score": "1,5", "Out of": "2"}, {"score": 0.75}),
+        ({"score": -1, "max_score": 4}, {"score": 0}),
+        ({"score": "60%", "max_score": 4}, {"score": 0.6}),
+        ({"score": True, "max_score": 4}, {}),
+        ({"score": None, "is_correct": "No", "points": 1}, {"score": 0}),
+        ({"learner": None, "user_id": 7, "class": "7B"}, {"learner": "7", "cohort": "7B"}),
+        ({"skills": "x~~y"}, {"skills": ("x", "y")}),
+        ({"skill": "x~~y"}, {"skills": ("x", "y")}),
+        ({"skill": "x", "topic": "y"}, {"skills": ("x",)}),
         ({"skills": ["x", "", "y", "x"], "skill": "z"}, {"skills": ("x", "y", "z")}),
         ({"skill": "", "cohort": "", "id": "", "sitting": None, "extra": {"a": [1]}}, {}),
     ],
@@ -70,10 +84,14 @@ def test_a_bad_message_is_refused_with_its_cause(body, cause):
     ("fields", "cause"),
     [
         ({"score": 80}, "score"),
-        ({"score": "1"}, "score"),
+        ({"score": -1}, "score"),
+        ({"score": "yes"}, "score"),
+        ({"score": 5, "max_score": 4}, "max_score"),
+        ({"max_score": 0}, "max_score"),
+        ({"out_of": "many"}, "max_score"),
         ({"learner": ""}, "learner"),
         ({"item": "q" * 1025}, "item"),
-        ({"time": 1767603600000}, "milliseconds"),
+        ({"time": 99_767_603_600}, "time"),
         ({"time": "yesterday"}, "time"),
         ({"attempt": 0}, "attempt"),
         ({"skills": list(range(33))}, "skills"),
@@ -89,7 +107,7 @@ values = st.recursive(
 )
 
 
-names = st.sampled_from([*Response.__struct_fields__, "ctm", "correct"])
+names = st.sampled_from([*Response.__struct_fields__, "ctm", "correct", "max_score", "ts", "kc"])
 fields = st.dictionaries(names, values, max_size=2)
 
 

@@ -1,6 +1,8 @@
 """What the gateway makes of requests as people really write them."""
 
-from tests.integration.tools import answer
+import pytest
+
+from tests.integration.tools import answer, get
 
 
 def test_query_parameters_that_a_route_does_not_take_are_named(service, learner):
@@ -14,3 +16,32 @@ def test_query_parameters_that_a_route_does_not_take_are_named(service, learner)
     assert "ignored" not in clean.json()
     assert "Ctm-Ignored" not in clean.headers
     assert service.http.post("/xapi/statements?wait=true&x=1", json=[]).json() == []
+
+
+def results(service, body):
+    return service.post(body).json()["results"]
+
+
+def test_marks_and_a_timestamp_count_and_other_fields_are_named(service, learner):
+    sent = answer(learner, max_score=4, timestamp="2026-01-05T09:00:00Z", colour="red")
+    (result,) = results(service, sent)
+    assert (result["outcome"], result["ignored"]) == ("scored", ["colour"])
+    (point,) = get(service.http, "/v1/trajectory", learner=learner)["points"]
+    assert (point["score"], point["time"]) == (0.25, 1767603600)
+
+
+def test_percentages_with_no_full_marks_are_rejected_zeros_and_all(service, learner):
+    rows = [answer(learner, item=f"item-0{n}", score=s) for n, s in enumerate([0, 85, 1, 100])]
+    got = results(service, [*rows, answer(learner, score=None, correct=True)])
+    assert [result["outcome"] for result in got] == [*["rejected"] * 4, "scored"]
+    assert all("max_score" in result["error"] for result in got[:4])
+    got = results(service, [row | {"max_score": 100} for row in rows])
+    assert {result["outcome"] for result in got} == {"scored"}
+
+
+@pytest.mark.parametrize("time", [0, -1, 20270102, "1970-01-01T00:00:07Z"])
+def test_a_time_before_2000_counts_as_none(service, learner, time):
+    rows = [answer(learner, score=0, time=1.7e9), *[answer(learner, item="item-02", time=time)] * 2]
+    assert [result.get("ignored") for result in results(service, rows)] == [None, *[["time"]] * 2]
+    points = get(service.http, "/v1/trajectory", learner=learner)["points"]
+    assert [(point["score"], point["time"]) for point in points] == [(0, 1.7e9), *[(1, None)] * 2]

@@ -1,0 +1,46 @@
+"""Reads the responses of an HTTP request, with the checks that a topic cannot have."""
+
+from collections.abc import Sequence
+
+from msgspec import Raw
+
+from ctm_stream.errors import InputError
+from ctm_stream.messages.incoming import NoFullMarksError, ReadResponse, read_response
+from ctm_stream.messages.limits import EARLIEST_DATE
+
+_OTHER_SCALE = (
+    "Most scores in this request are above 1, so this one is no share of 1 either. "
+    "Give each its `max_score`, such as 100 for percentages."
+)
+
+
+def _read(body: bytes | Raw) -> ReadResponse | InputError:
+    try:
+        read = read_response(body)
+    except InputError as error:
+        return error
+    response = read.response
+    response.ctm_reply, response.ctm_statement = None, False
+    if response.time is not None and response.time < EARLIEST_DATE:
+        response.time = None
+        return read._replace(ignored=[*read.ignored, "time"])
+    return read
+
+
+def read_request(bodies: Sequence[bytes | Raw]) -> list[ReadResponse | InputError]:
+    """Each response, or why it is rejected. A time before 2000 counts as none.
+
+    Where most scores are marks or percentages that lack their `max_score`, the zeros and ones among
+    them are rejected too. Otherwise only the learners' failures would count.
+    """
+    read = [*map(_read, bodies)]
+    if too_high := sum(isinstance(each, NoFullMarksError) for each in read):
+        unscaled = {
+            row: each.response.score
+            for row, each in enumerate(read)
+            if isinstance(each, ReadResponse) and each.unscaled
+        }
+        if too_high > sum(score > 0 for score in unscaled.values()):
+            for row in unscaled:
+                read[row] = InputError(_OTHER_SCALE)
+    return read
