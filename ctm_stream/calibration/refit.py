@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from ctm_stream.calibration.dynamic.anchoring import continuing, with_room_to_grow
 from ctm_stream.calibration.dynamic.histories import learner_keys, losses
 from ctm_stream.calibration.dynamic.screening import DRIFTED, first_answers
 from ctm_stream.calibration.fit import fit_from
@@ -67,7 +66,7 @@ def refit(responses: Responses, current: Bank) -> Refit:
     judged = held_out(responses)
     used = np.flatnonzero(~judged)
     sample = responses.take(used)
-    fitted, valid_from = fit_from(sample, with_room_to_grow(current, sample))
+    fitted, valid_from = fit_from(sample, current)
 
     # Answers from before an item changed say nothing of how well it is predicted now.
     cuts = [
@@ -87,9 +86,7 @@ def refit(responses: Responses, current: Bank) -> Refit:
     for bank, what in _candidates(current, fitted):
         afters.append(after := loss(bank))
         if after <= before:
-            return Refit(
-                continuing(current, bank), _reason(what, before, after, judged), before, after
-            )
+            return Refit(bank, _reason(what, before, after, judged), before, after)
     return Refit(
         None, _reason("The refit predicts worse", before, afters[0], judged), before, afters[0]
     )

@@ -19,16 +19,22 @@ from ctm_stream.model.bank import (
     Item,
     Prior,
 )
+from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
-FORMAT = 2
-"""Format 2 adds the items' own read-out weights."""
+FORMAT = 3
+"""Format 2 adds the items' own read-out weights, and 3 the fields of `_ADDED_IN_3`."""
 MAX_BANK_BYTES = 512 * 1024 * 1024
 MAX_BANK_ITEMS = 1_000_000
 MAX_PARAMETER = 1e6
 MIN_SLOPE = 1e-8
 
 _OWN_FIELDS = {"id", "skill", "logistic", *CTM_NAMES, *LOGISTIC_NAMES}
+_ADDED_IN_3: dict[type, tuple[str, ...]] = {
+    Bank: ("populations",),
+    Dynamics: ("shares_blame", "time_step", "days_between_sittings"),
+    Rates: ("early", "leap", "study", "learned", "learned_shape", "known"),
+}
 
 
 def load_bank(path: Path | str) -> Bank:
@@ -61,11 +67,27 @@ def save_bank(bank: Bank, path: Path | str) -> None:
 
 def encode_bank(bank: Bank) -> bytes:
     """Compact JSON. A bank that was itself decoded decodes from it to an equal bank."""
-    head = msgspec.structs.asdict(bank)
+    # The oldest format that can hold it: a service knows a bank by the hash of these bytes.
+    needed = 1 if bank.dynamics.readout.items is msgspec.UNSET else 2
+
+    def written(value: Any) -> Any:
+        """The value without the newer fields that it leaves at their defaults."""
+        nonlocal needed
+        if isinstance(value, dict):
+            return {key: written(each) for key, each in value.items()}
+        if not (added := _ADDED_IN_3.get(type(value))):
+            return value
+        fields, default = msgspec.structs.asdict(value), type(value)()
+        for name in added:
+            if fields[name] == getattr(default, name):
+                del fields[name]
+            else:
+                needed = 3
+        return written(fields)
+
+    head = written(bank)
     del head["items"]
     items = [_item_fields(item, bank) for item in bank.items]
-    # The oldest format that can hold it: a service knows a bank by the hash of these bytes.
-    needed = 1 if bank.dynamics.readout.items is msgspec.UNSET else FORMAT
     return msgspec.json.encode({"format": needed, **head, "items": items})
 
 
@@ -141,7 +163,8 @@ def _head(fields: dict[str, Any], rows: list[Any]) -> Bank:
         raise InputError(f"The bank's version must be from 0 to {2**31 - 1}, not {bank.version}.")
     if not 0.1 <= bank.half_range <= 100:
         raise InputError(f"The bank's half_range must be from 0.1 to 100, not {bank.half_range}.")
-    _check_prior(bank.prior, bank.half_range)
+    for prior in (bank.prior, *bank.populations.values()):
+        _check_prior(prior, bank.half_range)
     return bank
 
 

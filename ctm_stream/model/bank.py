@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from ctm_stream.model.dynamics import Dynamics
+from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
 ModelName: TypeAlias = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"]
@@ -82,6 +82,11 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     """R: a logistic bank's abilities from −R to R are mastery from 0 to 1."""
     dynamics: Dynamics = msgspec.field(default_factory=Dynamics)
     fit: Fit | None = None
+    populations: dict[str, Prior] = {}
+    """Where learners start on each skill, in place of `prior`. An absolute scale needs these."""
+
+    def prior_of(self, skill: str) -> Prior:
+        return self.populations.get(skill, self.prior)
 
     @property
     def is_logistic(self) -> bool:
@@ -103,4 +108,9 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
         return to_logistic(item.parameters, self.half_range)
 
 
-EMPTY_BANK = Bank(version=0)
+EMPTY_BANK = Bank(
+    version=0,
+    dynamics=Dynamics(
+        rates=Rates(study=0.1), shares_blame=True, time_step=3600.0, days_between_sittings=30.0
+    ),
+)

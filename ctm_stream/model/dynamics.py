@@ -13,6 +13,7 @@ ITEM_FEATURES = (
 """What an item's own weights multiply. Bank files list the weights in this order."""
 
 Chance: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Power: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=10)]
 Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
 Layer: TypeAlias = Annotated[tuple[Weight, ...], msgspec.Meta(max_length=HIDDEN)]
 ItemWeights: TypeAlias = Annotated[
@@ -23,7 +24,7 @@ DEFAULT_WEIGHTS = {"ease": 1.0, "skill_odds": 0.7, "overall_odds": 0.3, "item_le
 
 
 class Rates(msgspec.Struct, frozen=True, kw_only=True):
-    """What may happen to mastery between two answers."""
+    """What may happen to mastery between two answers on a skill."""
 
     learn: Chance = 0.04
     """The chance of a jump up."""
@@ -33,6 +34,18 @@ class Rates(msgspec.Struct, frozen=True, kw_only=True):
     """A gap of d days is passed without a fall with chance (1 + d) ** -forget."""
     drift: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.1
     """The chance of a step of one cell, up or down alike."""
+    early: Power = 0.0
+    """More jumps at first: the n-th answer brings no extra one with chance (1 + 1/n) ** -early."""
+    leap: Chance = 0.0
+    """The chance of a leap to the level of those who have learned the skill, if that is higher."""
+    study: Power = 0.0
+    """A gap of d days is passed without such a leap with chance (1 + d) ** -study."""
+    learned: Annotated[float, msgspec.Meta(ge=0.01, le=0.99)] = 0.75
+    """The mean of that level, which has a Beta distribution..."""
+    learned_shape: Annotated[float, msgspec.Meta(ge=1, le=1000)] = 6.0
+    """...and the sum of its two shapes. The higher it is, the more alike those learners are."""
+    known: Chance = 0.0
+    """The share of learners who are at that level before their first answer."""
 
 
 class Feature(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,9 +85,17 @@ class Dynamics(msgspec.Struct, frozen=True, kw_only=True):
     transfer: Annotated[float, msgspec.Meta(ge=0, le=0.98)] = 0.6
     """The correlation between a learner's overall level and their start on a new skill."""
     ruler_shifts: dict[str, Annotated[float, msgspec.Meta(ge=-2, le=2)]] = {}
-    """How far refits have moved each skill's mean curve.
-
-    A refit keeps learners where they were, so the detectors carry on through it. Any other move of
-    the curve restarts them.
-    """
+    """Has no effect. Stored banks hold it, and a service knows a bank by the hash of its bytes."""
     readout: Readout = msgspec.field(default_factory=Readout)
+    shares_blame: bool = False
+    """Whether an item needs all its skills at once, so that a miss counts against the weakest.
+
+    If not, each skill takes the answer as if the item had no other.
+    """
+    time_step: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 0.0
+    """The wait for an answer counts in whole steps of so many seconds, or exactly if this is 0.
+
+    An answer is stamped when it is given, so the exact wait reveals how long it took.
+    """
+    days_between_sittings: Annotated[float, msgspec.Meta(ge=0, le=10_000)] = 0.0
+    """The gap that is assumed between two sittings that have no times."""

@@ -3,6 +3,7 @@
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ctm_stream.model.bank import Prior
 from ctm_stream.model.curve import midpoints
@@ -10,22 +11,48 @@ from ctm_stream.model.filter.grid import FLOOR
 from ctm_stream.model.filter.state import CELLS
 from ctm_stream.numerics.arrays import Floats
 
+_THETA = midpoints(CELLS)
+_OUTLIERS = 0.005
+_SCORES = np.linspace(-4, 4, 401)
+_RANKS = np.array([NormalDist().cdf(score) for score in _SCORES])
+
+
+def _normalised(log: Floats) -> Floats:
+    cells = np.exp(log - log.max(-1, keepdims=True))
+    return np.asarray(np.maximum(cells / cells.sum(-1, keepdims=True), FLOOR))
+
+
+def beta_cells(first: ArrayLike, second: ArrayLike) -> Floats:
+    """(..., 64): Beta densities at the cells' centres, each scaled to sum to 1."""
+    first, second = np.asarray(first)[..., None], np.asarray(second)[..., None]
+    return _normalised((first - 1) * np.log(_THETA) + (second - 1) * np.log1p(-_THETA))
+
 
 def prior_cells(prior: Prior, half_range: float) -> Floats:
-    """The prior's density at the cells' centres, scaled to sum to 1."""
-    theta = midpoints(CELLS)
+    """(64,): the same for a bank's prior, which may be normal."""
     if prior.kind == "beta":
-        log = (prior.first - 1) * np.log(theta) + (prior.second - 1) * np.log1p(-theta)
-    else:
-        log = -0.5 * (((2 * theta - 1) * half_range - prior.first) / prior.second) ** 2
-    cells = np.exp(log - log.max())
-    return np.asarray(np.maximum(cells / cells.sum(), FLOOR))
+        return beta_cells(prior.first, prior.second)
+    return _normalised(-0.5 * (((2 * _THETA - 1) * half_range - prior.first) / prior.second) ** 2)
+
+
+def with_outliers(cells: Floats) -> Floats:
+    """The same with a few learners anywhere, so that a narrow population rules nobody out."""
+    return cells * (1 - _OUTLIERS) + _OUTLIERS / CELLS
+
+
+def ranks(cells: Floats) -> Floats:
+    """The share of a population that lies below each cell's centre."""
+    return np.asarray(np.cumsum(cells, -1) - cells / 2)
+
+
+def normal_scores(cells: Floats) -> Floats:
+    """Those ranks as quantiles of the standard normal distribution, within ±4."""
+    return np.asarray(np.interp(ranks(cells), _RANKS, _SCORES))
 
 
 def transfer_matrix(prior: Floats, correlation: float) -> Floats:
     """Row g: the start on a new skill at overall level g, by a Gaussian copula on the prior."""
-    ranks = np.clip(np.cumsum(prior) - prior / 2, 1e-9, 1 - 1e-9)
-    z = np.array([NormalDist().inv_cdf(rank) for rank in ranks])
+    z = np.array([NormalDist().inv_cdf(rank) for rank in ranks(prior).clip(1e-9, 1 - 1e-9)])
     log = z**2 / 2 - (z - correlation * z[:, None]) ** 2 / (2 * (1 - correlation**2))
     rows = prior * np.exp(log - log.max(1, keepdims=True))
     return np.asarray(np.maximum(rows / rows.sum(1, keepdims=True), 1e-12))

@@ -67,7 +67,7 @@ def test_an_edited_logistic_item_is_written_as_edited():
 @pytest.mark.parametrize(
     ("items", "head", "cause"),
     [
-        ([GOOD], {"format": 3}, "upgrade"),
+        ([GOOD], {"format": 4}, "upgrade"),
         ([GOOD], {"model": "5p"}, "model"),
         ([GOOD], {"half_range": 0}, "half_range"),
         ([GOOD], {"prior": {"kind": "beta", "first": -1}}, "Beta prior"),

@@ -86,13 +86,14 @@ def test_a_static_posterior_is_prior_times_likelihood(answers):
 
 
 @pytest.mark.parametrize("scores", list(product([0, 1, 0.5], repeat=3)))
-def test_the_posterior_is_the_sum_over_every_path(scores):
-    rates = Rates(learn=0.2, lapse=0.05, forget=0.3, drift=0.4)
+@pytest.mark.parametrize("more", [{}, {"early": 0.5, "leap": 0.1, "study": 0.2}])
+def test_the_posterior_is_the_sum_over_every_path(scores, more):
+    rates = Rates(learn=0.2, lapse=0.05, forget=0.3, drift=0.4, **more)
     model = Model(msgspec.structs.replace(BANK, dynamics=Dynamics(rates=rates, jump=0.2)))
     model.shared["exact"] = True
     items, days = (3, 17, 9), (0, 0.5, 30)
     found = run(model, history([*zip(items, scores, strict=True)], time=np.array(days) * 86400))
-    steps = transition(rates, 0.2, 0.5), transition(rates, 0.2, 29.5)
+    steps = transition(rates, 0.2, 0.5), transition(rates, 0.2, 29.5, answers=2)
     paths = np.einsum(
         "i,i,ij,j,jk->ijk", PRIOR, fit(3, scores[0]), steps[0], fit(17, scores[1]), steps[1]
     )

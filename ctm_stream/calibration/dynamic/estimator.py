@@ -1,31 +1,39 @@
 """EM for the items and the rates, and then the read-out, on one set of responses."""
 
 import dataclasses
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from msgspec.structs import replace
 from scipy import sparse
 
-from ctm_stream.calibration.coordinates import free_columns, to_coordinates, to_parameters, typical
-from ctm_stream.calibration.dynamic.histories import go_forward, leading, split
+from ctm_stream.calibration.coordinates import to_parameters, typical
+from ctm_stream.calibration.dynamic.anchoring import anchor_answers
+from ctm_stream.calibration.dynamic.family import Family
+from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, leading, split
 from ctm_stream.calibration.dynamic.items import Items, neighbour_weights
 from ctm_stream.calibration.dynamic.network import Examples
-from ctm_stream.calibration.dynamic.rates import rates_without, step_rates, step_shared, step_tilt
+from ctm_stream.calibration.dynamic.rates import Movement
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
-from ctm_stream.calibration.static.estep import chances
-from ctm_stream.model.bank import Bank, Item
-from ctm_stream.model.dynamics import Dynamics, Rates
+from ctm_stream.calibration.dynamic.transfer import step_transfer
+from ctm_stream.calibration.scale import true_score_priors
+from ctm_stream.model.bank import Bank, Item, Prior
 from ctm_stream.model.filter.layout import NO_CATALOGUE, skills_of
 from ctm_stream.model.filter.tables import THETA, Model, doubt
 from ctm_stream.model.predict.features import FEATURES
-from ctm_stream.model.responses import Responses
-from ctm_stream.numerics.arrays import Bools, Ints, Records
+from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 
 _ROUGH_ROWS = 1_000_000
 """All but the last rounds look at no more than this."""
-_SEARCH_ROUNDS = (3, 6, 10, 16, 24, 36)
+_SEARCH_ROUNDS = (3, 6, 10, 16, 24, 36, 54, 80)
 _SEARCH_ROWS = 60_000
 _READOUT_ROWS = 1_000_000
+_MEASURING_SHARE = 0.2
+"""Held items that take this share of a skill's answers fix its scale."""
+_SETTLED_ERRORS, _SETTLED_GAIN = 0.5, 1e-4
+"""A fit has converged when no rate of the bank would move by so many standard errors, and a round
+changes the log-likelihood by less than this for each response."""
 
 
 def _sample_items(responses: Responses, start: Bank) -> tuple[Item, ...]:
@@ -45,101 +53,129 @@ def _sample_items(responses: Responses, start: Bank) -> tuple[Item, ...]:
 class Estimator:
     """Works on a model of its own, whose tables it rewrites after each step."""
 
-    def __init__(self, responses: Responses, start: Bank) -> None:
-        """Every listed label must have a row. Items and rates begin as `start` has them."""
-        self.responses = responses
+    def __init__(self, responses: Responses, start: Bank, *, absolute: bool) -> None:
+        """Every listed label must have a row. Items and rates begin as `start` has them.
+
+        Where no held item fixes a skill's scale, it is `absolute` or else set by the bank's prior.
+        """
+        self.responses, self.absolute = responses, absolute
         bank = replace(start, items=_sample_items(responses, start))
         named = Model(bank)
-        skills = {s for label in responses.labels for s in skills_of(label, NO_CATALOGUE, named)}
-        old = start.dynamics
-        self.dynamics = replace(
-            old, skills={s: old.skills.get(s, old.rates) for s in sorted(skills)}
-        )
-        self.model = model = Model(replace(bank, dynamics=self.dynamics))
+        label_skills = [skills_of(label, NO_CATALOGUE, named) for label in responses.labels]
+        skills = sorted({skill for each in label_skills for skill in each})
+        self.dynamics = replace(start.dynamics, skills=dict.fromkeys(skills, start.dynamics.rates))
+        self.model = model = Model(replace(bank, dynamics=self.dynamics, populations={}))
         model.shared["exact"] = True
         self.chunks = split(model, responses)
         self.item = np.array([model.item_row(*label) for label in responses.labels])[
             responses.label
         ]
+        self.answers = np.bincount(self.item, minlength=len(bank.items)).astype(float)
+        self._skill_rows = np.array([model.skill_row(skill) for skill in skills])
 
         groups: dict[frozenset[str], int] = {}
-        group = np.array([groups.setdefault(frozenset(i.skills), len(groups)) for i in bank.items])
-        point = to_coordinates([item.parameters for item in bank.items], bank.model)
-        point[:, ~free_columns(bank.model)] = typical(bank.model)[~free_columns(bank.model)]
-        self.items = Items.starting(
-            bank.model,
-            point,
-            np.zeros(len(group), bool),
-            group,
-            self._neighbours(group),
+        group = np.array(
+            [groups.setdefault(frozenset(i.skills or (GENERAL,)), len(groups)) for i in bank.items]
         )
-        self.rounds = 0
+        self._group_skills = list(groups)
+        own_scale = anchor_answers(start, start.items).any() and not start.populations
+        family = Family.of(bank.model, absolute=absolute and not own_scale)
+        point = np.tile(family.usual, (len(group), 1))
+        known = np.flatnonzero([item.answers != 0 for item in bank.items])
+        parameters = np.reshape([bank.items[i].parameters for i in known], (-1, 4))
+        point[known] = family.from_parameters(parameters)
+        self.items = Items.starting(family, point, group, self._neighbours(group))
+
+        found = self._true_scores()
+        starts = {skill: found[model.skill_row(skill)] for skill in skills}
+        starts |= {s: p for s, p in start.populations.items() if s in starts and p.kind == "beta"}
+        self.movement = Movement.starting(
+            start.dynamics, starts, np.zeros(len(skills), bool), resume=bool(start.populations)
+        )
+        self.measured: set[str] = set()
+        """The skills whose scale the held items fix."""
+        self.rounds, self.converged = 0, False
+        self._log_likelihood, self._transfer_settled = -np.inf, bank.static
 
     def hold(self, held: Bools) -> None:
         """From now on these items stay as the starting bank has them, and the others move."""
-        self.items = dataclasses.replace(self.items, held=held)
+        sizes, kept = (np.bincount(self.items.group, self.answers * rows) for rows in (True, held))
+        skills = {skill: np.zeros(2) for skill in self.movement.skills}
+        largest: dict[str, int] = {}
+        for group in np.argsort(sizes, kind="stable").tolist():
+            for skill in self._group_skills[group] & skills.keys():
+                skills[skill] += kept[group], sizes[group]
+                largest[skill] = group
+        self.measured = {s for s, (own, all_) in skills.items() if own > _MEASURING_SHARE * all_}
+
+        # A skill's scale rests on the items that have no other skill, and on its largest group.
+        scaled = np.array([len(each) == 1 for each in self._group_skills])
+        scaled[list(largest.values())] = True
+        scaled &= [self.absolute and each.isdisjoint(self.measured) for each in self._group_skills]
+        self.items = dataclasses.replace(self.items, held=held, scaled=scaled)
+        own = self.movement.own_population | [self.absolute or s in self.measured for s in skills]
+        self.movement = dataclasses.replace(self.movement, own_population=own)
+        self._show(self.items)
 
     def keep_only(self, rows: Bools) -> None:
         kept = np.flatnonzero(rows)
         chunks = split(self.model, self.responses.take(kept))
         self.chunks = [chunk._replace(rows=kept[chunk.rows]) for chunk in chunks]
 
-    def step(self, *, rough: bool = False, measured: Bools | None = None) -> float:
-        """One round of EM. Returns the log-likelihood before it.
-
-        The learners of the `measured` skill rows may start wherever the held items say they do.
-        """
-        model = self.model
-        found = expect(model, leading(self.chunks, _ROUGH_ROWS) if rough else self.chunks)
+    def step(self, *, rough: bool = False) -> None:
+        """One round of EM. A `rough` one may look at only a part of a long log."""
+        chunks = list(leading(self.chunks, _ROUGH_ROWS)) if rough else self.chunks
+        found = self._expect(chunks)
         self.items = self.items.improved(found.right, found.total)
-        self._show(self.items)
         self.rounds += 1
-        if measured is not None:
-            tilt = model.skills["tilt"]
-            tilt[measured] = step_tilt(tilt[measured], found.starts[measured])
-        if not model.bank.static:
-            if self.rounds > 1:
-                self.dynamics = step_rates(model, self.dynamics, found)
-            if self.rounds in _SEARCH_ROUNDS:
-                sample = list(leading(self.chunks, _SEARCH_ROWS))
-                self.dynamics = step_shared(model, self.dynamics, sample)
-            model.set_dynamics(self.dynamics)
-        return found.log_likelihood
+        if self.rounds > 1:
+            self.movement = self.movement.improved(*self._by_skill(found))
+        self._show(self.items)
+        if self.rounds in _SEARCH_ROUNDS and not self.model.bank.static:
+            sample = list(leading(self.chunks, _SEARCH_ROWS))
+            self.dynamics, self._transfer_settled = step_transfer(
+                self.model, self.dynamics, self.movement.populations(), sample
+            )
+            self._show(self.items)
+        each = found.log_likelihood / sum(len(chunk.rows) for chunk in chunks)
+        self.converged = (
+            abs(each - self._log_likelihood) < _SETTLED_GAIN
+            and self.movement.unsettled < _SETTLED_ERRORS
+            and self._transfer_settled
+        )
+        self._log_likelihood = each
 
     def look(self) -> tuple[Expectations, Records]:
         """An E-step over everything, with each response's `CONTEXT`."""
         contexts = np.zeros(len(self.responses), CONTEXT)
-        return expect(self.model, self.chunks, contexts), contexts
+        return self._expect(self.chunks, contexts), contexts
 
-    def crossed(self, whole: Expectations, published: Dynamics) -> Examples:
-        """Features as the stream will see them, and their scores.
+    def crossed(self, whole: Expectations, publish: Callable[[Movement], Bank]) -> Examples:
+        """Features as the stream will see them, under the dynamics that `publish` keeps.
 
         Each fold is described by items and rates that were fitted without it. Otherwise the
         read-out would learn to trust them as far as they echo the very answer it is to predict.
         """
         model = self.model
         stream = Model(model.bank)
-        stream.set_dynamics(published)
         stream.items[:] = model.items
         free = np.flatnonzero(~self.items.held)
-        skills = self.dynamics.skills
-        skill_rows = np.array([model.skill_row(skill) for skill in skills])
-        fitted = np.array([published.skills[skill] == rates for skill, rates in skills.items()])
         chosen = list(leading(self.chunks, _READOUT_ROWS))
         features = np.empty(sum(len(chunk.rows) for chunk in chosen), FEATURES)
         rows, done = [], 0
         for fold in sorted({chunk.fold for chunk in chosen}):
             chunks = [chunk for chunk in chosen if chunk.fold == fold]
-            own = expect(model, chunks)
+            own = self._expect(chunks)
             total = np.maximum(whole.total - own.total, 0)
             right = np.clip(whole.right - own.right, 0, total)
             neighbours = self._neighbours(self.items.group, without=fold)
             items = dataclasses.replace(self.items, neighbours=neighbours)
-            self._show(items.improved(right, total, last=True), stream)
+            self._set_curves(stream, items.improved(right, total, last=True))
             stream.items["doubt"][free] = doubt(total[free].sum(1))
-            rates = rates_without(self.dynamics, skill_rows, whole, own)[fitted]
-            for field, values in zip(Rates.__struct_fields__, rates.T, strict=True):
-                stream.skills[field][skill_rows[fitted]] = values
+            rest = map(np.subtract, self._by_skill(whole), self._by_skill(own))
+            bank = publish(self.movement.fitted_to(*rest))
+            sampled = bank.populations.keys() & self.movement.skills
+            stream.set_dynamics(bank.dynamics, {s: bank.populations[s] for s in sampled})
             for chunk in chunks:
                 go_forward(stream, chunk, features[done : done + len(chunk.rows)])
                 rows.append(chunk.rows)
@@ -152,7 +188,32 @@ class Estimator:
         rows = np.concatenate([np.empty(0, int), *(c.rows for c in chunks if c.fold != without)])
         return neighbour_weights(self.item[rows], self.responses.learner[rows], group)
 
-    def _show(self, items: Items, model: Model | None = None) -> None:
+    def _true_scores(self) -> list[Prior]:
+        """A first guess at each skill row's population."""
+        links = []
+        for chunk in leading(self.chunks, _ROUGH_ROWS):
+            rows = chunk.rows.repeat(np.diff(chunk.answers.link_start))
+            links.append((rows, chunk.answers.link_row))
+        rows, skill = np.concatenate(links, axis=1)
+        learner, score = self.responses.learner[rows], self.responses.score[rows]
+        return true_score_priors(learner, skill, self.item[rows], score, len(self.model.skills))
+
+    def _expect(self, chunks: Iterable[Chunk], contexts: Records | None = None) -> Expectations:
+        own = self.movement.slopes()
+        slopes = np.zeros((len(self.model.skills), *own.shape[1:]), own.dtype)
+        slopes[self._skill_rows] = own
+        return expect(self.model, chunks, slopes, contexts)
+
+    def _by_skill(self, found: Expectations) -> tuple[Floats, Floats]:
+        return found.gradient[self._skill_rows], found.information[self._skill_rows]
+
+    def _show(self, items: Items) -> None:
+        """Write the estimates into the model's tables."""
+        self._set_curves(self.model, items)
+        self.dynamics = self.movement.dynamics(self.dynamics)
+        self.model.set_dynamics(self.dynamics, self.movement.populations())
+
+    @staticmethod
+    def _set_curves(model: Model, items: Items) -> None:
         free = np.flatnonzero(~items.held)
-        logistic = self.model.bank.is_logistic
-        (model or self.model).set_curves(free, chances(items.point[free], THETA, logistic)[1::2])
+        model.set_curves(free, items.family.curves(items.point[free], THETA))

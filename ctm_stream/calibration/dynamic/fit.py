@@ -6,26 +6,24 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from ctm_stream.calibration.coordinates import natural, to_parameters
+from ctm_stream.calibration.coordinates import natural
 from ctm_stream.calibration.dynamic import anchoring
 from ctm_stream.calibration.dynamic.estimator import Estimator
 from ctm_stream.calibration.dynamic.network import fit_readout
+from ctm_stream.calibration.dynamic.rates import Movement
 from ctm_stream.calibration.dynamic.screening import DRIFTED, Screening, first_answers, screen
-from ctm_stream.calibration.dynamic.smoothing import Expectations
 from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.errors import InputError
-from ctm_stream.model.bank import REVERSED, Bank, Fit, Item
-from ctm_stream.model.curve import curves
+from ctm_stream.model.bank import EMPTY_BANK, REVERSED, Bank, Fit, Item
 from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import Responses
 from ctm_stream.numerics.arrays import Bools, Floats
 
-_FEWEST_ROUNDS, _MOST_ROUNDS = 14, 40
-_WORK = 3_000_000
-"""Rounds times responses, between those limits."""
+_FEWEST_ROUNDS, _MOST_ROUNDS = 20, 100
+_WORK = 8_000_000
+"""The most rounds times responses, between those limits. A fit stops once it has converged."""
 _LAST_ROUNDS = 3
-_SETTLED = 1e-3
-"""A change in the log-likelihood, per response, below which EM counts as converged."""
+_SWITCHES = ("shares_blame", "time_step", "days_between_sittings")
 
 
 class DynamicFit(NamedTuple):
@@ -39,6 +37,7 @@ def fit_dynamic(
     start: Bank,
     *,
     fixed: bool = False,
+    absolute: bool = True,
     progress: Callable[[float], None] = lambda share: None,
 ) -> DynamicFit:
     """Fit the model that `start` names, on the scale of its anchors if it has any.
@@ -49,19 +48,22 @@ def fit_dynamic(
     if not len(responses):
         raise InputError("There are no responses to calibrate from.")
     responses = responses.trimmed()
-    estimator = Estimator(responses, start)
+    absolute = absolute and not start.is_logistic
+    estimator = Estimator(responses, _modern(start), absolute=absolute)
     model, item = estimator.model, estimator.item
     items = model.bank.items
-    answers = np.bincount(item, minlength=len(items)).astype(float)
+    answers = estimator.answers
     anchors = anchoring.anchor_answers(start, items)
     known = anchoring.better_known(items, answers)
     estimator.hold(known | (anchors > 0))
-    measured = anchoring.measured_skills(model, anchors, answers)
+    own_scale = estimator.measured - start.populations.keys()
 
     rounds = min(max(_WORK // len(responses), _FEWEST_ROUNDS), _MOST_ROUNDS)
     for done in range(rounds - _LAST_ROUNDS):
-        estimator.step(rough=True, measured=measured)
+        estimator.step(rough=True)
         progress(0.6 * (done + 1) / rounds)
+        if estimator.converged:
+            break
 
     found, contexts = estimator.look()
     was_reversed = ~model.items["counts"][: len(items)]
@@ -81,28 +83,34 @@ def fit_dynamic(
     if tests.valid_from.any():
         estimator.keep_only(np.arange(len(item)) >= tests.valid_from[item])
     last = _LAST_ROUNDS * (2 if anchors.any() else 1)
-    history = []
-    for done in range(last):
-        history.append(estimator.step())
-        progress(0.6 + 0.15 * (done + 1) / last)
+    for done in range(4 * last):
+        estimator.step()
+        progress(0.6 + 0.15 * min((done + 1) / last, 1))
+        if done + 1 >= last and (estimator.converged or estimator.rounds >= rounds):
+            break
 
-    found, _ = estimator.look()
-    converged = abs(found.log_likelihood - history[-1]) < _SETTLED * len(responses)
     if partial.any():
         _shorten_steps(estimator, partial, before)
-        found, _ = estimator.look()
+    found, contexts = estimator.look()
     earlier = start.fit if start.items else None
-    dynamics = start.dynamics
-    if not start.static:
-        dynamics = anchoring.kept_dynamics(start, estimator.dynamics)
-        if earlier is None or earlier.responses <= 2 * len(responses):
-            examples = estimator.crossed(found, dynamics)
-            progress(0.9)
-            dynamics = replace(dynamics, readout=fit_readout(examples))
-    fitted = _items(estimator, found, tests, changed, partial)
+
+    def publish(movement: Movement) -> Bank:
+        populations = {s: p for s, p in movement.populations().items() if s not in own_scale}
+        fitted = start.dynamics if start.static else movement.dynamics(estimator.dynamics)
+        bank = anchoring.with_movement(start, fitted, populations if absolute else {})
+        time_step = estimator.dynamics.time_step if new_readout else start.dynamics.time_step
+        return replace(bank, dynamics=replace(bank.dynamics, time_step=time_step))
+
+    new_readout = not start.static and (earlier is None or earlier.responses <= 2 * len(responses))
+    bank = publish(estimator.movement)
+    if new_readout:
+        examples = estimator.crossed(found, publish)
+        progress(0.9)
+        bank = replace(bank, dynamics=replace(bank.dynamics, readout=fit_readout(examples)))
+    fitted = _items(estimator, found.total, contexts["weight"] > 0, tests, changed, partial)
     fit = Fit(
         method="Bayes-modal EM" + ("" if start.static else " with learning between answers"),
-        converged=converged,
+        converged=estimator.converged,
         rounds=estimator.rounds,
         log_likelihood=found.log_likelihood,
         learners=max(len(responses.learners), earlier.learners if earlier else 0),
@@ -111,26 +119,40 @@ def fit_dynamic(
     merged = {each.id: each for each in (*start.items, *fitted)}
     progress(1.0)
     return DynamicFit(
-        replace(start, items=tuple(merged.values()), dynamics=dynamics, fit=fit),
+        replace(bank, items=tuple(merged.values()), fit=fit),
         {items[i].id: int(tests.valid_from[i]) for i in np.flatnonzero(tests.valid_from)},
     )
+
+
+def _modern(start: Bank) -> Bank:
+    """The bank with the parts of the model that a fit switches on, and does not estimate."""
+    if start.static:
+        return start
+    switches = {name: getattr(EMPTY_BANK.dynamics, name) for name in _SWITCHES}
+    return replace(start, dynamics=replace(start.dynamics, **switches))
 
 
 def _shorten_steps(estimator: Estimator, rows: Bools, before: Floats) -> None:
     """Take these items most of the way back to where they were, and hold them there."""
     point, model = estimator.items.point, estimator.model
     point[rows] = before[rows] + anchoring.STEP_SHARE * (point[rows] - before[rows])
-    chance = curves(to_parameters(point[rows], model.bank.model), THETA)
-    model.set_curves(np.flatnonzero(rows), chance)
+    model.set_curves(np.flatnonzero(rows), estimator.items.family.curves(point[rows], THETA))
     estimator.hold(estimator.items.held | rows)
 
 
 def _items(
-    estimator: Estimator, found: Expectations, tests: Screening, changed: Bools, partial: Bools
+    estimator: Estimator,
+    total: Floats,
+    counted: Bools,
+    tests: Screening,
+    changed: Bools,
+    partial: Bools,
 ) -> list[Item]:
     bank, held = estimator.model.bank, estimator.items.held
-    values = natural(estimator.items.point, bank.model, bank.half_range).round(6).tolist()
-    answers, right = found.total.sum(1).round().astype(int), found.right.sum(1).round(3)
+    point = estimator.items.family.to_bank(estimator.items.point, estimator.items.levels(total))
+    values = natural(point, bank.model, bank.half_range).round(6).tolist()
+    item, score = estimator.item[counted], estimator.responses.score[counted]
+    answers, right = (np.bincount(item, each, len(values)) for each in (None, score))
     items = []
     for i, old in enumerate(bank.items):
         drifted = (DRIFTED,) if tests.shifted[i] or DRIFTED in old.flags else ()

@@ -18,6 +18,8 @@ FOLDS = 10
 _CHUNK_ROWS = 25_000
 _LONGEST_HISTORY = 50_000
 """A longer one is taken as several learners'."""
+_MOST_SHARE, _MOST_TIMES_MEDIAN = 0.01, 2
+"""A history weighs no more than this share of its skill's answers, or so many median histories."""
 
 
 class Chunk(NamedTuple):
@@ -26,6 +28,8 @@ class Chunk(NamedTuple):
     """Where each answer stands in the responses."""
     slot_row: Ints
     """The skill row of each skill slot."""
+    slot_weight: Floats
+    """How much each slot counts in the fit: 1, unless its history is too long to be let decide."""
     fold: int
 
 
@@ -52,13 +56,28 @@ def split(model: Model, responses: Responses) -> list[Chunk]:
             for first in range(start, stop, _CHUNK_ROWS + _LONGEST_HISTORY)
         ]
         chunks += [(turn, _chunk(model, responses, rows, fold)) for turn, rows in enumerate(pieces)]
-    return [chunk for _, chunk in sorted(chunks, key=lambda pair: pair[0])]
+    return _weighted([chunk for _, chunk in sorted(chunks, key=lambda pair: pair[0])])
+
+
+def _weighted(chunks: list[Chunk]) -> list[Chunk]:
+    """Cap the weight of each history, so that no one learner moves everyone's mastery."""
+    lengths = [np.bincount(chunk.answers.link_slot) for chunk in chunks]
+    length, row = np.concatenate(lengths), np.concatenate([chunk.slot_row for chunk in chunks])
+    histories = np.bincount(row)
+    middle = np.maximum(histories.cumsum() - histories // 2 - 1, 0)
+    median = length[np.lexsort((length, row))][middle]
+    most = np.maximum(_MOST_SHARE * np.bincount(row, length), _MOST_TIMES_MEDIAN * median)
+    return [
+        chunk._replace(slot_weight=np.minimum(most[chunk.slot_row] / own, 1))
+        for chunk, own in zip(chunks, lengths, strict=True)
+    ]
 
 
 def _chunk(model: Model, responses: Responses, rows: Ints, fold: int) -> Chunk:
     layout = lay_out(model, responses.take(rows).trimmed())
     skill_rows = np.array([model.skill_row(skill) for skill in layout.skills])
-    return Chunk(layout.answers, rows, skill_rows[layout.slot_skill], fold)
+    slot_row = skill_rows[layout.slot_skill]
+    return Chunk(layout.answers, rows, slot_row, np.ones(len(slot_row)), fold)
 
 
 def leading(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:

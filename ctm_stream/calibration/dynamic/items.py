@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ctm_stream.calibration.coordinates import free_columns, typical
+from ctm_stream.calibration.coordinates import free_columns
+from ctm_stream.calibration.dynamic.family import NODES, Family
 from ctm_stream.calibration.dynamic.pooling import (
     Evidence,
     best,
@@ -18,18 +19,15 @@ from ctm_stream.calibration.dynamic.pooling import (
 )
 from ctm_stream.calibration.mstep import derivatives, fit_items
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
-from ctm_stream.model.curve import midpoints
-from ctm_stream.model.filter.state import COARSE
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
-NODES = midpoints(COARSE)
 _LONGEST_STEP, _LONGEST_LAST_STEP = 0.5, 3.0
 _PINNED = 1e-3
-_LEAST_UPPER = 1.7
-"""A group's prior for logit δ is raised until its items' mean reaches this, a δ of 0.85.
-
-Otherwise a class that is all weak would be put at full mastery of items that nobody can pass.
-"""
+_EVENLY = 0.2
+"""The share of the weight that is spread over all levels, however few are seen there."""
+_TOWARD_USUAL = np.array([1e-3, 0.0, 1e-3, 1e-3])
+_RESCALE_DAMPING = 2e-3
+"""Both weigh against a rescaling's misfit, which is a divergence for one answer."""
 _NEIGHBOURS = 4
 """Answers on either side of one that count as next to it."""
 _LIKENESS = 0.9
@@ -46,7 +44,7 @@ def _precision(model: ModelName, slope: float, location: float, ends: float) -> 
 class Items:
     """The estimates as they stand, in the coordinates of `calibration.coordinates`."""
 
-    model: ModelName
+    family: Family
     point: Floats
     """(items, 4)"""
     held: Bools
@@ -59,43 +57,55 @@ class Items:
     """(groups, 4)"""
     item_precision: Floats
     group_precision: Floats
+    scaled: Bools
+    """(groups,): those whose mean curve is kept on the diagonal, which fixes the scale."""
 
     @classmethod
     def starting(
-        cls, model: ModelName, point: Floats, held: Bools, group: Ints, neighbours: sparse.csr_array
+        cls, family: Family, point: Floats, group: Ints, neighbours: sparse.csr_array
     ) -> Self:
-        centres = np.tile(typical(model), (group.max() + 1, 1))
-        spreads = _usual_item(model), _usual_group(model)
-        return cls(model, point, held, group, neighbours, centres, *spreads)
+        """With no item held and no group scaled."""
+        held, scaled = np.zeros(len(group), bool), np.zeros(group.max() + 1, bool)
+        spreads = _usual_item(family.model), _usual_group(family.model)
+        return cls(family, point, held, group, neighbours, _means(point, group), *spreads, scaled)
 
     def improved(self, right: Floats, total: Floats, *, last: bool = False) -> Self:
         """After an M-step on expected counts at `NODES`.
 
         A `last` one goes the whole way to these counts, and leaves the priors' spreads alone.
         """
-        model, point, group = self.model, self.point, self.group
+        model, point, group = self.family.model, self.point, self.group
         free = free_columns(model)
         offset = self.neighbours @ (point - self.centres[group]) * free
         # What a whole group's offsets share belongs to its centre, except the pinned slope's.
         offset[:, 1:] = _centred(offset, group)[:, 1:]
         evidence = Evidence.at(point - offset, *self._derivatives(right, total))
         of_groups = pooled(evidence, self.item_precision, group, len(self.centres))
-        bank = centre_of(of_groups, self.group_precision, typical(model), _usual_bank(model))
+        bank = centre_of(of_groups, self.group_precision, self.family.usual, _usual_bank(model))
+        if self.scaled.any():
+            bank[0] = self.centres[self.scaled, 0].mean()
         target = best(of_groups, bank, self.group_precision)
-        if free[3]:
-            shortfall = _LEAST_UPPER - _means(point, group)[:, 3]
-            target[:, 3] = np.maximum(target[:, 3], np.minimum(self.centres[:, 3] + shortfall, 7))
+        target[self.scaled] = self.centres[self.scaled]
         step = target - self.centres
         longest = np.abs(step).max(1, keepdims=True)
         limit = _LONGEST_LAST_STEP if last else _LONGEST_STEP
         centres = self.centres + step * limit / np.maximum(longest, limit)
         means = centres[group] + offset
         fit = fit_items(
-            *(right, total, NODES, point, model, means, self.item_precision),
+            *(
+                *map(self.family.at_nodes, (right, total)),
+                NODES,
+                point,
+                model,
+                means,
+                self.item_precision,
+            ),
             steps=4 if last else 2,
             free=free & ~self.held[:, None],
         )
         moved = replace(self, point=fit.coordinates, centres=centres)
+        if self.scaled.any():
+            moved = moved._rescaled(total)
         if last:
             return moved
         gaps = _centred(fit.coordinates - means, group) * free
@@ -107,6 +117,38 @@ class Items:
             group_precision=_learned(self.group_precision, *of_centres, _usual_group(model)),
         )
 
+    def _rescaled(self, total: Floats) -> Self:
+        """Shift each scaled group's items alike, to bring their mean curve toward the diagonal.
+
+        It is one Gauss-Newton step, and items weigh as their answers do.
+        """
+        group, groups, free = self.group, len(self.centres), free_columns(self.family.model)
+        answers = total.sum(1) + 1e-6
+        share = answers / np.bincount(group, answers)[group]
+        curve = self.family.curves(self.point, NODES)
+        mean = sums(curve * share[:, None], group, groups)
+        # Each item takes a part of the shortfall in proportion to its variance, as in a log-odds
+        # shift, so the sum of their gradients vanishes where the mean curve fits.
+        variance = curve * (1 - curve)
+        pooled_variance = sums(variance * share[:, None], group, groups) + 1e-9
+        wanted = curve + variance * ((NODES - mean) / pooled_variance)[group]
+        weight = self.levels(total) * share[:, None]
+        gradient, information = self._derivatives(weight * wanted.clip(0, 1), weight)
+        gradient = sums(gradient, group, groups)
+        gradient += _TOWARD_USUAL * free * (self.family.usual - _means(self.point, group))
+        information = sums(information, group, groups) + np.diag(_TOWARD_USUAL + _RESCALE_DAMPING)
+        shift = np.linalg.solve(information, gradient[..., None])[..., 0]
+        shift *= _LONGEST_STEP / np.maximum(np.abs(shift).max(1, keepdims=True), _LONGEST_STEP)
+        point = self.point + shift[group] * (self.scaled[group] & ~self.held)[:, None]
+        centres = np.where(self.scaled[:, None], _means(point, group), self.centres)
+        return replace(self, point=point, centres=centres)
+
+    def levels(self, total: Floats) -> Floats:
+        """(items, 32): how much each level of mastery matters to an item, by its group's counts."""
+        seen = sums(total, self.group, len(self.centres)) + 1e-9
+        levels = (1 - _EVENLY) * seen / seen.sum(1, keepdims=True) + _EVENLY / len(NODES)
+        return np.asarray(levels[self.group])
+
     def misfit(self, right: Floats, total: Floats) -> Floats:
         """Each item's score statistic: about χ² on its free coordinates if its curve is right."""
         gradient, information = self._derivatives(right, total)
@@ -114,8 +156,9 @@ class Items:
         return np.asarray(np.einsum("ia,iab,ib->i", gradient, spread, gradient))
 
     def _derivatives(self, right: Floats, total: Floats) -> tuple[Floats, Floats]:
-        free, flat = free_columns(self.model), np.zeros_like(self.point)
-        logistic = self.model in LOGISTIC_MODELS
+        free, flat = free_columns(self.family.model), np.zeros_like(self.point)
+        logistic = self.family.model in LOGISTIC_MODELS
+        right, total = self.family.at_nodes(right), self.family.at_nodes(total)
         gradient, information = derivatives(
             self.point, right, total, NODES, logistic, flat, flat, np.zeros((4, 3))
         )

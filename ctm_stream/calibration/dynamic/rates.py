@@ -1,118 +1,190 @@
-"""The M-step for how mastery moves."""
+"""The M-step for where each skill's learners start, and for how their mastery moves.
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+A skill's parameters are a vector of logs and logits, which varies normally around the bank's
+centre. All take one damped Newton step together, on the gradient that the E-step finds.
+"""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import msgspec
 import numpy as np
-from msgspec.structs import astuple, replace
-from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit, logit
 
-from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, losses
-from ctm_stream.calibration.dynamic.pooling import Evidence, best, centre_of
-from ctm_stream.calibration.dynamic.smoothing import Expectations
+from ctm_stream.calibration.dynamic.pooling import Evidence, best, pooled
+from ctm_stream.calibration.scale import LEAST_SHAPE, MOST_SHAPE, beta_prior
+from ctm_stream.model.bank import Prior
 from ctm_stream.model.dynamics import Dynamics, Rates
-from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.predict.features import FEATURES
-from ctm_stream.numerics.arrays import Floats, Ints
-
-_LOWEST, _HIGHEST = np.log([1e-4, 1e-4, 1e-4, 1e-3]), np.log([0.5, 0.3, 1.0, 0.5])
-_SKILL_PRECISION = np.full(4, 1 / 0.7**2)
-_BANK_PRECISION = np.full(4, 1 / 1.5**2)
-_LONGEST_STEP = 0.5
-
-_Weights = dict[str, tuple[float, float, float]]
-"""The lowest and highest value of each, and the distance between the logs that are tried."""
-_SKILL_WEIGHTS: _Weights = {"transfer": (0.05, 0.95, 0.15), "jump": (0.08, 2.0, 0.15)}
-_OVERALL_WEIGHTS: _Weights = {"learn": (1e-4, 0.2, 0.4), "lapse": (1e-4, 0.2, 0.4)}
+from ctm_stream.model.priors import beta_cells
+from ctm_stream.numerics.arrays import Bools, Floats
 
 
-def _logs_of(rates: Iterable[Rates]) -> Floats:
-    return np.log(np.maximum([astuple(each) for each in rates], 1e-5))
+class _Parameter(NamedTuple):
+    usual: float
+    """What the bank's centre is where the responses say nothing."""
+    lowest: float
+    highest: float
+    between_banks: float
+    """This and the next are SDs, of the logit for a share and of the log otherwise."""
+    between_skills: float
+    is_share: bool = False
 
 
-def _logs(rates: Rates) -> Floats:
-    return np.asarray(_logs_of([rates])[0])
+_PARAMETERS = {
+    "learn": _Parameter(0.03, 1e-4, 0.8, 1.5, 0.7),
+    "early": _Parameter(0.05, 1e-4, 10, 2.0, 0.5),
+    "jump": _Parameter(0.3, 0.05, 10, 1.0, 1e-3),
+    "leap": _Parameter(0.003, 1e-5, 0.8, 2.0, 0.7),
+    "study": _Parameter(0.05, 1e-4, 3, 1.5, 0.7),
+    "lapse": _Parameter(0.005, 1e-5, 0.3, 1.5, 0.7),
+    "forget": _Parameter(0.02, 1e-4, 1, 1.5, 0.7),
+    "drift": _Parameter(0.1, 1e-3, 0.5, 1.0, 0.7),
+    "learned": _Parameter(0.8, 0.2, 0.98, 0.7, 0.5, is_share=True),
+    "learned_shape": _Parameter(8, 2, MOST_SHAPE, 1.5, 0.4),
+    "known": _Parameter(0.02, 1e-4, 0.9, 1.5, 0.8, is_share=True),
+    "start": _Parameter(0.5, 0.01, 0.99, 1.5, 1.0, is_share=True),
+    "start_shape": _Parameter(4, LEAST_SHAPE, MOST_SHAPE, 1.5, 0.5),
+}
+NAMES = tuple(_PARAMETERS)
+LEARN, EARLY, JUMP, LEAP, STUDY, LAPSE, FORGET, DRIFT = range(8)
+LEARNED, LEARNED_SHAPE, KNOWN, START, START_SHAPE = range(8, 13)
+"""Places in a skill's vector. From `LEARNED` on they shape a distribution over the cells."""
+
+_USUAL, _LOWEST, _HIGHEST, _BANK_SD, _SKILL_SD, _IS_SHARE = np.transpose([*_PARAMETERS.values()])
+_SKILL_PRECISION, _BANK_PRECISION = _SKILL_SD**-2, _BANK_SD**-2
+_FULL_PACE, _LONGEST_STEP = 0.8, 0.7
+_DAMPINGS = (0.0, 1.0, 4.0, 16.0, 64.0, 256.0, 1e3, 1e4, 1e5)
 
 
-def _stepped(logs: Floats, target: Floats) -> list[Rates]:
-    step = np.clip(0.7 * (target - logs), -_LONGEST_STEP, _LONGEST_STEP)
-    values = np.exp(np.clip(logs + step, _LOWEST, _HIGHEST)).round(6).tolist()
-    return [Rates(**dict(zip(Rates.__struct_fields__, each, strict=True))) for each in values]
+def _to_point(values: Floats) -> Floats:
+    values = np.clip(values, _LOWEST, _HIGHEST)
+    return np.where(_IS_SHARE, logit(np.minimum(values, 0.999)), np.log(values))
 
 
-def step_rates(model: Model, dynamics: Dynamics, found: Expectations) -> Dynamics:
-    """One damped Newton step on every skill's rates, which shrink toward the bank's."""
-    rows = [model.skill_row(skill) for skill in dynamics.skills]
-    logs = _logs_of(dynamics.skills.values())
-    evidence = Evidence.at(logs, found.gradient[rows], found.information[rows])
-    centre = centre_of(evidence, _SKILL_PRECISION, _logs(Rates()), _BANK_PRECISION)
-    (rates,) = _stepped(_logs_of([dynamics.rates]), centre)
-    targets = best(evidence, _logs(rates), _SKILL_PRECISION)
-    skills = dict(zip(dynamics.skills, _stepped(logs, targets), strict=True))
-    return replace(dynamics, rates=rates, skills=skills)
+def _to_values(point: Floats) -> Floats:
+    return np.where(_IS_SHARE, expit(point), np.exp(point))
 
 
-def rates_without(
-    dynamics: Dynamics, rows: Ints, whole: Expectations, part: Expectations
-) -> Floats:
-    """The rates that each skill, at these rows, would have had without a part of the learners."""
-    gradient, information = whole.gradient - part.gradient, whole.information - part.information
-    logs = _logs_of(dynamics.skills.values())
-    evidence = Evidence.at(logs, gradient[rows], information[rows])
-    targets = best(evidence, _logs(dynamics.rates), _SKILL_PRECISION)
-    return np.asarray(np.exp(np.clip(targets, _LOWEST, _HIGHEST)))
+def _bounded(point: Floats) -> Floats:
+    return np.clip(point, _to_point(_LOWEST), _to_point(_HIGHEST))
 
 
-def step_shared(model: Model, dynamics: Dynamics, chunks: Sequence[Chunk]) -> Dynamics:
-    """One step on each weight that the backward pass gives no gradient for, by trying values."""
+@dataclass(frozen=True)
+class Movement:
+    """The estimates as they stand."""
 
-    def skill_loss(trial: Dynamics) -> float:
-        model.set_dynamics(trial)
-        return sum(losses(c.answers.score, go_forward(model, c).predicted).sum() for c in chunks)
+    skills: list[str]
+    point: Floats
+    """(skills, parameters)"""
+    centre: Floats
+    own_population: Bools
+    """The skills whose start is fitted. The others start at the bank's prior."""
+    last_step: Floats
+    """(skills + 1, parameters): the step that each wanted last, with the centre's at the end."""
+    pace: Floats
+    """The share of such a step that is taken. It is cut wherever the steps swing to and fro."""
+    unsettled: float = np.inf
+    """How far the last step wanted to move the centre, in its standard errors."""
 
-    def overall_loss(trial: Dynamics) -> float:
-        model.set_dynamics(trial)
-        loss = 0.0
-        for chunk in chunks:
-            go_forward(model, chunk, x := np.empty(len(chunk.rows), FEATURES))
-            chance = 1 / (1 + np.exp(-x["ease"] - x["overall_odds"], dtype=float))
-            loss += losses(chunk.answers.score, chance).sum()
-        return loss
+    @classmethod
+    def starting(
+        cls, old: Dynamics, starts: dict[str, Prior], own_population: Bools, *, resume: bool
+    ) -> Self:
+        """From each skill's Beta start and the usual rates or, to `resume` a fit, the old ones."""
+        values = np.tile(_USUAL, (len(starts) + 1, 1))
+        if resume:
+            each: list[Rates] = [*(old.skills.get(skill, old.rates) for skill in starts), old.rates]
+            for name in Rates.__struct_fields__:
+                values[:, NAMES.index(name)] = [getattr(rates, name) for rates in each]
+            values[:, JUMP] = old.jump
+        shapes = np.array([(prior.first, prior.second) for prior in starts.values()])
+        values[:-1, START], values[:-1, START_SHAPE] = shapes[:, 0] / shapes.sum(1), shapes.sum(1)
+        point = _to_point(values)
+        point[-1, START:] = point[:-1, START:].mean(0)
+        last_step, pace = np.zeros_like(point), np.full_like(point, _FULL_PACE)
+        return cls(list(starts), point[:-1], point[-1], own_population, last_step, pace)
 
-    return _tried(_tried(dynamics, skill_loss, _SKILL_WEIGHTS), overall_loss, _OVERALL_WEIGHTS)
-
-
-def _tried(dynamics: Dynamics, loss: Callable[[Dynamics], float], weights: _Weights) -> Dynamics:
-    """Move each weight to the bottom of a parabola through three values of its log.
-
-    A weak pull toward its default decides where the responses say nothing.
-    """
-    for name, (low, high, step) in weights.items():
-        usual = math.log(_weight(Dynamics(), name))
-        centre = math.log(max(_weight(dynamics, name), low))
-        centre = min(max(centre, math.log(low) + step), math.log(high) - step)
-        below, here, above = (
-            loss(_with(dynamics, name, math.exp(at))) + ((at - usual) / (3 * step)) ** 2 / 2
-            for at in (centre - step, centre, centre + step)
+    def improved(self, gradient: Floats, information: Floats) -> Self:
+        """After one step, which is damped until it moves the centre by no more than a limit."""
+        everyone = pooled(
+            self._evidence(gradient, information),
+            _SKILL_PRECISION,
+            np.zeros(len(self.point), np.int64),
+            1,
         )
-        move = (below - above) / (2 * max(below - 2 * here + above, 1e-9))
-        value = math.exp(centre + step * min(max(move, -2), 2))
-        dynamics = _with(dynamics, name, round(min(max(value, low), high), 6))
-    return dynamics
+        weight = everyone.weight[0] + np.diag(_BANK_PRECISION)
+        pull = everyone.shift[0] + _BANK_PRECISION * _to_point(_USUAL) - weight @ self.centre
+        # A parameter that presses against its limit stays there, and the others allow for that.
+        free = _bounded(self.centre + 1e-6 * np.sign(pull)) != self.centre
+        weight, pull = weight[np.ix_(free, free)], pull[free]
+        steps = [np.linalg.solve(weight + each * np.eye(len(pull)), pull) for each in _DAMPINGS]
+        errors = np.sqrt(np.linalg.inv(weight).diagonal())
+        step = np.zeros(len(NAMES))
+        step[free] = next((s for s in steps if np.abs(s).max() <= _LONGEST_STEP), steps[-1])
+
+        # Skills go with the centre, and then toward their own answers.
+        evidence = self._evidence(gradient, information)
+        own = best(evidence, self.centre + step, _SKILL_PRECISION) - self.point - step
+        own *= _LONGEST_STEP / np.maximum(np.abs(own).max(1, keepdims=True), _LONGEST_STEP)
+        wanted = np.vstack([own, step])
+        pace = np.clip(self.pace * np.where(wanted * self.last_step < 0, 0.6, 1.2), 0.1, _FULL_PACE)
+        taken = wanted * pace
+        return replace(
+            self,
+            point=_bounded(self.point + taken[:-1] + taken[-1]),
+            centre=_bounded(self.centre + taken[-1]),
+            last_step=wanted,
+            pace=pace,
+            unsettled=float(np.abs(steps[0] / errors).max()),
+        )
+
+    def fitted_to(self, gradient: Floats, information: Floats) -> Self:
+        """Each skill at its best under other evidence, such as that of a part of the learners."""
+        point = best(self._evidence(gradient, information), self.centre, _SKILL_PRECISION)
+        return replace(self, point=_bounded(point))
+
+    def _evidence(self, gradient: Floats, information: Floats) -> Evidence:
+        free = np.ones_like(self.point)
+        free[~self.own_population, KNOWN:] = 0
+        information = information * free[:, :, None] * free[:, None, :]
+        return Evidence.at(self.point, gradient * free, information)
+
+    def dynamics(self, rest: Dynamics) -> Dynamics:
+        """`rest` with these rates and this jump."""
+        values = _to_values(np.vstack([self.point, self.centre])).round(6)
+        values[~np.append(self.own_population, False), KNOWN] = 0
+        *skills, rates = _rates(values)
+        return msgspec.structs.replace(
+            rest,
+            rates=rates,
+            skills=dict(zip(self.skills, skills, strict=True)),
+            jump=values[-1, JUMP].item(),
+        )
+
+    def populations(self) -> dict[str, Prior]:
+        starts = _to_values(self.point)[:, START:].tolist()
+        return {self.skills[i]: beta_prior(*starts[i]) for i in np.flatnonzero(self.own_population)}
+
+    def slopes(self) -> Floats:
+        """(skills, 2, 5, 64): how the CDFs of the start and of the learned level change with each
+        of the parameters from `LEARNED` on."""
+        nudges = 1e-4 * np.eye(len(NAMES))[LEARNED:]
+        slopes = (_cdfs(self.point[:, None] + nudges) - _cdfs(self.point[:, None])) / 1e-4
+        slopes[~self.own_population, 0] = 0
+        return np.asarray(slopes, np.float32)
 
 
-def _weight(dynamics: Dynamics, name: str) -> float:
-    return float(getattr(dynamics.overall if name in _OVERALL_WEIGHTS else dynamics, name))
+def _cdfs(point: Floats) -> Floats:
+    values = np.moveaxis(_to_values(point), -1, 0)
+    start, learned = (
+        beta_cells(values[mean] * values[shape], (1 - values[mean]) * values[shape])
+        for mean, shape in ((START, START_SHAPE), (LEARNED, LEARNED_SHAPE))
+    )
+    return np.stack([start + values[KNOWN][..., None] * (learned - start), learned], 1).cumsum(-1)
 
 
-def _with(dynamics: Dynamics, name: str, value: float) -> Dynamics:
-    if name in _OVERALL_WEIGHTS:
-        return replace(dynamics, overall=replace(dynamics.overall, **{name: value}))
-    return replace(dynamics, **{name: value})
-
-
-def step_tilt(tilt: Floats, starts: Floats) -> Floats:
-    """Scale each skill's start toward where its learners were found, by a smoothed long step."""
-    expected, found = gaussian_filter1d(starts, 1.0, mode="nearest").transpose(1, 0, 2)
-    tilt = tilt * (((found + 0.1) / (expected + 0.1)) ** 1.3).repeat(2, axis=1)
-    return np.asarray(np.maximum(tilt / tilt.max(1, keepdims=True), 1e-6))
+def _rates(values: Floats) -> Iterable[Rates]:
+    fields = Rates.__struct_fields__
+    rows = values[:, [NAMES.index(name) for name in fields]].tolist()
+    return [Rates(**dict(zip(fields, row, strict=True))) for row in rows]

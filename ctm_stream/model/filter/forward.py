@@ -11,6 +11,8 @@ from numba import typeof
 from ctm_stream.model.detect.events import EVENT, EVENT_KINDS, detect
 from ctm_stream.model.detect.thresholds import meet
 from ctm_stream.model.filter.grid import (
+    DAY,
+    chances,
     deviation,
     in_one_sitting,
     likelihood,
@@ -19,6 +21,9 @@ from ctm_stream.model.filter.grid import (
     mixed,
     moved,
     normalised,
+    part_of,
+    scored,
+    shared_likelihood,
     started,
 )
 from ctm_stream.model.filter.state import CELLS, LEARNER, MEMORY, SKILL
@@ -34,7 +39,7 @@ from ctm_stream.model.predict.features import (
 from ctm_stream.model.predict.readout import read_out
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled, inlined
-from ctm_stream.numerics.simd import Grid, Record, load, store, total
+from ctm_stream.numerics.simd import Grid, Record, at_least, load, store, total
 
 __all__ = [
     "EVENT_KINDS",
@@ -51,7 +56,14 @@ __all__ = [
 RETRY_SECONDS = 600.0
 
 STEP = np.dtype(
-    [("before", "<f4", (CELLS,)), ("gap", "<f4"), ("fresh", "?"), ("moves", "?")], align=True
+    [
+        ("before", "<f4", (CELLS,)),
+        ("gap", "<f4"),
+        ("others", "<f4"),  # The chance of passing the item's other parts; 0 if it has none.
+        ("answers", "<u4"),  # On the skill, before this one.
+        ("moves", "?"),
+    ],
+    align=True,
 )
 """What calibration keeps of each link, to go backwards through it."""
 NO_STEPS = np.empty(0, STEP)
@@ -129,12 +141,47 @@ def _conditioned(
 
 
 @inlined
+def _asked_at(learner: Record, time: float, shared: Record) -> float:
+    """An answer's time, without the part that would reveal how long it took."""
+    if shared.time_step > 0 and learner.answers > 0 and time > learner.time:
+        steps = np.floor((time - learner.time) / shared.time_step)
+        return float(learner.time + steps * shared.time_step)
+    return time
+
+
+@inlined
 def _overall(learner: Record, sitting: int, time: float, shared: Record) -> Grid:
     if learner.answers == 0:
         return load(shared.prior)
     if shared.static or in_one_sitting(learner, sitting):
         return load(learner.overall)
-    return moved(load(learner.overall), shared, log_gap(learner.time, time), shared)
+    move = chances(shared, learner.answers, log_gap(learner.time, time))
+    return moved(load(learner.overall), move, shared, shared)
+
+
+@inlined
+def _gap(skill: Record, sitting: int, time: float, shared: Record) -> float:
+    """log(1 + days) since the last answer on a skill."""
+    if skill.answers == 0:
+        return 0.0
+    another_sitting = min(sitting, skill.sitting) > 0 and sitting != skill.sitting
+    if another_sitting and math.isnan(time - skill.time):
+        return log_gap(0.0, shared.days_between_sittings * DAY)
+    return log_gap(skill.time, time)
+
+
+@inlined
+def _arrive(
+    learner: Record, skill: Record, rules: Record, sitting: int, gap: float, shared: Record
+) -> tuple[Grid, Grid, bool]:
+    """A skill's last posterior, the same moved on to this answer, and whether it could move."""
+    if skill.answers == 0:
+        start = started(learner, rules, shared)
+        return start, start, False
+    before = load(skill.posterior)
+    if shared.static or in_one_sitting(skill, sitting):
+        return before, before, False
+    return before, moved(before, chances(rules, skill.answers, gap), rules, shared), True
 
 
 @compiled(allocates=False)
@@ -156,7 +203,7 @@ def forward(
     `features` is one record of scratch, or one a row. `steps` is empty, or one a link.
     """
     shared = shared_rows[0]
-    count = 0
+    count, describes = 0, not shared.exact or len(features) > 1
     for r in range(first, len(rows.learner)):
         start, stop = rows.link_start[r], rows.link_start[r + 1]
         if count + 2 * (stop - start) > len(out.events):
@@ -166,26 +213,41 @@ def forward(
         sitting, share = rows.sitting[r], 1 / (stop - start)
         retry = _is_retry(learner, memory, rows.item_key[r], rows.attempt[r], time)
         counts = item.counts and not retry
-        fit, overall = likelihood(item, score), _overall(learner, sitting, time, shared)
+        asked = _asked_at(learner, time, shared)
+        whole, overall = likelihood(item, score), _overall(learner, sitting, asked, shared)
         x = features[min(r, len(features) - 1)]
-        describe_row(x, learner, memory, item, overall, time, retry, shared)
-        chance = 0.0
+        seems_retry = _is_retry(learner, memory, rows.item_key[r], rows.attempt[r], asked)
+        if describes:
+            describe_row(x, learner, memory, item, overall, asked, seems_retry, shared)
+
+        # Blame needs the chance of passing every part before any skill takes the answer in.
+        in_parts, part, chance = shared.shares_blame and stop - start > 1, whole, 0.0
+        if in_parts:
+            part, chance = part_of(item, share), 1.0
+            for link in range(start, stop):
+                skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
+                gap = _gap(skill, sitting, asked, shared)
+                chance *= total(_arrive(learner, skill, rules, sitting, gap, shared)[1] * part)
+
         for link in range(start, stop):
             skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
             fresh = skill.answers == 0
-            moves = not (fresh or shared.static or in_one_sitting(skill, sitting))
             if fresh:
                 skill.time = math.nan
-            gap = log_gap(skill.time, time)
-            before = started(learner, rules, shared) if fresh else load(skill.posterior)
-            now = moved(before, rules, gap, shared) if moves else before
-            own_chance = total(now * load(item.right))
-            chance += own_chance * share
-            describe_link(x, learner, skill, now, own_chance, time, share, shared)
+            gap = _gap(skill, sitting, asked, shared)
+            before, now, moves = _arrive(learner, skill, rules, sitting, gap, shared)
+            own_chance, fit, others = total(now * load(item.right)), whole, 0.0
+            if in_parts:
+                others = max(chance / total(now * part), 1e-9)
+                fit = shared_likelihood(part, others, score)
+            else:
+                chance += own_chance * share
+            if describes:
+                describe_link(x, learner, skill, now, own_chance, asked, share, shared)
             if len(steps):
                 step = steps[link]
                 store(step.before, before)
-                step.gap, step.fresh, step.moves = gap, fresh, moves
+                step.gap, step.others, step.answers, step.moves = gap, others, skill.answers, moves
             after = _conditioned(before, now, fit, score, gap, shared) if counts else before
             store(skill.posterior, after)
             out.before[link], out.mastery[link] = mean(before, shared), mean(after, shared)
@@ -211,7 +273,9 @@ def forward(
         out.predicted[r] = chance if plain else read_out(x, shared.readout, item)
         out.retry[r] = retry
         if counts:
-            remember_row(x, learner, item, score, chance)
+            remember_row(x, learner, item, score, chance, time)
+            by_rank = load(item.by_rank)
+            fit = scored(by_rank, at_least(1.0 - by_rank, 1e-9), score)
             store(learner.overall, normalised(overall * fit))
             learner.answers += 1
             learner.time, learner.sitting = time, sitting

@@ -1,6 +1,7 @@
 """The steps of the filter on one grid: move on to the next answer, then condition on it."""
 
 import math
+from typing import NamedTuple
 
 from ctm_stream.numerics.jit import inlined
 from ctm_stream.numerics.simd import Grid, Record, at_least, exp, load, log, shifted, total
@@ -8,6 +9,15 @@ from ctm_stream.numerics.simd import Grid, Record, at_least, exp, load, log, shi
 FLOOR = 1e-22
 """No cell falls below this, so a product with a likelihood is never denormal, or lost for good."""
 DAY = 86_400.0
+
+
+class Move(NamedTuple):
+    """The chance of each thing that may happen to mastery between two answers."""
+
+    jump: float
+    leap: float
+    fall: float
+    drift: float
 
 
 @inlined
@@ -27,14 +37,35 @@ def deviation(grid: Grid, centre: float, shared: Record) -> float:
 
 
 @inlined
-def likelihood(item: Record, score: float) -> Grid:
-    """P^s (1 − P)^(1 − s)."""
+def scored(right: Grid, wrong: Grid, score: float) -> Grid:
+    """P^s (1 − P)^(1 − s), from the chances P of a right answer and 1 − P of a wrong one."""
     if score >= 1:
-        return load(item.right)
-    wrong = load(item.wrong)
+        return right
     if score <= 0:
         return wrong
-    return wrong * exp(log(load(item.right) / wrong) * score)
+    return wrong * exp(log(right / wrong) * score)
+
+
+@inlined
+def likelihood(item: Record, score: float) -> Grid:
+    """The chance of a score on an item, at each level of mastery."""
+    return scored(load(item.right), load(item.wrong), score)
+
+
+@inlined
+def part_of(item: Record, share: float) -> Grid:
+    """The chance of passing one skill's part of an item, which is passed if all parts are.
+
+    With n skills it is P^(1/n), so that a learner who is alike on all of them passes with chance P.
+    """
+    return exp(log(load(item.right)) * share)
+
+
+@inlined
+def shared_likelihood(part: Grid, others: float, score: float) -> Grid:
+    """The likelihood for one skill of an item, whose other parts are passed with this chance."""
+    right = at_least(part * others, 1e-9)
+    return scored(right, at_least(1.0 - right, 1e-9), score)
 
 
 @inlined
@@ -69,9 +100,15 @@ def jumped(grid: Grid, shared: Record) -> Grid:
 
 
 @inlined
-def fallen(grid: Grid, shared: Record) -> Grid:
-    """After a fall to a fresh draw from the prior, where that is lower. Nobody gains by it."""
-    return grid * load(shared.prior_tail) + from_above(grid, 1.0) * load(shared.prior)
+def leapt(grid: Grid, rules: Record) -> Grid:
+    """After a leap to a fresh draw from the learned level, where that is higher."""
+    return grid * load(rules.learned_head) + from_below(grid, 1.0) * load(rules.learned)
+
+
+@inlined
+def fallen(grid: Grid, rules: Record) -> Grid:
+    """After a fall to a fresh draw from the skill's prior, where that is lower."""
+    return grid * load(rules.prior_tail) + from_above(grid, 1.0) * load(rules.prior)
 
 
 @inlined
@@ -98,27 +135,47 @@ def log_gap(since: float, now: float) -> float:
 
 
 @inlined
-def fall_chance(rates: Record, gap: float) -> float:
-    return float(1 - (1 - rates.lapse) * math.exp(-rates.forget * gap))
+def chances(rules: Record, answers: int, gap: float) -> Move:
+    """The move that follows so many answers, across a gap from `log_gap`."""
+    jump, leap = rules.learn, rules.leap
+    if rules.early > 0:
+        jump = 1 - (1 - jump) * (1 + 1 / answers) ** -rules.early
+    if rules.study > 0 and gap > 0:
+        leap = 1 - (1 - leap) * math.exp(-rules.study * gap)
+    return Move(jump, leap, 1 - (1 - rules.lapse) * math.exp(-rules.forget * gap), rules.drift)
 
 
 @inlined
-def moved(grid: Grid, rates: Record, gap: float, shared: Record) -> Grid:
-    """From just after one answer to just before the next: learn, then forget, then drift."""
-    grid = mixed(grid, jumped(grid, shared), rates.learn)
-    grid = mixed(grid, fallen(grid, shared), fall_chance(rates, gap))
-    return drifted(grid, rates.drift, shared)
+def moved(grid: Grid, move: Move, rules: Record, shared: Record) -> Grid:
+    """From just after one answer to just before the next. It is linear in the grid."""
+    grid = mixed(grid, jumped(grid, shared), move.jump)
+    if move.leap > 0:
+        grid = mixed(grid, leapt(grid, rules), move.leap)
+    grid = mixed(grid, fallen(grid, rules), move.fall)
+    return drifted(grid, move.drift, shared)
 
 
 @inlined
 def started(learner: Record, rules: Record, shared: Record) -> Grid:
-    """The prior on a new skill, given the learner's overall grid."""
+    """The prior on a new skill, given the learner's overall grid, by a Gaussian copula.
+
+    For the bank's own prior the copula is a table. A skill with a population of its own would
+    need a table each, so there the learner's normal score is taken to be normally distributed.
+    """
     if learner.answers == 0 or shared.static:
-        return normalised(load(shared.prior) * load(rules.tilt))
+        return normalised(load(rules.prior))
+    if rules.own_population:
+        overall, scores = load(learner.overall), load(shared.normal_score)
+        centre = total(overall * scores)
+        variance = 1 - shared.correlation**2 * (1 + centre**2 - total(overall * scores * scores))
+        own = load(rules.normal_score)
+        offset = own - shared.correlation * centre
+        density = (own * own - offset * offset * (1 / variance)) * 0.5
+        return normalised(load(rules.prior) * exp(at_least(density, -25.0)))
     grid = load(shared.prior) * 0.0
     for k in range(len(learner.overall)):
         grid = grid + load(shared.transfer[k].cells) * learner.overall[k]
-    return normalised(grid * load(rules.tilt))
+    return normalised(grid)
 
 
 @inlined

@@ -41,7 +41,7 @@ def _figures(
 ) -> None:
     shared = shared_rows[0]
     for i in range(len(skills)):
-        cells = skills[i].posterior if skills[i].posterior[0] != 0 else shared.prior
+        cells = skills[i].posterior if skills[i].posterior[0] != 0 else skill_rows[rows[i]].prior
         grid = load(cells)
         out[0, i] = mean(grid, shared)
         out[1, i] = deviation(grid, out[0, i], shared)
@@ -77,7 +77,7 @@ def _forget(
         if skill.answers > 0 and at > skill.time:
             grid = load(skill.posterior)
             chance = -np.expm1(-rules.forget * log_gap(skill.time, at))
-            grid = normalised(mixed(grid, fallen(grid, shared), chance))
+            grid = normalised(mixed(grid, fallen(grid, rules), chance))
             store(skill.posterior, grid)
             if total(grid * thresholds.high(skill, rules, shared)) < STILL_MASTERED:
                 skill.flags &= ~MASTERED

@@ -2,25 +2,39 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
+from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Prior
 from ctm_stream.model.curve import curves, midpoints
 from ctm_stream.model.detect.thresholds import set_regions
 from ctm_stream.model.dynamics import Dynamics, Rates
+from ctm_stream.model.filter.grid import chances, moved, normalised
 from ctm_stream.model.filter.state import CELLS, COARSE
 from ctm_stream.model.predict.readout import ITEM_WEIGHTS, READOUT, set_item_weights, set_readout
-from ctm_stream.model.priors import prior_cells, transfer_matrix
+from ctm_stream.model.priors import (
+    beta_cells,
+    normal_scores,
+    prior_cells,
+    ranks,
+    transfer_matrix,
+    with_outliers,
+)
 from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.numerics.arrays import Floats, Ints, Records
+from ctm_stream.numerics.jit import compiled
+from ctm_stream.numerics.simd import load, store
 
-DEFAULT_ITEM = (6.0, 0.45, 0.1, 0.95)
-"""α, β, γ and δ of an item when the bank holds none."""
+DEFAULT_ITEM = (2.0, 0.5, 0.02, 0.98)
+"""α, β, γ and δ of an item when the bank holds none. It is passed with about chance θ."""
 LEAST_CHANCE = 1e-9
 RULER_UNIT = 255
+_ITEM_SPREAD, _ANSWER_INFORMATION = 0.9, 0.18
+"""How far items typically differ in log-odds, and the Fisher information of an answer about it."""
+_GOING_ON, _ANSWERS_FOLLOWED = 0.85, 16
 _HALF_TRUSTED = 50
 """An item that was fitted to so many answers needs twice the evidence of a change.
 
@@ -29,18 +43,30 @@ Such items shrink toward each other, so that a step from hard ones to easy ones 
 
 THETA = midpoints(CELLS)
 _GRID = ("<f4", (CELLS,))
-_RATES = [(name, "<f8") for name in Rates.__struct_fields__]
+_RATES = ("learn", "lapse", "forget", "drift", "early", "leap", "study")
+_MOVES = [
+    ("prior", *_GRID),
+    ("prior_tail", *_GRID),  # The prior's mass in this cell and above.
+    ("normal_score", *_GRID),  # Each cell's rank in the prior, as a normal quantile.
+    ("learned", *_GRID),  # Where a leap lands.
+    ("learned_head", *_GRID),  # Its mass in this cell and below.
+    *((name, "<f8") for name in _RATES),
+]
+"""How a grid starts and moves. Each skill has these fields, and so has the overall grid."""
 
 ITEM_ROW = np.dtype(
     [
         ("right", *_GRID),
         ("wrong", *_GRID),
+        ("by_rank", *_GRID),  # The chance of success at each cell of the overall grid.
         ("weights", *ITEM_WEIGHTS),  # Its own, in the read-out.
         ("chance", "<f4"),  # Of success, for a learner of whom nothing is known.
         ("doubt", "<f4"),  # 1 for an item that was fitted to nothing, and 0 for a given one.
+        ("error", "<f4"),  # The SD of the error in its log-odds; 0 for a given one.
         ("trust", "<f4"),  # The detectors' prior chance of a change here is cut to this share.
         ("counts", "?"),
         ("calibrated", "?"),
+        ("known", "?"),  # Whether the bank holds it.
     ],
     align=True,
 )
@@ -49,9 +75,9 @@ SKILL_ROW = np.dtype(
         ("expected", *_GRID),  # The mean curve of the skill's items.
         ("high", *_GRID),  # How much of each cell lies above the threshold of mastery...
         ("low", *_GRID),  # ...and below that of struggling.
-        ("tilt", *_GRID),  # A factor on the start. It is 1 except while a refit measures it.
-        *_RATES,
-        ("ruler", "<f8"),  # The mean of `expected`, less what refits have moved it by.
+        *_MOVES,
+        ("own_population", "<i8"),  # Whether its prior is other than the bank's.
+        ("ruler", "<f8"),  # The mean of `expected`.
         ("confidence", "<f8"),
         ("min_answers", "<i8"),
         ("threshold", "<f8"),
@@ -62,18 +88,20 @@ SHARED = np.dtype(
     [
         ("theta", *_GRID),
         ("ends", *_GRID),
-        ("prior", *_GRID),
-        ("prior_tail", *_GRID),  # The prior's mass in this cell and above.
+        *_MOVES,
         ("jump_scale", *_GRID),
         ("transfer", [("cells", *_GRID)], (CELLS,)),
         ("coarse_theta", "<f4", (COARSE,)),
         ("readout", READOUT),
         ("jump_decay", "<f8"),
-        *_RATES,  # Of the overall grid.
+        ("correlation", "<f8"),  # The bank's `transfer`.
+        ("time_step", "<f8"),
+        ("days_between_sittings", "<f8"),
         ("evidence", "<f8"),
         ("struggling_answers", "<i8"),
         ("struggling_threshold", "<f8"),
         ("static", "?"),
+        ("shares_blame", "?"),
         ("exact", "?"),  # The plain hidden Markov model, as calibration's E-step needs it.
     ],
     align=True,
@@ -96,9 +124,7 @@ class Model:
             if REVERSED not in item.flags:
                 for skill in item.skills or (GENERAL,):
                     members[skill].append(row)
-        names = sorted(
-            {*members, *bank.dynamics.skills, *bank.dynamics.ruler_shifts, *rules.skills}
-        )
+        names = sorted({*members, *bank.dynamics.skills, *bank.populations, *rules.skills})
         self._skills = {name: row for row, name in enumerate(names)}
         self.label_cache: dict[Any, Any] = {}
         """For `links.lay_out`, which bounds it."""
@@ -117,11 +143,14 @@ class Model:
         self.skills = _skill_rows(rules, names, expected)
         set_regions(self.skills, self.shared)
         self.skills["listed"] = sizes[:, 0] > 0
-        shifts = [bank.dynamics.ruler_shifts.get(name, 0.0) for name in names] + [0.0]
-        self.skills["ruler"] = np.clip(expected.mean(1) - shifts, 0, 1) * RULER_UNIT
+        self.skills["ruler"] = np.clip(expected.mean(1), 0, 1) * RULER_UNIT
         self.items = _item_rows(bank, len(unknown))
+        own_rows = [[self.skill_row(s) for s in i.skills or (GENERAL,)] for i in bank.items]
+        own_rows += [[row] for row in range(len(unknown))]
+        self._link_start = np.cumsum([0, *map(len, own_rows)])
+        self._link_row = np.array([row for rows in own_rows for row in rows])
         self.set_curves(slice(None), np.concatenate([chance, unknown])[:, 1:-1])
-        self.set_dynamics(bank.dynamics)
+        self.set_dynamics(bank.dynamics, bank.populations)
         set_item_weights(self.items, self._items, bank.dynamics.readout)
 
     def item_row(self, item: str, skills: tuple[str, ...]) -> int:
@@ -139,25 +168,88 @@ class Model:
         return () if row is None else self.bank.items[row].skills
 
     def set_curves(self, rows: Ints | slice, chance: Floats) -> None:
-        """Only calibration, on a model of its own, calls this or `set_dynamics` later."""
+        """Only calibration, on a model of its own, calls this later, and then `set_dynamics`."""
         self.items["right"][rows] = np.maximum(chance, LEAST_CHANCE)
         self.items["wrong"][rows] = np.maximum(1 - chance, LEAST_CHANCE)
-        self.items["chance"][rows] = np.einsum(
-            "ik,k", chance, self.shared["prior"][0].astype(float)
-        )
 
-    def set_dynamics(self, dynamics: Dynamics) -> None:
-        shared = self.shared
-        rates = [dynamics.skills.get(name, dynamics.rates) for name in self._skills]
-        for field in Rates.__struct_fields__:
-            self.skills[field] = [getattr(each, field) for each in (*rates, dynamics.rates)]
-            shared[field] = getattr(dynamics.overall, field)
+    def set_dynamics(self, dynamics: Dynamics, populations: Mapping[str, Prior]) -> None:
+        """Fill in how every grid starts and moves, and what follows from that for the items."""
+        shared, skills, half_range = self.shared, self.skills, self.bank.half_range
+        prior = prior_cells(self.bank.prior, half_range)
+        _set_moves(shared, [dynamics.overall], prior[None])
+        rates = [*(dynamics.skills.get(s, dynamics.rates) for s in self._skills), dynamics.rates]
+        starts = np.tile(prior, (len(rates), 1))
+        skills["own_population"] = [each.known > 0 for each in rates]
+        for name, population in populations.items():
+            cells = prior_cells(population, half_range)
+            starts[self._skills[name]] = cells if self.bank.static else with_outliers(cells)
+            skills["own_population"][self._skills[name]] = True
+        _set_moves(skills, rates, starts)
+
         decay = math.exp(-1 / (CELLS * dynamics.jump))
         shared["jump_decay"] = decay
         shared["jump_scale"] = (1 - decay) / (1 - decay ** np.arange(CELLS, 0, -1))
-        prior = shared["prior"][0].astype(float)
-        shared["transfer"]["cells"] = transfer_matrix(prior, dynamics.transfer)
+        shared["correlation"] = dynamics.transfer
+        shared["transfer"]["cells"] = transfer_matrix(
+            shared["prior"][0].astype(float), dynamics.transfer
+        )
+        for field in ("shares_blame", "time_step", "days_between_sittings"):
+            shared[field] = getattr(dynamics, field)
         set_readout(shared["readout"], dynamics.readout)
+
+        # The overall grid holds a learner's rank, which is another level of mastery on each skill.
+        places = np.tile(np.arange(CELLS, dtype=float), (len(skills), 1))
+        answering = np.zeros(len(skills), [("cells", *_GRID)])
+        _find_answering(skills, shared, answering)
+        rank, edges = ranks(prior), np.arange(CELLS + 1) - 0.5
+        for row in np.flatnonzero(skills["own_population"]):
+            below = np.concatenate([[0], answering["cells"][row].cumsum(dtype=float)])
+            places[row] = np.interp(rank, below, edges).clip(0, CELLS - 1)
+        _set_by_rank(self.items, self._link_start, self._link_row, places, prior)
+
+
+def _set_moves(rows: Records, rates: Sequence[Rates], starts: Floats) -> None:
+    """Fill the `_MOVES` of some rows, from the rates and the population of each."""
+    for field in _RATES:
+        rows[field] = [getattr(each, field) for each in rates]
+    mean, shape, known = np.array([(r.learned, r.learned_shape, r.known) for r in rates]).T
+    learned = with_outliers(beta_cells(mean * shape, (1 - mean) * shape))
+    prior = starts + known[:, None] * (learned - starts)
+    rows["prior"], rows["prior_tail"] = prior, prior[:, ::-1].cumsum(1)[:, ::-1]
+    rows["normal_score"] = normal_scores(prior)
+    rows["learned"], rows["learned_head"] = learned, learned.cumsum(1)
+
+
+@compiled(allocates=False)
+def _find_answering(skill_rows: Records, shared_rows: Records, out: Records) -> None:
+    """Each skill's population over its answers, if a share of learners stops after each one."""
+    shared = shared_rows[0]
+    for row in range(len(skill_rows)):
+        rules = skill_rows[row]
+        grid = answering = load(rules.prior)
+        for answers in range(1, 1 if shared.static else _ANSWERS_FOLLOWED):
+            grid = moved(grid, chances(rules, answers, 0.0), rules, shared) * _GOING_ON
+            answering = answering + grid
+        store(out[row].cells, normalised(answering))
+
+
+@compiled(allocates=False)
+def _set_by_rank(
+    items: Records, link_start: Ints, link_row: Ints, places: Floats, prior: Floats
+) -> None:
+    """Read each item's curve at its skills' `places`, which are fractional cells."""
+    for i in range(len(items)):
+        item, chance = items[i], 0.0
+        for k in range(CELLS):
+            place = 0.0
+            for link in range(link_start[i], link_start[i + 1]):
+                place += places[link_row[link], k]
+            place /= link_start[i + 1] - link_start[i]
+            cell = min(int(place), CELLS - 2)
+            past = place - cell
+            item.by_rank[k] = item.right[cell] * (1 - past) + item.right[cell + 1] * past
+            chance += item.by_rank[k] * prior[k]
+        item.chance = chance
 
 
 def doubt(answers: Floats) -> Floats:
@@ -166,12 +258,14 @@ def doubt(answers: Floats) -> Floats:
 
 def _item_rows(bank: Bank, unknown: int) -> Records:
     rows = np.zeros(len(bank.items) + unknown, ITEM_ROW)
-    rows["counts"], rows["doubt"] = True, 1
+    rows["counts"], rows["doubt"], rows["error"] = True, 1, _ITEM_SPREAD
     known = rows[: len(bank.items)]
     known["counts"] = [REVERSED not in item.flags for item in bank.items]
     known["calibrated"] = [UNCALIBRATED not in item.flags for item in bank.items]
     answers = [math.inf if item.answers is None else item.answers for item in bank.items]
     known["doubt"] = doubt(np.array(answers, float))
+    known["error"] = 1 / np.sqrt(_ITEM_SPREAD**-2 + _ANSWER_INFORMATION * np.array(answers, float))
+    known["known"] = True
     known["trust"] = 1 / (1 + (_HALF_TRUSTED / np.maximum(np.array(answers, float), 1)) ** 2)
     return rows
 
@@ -183,18 +277,14 @@ def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:
     rows["confidence"] = [each.confidence or rules.confidence for each in own]
     rows["min_answers"] = [each.min_answers or rules.min_answers for each in own]
     rows["threshold"] = [each.threshold or rules.threshold for each in own]
-    rows["tilt"] = 1
     return rows
 
 
 def _shared(bank: Bank, rules: Rules) -> Records:
     shared = np.zeros(1, SHARED)
-    prior = prior_cells(bank.prior, bank.half_range)
     shared["theta"] = THETA
     shared["coarse_theta"] = midpoints(COARSE)
     shared["ends"][0, [0, -1]] = 1
-    shared["prior"] = prior
-    shared["prior_tail"] = np.cumsum(prior[::-1])[::-1]
     shared["evidence"] = rules.evidence
     shared["struggling_answers"] = rules.struggling_answers
     shared["struggling_threshold"] = rules.struggling_threshold

@@ -17,6 +17,8 @@ _SUCCESS_RATES = (1.0, 0.35, 0.1)
 _LEAD_RATES = (0.1, 0.02, 0.002)
 _SKILL_UNIT = 32767
 _KEPT_SCORES = 8
+_LOWER_QUARTER, _UPPER_QUARTER = 16, 47
+"""The cells a quarter of the way in from either end of the scale."""
 
 _GROUPS = {
     "surprise": 5,
@@ -84,9 +86,9 @@ def describe_row(
     for k in range(len(x.all)):
         x.all[k] = 0
     x.one, x.ease, x.doubt, x.retry = 1, _odds(item.chance), item.doubt, retry
-    x.slope = item.right[47] - item.right[16]
+    x.slope = item.by_rank[_UPPER_QUARTER] - item.by_rank[_LOWER_QUARTER]
     if learner.answers > 0:
-        x.overall_odds = _odds(total(overall * load(item.right))) - x.ease
+        x.overall_odds = _odds(total(overall * load(item.by_rank))) - x.ease
         x.overall_mastery = mean(overall, shared) - 0.5
         x.answers = math.log1p(learner.answers)
         x.pause, x.gap = _pause(learner.time, time), log_gap(learner.time, time)
@@ -167,7 +169,9 @@ def remember_link(
 
 
 @inlined
-def remember_row(x: Record, learner: Record, item: Record, score: float, chance: float) -> None:
+def remember_row(
+    x: Record, learner: Record, item: Record, score: float, chance: float, time: float
+) -> None:
     """The same for the learner's averages."""
     surprise, least = score - chance, 1 / (learner.answers + 5)
     for k in range(len(_SURPRISE_RATES)):
@@ -180,7 +184,8 @@ def remember_row(x: Record, learner: Record, item: Record, score: float, chance:
     learner.switching = _towards(learner.switching, 1 - x.skill_same, 0.2)
     learner.first_surprise = _towards(learner.first_surprise, surprise, 0.1 * (1 - x.skill_same))
     learner.repeat_surprise = _towards(learner.repeat_surprise, surprise, 0.1 * x.item_seen)
-    learner.pause = _towards(learner.pause, x.pause, 0.3)
+    pause = _pause(learner.time, time) if learner.answers > 0 else 0.0
+    learner.pause = _towards(learner.pause, pause, 0.3)
 
 
 @inlined

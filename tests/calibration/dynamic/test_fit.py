@@ -10,17 +10,19 @@ from benchmarks.accuracy.card_logs import card_log
 from benchmarks.events import scenarios as made
 from benchmarks.events.detection import reached
 from ctm_stream.calibration.dynamic.histories import split
+from ctm_stream.calibration.dynamic.rates import NAMES, Movement
 from ctm_stream.calibration.dynamic.smoothing import expect
 from ctm_stream.calibration.evaluation import auc, evaluate, split_learners
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.formats.response_files import read_responses
+from ctm_stream.model.bank import Prior
 from ctm_stream.model.curve import curves
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import THETA, Model
-from tests.model.exact import PRIOR, transition
+from tests.model.exact import PRIOR, beta, transition
 
 TRUTH = made.true_bank(np.random.default_rng(0), 40)
 
@@ -35,30 +37,39 @@ def judged(bank, responses):
 
 
 def test_the_e_step_matches_the_sum_over_every_path():
-    rates, items, scores = (
-        Rates(learn=0.2, lapse=0.05, forget=0.3, drift=0.4),
-        [3, 30, 9],
-        [0, 1, 0.5],
-    )
+    items, scores = [3, 30, 9], [0, 1, 0.5]
     chance = curves([TRUTH.items[i].parameters for i in items], THETA)
     fit = [p**s * (1 - p) ** (1 - s) for p, s in zip(chance, scores, strict=True)]
+    rates = Rates(learn=0.2, lapse=0.05, forget=0.3, drift=0.4, early=0.3, leap=0.1, study=0.2)
+    old = Dynamics(rates=msgspec.structs.replace(rates, known=0.2))
+    movement = Movement.starting(
+        old, {made.SKILL: Prior("beta", 2, 3)}, np.ones(1, bool), resume=True
+    )
 
-    def paths(rates):
-        steps = transition(rates, 0.3, 1), transition(rates, 0.3, 9)
-        return np.einsum("i,ij,j,jk,k->ijk", PRIOR * fit[0], steps[0], fit[1], steps[1], fit[2])
+    def paths(movement):
+        dynamics, start = movement.dynamics(old), movement.populations()[made.SKILL]
+        rates, shape = dynamics.skills[made.SKILL], start.first + start.second
+        prior = beta(start.first / shape, shape) * (1 - rates.known)
+        prior += beta(rates.learned, rates.learned_shape) * rates.known
+        steps = [transition(rates, dynamics.jump, *each, prior) for each in ((1, 1), (9, 2))]
+        return np.einsum("i,ij,j,jk,k->ijk", prior * fit[0], steps[0], fit[1], steps[1], fit[2])
 
-    model = Model(msgspec.structs.replace(TRUTH, dynamics=Dynamics(rates=rates)))
+    model = Model(TRUTH)
+    model.set_dynamics(movement.dynamics(old), movement.populations())
     model.shared["exact"] = True
     responses = made.responses_of(TRUTH, np.array([items]), np.array([scores]))
-    found = expect(model, split(model, replace(responses, time=np.array([0, 1, 10]) * 86400.0)))
-    joint = paths(rates)
+    chunks = split(model, replace(responses, time=np.array([0, 1, 10]) * 86400.0))
+    found, joint = expect(model, chunks, movement.slopes()), paths(movement)
     for place, item in enumerate(items):
         level = np.moveaxis(joint, place, 0).reshape(32, -1).sum(1) / joint.sum()
         assert found.total[item] == pytest.approx(level, abs=1e-6)
         assert found.right[item] == pytest.approx(level * scores[place], abs=1e-6)
-    for gradient, name in zip(found.gradient[0], Rates.__struct_fields__, strict=True):
-        nudged = msgspec.structs.replace(rates, **{name: getattr(rates, name) * np.exp(1e-6)})
-        assert gradient == pytest.approx(np.log(paths(nudged).sum() / joint.sum()) / 1e-6, abs=1e-5)
+    for gradient, nudge in zip(found.gradient[0], 0.02 * np.eye(len(NAMES)), strict=True):
+        up, down = (
+            paths(replace(movement, point=movement.point + by, centre=movement.centre + by)).sum()
+            for by in (nudge, -nudge)
+        )
+        assert gradient == pytest.approx(np.log(up / down) / 0.04, rel=0.02, abs=2e-4)
 
 
 def test_items_and_the_rate_of_learning_are_recovered(random):
