@@ -23,6 +23,7 @@ def test_chosen_events_arrive_signed_and_in_order_beside_dead_receivers(
 
     eventually(lambda: plain.taken == events and len(all_news.taken) == len(old + events))
     eventually(lambda: growth.taken == [event for event in events if event["type"] == "ctm.growth"])
+    assert plain.content_type == "application/cloudevents+json"
     assert eventually(lambda: hanging.tries)
     assert eventually(lambda: trouble(service, gone))["stopped"]
     assert eventually(lambda: trouble(service, moved))["error"] == "It answered 307"

@@ -114,7 +114,7 @@ class Receiver:
     def _take(self, body, headers):
         event = Webhook(self.secret).verify(body, headers)
         assert headers["webhook-id"] == event["id"]
-        assert headers["content-type"] == "application/cloudevents+json"
+        self.content_type = headers["content-type"]
         status = self.answer(event) if callable(self.answer) else self.answer
         self.tries.append((time.monotonic(), event))
         if status is None:
