@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,7 +11,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank
 from ctm_stream.formats.skill_lists import read_skills, split_skills
 from ctm_stream.formats.snapshot import Listing
-from ctm_stream.formats.tables.files import read_table
+from ctm_stream.formats.tables.files import Source, read_table
 from ctm_stream.formats.tables.table import Table, counted, listed, quoted, to_numbers
 from ctm_stream.formats.untidy import look_alike_notes, look_alikes
 from ctm_stream.messages import headings
@@ -47,7 +46,7 @@ class Member(NamedTuple):
 
 
 def read_catalogue(
-    path: Path | str,
+    path: Source,
     items: Sequence[str] | None = None,
     *,
     sheet: str | None = None,
@@ -147,10 +146,12 @@ def _listings(
     for row, (item, added, name) in enumerate(zip(ids, skills, names, strict=True)):
         before = listings.get(item, Listing())
         if name and before.name and name != before.name:
-            raise table.error(f"item {quoted(item)} was named {quoted(before.name)} above.", row)
+            raise table.error(
+                f"item {quoted(item)} was named {quoted(before.name)} above.", row=row
+            )
         merged = tuple(dict.fromkeys(before.skills + added))
         if len(merged) > MAX_SKILLS:
-            raise table.error(f"item {quoted(item)} has more than {MAX_SKILLS} skills.", row)
+            raise table.error(f"item {quoted(item)} has more than {MAX_SKILLS} skills.", row=row)
         listings[item] = Listing(merged, name or before.name)
     return listings
 
@@ -164,7 +165,7 @@ def _known(
         if given := {name: value for name, value in cells.items() if value is not None}:
             entry = {"id": ids[row], "skills": listings[ids[row]].skills, **given}
             if known.setdefault(ids[row], (row, entry))[1] != entry:
-                raise table.error(f"item {quoted(ids[row])} has other parameters above.", row)
+                raise table.error(f"item {quoted(ids[row])} has other parameters above.", row=row)
     try:
         return _bank([entry for _, entry in known.values()])
     except InputError as whole:
@@ -172,7 +173,7 @@ def _known(
             try:
                 _bank([entry])
             except InputError as error:
-                raise table.error(str(error), row) from None
+                raise table.error(str(error), row=row) from None
         raise table.error(str(whole)) from None
 
 
@@ -181,7 +182,7 @@ def _bank(entries: list[dict[str, Any]]) -> Bank:
 
 
 def read_roster(
-    path: Path | str,
+    path: Source,
     cohort: str | None = None,
     *,
     sheet: str | None = None,

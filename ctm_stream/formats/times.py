@@ -1,10 +1,13 @@
 """Reads a column of times in their many spellings, and refuses one that has two meanings."""
 
+import re
 from typing import Literal, TypeAlias
 
 import polars as pl
 
 from ctm_stream.errors import InputError
+from ctm_stream.formats.months import in_english
+from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import Table, encode, quoted, to_numbers, unless, unread
 from ctm_stream.messages.limits import MAX_TIME
 
@@ -30,10 +33,16 @@ CLOCK = (
 )
 _SPELLING = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?"
-    r"(?<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<gap>[-/.\s年])\s*"
-    r"(?<middle>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,\s月]+(?<last>\d{1,4})[.日]?"
+    r"(?<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<gap>[-/.\s年년])\s*"
+    r"(?<middle>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,\s月월]+(?<last>\d{1,4})[.日일]?"
     rf"(?:(?:t|,?\s+(?:at\s+)?){CLOCK})?(?:\s\([^)]*\))?$"
 )
+_ZONE_LETTERS = r"(\d|[AaPp][Mm]) (?:[A-FH-Z][A-Z]{0,2}|G[A-LN-Z])T$"
+_SECONDS = Fix("For seconds", "dates", "seconds")
+_ANY_DATE = (
+    r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|^\d{4}[-/.]\d\d?[-/.]\d|\pL{3}.* (19|20)\d\d(,? .*\d:\d\d|$)"
+)
+_ABOUT_TIME = re.compile(r"(?i)time|date|stamp|epoch|when|submit|creat|answered|(at|on|ts)$")
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
 _STAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
 _STANDARD = {  # What may follow the seconds, and how polars reads it: far faster than _SPELLING.
@@ -53,6 +62,17 @@ def read_times(
     return reader.seconds(), reader.notes
 
 
+def looks_like_times(values: pl.Series) -> bool:
+    """Whether a column's first cells are dates, or are numbers under a heading about time."""
+    sample = values.drop_nulls().head(20)
+    large = to_numbers(sample) > _YEARS_2000_TO_2100[0]
+    counts = to_numbers(sample).is_between(*_SERIAL_2000_TO_2050) & ("date" in values.name.lower())
+    numeric = (large | counts | sample.str.contains(_COMPACT + "$")) & bool(
+        _ABOUT_TIME.search(values.name)
+    )
+    return len(sample) > 0 and (numeric.fill_null(False) | sample.str.contains(_ANY_DATE)).all()
+
+
 class _Reader:
     def __init__(self, table: Table, heading: str, style: DateStyle | None, zone: str) -> None:
         self.table, self.heading, self.style, self.zone = table, heading, style, zone
@@ -64,8 +84,8 @@ class _Reader:
                 f"There is no time zone called {quoted(zone)}. Use a name such as Europe/Paris."
             ) from None
 
-    def refuse(self, bad: pl.Series, cause: str) -> None:
-        self.table.refuse(bad, self.heading, cause)
+    def refuse(self, bad: pl.Series, cause: str, *fixes: Fix) -> None:
+        self.table.refuse(bad, self.heading, cause, *fixes)
 
     def seconds(self) -> pl.Series:
         text = self.table.cells[self.heading]
@@ -77,10 +97,16 @@ class _Reader:
         if spelt.any():
             seconds = seconds.fill_null(self.from_text(unless(~spelt, text)))
             self.refuse(
+                unless(seconds.is_not_null(), text).str.contains(_ZONE_LETTERS)
+                & (self.zone == "UTC"),
+                "names its zone by letters, which mean different zones around the world.",
+                Fix("To name the zone, as in America/New_York", "timezone", ask="ZONE"),
+            )
+            self.refuse(
                 spelt & seconds.is_null(),
-                "is not a date and time that exists. Write it like 2025-03-04 09:30:00 (with an "
-                "offset such as -05:00 in place of a zone's letters), or as Unix seconds. If this "
-                "column is not the time of the answer, leave it out with --ignore.",
+                "is not a date and time that exists. Write it like 2025-03-04 09:30:00, or as "
+                "Unix seconds.",
+                Fix("If the column is not the time of the answer", "ignore", self.heading),
             )
         self.refuse(seconds.abs() > MAX_TIME, "is out of range for a time in Unix seconds.")
         return seconds
@@ -95,7 +121,9 @@ class _Reader:
         if self.style != "ymd":
             self.refuse(
                 numbers < 1e8,
-                "could be a date or Unix seconds. Add --dates ymd or --dates seconds.",
+                "could be a date or Unix seconds.",
+                Fix("For a date", "dates", "ymd"),
+                _SECONDS,
             )
         return True
 
@@ -110,8 +138,9 @@ class _Reader:
         if _all_between(numbers, *_SERIAL_2000_TO_2050):
             self.refuse(
                 numbers.is_not_null(),
-                "could be a spreadsheet's count of days, or seconds. "
-                "Add --dates serial or --dates seconds.",
+                "could be a spreadsheet's count of days, or seconds.",
+                Fix("For days", "dates", "serial"),
+                _SECONDS,
             )
         for unit, scale in (("milli", 1e3), ("micro", 1e6), ("nano", 1e9)):
             if _all_between(numbers, *(edge * scale for edge in _YEARS_2000_TO_2100)):
@@ -132,8 +161,10 @@ class _Reader:
 
     def from_spellings(self, text: pl.Series) -> pl.Series:
         distinct, codes = encode(text)
+        if self.zone != "UTC":
+            distinct = distinct.str.replace(_ZONE_LETTERS, "$1")
         parts = (
-            distinct.str.to_lowercase()
+            in_english(distinct.str.to_lowercase())
             .str.replace(_COMPACT + r"t?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
             .str.replace(_COMPACT + "$", "$1-$2-$3")
             .str.extract_groups(_SPELLING)
@@ -154,8 +185,8 @@ class _Reader:
         for rival in rivals:
             self.refuse(
                 readings[best].ne_missing(readings[rival]).gather(codes),
-                f"could be {_ORDERS[best]} or {_ORDERS[rival]}. "
-                f"Add --dates {best} or --dates {rival}.",
+                f"could be {_ORDERS[best]} or {_ORDERS[rival]}.",
+                *(Fix(f"For {_ORDERS[each]}", "dates", each) for each in (best, rival)),
             )
         if any(not readings[best].equals(days) for days in readings.values()):
             self.notes.append(f"Read dates {_ORDERS[best]}.")
@@ -169,7 +200,8 @@ class _Reader:
         placed = wall.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
         self.refuse(
             placed.is_null() & local.is_not_null(),
-            f"is in the hour that clocks skipped in {self.zone}. Check --timezone.",
+            f"is in the hour that clocks skipped in {self.zone}.",
+            Fix("If the times are in another zone", "timezone", ask="ZONE"),
         )
         return placed.dt.epoch("us")
 

@@ -16,6 +16,13 @@ LEARNER = (
     *("email", "email_address"),
 )
 NAME = ("name", "full_name", "learner_name", "student_name")
+FIRST_NAME = ("first_name", "given_name", "forename", "vorname", "prénom", "nombre", "voornaam")
+LAST_NAME = (
+    *("last_name", "surname", "family_name", "nachname", "nom", "nom_de_famille", "apellido"),
+    *("apellidos", "achternaam"),
+)
+OTHER_IDS = ("id_number", "sis_user_id", "e_mail_adresse", "adresse_de_courriel", "correo")
+"""These name a learner where no usual heading does."""
 ITEM = (
     *("item", "item_id", "question_id", "problem_id", "exercise_id", "task_id", "qid"),
     *("question", "problem", "exercise", "task", "item_name"),
@@ -25,7 +32,11 @@ SKILLS = (
     *("concept", "concept_id", "topic"),
 )
 COHORT = ("cohort", "cohort_id", "class", "class_id", "student_class_id", "classroom")
+TESTS = ("test", "test_id", "test_name", "exam", "exam_id", "assessment", "assessment_id")
+"""These may name quizzes with questions of their own, or sittings of one."""
 CORRECT = ("correct", "is_correct", "answered_correctly", "correctness", "success")
+ANSWER = ("answer", "response", "resp", "user_answer", "student_answer", "given_answer")
+"""What a learner answered. It may be their own writing, so it is kept only to be marked."""
 
 FIELDS = {
     "learner": LEARNER,
@@ -34,24 +45,40 @@ FIELDS = {
         *("score", *CORRECT, "resp", "outcome", "result", "mark", "marks", "points", "grade"),
         "response",
     ),
-    "max_score": ("max_score", "max_points", "max_marks", "out_of", "points_possible"),
+    "max_score": (
+        "max_score",
+        "max_points",
+        "max_marks",
+        "max_mark",
+        "out_of",
+        "points_possible",
+        "possible_points",
+        "full_marks",
+    ),
     "skills": SKILLS,
     "time": (
         *("time", "timestamp", "datetime", "answered_at", "submitted_at", "completed_at"),
-        *("created_at", "ts", "end_time", "start_time", "date"),
+        *("created_at", "ts", "end_time", "start_time", "date_answered", "date"),
     ),
-    "order": (),
+    "order": ("order_id",),
     "id": ("id", "response_id", "answer_id"),
     "cohort": COHORT,
     "sitting": ("sitting", "sitting_id"),
     "attempt": ("attempt", "attempt_number", "attempt_no"),
+    "choice": ("choice", "option", "chosen_option", "selected_option"),
+    "key": ("key", "answer_key", "correct_answer", "right_answer", "correct_option"),
+    "quiz": ("quiz", "quiz_name", "quiz_id"),
+    "version": (),
 }
 """The fields of a response that a column may hold."""
 
 ABOUT_LEARNERS = (
     *LEARNER,
     *NAME,
-    *("id", "id_number", "first_name", "last_name", "surname", "age", "gender", "sex", "group"),
+    *FIRST_NAME,
+    *LAST_NAME,
+    *OTHER_IDS,
+    *("id", "age", "gender", "sex", "group"),
     *("school", "teacher", "notes", "comments"),
 )
 """Columns of a matrix that are not items, even when they hold numbers."""

@@ -3,19 +3,23 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ctm_stream.errors import InputError
-
 if TYPE_CHECKING:
     from ctm_stream.formats.response_files import ResponseFile
 
+_PANEL = "Reading the file"
+
 
 def _option(text: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading the file")
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=_PANEL)
+
+
+def _switch(name: str, text: str) -> Any:
+    return typer.Option(name, help=text, rich_help_panel=_PANEL)
 
 
 @dataclass(frozen=True)
@@ -48,29 +52,35 @@ class ResponseSource:
     timezone: Annotated[str, _option("The zone of times that name none.", "ZONE")] = "UTC"
     sheet: Annotated[str | None, _option("The workbook's sheet to read.", "NAME")] = None
     encoding: Annotated[str, _option("A text file's encoding, such as cp1252.", "NAME")] = "utf-8"
+    no_answer: Annotated[
+        list[str] | None, _option("A code for no answer, such as -1. May be repeated.", "CODE")
+    ] = None
+    answer_key: Annotated[
+        str | None, _option("Mark raw answers: a file of items and their right options.", "FILE")
+    ] = None
+    marks: Annotated[
+        list[str] | None,
+        _option("A column in doubt holds an item's marks; * for all. May be repeated.", "HEADING"),
+    ] = None
+    negative_marks: Annotated[bool, _switch("--negative-marks", "A mark below 0 is wrong.")] = False
+    learner: Annotated[str | None, _option("Whose log it is, if one learner's.", "NAME")] = None
+    quiz: Annotated[
+        str | None, _option("Put this before each item, to keep two quizzes apart.", "NAME")
+    ] = None
+    skill_as_item: Annotated[
+        bool, _switch("--skill-as-item", "The log has skills and no items.")
+    ] = False
+    skill_separator: Annotated[
+        str | None, _option("What joins several skills in a cell, besides ~~.", "TEXT")
+    ] = None
 
     def read(self) -> "ResponseFile":
         from ctm_stream.formats.response_files import ReadOptions, read_responses
+        from ctm_stream.formats.response_files.options import pairs
 
-        columns = {}
-        for pair in self.column or ():
-            field, _, heading = pair.partition("=")
-            if not heading:
-                raise InputError(
-                    f"--column takes FIELD=HEADING, as in learner=Pupil, not {pair!r}."
-                )
-            columns[field.strip().lower()] = heading.strip()
-        options = ReadOptions(
-            columns=columns,
-            ignore=self.ignore or (),
-            layout=self.layout,
-            max_score=self.max_score,
-            dates=self.dates,
-            timezone=self.timezone,
-            sheet=self.sheet,
-            encoding=self.encoding,
-        )
-        return read_responses(self.path, options)
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        path, columns = given.pop("path"), pairs(given.pop("column", ()), "FIELD=HEADING")
+        return read_responses(path, ReadOptions(columns=columns, **given))
 
 
 def reads_responses(command: Callable[..., None]) -> Callable[..., None]:

@@ -27,6 +27,7 @@ from ctm_services.gateway.context import Gateway, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_services.gateway.ignored import NameIgnored
 from ctm_stream.errors import CtmError, InputError, MissingError, StateError
+from ctm_stream.formats.tables.problems import FileError
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,8 @@ class _Timed:
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, MissingError):
         return as_json({"detail": str(error)}, 404)
+    if isinstance(error, FileError):
+        return as_json({"detail": str(error), "problem": error.as_dict()}, 422)
     if isinstance(error, InputError | ClientDisconnect):
         return as_json({"detail": str(error)}, 422)
     logger.warning("A request got 503. %s", error)

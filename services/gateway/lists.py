@@ -1,9 +1,7 @@
 """The catalogue of items and the rosters of cohorts, as JSON or as files."""
 
 import asyncio
-import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
@@ -17,6 +15,7 @@ from ctm_stream.errors import InputError, MissingError
 from ctm_stream.formats.bank_file import bank_from_fields
 from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue, read_roster
 from ctm_stream.formats.snapshot import Listing
+from ctm_stream.formats.tables.files import Upload
 from ctm_stream.messages.incoming import Enrol, Text
 from ctm_stream.messages.limits import MAX_BATCH, MAX_SKILLS
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
@@ -73,16 +72,8 @@ class RosterReceipt(Struct):
 _Roster = Annotated[list[RosterEntry], Meta(max_length=MAX_BATCH)]
 
 
-async def _read_file(request: Request, read: Callable[[Path], T]) -> T:
-    def run(body: bytes) -> T:
-        with tempfile.TemporaryDirectory(prefix="ctm-") as folder:
-            (path := Path(folder, "file")).write_bytes(body)
-            try:
-                return read(path)
-            except InputError as error:
-                raise InputError(str(error).replace(str(path), "The file")) from None
-
-    return await asyncio.to_thread(run, await read_body(request))
+async def _read_file(request: Request, read: Callable[[Upload], T]) -> T:
+    return await asyncio.to_thread(read, Upload("The file", await read_body(request)))
 
 
 def _catalogue(sent: SentCatalogue) -> Catalogue:

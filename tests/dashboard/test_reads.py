@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ctm_services.gateway.dashboard import views
-from ctm_services.gateway.dashboard.upload import MAX_UNPACKED_BYTES
+from ctm_services.gateway.file_options import MAX_UNPACKED_BYTES
 from tests.support.data import lesson
 from tests.support.stack import eventually
 

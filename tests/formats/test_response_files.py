@@ -33,7 +33,9 @@ def test_every_field_follows_its_row_into_time_order(tmp_path):
     assert columns == [[None, "r1"], [None, "7A"], [None, "exam"], [None, 3]]
     assert file.responses.sitting.tolist() == [0, sitting_key("exam")]
     assert file.responses.attempt.tolist() == [0, 2]
-    assert file.notes == ["Skipped 1 row with no answer."]
+    assert file.notes[0] == "Skipped 1 row with no answer."
+    assert file.columns == {name: name for name in file.columns}
+    assert len(file.columns) == 9
     assert not file.wide
 
 
@@ -136,11 +138,14 @@ def test_a_matrix_of_several_sittings_is_not_one_sitting(tmp_path):
         ("learner,q1,q2\na,1,0\nb,1,x\n", "line 3: 'x' in column 'q2' is not a score"),
         ("learner,q1,q2\na,1,0\nb,1,4\n", "line 3: '4' in column 'q2' is outside"),
         ("learner,q1,,q2\na,1,1,0\n", "line 2: .* has no heading"),
-        ("learner,q1,q2\na,A,C\nb,B,C\n", "too few columns hold scores"),
+        ("learner,q1,q2\na,A,C\nb,B,C\n", "are unmarked answers"),
         ("learner,item,score,attempt\na,q,1,0\n", "line 2: '0' .* counted from 1"),
         ("learner,item,score,max_score\na,q,0.5,4\n", "line 2: .* marks or a share"),
         ("learner,item,score,max_score\na,q,3,\n", "line 2: .* must be full marks"),
-        ("id,learner,item,score\n1,a,q1,1\n1,a,q2,0\n2,b,q1,1\n", "line 3: .* only the first"),
+        (
+            "id,learner,item,score\n1,a,q1,1\n1,a,q2,0\n2,b,q1,1\n",
+            "line 3: .* only the first of them",
+        ),
         (
             "learner,item,score,skills\na,q,1," + "~~".join(map(str, range(33))),
             "line 2: .* limit of 32 skills",

@@ -148,7 +148,7 @@ def test_a_workbook(tmp_path):
 
 def test_one_of_several_sheets_must_be_named(tmp_path):
     content = workbook(Old=SHEET, New=SHEET | {9: ["a", "q", 1]})
-    with pytest.raises(InputError, match=r"'Old', 'New'. Name one with --sheet"):
+    with pytest.raises(InputError, match=r"'Old', 'New'. To read one, add --sheet"):
         read(tmp_path, content)
     with pytest.raises(InputError, match="no sheet 'Newer'"):
         read(tmp_path, content, sheet="Newer")

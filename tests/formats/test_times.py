@@ -68,7 +68,7 @@ def test_a_time_with_two_meanings_needs_the_option(tmp_path, cell, style, expect
     [
         *("2025-02-30 10:00:00", "2025-03-14 25:00", "2025-03-14 13:05 PM", "13:05", "soon"),
         *("2025-03-14 13:05 EST", "2025-03-14 13:05:00+99:00", "03/14/2025", "1e300", "inf"),
-        *("9999-12-31", "14 Marz 2025"),
+        *("9999-12-31", "14 Marsh 2025"),
     ],
 )
 def test_an_impossible_time_is_refused_with_its_line(tmp_path, cell):

@@ -1,45 +1,79 @@
-"""Reads responses from the files that people have. docs/files.md describes them."""
+"""Reads responses from the files that people have. docs/files.md describes them.
+
+A known export is read by its description. Any other file is read by its headings, and only where
+that has one meaning.
+"""
 
 import math
+from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.response_files import platforms
-from ctm_stream.formats.response_files.fields import find_fields, named_fields, named_heading
+from ctm_stream.formats.response_files import exports
+from ctm_stream.formats.response_files.fields import find_fields, find_learner, named_columns
+from ctm_stream.formats.response_files.keys import read_key
+from ctm_stream.formats.response_files.logs import read_log
 from ctm_stream.formats.response_files.long import read_long
 from ctm_stream.formats.response_files.options import ReadOptions
+from ctm_stream.formats.response_files.reading import IGNORED, LEFT_OUT, Reading, describe
 from ctm_stream.formats.response_files.result import ResponseFile
-from ctm_stream.formats.response_files.wide import read_wide
-from ctm_stream.formats.tables.files import read_table
+from ctm_stream.formats.response_files.wide import read_export, read_wide
+from ctm_stream.formats.tables.files import Source, Upload, read_table
+from ctm_stream.formats.tables.problems import FileError
 from ctm_stream.messages import headings
+from ctm_stream.messages.limits import MAX_TEXT
 
-__all__ = ["ReadOptions", "ResponseFile", "read_responses"]
+__all__ = ["FileError", "ReadOptions", "ResponseFile", "Upload", "read_key", "read_responses"]
 
 _DEFAULTS = ReadOptions()
-_USUAL = (*chain(*headings.FIELDS.values()), *headings.NAME, *platforms.HEADINGS)
+_USUAL = (
+    *chain(*headings.FIELDS.values()),
+    *headings.NAME,
+    *headings.FIRST_NAME,
+    *headings.LAST_NAME,
+)
 
 
-def read_responses(path: Path | str, options: ReadOptions = _DEFAULTS) -> ResponseFile:
-    """The responses in a file, or on standard input for "-". There is at least one."""
+def read_responses(path: Source, options: ReadOptions = _DEFAULTS) -> ResponseFile:
+    """The responses in a file, a polars frame, or standard input for "-". There is at least one."""
     if options.max_score is not None and not 0 < options.max_score < math.inf:
-        raise InputError(f"--max-score must be above 0, not {options.max_score:g}.")
-    expected = (*_USUAL, *options.columns.values())
+        raise InputError(f"Full marks must be above 0, not {options.max_score:g}.")
+    if len(options.learner or "") > MAX_TEXT:
+        raise InputError(f"A learner has at most {MAX_TEXT:,} characters.")
     table = read_table(
-        path, expected, sheet=options.sheet, encoding=options.encoding, max_bytes=options.max_bytes
+        path,
+        (*_USUAL, *exports.known_headings(), *options.columns.values()),
+        sheet=options.sheet,
+        encoding=options.encoding,
+        max_bytes=options.max_bytes,
+        read_log=read_log,
     )
-    table = table.without([named_heading(table, name) for name in options.ignore])
     if not len(table):
         raise table.error("there are no responses under the header.")
-    notes = list(table.notes)
-    known = named_fields(table, options)
-    if export := platforms.recognise(table):
-        notes.append(f"Recognised {export.name}.")
-        table = export.table
-        known = {field: heading for field, heading in export.fields.items() if heading} | known
-    fields = find_fields(table, known)
-    layout = options.layout or ("long" if "item" in fields else "wide")
-    found = (read_long if layout == "long" else read_wide)(table, fields, options, notes)
-    if not len(found.responses):
-        raise table.error("there are no responses: every score is blank.")
-    return found
+    reading = Reading(table, options, list(table.notes), known=table.known)
+    reading.uses = dict.fromkeys(map(reading.heading, options.ignore), IGNORED)
+    file = _read(reading)
+    columns = {heading: reading.uses.get(heading, LEFT_OUT) for heading in table.cells.columns}
+    columns = {heading: LEFT_OUT if use == IGNORED else use for heading, use in columns.items()}
+    return replace(file, columns=columns, notes=file.notes + describe(columns))
+
+
+def _read(reading: Reading) -> ResponseFile:
+    named = named_columns(reading)
+    if export := exports.recognise(reading.table):
+        exports.apply(export, reading, named)
+    else:
+        for field, columns in named.items():
+            reading.take(field, *columns)
+    reading.named |= named.keys()
+    if export and export.questions:
+        questions = export.questions.read(reading, export.replace.get("score"))
+        find_learner(reading)
+        return read_export(reading, questions, export.total_column(reading.table))
+    find_learner(reading)
+    options = reading.options
+    if options.layout != "wide" or export:
+        find_fields(reading, ["item"])
+        if "item" in reading.fields or options.layout or options.skill_as_item:
+            return read_long(reading)
+    return read_wide(reading)

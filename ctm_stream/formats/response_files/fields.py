@@ -1,57 +1,114 @@
 """Decides which column holds each field, and reads the fields that both layouts have."""
 
+import re
+from collections.abc import Collection, Iterable
+
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.response_files.options import ReadOptions
-from ctm_stream.formats.tables.table import Table, listed, quoted, to_numbers, unless
+from ctm_stream.formats.response_files.reading import Reading, leave_out, name_column
+from ctm_stream.formats.tables.table import quoted, to_numbers, unless
 from ctm_stream.formats.times import CLOCK, read_times
 from ctm_stream.messages import headings
+from ctm_stream.messages.headings import heading_key
+
+RELATIVE_SECONDS = 1e8
+"""Times below this do not count from 1970."""
+_SYNONYMS = {"skill": "skills", "correct": "score"}
+_POSITION = re.compile(r"(?:[^\W\d]{1,10}[ .#-]*){0,2}(\d{1,3})[a-z]?")
+_ID = re.compile(r".*(id|number|username|email|address|adresse)")
 
 
-def named_heading(table: Table, name: str) -> str:
-    """The column that the user named."""
-    heading = table.find(name)
-    if heading is None:
-        raise table.error(f"there is no column {quoted(name)}, only {listed(table.cells.columns)}.")
-    return heading
-
-
-def named_fields(table: Table, options: ReadOptions) -> dict[str, str]:
-    """The headings that the user gave to fields."""
+def named_columns(reading: Reading) -> dict[str, list[str]]:
+    """The columns that the user gave to fields."""
     named = {}
-    for given, name in options.columns.items():
-        field = {"skill": "skills", "correct": "score"}.get(given, given.replace("-", "_"))
+    for given, name in reading.options.columns.items():
+        field = given.lower().replace("-", "_")
+        field = _SYNONYMS.get(field, field)
         if field not in headings.FIELDS:
             fields = ", ".join(headings.FIELDS)
-            raise InputError(f"--column has no field {quoted(given)}. The fields are {fields}.")
-        named[field] = named_heading(table, name)
+            raise InputError(f"There is no field {quoted(given)}. The fields are {fields}.")
+        parts = [name] if reading.table.find(name) else name.split("+")
+        named[field] = [reading.heading(part.strip()) for part in parts]
     return named
 
 
-def find_fields(table: Table, known: dict[str, str]) -> dict[str, str]:
-    """`known`, and each other field's column among those that have a usual name."""
-    fields = dict(known)
-    for field, names in headings.FIELDS.items():
-        if field not in fields:
-            spare = table.without(fields.values())
-            fallbacks = ("id", *headings.NAME) if field == "learner" else ()
-            if heading := spare.find(*names, *fallbacks):
-                fields[field] = heading
-    return fields
+def find_fields(reading: Reading, fields: Iterable[str]) -> None:
+    """Give each field that has no column yet the one with a usual heading, if there is one."""
+    for field in fields:
+        if field not in reading.fields and (found := reading.spare().find(*headings.FIELDS[field])):
+            reading.take(field, found)
 
 
-def read_context(
-    table: Table, fields: dict[str, str], options: ReadOptions, notes: list[str]
-) -> dict[str, pl.Series]:
-    """When and where each row was answered: its time, order, cohort, sitting and attempt."""
-    context: dict[str, pl.Series] = {}
-    for name in fields.keys() & {"cohort", "sitting"}:
-        context[name] = table.texts(fields[name])
+def find_learner(reading: Reading) -> None:
+    """An id if there is one, and otherwise all the parts of a name."""
+    if "learner" in reading.fields or reading.options.learner:
+        return
+    spare = reading.spare()
+    first, last = spare.find(*headings.FIRST_NAME), spare.find(*headings.LAST_NAME)
+    name = spare.find(*headings.NAME)
+    halves = [part for part in (first or name, last or name) if part]
+    if found := spare.find(*headings.LEARNER, "id"):
+        reading.take("learner", found)
+    elif name and bool(first) == bool(last):
+        reading.take("learner", name)
+    elif found := spare.find(*headings.OTHER_IDS):
+        reading.take("learner", found)
+    elif halves:
+        reading.take("learner", *halves)
+
+
+def is_id(heading: str) -> bool:
+    """Whether a column's heading says that no two people share a value, as they may a name."""
+    return bool(_ID.fullmatch(heading_key(heading)))
+
+
+def read_learners(reading: Reading) -> pl.Series:
+    """Each row's learner. Two people with one name are refused where another column parts them."""
+    table, heading = reading.table, reading.fields.get("learner")
+    if given := reading.options.learner:
+        if (found := table.find(*headings.LEARNER)) and found not in reading.uses:
+            named = table.cells[found]
+            cause = "is a second learner, but the file was said to be one learner's."
+            table.refuse(named != named[0], found, cause, leave_out(found, "If it is no learner"))
+        return pl.repeat(given, len(table), eager=True)
+    if heading is None:
+        reading.notes.append("There is no learner column, so learners are numbered from 1.")
+        return table.places.cast(pl.String)
+    learners = table.texts(heading, required=True)
+    if "learner" in reading.named or is_id(heading):
+        return learners
+    spare = reading.spare()
+    for name in (*headings.LEARNER, *headings.OTHER_IDS, *headings.FIRST_NAME, *headings.LAST_NAME):
+        if other := spare.find(name):
+            both = pl.DataFrame({"learner": learners, "other": table.texts(other)})
+            first = pl.col("other").drop_nulls().first().over("learner")
+            whole = other if is_id(other) else f"{heading}+{other}"
+            table.refuse(
+                both.select(pl.col("other") != first).to_series(),
+                heading,
+                f"is on an earlier row with another {quoted(other)}.",
+                name_column("learner", whole, "If they are two people"),
+                leave_out(other, "If they are one"),
+            )
+    return learners
+
+
+def is_positional(items: Collection[str]) -> bool:
+    """Whether items are named only by their places in a quiz: q1, q2 and so on."""
+    places = [_POSITION.fullmatch(item) for item in items]
+    return all(places) and any(place and int(place[1]) <= 1 for place in places)
+
+
+def read_context(reading: Reading) -> dict[str, pl.Series]:
+    """When and where each row was answered: its time, order, cohort, quiz, sitting and attempt."""
+    table, fields, options = reading.table, reading.fields, reading.options
+    names = fields.keys() & {"cohort", "sitting", "quiz", "version"}
+    context = {name: table.texts(fields[name]) for name in names}
     if heading := fields.get("time"):
-        dated = _with_dates(table, heading)
+        dated = table.with_column(heading, _with_dates(reading, heading))
         context["time"], how = read_times(dated, heading, options.dates, options.timezone)
-        notes += how
+        reading.notes += how
     if heading := fields.get("order"):
         context["order"] = table.numbers(heading)
         table.refuse(context["order"].is_null(), heading, "must be a number, to sort the rows by.")
@@ -60,26 +117,28 @@ def read_context(
         table.refuse(
             ~attempt.is_between(1, 2**31) | (attempt != attempt.floor()),
             heading,
-            "is not a whole number counted from 1. Correct it, or leave it out with --ignore.",
+            "is not a whole number counted from 1.",
+            leave_out(heading, "If the column does not count attempts"),
         )
         context["attempt"] = attempt.cast(pl.Int64)
     return context
 
 
-def _with_dates(table: Table, heading: str) -> Table:
+def _with_dates(reading: Reading, heading: str) -> pl.Series:
     """Put a column of dates in front of the times of day in another."""
-    date = table.without([heading]).find("date")
+    cells, date = reading.table.cells, reading.spare().find("date")
     if date is None:
-        return table
-    # A workbook gives a time of day this date.
-    clock = table.cells[heading].str.strip_prefix("1899-12-31 ")
-    day = table.cells[date].str.strip_suffix(" 00:00:00")
+        return cells[heading]
+    clock = cells[heading].str.strip_prefix("1899-12-31 ")  # A workbook's date for a time of day.
+    day = cells[date].str.strip_suffix(" 00:00:00")
     bare = (clock.str.contains(f"(?i)^{CLOCK}$") & clock.str.contains(":")).fill_null(False)
-    table.refuse(
-        (to_numbers(clock) < 1e8) & day.is_not_null(),
+    reading.table.refuse(
+        (to_numbers(clock) < RELATIVE_SECONDS) & day.is_not_null() & ("time" not in reading.named),
         heading,
-        f"could be how long the answer took, beside column {quoted(date)}. "
-        "Leave one of the two out with --ignore.",
+        f"could be how long the answer took, beside column {quoted(date)}.",
+        name_column("time", date, "If it is"),
+        leave_out(date, "If it orders the answers"),
     )
-    joined = unless(~bare, day + " " + clock)
-    return table.with_column(heading, joined.fill_null(clock).fill_null(day))
+    if (bare | clock.is_null()).any():
+        reading.use(date, "time")
+    return unless(~bare, day + " " + clock).fill_null(clock).fill_null(day)

@@ -1,24 +1,21 @@
-"""Turns the rows that a layout found into sorted, numbered responses."""
+"""What reading a file gives: its responses in the order in which they apply."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from ctm_stream.formats.response_files.fields import is_positional
+from ctm_stream.formats.response_files.keys import Key, right_options
+from ctm_stream.formats.response_files.reading import Reading
 from ctm_stream.formats.skill_lists import split_skills
-from ctm_stream.formats.tables.table import encode
+from ctm_stream.formats.tables.table import encode, quoted
 from ctm_stream.formats.untidy import look_alike_notes
-from ctm_stream.model.responses import Label, Responses, sitting_key
+from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.model.responses import Form, Label, Responses, sitting_key
 from ctm_stream.numerics.arrays import Floats, Ints
 
-_OPTIONAL = {
-    "skills": pl.String,
-    "time": pl.Float64,
-    "id": pl.String,
-    "cohort": pl.String,
-    "sitting": pl.String,
-    "attempt": pl.Int64,
-}
+_NUMBERS = {"time": pl.Float64, "attempt": pl.Int64}
 
 
 @dataclass(frozen=True)
@@ -32,20 +29,42 @@ class ResponseFile:
     cohort: pl.Series
     sitting: pl.Series
     attempt: pl.Series
-    wide: bool
-    """Whether the file is a matrix of learners by items, from one sitting."""
+    choice: pl.Series
+    """The option that was chosen, as text."""
+    key: Key
+    """Each item's right options, where the file or the user gave them."""
+    numbered: bool
+    """Whether learners were only numbered by row, so that another file's 1 is a stranger."""
+    quiz: str | None
+    """The quiz that the items' ids begin with, if the file is of one named quiz."""
+    positional: bool
+    """Whether items are only places in an unnamed quiz, such as `q1`, as another quiz's may be."""
+    columns: dict[str, str]
+    """What each of the file's columns was used as, or "left out"."""
     notes: list[str]
-    """What was recognised and what was skipped, for the command's summary."""
+    """What was recognised, used and skipped, for the command's summary."""
+
+    @property
+    def wide(self) -> bool:
+        """Whether the file is a matrix of learners by items, from one sitting."""
+        return self.responses.form.matrix
+
+    @property
+    def levels(self) -> dict[str, int]:
+        """How many ordered levels each item with whole marks has."""
+        return dict(self.responses.form.levels)
 
 
 def assemble(
-    rows: pl.DataFrame, notes: list[str], *, wide: bool = False, everyone: pl.Series | None = None
+    reading: Reading, rows: pl.DataFrame, *, wide: bool = False, everyone: pl.Series | None = None
 ) -> ResponseFile:
-    """`rows` holds learner, item, score and any optional field, in the file's order.
+    """`rows` holds learner, item, score, levels and any optional field, in the file's order.
 
-    Its column `order`, if any, sorts rows that time does not. `everyone` lists the learners,
-    where some may have no row.
+    `everyone` lists the learners, where some may have no row.
     """
+    if not rows.height:
+        raise reading.table.error("there are no responses: every score is blank.")
+    rows, quiz = _in_quiz(reading, rows)
     if everyone is None:
         learners, codes = encode(rows["learner"])
     else:
@@ -56,16 +75,26 @@ def assemble(
     def optional(name: str) -> pl.Series:
         if name in rows.columns:
             return rows[name]
-        return pl.repeat(None, rows.height, dtype=_OPTIONAL[name], eager=True).alias(name)
+        return pl.repeat(None, rows.height, dtype=_NUMBERS.get(name, pl.String), eager=True)
 
     labels, label = _labels(rows["item"], optional("skills"))
+    items = list(dict.fromkeys(each.item for each in labels))
+    if len(longest := max(items, key=len)) > MAX_TEXT:
+        cause = f"the item {quoted(longest)} is longer than {MAX_TEXT:,} characters."
+        raise reading.table.error(cause)
     time = optional("time").to_numpy()
     position = _positions(learner, time, rows.get_column("order", default=None))
 
     def ordered(name: str) -> pl.Series:
-        return rows[name].gather(position) if name in rows.columns else optional(name)
+        return rows[name].gather(position) if name in rows.columns else optional(name).alias(name)
 
-    sitting, attempt = ordered("sitting"), ordered("attempt")
+    sitting, attempt, cohort = ordered("sitting"), ordered("attempt"), ordered("cohort")
+    sittings, sitting_code = encode(sitting)
+    keys = np.array([0, *map(sitting_key, sittings)], dtype=np.uint32)
+    cohorts = {}
+    if cohort.count():
+        members = pl.DataFrame([rows["learner"].gather(position), cohort]).drop_nulls()
+        cohorts = dict(members.unique("learner", keep="last", maintain_order=True).iter_rows())
     responses = Responses(
         learners=learners.to_list(),
         labels=labels,
@@ -73,17 +102,64 @@ def assemble(
         label=label[position],
         score=rows["score"].to_numpy()[position],
         time=time[position],
-        sitting=_sitting_keys(sitting),
+        sitting=np.take(keys, (sitting_code + 1).fill_null(0).to_numpy()),
         attempt=attempt.clip(upper_bound=2).cast(pl.UInt8).fill_null(0).to_numpy(writable=True),
+        form=Form(
+            wide,
+            _levels(rows, reading.known),
+            cohorts,
+            {sitting_key(name): name for name in sittings},
+        ),
     )
-    notes = notes + look_alike_notes(
-        learners=learners,
-        items=[each.item for each in labels],
-        skills=[skill for each in labels for skill in each.skills],
-    )
+    skills = [skill for each in labels for skill in each.skills]
     return ResponseFile(
-        responses, position, ordered("id"), ordered("cohort"), sitting, attempt, wide, notes
+        responses=responses,
+        position=position,
+        id=ordered("id"),
+        cohort=cohort,
+        sitting=sitting,
+        attempt=attempt,
+        choice=ordered("choice"),
+        key=_key(rows),
+        numbered="learner" not in reading.fields and not reading.options.learner,
+        quiz=quiz,
+        positional=is_positional(items),
+        columns={},
+        notes=reading.notes + look_alike_notes(learners=learners, items=items, skills=skills),
     )
+
+
+def _in_quiz(reading: Reading, rows: pl.DataFrame) -> tuple[pl.DataFrame, str | None]:
+    """Put the quiz, and its version, in front of each item."""
+    if name := reading.options.quiz:
+        rows = rows.with_columns(quiz=pl.lit(name))
+    if parts := [part for part in ("quiz", "version") if part in rows.columns]:
+        rows = rows.with_columns(
+            item=pl.concat_str(*parts, "item", separator=" / ", ignore_nulls=True)
+        )
+    one = "quiz" in rows.columns and rows["quiz"].n_unique() == 1
+    return rows, rows["quiz"][0] if one else None
+
+
+def _levels(rows: pl.DataFrame, known: bool) -> dict[str, int]:
+    """An item has levels only if all of its marks are whole, and out of the same number."""
+    if not rows["levels"].max():
+        return {}
+    levels = pl.col("levels")
+    # In a platform's export, 5 points for all or nothing are a weight, not a rubric.
+    partial = pl.col("score").is_between(0, 1, closed="none").any() | (not known)
+    found = rows.group_by("item", maintain_order=True).agg(
+        pl.when((levels.min() == levels.max()) & partial).then(levels.max()).otherwise(0)
+    )
+    return {item: count for item, count in found.iter_rows() if count}
+
+
+def _key(rows: pl.DataFrame) -> Key:
+    if "key" not in rows.columns:
+        return {}
+    found = rows.select("item", "key").drop_nulls().unique(maintain_order=True)
+    steady = found.filter(pl.col("item").is_unique())
+    return {item: right_options(cell) for item, cell in steady.iter_rows()}
 
 
 def _labels(item: pl.Series, skills: pl.Series) -> tuple[list[Label], Ints]:
@@ -122,9 +198,3 @@ def _stable_order(keys: Floats) -> Ints:
         packed.sort()
         return packed % count
     return np.argsort(keys, kind="stable")
-
-
-def _sitting_keys(sitting: pl.Series) -> Ints:
-    names, codes = encode(sitting)
-    keys = np.array([0, *map(sitting_key, names)], dtype=np.uint32)
-    return np.take(keys, (codes + 1).fill_null(0).to_numpy())

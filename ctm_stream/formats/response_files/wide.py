@@ -1,150 +1,175 @@
 """The wide layout: a row for each learner and a column for each item."""
 
-import re
-
 import numpy as np
 import polars as pl
 
-from ctm_stream.formats.response_files.fields import read_context
+from ctm_stream.formats.response_files import item_columns, keys
+from ctm_stream.formats.response_files.fields import (
+    find_fields,
+    is_id,
+    is_positional,
+    read_context,
+    read_learners,
+)
 from ctm_stream.formats.response_files.long import missing_column
-from ctm_stream.formats.response_files.options import ReadOptions
+from ctm_stream.formats.response_files.matrix import Matrix, Question, check_total, unstack
+from ctm_stream.formats.response_files.reading import IGNORED, Reading, name_column
 from ctm_stream.formats.response_files.result import ResponseFile, assemble
-from ctm_stream.formats.response_files.scores import parse_scores, read_scores
-from ctm_stream.formats.tables.table import Table, counted, listed, quoted, to_numbers
+from ctm_stream.formats.response_files.scores import Kind, parse_cells
+from ctm_stream.formats.tables.problems import Fix
+from ctm_stream.formats.tables.table import listed, quoted, to_numbers
 from ctm_stream.formats.untidy import is_summary
 from ctm_stream.messages import headings
-from ctm_stream.messages.headings import heading_key
-from ctm_stream.messages.limits import MAX_TEXT
-from ctm_stream.numerics.arrays import Floats, Ints
 
-OUT_OF = re.compile(r"(.+?)\s+/(\d+(?:[.,]\d+)?)")
-"""An item and its full marks: `Q. 1 /2.00`."""
-
-_CONTEXT = ("learner", "time", "order", "cohort", "sitting", "attempt")
-_NOT_ITEMS = frozenset(map(heading_key, headings.ABOUT_LEARNERS))
-_TOTAL = re.compile(
-    r"(total|overall|final|raw|scores?|grade|marks?|points|percent(age)?|sum|mean|average|avg)+"
+_SITTINGS = {"time", "sitting", "attempt", "quiz"}
+_KEY_ROW = r"(?i)^((answer|marking)[ _]?key|key|(correct|right)[ _]answers?|solutions?):?$"
+_FULL_MARKS_ROW = (
+    r"(?i)^(points possible|max(imum)? (score|points|marks?)|maximum|out of|full marks):?$"
+    r"|^(?-i:MAX|max)$"
 )
-_LONG = " If each row is one response, name the columns with --column item=HEADING and so on."
-_ADVICE = " If the column is not an item, leave it out with --ignore." + _LONG
-_BATCH_CELLS = 2_000_000
+_FEWEST_ITEMS = 3
+"""With fewer, and several rows for a learner, the file is more likely long."""
 
 
-def read_wide(
-    table: Table, fields: dict[str, str], options: ReadOptions, notes: list[str]
-) -> ResponseFile:
-    guessed = options.layout is None
-    if guessed and "score" in fields and _lacks_only_items(table, fields):
-        raise missing_column(table, "item")
-    fields = {field: heading for field, heading in fields.items() if field in _CONTEXT}
-    learner = fields.get("learner") or _unusual_learner(table, fields)
-    summaries = is_summary(table, learner)
-    if summaries.any():
-        notes.append(f"Skipped {counted(int(summaries.sum()), 'summary row')}.")
-        table = table.filter(~summaries)
-        if not len(table):
-            raise table.error("there are no responses, only totals.")
-    if learner is None:
-        notes.append("There is no learner column, so learners are numbered from 1.")
-        names = table.places.cast(pl.String)
-        everyone = pl.int_range(1, table.places[-1] + 1, eager=True)
-    else:
-        notes.append(f"Took learner from {quoted(learner)}, and an item from each column.")
-        names = everyone = table.texts(learner, required=True)
-    once = names.is_first_distinct()
-    # Rows of one learner could be a long file with unusual headings, unless they are sittings.
-    sittings = {"time", "sitting", "attempt"} & set(fields)
-    context = pl.DataFrame({"learner": names, **read_context(table, fields, options, notes)})
-    candidates = table.without([learner or "", *fields.values()])
-    answers = _answers(candidates, options, notes)
-    if learner and not once.all():
-        if guessed and answers["item"].n_unique() < (3 if sittings else 5):
-            table.refuse(~once, learner, f"is repeated. For a matrix, add --layout wide.{_LONG}")
-        notes.append("Some learners have several rows. All of them count.")
+def read_wide(reading: Reading) -> ResponseFile:
+    """A matrix that is no known export."""
+    find_fields(reading, ("time", "order", "cohort", "sitting", "attempt"))
+    if is_positional(item_columns.numbered(reading.spare().cells.columns)):
+        find_fields(reading, ["quiz"])
+    _find_unusual_learner(reading)
+    if reading.options.layout is None and _lacks_only_items(reading):
+        raise missing_column(reading, "item")
+    key = _labelled_row(reading, _KEY_ROW, "the key")
+    full_marks = _labelled_row(reading, _FULL_MARKS_ROW, "full marks")
+    reading.skip(is_summary(reading.table, reading.fields.get("learner")), "summary row")
+    _skip_final_summary(reading)
+    matrix, ignored, totals = item_columns.find_items(reading, key, full_marks)
+    first = reading.spare().cells.columns[0]
+    fixes = [
+        Fix("If all items with no heading such as 'q1 /4' are out of one N", "max_score", ask="N"),
+        keys.GIVE_KEY,
+        Fix("If a column is not an item", "ignore", ask="HEADING"),
+    ]
+    if "learner" not in reading.fields and reading.table.cells[first].is_unique().all():
+        fixes.append(name_column("learner", first, f"If {quoted(first)} names the learners"))
+    context = _context(reading, len(matrix.questions))
+    answers = unstack(reading, matrix, *fixes)
+    check_total(reading, [matrix, *ignored], totals)
+    return _assembled(reading, context, answers)
+
+
+def read_export(reading: Reading, questions: list[Question], total: str | None) -> ResponseFile:
+    """A matrix whose description says which columns are its items."""
+    everything = Matrix.parse(reading, questions)
+    kept = [reading.uses.get(each.heading) != IGNORED for each in questions]
+    context = _context(reading, len(questions))
+    answers = unstack(reading, everything.take(np.array(kept)))
+    if total and total not in reading.uses:
+        check_total(reading, [everything], [total])
+    return _assembled(reading, context, answers)
+
+
+def _context(reading: Reading, items: int) -> pl.DataFrame:
+    """Each row's learner, time and so on. A learner's rows must be different sittings."""
+    context = pl.DataFrame({"learner": read_learners(reading), **read_context(reading)})
+    again = ~context["learner"].is_first_distinct()
+    heading = reading.fields.get("learner")
+    if heading is None or not again.any():
+        return context
+    series = item_columns.numbered(reading.spare().cells.columns)
+    is_matrix = items >= _FEWEST_ITEMS or series or reading.options.layout or reading.known
+    if not is_matrix:
+        wide = Fix("If each item has its own column", "layout", "wide")
+        reading.table.refuse(again, heading, "is repeated.", item_columns.NAME_ITEM, wide)
+    if not (_SITTINGS & reading.fields.keys() or "learner" in reading.named):
+        fixes = [
+            name_column("sitting", None, "If a column names each sitting of one test"),
+            name_column("quiz", None, "If a column names different quizzes"),
+            name_column("learner", heading, "If the rows are one person's, and all count"),
+        ]
+        if not is_id(heading):
+            joined = f"learner={heading.replace(' + ', '+')}+"
+            fixes.insert(0, Fix("If they are namesakes", "column", joined, "HEADING"))
+        # Rows under one id are one person's. Only an unused column could say more about them.
+        if not is_id(heading) or reading.spare().find(*headings.TESTS):
+            cause = "is repeated, and nothing tells the rows apart."
+            reading.table.refuse(again, heading, cause, *fixes)
+    reading.notes.append("Some learners have several rows. All of them count.")
+    return context
+
+
+def _assembled(reading: Reading, context: pl.DataFrame, answers: pl.DataFrame) -> ResponseFile:
+    everyone = context["learner"]
+    one_sitting = everyone.is_unique().all() or not _SITTINGS & reading.fields.keys()
+    if "learner" not in reading.fields and not reading.options.learner:
+        # A row of empty cells is still a learner.
+        everyone = pl.int_range(1, reading.table.places[-1] + 1, eager=True).cast(pl.String)
     rows = context.gather(answers["row"]).hstack(answers.drop("row"))
-    return assemble(rows, notes, wide=once.all() or not sittings, everyone=everyone.cast(pl.String))
+    return assemble(reading, rows, wide=one_sitting, everyone=everyone)
 
 
-def _lacks_only_items(table: Table, fields: dict[str, str]) -> bool:
+def _find_unusual_learner(reading: Reading) -> None:
+    """The first column, if it has no heading, or holds text and is not one of the items."""
+    first, spare = reading.table.cells.to_series(), reading.spare().cells.columns
+    if "learner" in reading.fields or reading.options.learner or first.name not in spare:
+        return
+    kinds = parse_cells(first).kind
+    is_text = (kinds == Kind.TEXT).any() and not (kinds == Kind.NUMBER).any()
+    is_item = first.name in item_columns.numbered(spare) or item_columns.is_question(first.name)
+    if reading.table.typed.get(first.name) == "" or (is_text and not is_item):
+        reading.take("learner", first.name)
+
+
+def _lacks_only_items(reading: Reading) -> bool:
     """Whether a score column holds a long file's scores, and not a matrix's totals."""
-    if table.cells.width - len(fields) < 2:
-        return True
-    learner = fields.get("learner") or _unusual_learner(table, fields)
-    return learner is not None and table.cells[learner].drop_nulls().is_duplicated().any()
+    spare = reading.spare()
+    score = reading.fields.get("score") or spare.find(*headings.FIELDS["score"])
+    others = spare.without([score or "", spare.find(*headings.SKILLS) or ""]).cells.columns
+    if score is None or item_columns.numbered(others):
+        return False
+    learner = reading.fields.get("learner")
+    repeats = learner and reading.table.cells[learner].drop_nulls().is_duplicated().any()
+    return len(others) < 2 or bool(repeats or reading.options.learner)
 
 
-def _unusual_learner(table: Table, fields: dict[str, str]) -> str | None:
-    """The first column, if it has no heading or holds text and no score."""
-    first = table.cells.to_series()
-    if first.name in fields.values():
-        return None
-    scores, senseless = parse_scores(first, 1.0)
-    nameless = table.typed.get(first.name) == ""
-    return first.name if nameless or (senseless.any() and not scores.count()) else None
+def _labelled_row(reading: Reading, label: str, what: str) -> dict[str, str]:
+    """Take out the row that has `label` in place of a learner, and give its cells."""
+    table = reading.table
+    named = [reading.fields.get("learner"), table.cells.columns[0]]
+    named += [table.find(*names) for names in (headings.NAME, headings.LAST_NAME)]
+    labels = [table.cells[heading] for heading in dict.fromkeys(named) if heading]
+    found = pl.select(pl.any_horizontal(each.str.contains(label) for each in labels)).to_series()
+    rows = found.arg_true()
+    if not len(rows):
+        return {}
+    cells = {name: cell for name, cell in table.cells.row(rows[0], named=True).items() if cell}
+    if "Key" in cells.values() and (rows[0] > 0 or "0" in cells.values()):
+        return {}  # Key is a surname too.
+    if len(rows) > 1:
+        cause = f"this is a second row of {what}. Give each version of a test a file of its own."
+        raise table.error(cause, row=rows[1])
+    reading.notes.append(f"Took {what} from {table.unit} {table.lines[rows[0]]}.")
+    reading.table = table.filter(~found.fill_null(False))
+    if not len(reading.table):
+        raise table.error(f"there are no responses, only {what} for {listed(cells)}.")
+    return cells
 
 
-def _is_about_learner(values: pl.Series) -> bool:
-    if _TOTAL.fullmatch(heading_key(values.name.split("/")[0])):
-        # A maths test may well have an item called Mean.
-        return "/" in values.name or not to_numbers(values).is_in([0.0, 1.0]).all()
-    return heading_key(values.name) in _NOT_ITEMS
-
-
-def _answers(table: Table, options: ReadOptions, notes: list[str]) -> pl.DataFrame:
-    """The row, item and score of every filled cell, row by row."""
-    left_out = [values.name for values in table.cells if _is_about_learner(values)]
-    columns = table.without(left_out).cells.get_columns()
-    items: dict[str, str] = {}
-    found: list[tuple[Ints, Floats]] = []
-    blanks, step = 0, max(1, _BATCH_CELLS // max(1, len(table)))
-    # Many columns are read as one, since a matrix may have thousands of short ones.
-    for batch in (columns[at : at + step] for at in range(0, len(columns), step)):
-        names, tops = zip(*(_item(table, each.name, options) for each in batch), strict=True)
-        read, senseless = parse_scores(pl.concat(batch), pl.Series(np.repeat(tops, len(table))))
-        scores = read.to_numpy().reshape(len(batch), -1)
-        unread = map(np.any, senseless.to_numpy().reshape(len(batch), -1))
-        for values, name, top, score, bad in zip(batch, names, tops, scores, unread, strict=True):
-            rows = np.flatnonzero(~np.isnan(score))
-            if bad and not len(rows):
-                left_out.append(values.name)
-                continue
-            _check_heading(table, values.name, name, items)
-            if bad or (score < 0).any() or (score > 1).any():
-                read_scores(table, values.name, top, _ADVICE)
-            blanks += len(table) - len(rows)
-            found.append((rows, score[rows]))
-    if len(found) < (2 if left_out and options.layout is None else 1):
-        raise table.error(
-            f"too few columns hold scores, from 0 to 1 or true and false, among "
-            f"{listed(table.cells.columns) or 'those left'}.{_LONG} For a matrix of one item, "
-            "add --layout wide."
-        )
-    if left_out:
-        notes.append(f"Left out {listed(left_out)}, as not items.")
-    if blanks:
-        notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
-    row, share = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    column = np.repeat(np.arange(len(found)), [len(rows) for rows, _ in found])
-    order = np.argsort(row, kind="stable")
-    item = pl.Series(list(items)).gather(column[order])
-    return pl.DataFrame({"row": row[order], "item": item, "score": share[order]})
-
-
-def _item(table: Table, heading: str, options: ReadOptions) -> tuple[str, float]:
-    """A column's item, and its full marks."""
-    heading = table.typed.get(heading, heading)
-    marked = OUT_OF.fullmatch(heading)
-    if marked and (top := float(marked[2].replace(",", "."))):
-        return marked[1], top
-    return heading, options.max_score or 1.0
-
-
-def _check_heading(table: Table, heading: str, item: str, items: dict[str, str]) -> None:
-    if not item:
-        table.refuse(table.cells[heading].is_not_null(), heading, "has no heading above it.")
-    if len(item) > MAX_TEXT:
-        raise table.error(f"the heading {quoted(item)} is longer than {MAX_TEXT:,} characters.")
-    if items.setdefault(item, heading) != heading:
-        raise table.error(
-            f"two columns are headed {quoted(item)}. The first row must name each item once."
-        )
+def _skip_final_summary(reading: Reading) -> None:
+    """A last row that is the mean or the sum of all those above is no learner, in any language."""
+    cells = reading.spare().cells
+    last = to_numbers(pl.Series(cells.row(-1) if cells.height else [], dtype=pl.String)).to_numpy()
+    columns = np.flatnonzero(~np.isnan(last))
+    if cells.height <= 3 or len(columns) < 2 or np.isin(last[columns], (0, 1)).all():
+        return
+    is_mean, is_sum, largest = bool((last % 1 > 0).any()), True, False
+    for column in columns.tolist():
+        above = to_numbers(cells.to_series(column)).to_numpy()[:-1]
+        above = above[~np.isnan(above)]
+        is_mean &= bool(len(above) and abs(above.mean() - last[column]) < 0.0051)
+        is_sum &= bool(np.isclose(above.sum(), last[column]))
+        largest |= bool(last[column] > 2 * above.max(initial=0))
+        if not (is_mean or is_sum):
+            return
+    if is_mean or largest:
+        reading.skip(reading.table.places == reading.table.places[-1], "summary row")

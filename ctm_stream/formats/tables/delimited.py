@@ -22,6 +22,7 @@ from ctm_stream.formats.tables.header import (
     extent,
     find_header,
 )
+from ctm_stream.formats.tables.problems import FileError
 from ctm_stream.formats.tables.table import Table, counted
 
 _SEPARATORS = "\t;,|"
@@ -70,9 +71,10 @@ def _rows(source: str, data: bytes, separator: str, start: int = 0) -> Iterator[
             yield _Row(cells, line, stream.tell())
             line = first + reader.line_num
     except csv.Error as error:
-        raise InputError(
-            f'{source}, line {line}: a quotation mark (") is not closed where its cell ends, or '
-            f'a cell is far too long ({error}). Inside a quoted cell, write the mark twice ("").'
+        raise FileError(
+            f"{source}, line {line}",
+            f'a quotation mark (") is not closed where its cell ends, or '
+            f'a cell is far too long ({error}). Inside a quoted cell, write the mark twice ("").',
         ) from None
 
 
@@ -174,7 +176,8 @@ def _ragged(source: str, row: _Row, header: _Row, separator: str) -> InputError:
         if len(row.cells) > len(header.cells)
         else f"Write {separator!r} for each empty cell, or delete the line if it is not data."
     )
-    return InputError(
-        f"{source}, line {row.line}: this row has {counted(len(row.cells), 'cell')}, but the "
-        f"header on line {header.line} has {len(header.cells):,}. {fix}"
+    return FileError(
+        f"{source}, line {row.line}",
+        f"this row has {counted(len(row.cells), 'cell')}, but the "
+        f"header on line {header.line} has {len(header.cells):,}. {fix}",
     )

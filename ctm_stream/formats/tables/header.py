@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ctm_stream.errors import InputError
+from ctm_stream.formats.tables.problems import FileError
 from ctm_stream.formats.tables.table import Table, counted
 from ctm_stream.messages.headings import heading_key
 
@@ -30,10 +30,11 @@ class Header(NamedTuple):
 
 def check_size(source: str, rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
-        raise InputError(
-            f"{source}: {counted(rows, 'row')} by {counted(columns, 'column')} is past the limit "
+        raise FileError(
+            source,
+            f"{counted(rows, 'row')} by {counted(columns, 'column')} is past the limit "
             f"of {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Split the file, or delete "
-            "columns that are not needed."
+            "columns that are not needed.",
         )
 
 
@@ -81,7 +82,7 @@ def build_table(
             typed[name] = heading
         columns[name] = values
     if not columns:
-        raise InputError(f"{source}: the file is empty.")
+        raise FileError(source, "the file is empty.")
     cells = pl.DataFrame(columns)
     places = pl.int_range(1, cells.height + 1, dtype=pl.UInt32, eager=True)
     table = Table(source, cells, lines, places, unit, typed)

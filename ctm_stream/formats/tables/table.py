@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from ctm_stream.errors import InputError
+from ctm_stream.formats.tables.problems import FileError, Fix
 from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.limits import MAX_TEXT
 
@@ -22,10 +22,10 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(texts: Iterable[str]) -> str:
+def listed(texts: Iterable[str], most: int = 12) -> str:
     """Several of a user's texts for a message."""
     shown = list(map(quoted, texts))
-    return ", ".join(shown[:12]) + (f" and {len(shown) - 12:,} more" if len(shown) > 12 else "")
+    return ", ".join(shown[:most]) + f" and {len(shown) - most:,} more" * (len(shown) > most)
 
 
 def counted(count: int, thing: str) -> str:
@@ -86,6 +86,8 @@ class Table:
     typed: Mapping[str, str] = field(default_factory=dict)
     """For each column that was renamed, the heading that the file has: empty or repeated."""
     notes: tuple[str, ...] = ()
+    known: bool = False
+    """Whether it was made from a known kind of log, so that its headings are certain."""
 
     def __len__(self) -> int:
         return self.cells.height
@@ -124,11 +126,11 @@ class Table:
     def with_column(self, heading: str, values: pl.Series) -> Self:
         return replace(self, cells=self.cells.with_columns(values.alias(heading)))
 
-    def error(self, cause: str, row: int | None = None) -> InputError:
+    def error(self, cause: str, *fixes: Fix, row: int | None = None) -> FileError:
         place = "" if row is None else f", {self.unit} {self.lines[row]}"
-        return InputError(f"{self.source}{place}: {cause}")
+        return FileError(self.source + place, cause, fixes)
 
-    def refuse(self, bad: pl.Series, heading: str, cause: str) -> None:
+    def refuse(self, bad: pl.Series, heading: str, cause: str, *fixes: Fix) -> None:
         """Raise for the first bad row, as "FILE, line N: 'VALUE' in column 'HEADING' CAUSE"."""
         if not bad.any():
             return
@@ -136,7 +138,7 @@ class Table:
         value = self.cells[heading][rows[0]]
         what = "the empty cell" if value is None else quoted(value)
         others = f" ({len(rows):,} {self.unit}s are like this.)" if len(rows) > 1 else ""
-        raise self.error(f"{what} in column {quoted(heading)} {cause}{others}", rows[0])
+        raise self.error(f"{what} in column {quoted(heading)} {cause}{others}", *fixes, row=rows[0])
 
     def texts(self, heading: str, *, required: bool = False, longest: int = MAX_TEXT) -> pl.Series:
         """Ids or names, as typed. NA and NULL are ids where one is required, and else none."""

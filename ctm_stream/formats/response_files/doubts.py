@@ -1,0 +1,148 @@
+"""Refuses a long file that has a second meaning, which would give other results.
+
+Each check looks only at fields that were found by their headings. Naming a field settles it.
+"""
+
+import re
+
+import polars as pl
+
+from ctm_stream.formats.response_files.fields import RELATIVE_SECONDS, is_positional
+from ctm_stream.formats.response_files.keys import GIVE_KEY
+from ctm_stream.formats.response_files.reading import Reading, leave_out, name_column
+from ctm_stream.formats.skill_lists import SEPARATOR, split_skills
+from ctm_stream.formats.tables.problems import Fix
+from ctm_stream.formats.tables.table import quoted, to_numbers
+from ctm_stream.formats.times import looks_like_times
+from ctm_stream.messages import headings
+from ctm_stream.messages.headings import heading_key
+
+_ORDER = re.compile(r"order|seq|position|trial|opportunity|step|index")
+
+
+def check_answers(reading: Reading) -> None:
+    """The column taken for scores may hold the answers that were given, or the right ones."""
+    table, heading = reading.table, reading.fields["score"]
+    if "score" in reading.named:
+        return
+    scores = table.cells[heading]
+    are_marks = name_column("score", heading, "If they are marks")
+    if heading_key(heading) in ("response", "resp"):
+        words = scores.str.to_lowercase().is_in([*headings.BOOLEANS, *headings.YES_NO])
+        table.refuse(words, heading, "looks like an answer, not a mark.", GIVE_KEY, are_marks)
+    if answer := reading.fields.get("choice") or reading.spare().find(*headings.ANSWER):
+        rows = table.cells.select(item=reading.fields["item"], answer=answer, score=heading)
+        items = rows.drop_nulls().group_by("item").agg(pl.all().n_unique())
+        alike = scores.is_in(rows["answer"].unique().to_list()).any()
+        if alike and (items["score"] == 1).all() and (items["answer"] > 1).any():
+            raise table.error(
+                f"column {quoted(heading)} is the same whatever the {quoted(answer)}, so it looks "
+                "like the right answer, not a mark.",
+                name_column("key", heading, "If so"),
+                are_marks,
+            )
+
+
+def check_learners(reading: Reading, rows: pl.DataFrame) -> None:
+    """A column headed `id` may number the rows, beside the learners' names."""
+    heading = reading.fields.get("learner", "")
+    name = reading.spare().find(*headings.NAME, *headings.LAST_NAME)
+    if name and heading_key(heading) == "id" and "learner" not in reading.named:
+        repeated = ~reading.table.cells[name].is_first_distinct()
+        reading.table.refuse(
+            repeated & rows["learner"].is_unique().all(),
+            name,
+            f"has another {quoted(heading)} on each row.",
+            name_column("learner", name, "If that numbers the responses"),
+            name_column("learner", heading, "If it names the learners"),
+        )
+
+
+def check_ids(reading: Reading, rows: pl.DataFrame) -> None:
+    """Responses with one id count once, so any other column taken for the id would lose some."""
+    heading = reading.fields.get("id")
+    if (
+        heading is None
+        or "id" in reading.named
+        or not rows["id"].drop_nulls().is_duplicated().any()
+    ):
+        return
+    other_item, other_learner = rows.select(
+        pl.col("item") != pl.col("item").first().over("learner", "id"),
+        pl.col("learner") != pl.col("learner").first().over("id"),
+    )
+    is_option = heading_key(heading) == "answerid"
+    clashes = (other_item | (other_learner & is_option)) & rows["id"].is_not_null()
+    per_learner = rows["id"].n_unique() == rows["learner"].n_unique() > 1
+    # A single clash is a slip, which the summary reports.
+    if clashes.sum() > 1 or is_option or per_learner:
+        reading.table.refuse(
+            clashes,
+            heading,
+            "names several responses. Taken as their id, only the first of them would count.",
+            leave_out(heading, "If it is not the id of one response"),
+            name_column("id", heading, "If it is"),
+        )
+
+
+def check_order(reading: Reading, rows: pl.DataFrame) -> None:
+    """An unused column may be the time of the answers, or their order."""
+    table, time = reading.table, reading.fields.get("time")
+    dated = time is not None and bool((rows["time"] > RELATIVE_SECONDS).any())
+    if dated or "time" in reading.named:
+        return
+    for values in reading.spare().cells:
+        heading, unrelated = values.name, leave_out(values.name, "If not")
+        if looks_like_times(values):
+            both = pl.DataFrame({"learner": rows["learner"], "when": values}).drop_nulls()
+            if both.n_unique() > both["learner"].n_unique():
+                instead = f", and {quoted(time)} how long the answer took" if time else ""
+                raise table.error(
+                    f"column {quoted(heading)} could be the time of each answer{instead}.",
+                    name_column("time", heading, "If it is"),
+                    unrelated,
+                )
+        elif not (time or "order" in rows.columns) and _ORDER.search(heading.lower()):
+            both = pl.DataFrame({"learner": rows["learner"], "place": to_numbers(values)})
+            if not both["place"].has_nulls() and both.n_unique() == both.height:
+                table.refuse(
+                    both.select(pl.col("place").diff().over("learner") < 0).to_series(),
+                    heading,
+                    "is lower than on the learner's row above, so the rows may be out of order.",
+                    name_column("order", heading, "If it gives the order of the answers"),
+                    unrelated,
+                )
+
+
+def check_tests(reading: Reading, rows: pl.DataFrame) -> None:
+    """Two tests' `q1` may be one question that was asked twice, or two questions."""
+    heading = reading.spare().find(*headings.TESTS)
+    if not heading or reading.fields.keys() & {"quiz", "sitting"}:
+        return
+    pairs = pl.DataFrame({"item": rows["item"], "test": reading.table.cells[heading]}).unique()
+    if pairs["item"].is_duplicated().any() and is_positional(pairs["item"].to_list()):
+        raise reading.table.error(
+            f"the same items, such as {quoted(rows['item'][0])}, are in several tests of column "
+            f"{quoted(heading)}.",
+            name_column("quiz", heading, "If each test has questions of its own"),
+            name_column("sitting", heading, "If they repeat the same questions"),
+        )
+
+
+def check_skills(reading: Reading, rows: pl.DataFrame) -> None:
+    """`add;take` is probably two skills, if `add` stands alone elsewhere."""
+    if "skills" not in rows.columns or reading.known or reading.options.skill_separator:
+        return
+    cells = {cell: split_skills(cell) for cell in rows["skills"].drop_nulls().unique().sort()}
+    skills = {skill for each in cells.values() for skill in each}
+    for cell, each in cells.items():
+        for gap in ";|,_+" if len(each) == 1 else "":
+            parts = [part.strip() in skills for part in each[0].split(gap)]
+            if len(parts) > 1 and (any(parts) if gap in ";|" else all(parts)):
+                reading.table.refuse(
+                    rows["skills"] == cell,
+                    reading.fields["skills"],
+                    "could be one skill or several.",
+                    Fix("If it is several", "skill_separator", gap),
+                    Fix("If it is one", "skill_separator", SEPARATOR),
+                )

@@ -1,0 +1,101 @@
+"""Reads a matrix once it is known which columns are its items, whatever made it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from ctm_stream.formats.response_files import keys, totals
+from ctm_stream.formats.response_files.reading import ITEM, TOTAL, Reading, leave_out
+from ctm_stream.formats.response_files.scores import Cells, checked_shares, parse_cells
+from ctm_stream.formats.tables.problems import Fix
+from ctm_stream.formats.tables.table import counted, quoted
+from ctm_stream.numerics.arrays import Bools, Floats
+
+
+class Question(NamedTuple):
+    item: str
+    heading: str
+    """The column that messages about it name."""
+    marks: pl.Series
+    """Each row's mark, as text."""
+    full: float | Floats
+    """Full marks, for all rows or for each."""
+    details: Mapping[str, pl.Series] = {}
+    """Each row's own `choice`, `key` or `item`."""
+
+
+class Matrix(NamedTuple):
+    """Its arrays have a row for each question, and a column for each row of the file."""
+
+    questions: list[Question]
+    cells: Cells
+    full: Floats
+
+    @classmethod
+    def parse(cls, reading: Reading, questions: list[Question]) -> Self:
+        shape = len(questions), len(reading.table)
+        # The columns are parsed as one, since a matrix may have thousands of short ones.
+        text = pl.concat([pl.Series(dtype=pl.String), *(each.marks for each in questions)])
+        value, kind = parse_cells(text, reading.options.no_answer)
+        width = max((np.size(each.full) for each in questions), default=1)
+        full = np.array([np.broadcast_to(each.full, width) for each in questions], float)
+        return cls(
+            questions, Cells(value.reshape(shape), kind.reshape(shape)), full.reshape(-1, width)
+        )
+
+    def take(self, keep: Bools) -> "Matrix":
+        if keep.all():
+            return self
+        questions = [self.questions[at] for at in np.flatnonzero(keep)]
+        return Matrix(
+            questions, Cells(self.cells.value[keep], self.cells.kind[keep]), self.full[keep]
+        )
+
+    def misses(self, total: pl.Series) -> Bools:
+        """The rows whose marks do not add up to `total`."""
+        return totals.disagreement(total, self.cells.marks(self.full), self.full)
+
+
+def unstack(reading: Reading, matrix: Matrix, *fixes: Fix) -> pl.DataFrame:
+    """The row, item and score of every filled cell, row by row."""
+    questions = matrix.questions
+    shares = checked_shares(
+        reading, [each.heading for each in questions], matrix.cells, matrix.full, *fixes
+    )
+    row, column = np.nonzero(~np.isnan(shares.T))
+    if blanks := shares.size - len(row):
+        reading.notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
+    levels = matrix.cells.levels(matrix.full)
+    columns = {
+        "row": row,
+        "item": pl.Series([each.item for each in questions], dtype=pl.String).gather(column),
+        "score": shares[column, row],
+        "levels": levels[column, row],
+    }
+    nothing = pl.repeat(None, len(reading.table), dtype=pl.String, eager=True)
+    for name in {name for each in questions for name in each.details}:
+        stacked = pl.concat([each.details.get(name, nothing) for each in questions])
+        columns[name] = stacked.gather(column * len(reading.table) + row)
+    for each in questions:
+        reading.uses.setdefault(each.heading, ITEM)
+    return pl.DataFrame(columns)
+
+
+def check_total(reading: Reading, ways: Sequence[Matrix], headings: Sequence[str]) -> None:
+    """One of the totals must agree with one of the ways to add the marks up."""
+    table = reading.table
+    for heading in headings:
+        if not all(way.misses(table.cells[heading]).any() for way in ways):
+            reading.uses[heading] = TOTAL
+            return
+    for heading in headings[:1]:
+        misses, matrix = ways[0].misses(table.cells[heading]), ways[0]
+        added = np.nansum(matrix.cells.marks(matrix.full)[:, misses.argmax()])
+        fixes = [leave_out(heading, "If the marks are right, and the total counts something else")]
+        if not reading.known:
+            fixes[:0] = Fix("If a column is not an item", "ignore", ask="HEADING"), keys.GIVE_KEY
+        first, last = (quoted(matrix.questions[at].heading) for at in (0, -1))
+        cause = f"is not the total of the marks from {first} to {last}, which add up to {added:g}."
+        table.refuse(pl.Series(misses), heading, cause, *fixes)

@@ -1,0 +1,32 @@
+"""Names kinds of file that are not read, by their first bytes, and says how to convert them."""
+
+import re
+
+from ctm_stream.formats.tables.problems import FileError
+
+_UNPACK = "Unpack it first."
+_KINDS = {
+    rb"\$FL[23]": ("an SPSS file", "In SPSS, save it as CSV, with values in place of labels."),
+    rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\x00": ("a Stata file", "Export it as CSV."),
+    rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": ("a SAS file", "Export it as CSV."),
+    rb"RD[XAB][23]\n|X\n\x00\x00\x00": ("an R data file", "Save it with write.csv()."),
+    rb"ARROW1|FEA1": ("an Arrow or Feather file", "Save it as Parquet or CSV."),
+    rb"\x80[\x02-\x05]": ("a Python pickle", "Save the table as Parquet or CSV."),
+    rb"\x93NUMPY": ("a NumPy array", "Save it as CSV, with a heading for each item."),
+    rb"MATLAB \d|\x89HDF": ("a MATLAB or HDF5 file", "Export the table as CSV."),
+    rb"SQLite format 3": ("an SQLite database", "Export the table of responses as CSV."),
+    rb"%PDF-|\{\\rtf": ("a document", "Export the results as CSV or Excel instead."),
+    rb"\x89PNG|\xff\xd8\xff": ("a picture", "Export the results as CSV or Excel instead."),
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": ("compressed, and not with gzip", _UNPACK),
+    rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\x00 ]": ("an archive", _UNPACK),
+    rb"(?i:(\xef\xbb\xbf)?\s*<(!doctype|html|table|\?xml))": (
+        "a web page or XML, whatever its name",
+        "Open it in a spreadsheet, and save it as CSV or .xlsx.",
+    ),
+}
+
+
+def refuse_foreign(source: str, data: bytes) -> None:
+    for start, (kind, advice) in _KINDS.items():
+        if re.match(start, data):
+            raise FileError(source, f"this is {kind}. {advice}")
