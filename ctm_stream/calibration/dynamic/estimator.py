@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 from msgspec.structs import replace
-from scipy import sparse
 
 from ctm_stream.calibration.coordinates import to_parameters, typical
 from ctm_stream.calibration.dynamic.anchoring import anchor_answers
 from ctm_stream.calibration.dynamic.family import Family
 from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, leading, split
-from ctm_stream.calibration.dynamic.items import Items, neighbour_weights
+from ctm_stream.calibration.dynamic.items import Items
 from ctm_stream.calibration.dynamic.network import Examples
+from ctm_stream.calibration.dynamic.order import Order
 from ctm_stream.calibration.dynamic.rates import Movement
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
 from ctm_stream.calibration.dynamic.transfer import step_transfer
@@ -26,6 +26,8 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 
 _ROUGH_ROWS = 1_000_000
 """All but the last rounds look at no more than this."""
+_ITEMS_FIRST = 4
+"""Rounds in which only the items move. Until they fit, easy ones that come late look like growth."""
 _SEARCH_ROUNDS = (3, 6, 10, 16, 24, 36, 54, 80)
 _SEARCH_ROWS = 60_000
 _READOUT_ROWS = 1_000_000
@@ -84,7 +86,7 @@ class Estimator:
         known = np.flatnonzero([item.answers != 0 for item in bank.items])
         parameters = np.reshape([bank.items[i].parameters for i in known], (-1, 4))
         point[known] = family.from_parameters(parameters)
-        self.items = Items.starting(family, point, group, self._neighbours(group))
+        self.items = Items.starting(family, point, group, self._order(group))
 
         found = self._true_scores()
         starts = {skill: found[model.skill_row(skill)] for skill in skills}
@@ -128,7 +130,7 @@ class Estimator:
         found = self._expect(chunks)
         self.items = self.items.improved(found.right, found.total)
         self.rounds += 1
-        if self.rounds > 1:
+        if self.rounds > _ITEMS_FIRST:
             self.movement = self.movement.improved(*self._by_skill(found))
         self._show(self.items)
         if self.rounds in _SEARCH_ROUNDS and not self.model.bank.static:
@@ -168,8 +170,8 @@ class Estimator:
             own = self._expect(chunks)
             total = np.maximum(whole.total - own.total, 0)
             right = np.clip(whole.right - own.right, 0, total)
-            neighbours = self._neighbours(self.items.group, without=fold)
-            items = dataclasses.replace(self.items, neighbours=neighbours)
+            order = self._order(self.items.group, without=fold)
+            items = dataclasses.replace(self.items, order=order)
             self._set_curves(stream, items.improved(right, total, last=True))
             stream.items["doubt"][free] = doubt(total[free].sum(1))
             rest = map(np.subtract, self._by_skill(whole), self._by_skill(own))
@@ -183,10 +185,10 @@ class Estimator:
         order, names = np.concatenate(rows), [item.id for item in model.bank.items]
         return Examples(features, self.responses.score[order], self.item[order], names)
 
-    def _neighbours(self, group: Ints, without: int | None = None) -> sparse.csr_array:
+    def _order(self, group: Ints, without: int | None = None) -> Order:
         chunks = leading(self.chunks, 2 * _READOUT_ROWS)
         rows = np.concatenate([np.empty(0, int), *(c.rows for c in chunks if c.fold != without)])
-        return neighbour_weights(self.item[rows], self.responses.learner[rows], group)
+        return Order.of(self.item[rows], self.responses.learner[rows], group)
 
     def _true_scores(self) -> list[Prior]:
         """A first guess at each skill row's population."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from ctm_stream.calibration.coordinates import free_columns
 from ctm_stream.calibration.dynamic.family import NODES, Family
+from ctm_stream.calibration.dynamic.order import Order
 from ctm_stream.calibration.dynamic.pooling import (
     Evidence,
     best,
@@ -28,10 +28,6 @@ _EVENLY = 0.2
 _TOWARD_USUAL = np.array([1e-3, 0.0, 1e-3, 1e-3])
 _RESCALE_DAMPING = 2e-3
 """Both weigh against a rescaling's misfit, which is a divergence for one answer."""
-_NEIGHBOURS = 4
-"""Answers on either side of one that count as next to it."""
-_LIKENESS = 0.9
-"""The share of its neighbours' offset from the group that an item is expected to have."""
 
 
 def _precision(model: ModelName, slope: float, location: float, ends: float) -> Floats:
@@ -51,8 +47,7 @@ class Items:
     """Items that stay as they are."""
     group: Ints
     """Items with the same skills share a group."""
-    neighbours: sparse.csr_array
-    """Weights over the items of its group that are answered next to each item."""
+    order: Order
     centres: Floats
     """(groups, 4)"""
     item_precision: Floats
@@ -61,13 +56,11 @@ class Items:
     """(groups,): those whose mean curve is kept on the diagonal, which fixes the scale."""
 
     @classmethod
-    def starting(
-        cls, family: Family, point: Floats, group: Ints, neighbours: sparse.csr_array
-    ) -> Self:
+    def starting(cls, family: Family, point: Floats, group: Ints, order: Order) -> Self:
         """With no item held and no group scaled."""
         held, scaled = np.zeros(len(group), bool), np.zeros(group.max() + 1, bool)
         spreads = _usual_item(family.model), _usual_group(family.model)
-        return cls(family, point, held, group, neighbours, _means(point, group), *spreads, scaled)
+        return cls(family, point, held, group, order, _means(point, group), *spreads, scaled)
 
     def improved(self, right: Floats, total: Floats, *, last: bool = False) -> Self:
         """After an M-step on expected counts at `NODES`.
@@ -76,7 +69,7 @@ class Items:
         """
         model, point, group = self.family.model, self.point, self.group
         free = free_columns(model)
-        offset = self.neighbours @ (point - self.centres[group]) * free
+        offset = self.order.expected(point - self.centres[group]) * free
         # What a whole group's offsets share belongs to its centre, except the pinned slope's.
         offset[:, 1:] = _centred(offset, group)[:, 1:]
         evidence = Evidence.at(point - offset, *self._derivatives(right, total))
@@ -194,17 +187,3 @@ def _usual_group(model: ModelName) -> Floats:
 
 def _usual_bank(model: ModelName) -> Floats:
     return _precision(model, _PINNED, 0.7, 0.5)
-
-
-def neighbour_weights(item: Ints, learner: Ints, group: Ints) -> sparse.csr_array:
-    """From answers in each learner's order. Items set together tend to be alike."""
-    counts = sparse.csr_array((len(group), len(group)))
-    for lag in range(1, _NEIGHBOURS + 1):
-        first, second = item[:-lag], item[lag:]
-        near = (
-            (learner[:-lag] == learner[lag:]) & (group[first] == group[second]) & (first != second)
-        )
-        pairs = (np.ones(near.sum()), (first[near], second[near]))
-        counts = counts + sparse.csr_array(pairs, shape=counts.shape)
-    counts = counts + counts.T
-    return sparse.csr_array(sparse.diags_array(_LIKENESS / (counts.sum(1) + 1)) @ counts)

@@ -32,9 +32,9 @@ class _Parameter(NamedTuple):
 
 
 _PARAMETERS = {
-    "learn": _Parameter(0.03, 1e-4, 0.8, 1.5, 0.7),
-    "early": _Parameter(0.05, 1e-4, 10, 2.0, 0.5),
-    "jump": _Parameter(0.3, 0.05, 10, 1.0, 1e-3),
+    "learn": _Parameter(0.015, 1e-4, 0.8, 1.5, 0.7),
+    "early": _Parameter(0.02, 1e-4, 10, 2.0, 0.5),
+    "jump": _Parameter(0.3, 0.08, 10, 1.0, 1e-3),
     "leap": _Parameter(0.003, 1e-5, 0.8, 2.0, 0.7),
     "study": _Parameter(0.05, 1e-4, 3, 1.5, 0.7),
     "lapse": _Parameter(0.005, 1e-5, 0.3, 1.5, 0.7),
