@@ -71,7 +71,11 @@ class Reader(Protocol):
 
 
 class Member(Reader, Protocol):
-    """A reader that shares a topic's partitions with the others of its group."""
+    """A reader that shares a topic's partitions with the others of its group.
+
+    Its `poll` never parts a partition's records that share a timestamp because they were sent
+    together. It returns more than `most` if it has to, or keeps the last of them for next time.
+    """
 
     @property
     def assigned(self) -> frozenset[int]: ...

@@ -1,10 +1,14 @@
-"""The library's face: learners' mastery in memory, one response at a time, with no server."""
+"""The library's face: learners' mastery in memory, one response at a time, with no server.
+
+An answer in order goes straight to the filter, which takes microseconds. A late one goes through
+the scorer's own step, over a store in memory, so ordering and replay are those of the service.
+"""
 
 import math
 import os
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+import time as clock
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,20 +18,29 @@ import numpy as np
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
-from ctm_stream.messages.incoming import Response, SentResponse, clean, seconds
+from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.messages.incoming import Response, SentResponse, clean, encode, seconds
 from ctm_stream.messages.ledger import SkillScore
 from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.filter.forward import Answers, Filtered, prepared
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.responses import Label, sitting_key
+from ctm_stream.model.responses import DETAILS
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Records
-from ctm_stream.scoring.batch import columns
-from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell
+from ctm_stream.scoring.batch import CLOCK_TOLERANCE, columns, prepare
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell, told
 from ctm_stream.scoring.mastery import Standing
+from ctm_stream.scoring.update import load_skills, skill_names
+from ctm_stream.state import hash_pages
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
+from ctm_stream.worker import runs
+from ctm_stream.worker.decision import Decision
+
+_CODES = [(name, detail.code) for name, detail in DETAILS.items() if name in Answers._fields]
 
 
 class Feedback(NamedTuple):
@@ -42,6 +55,7 @@ class _Row(NamedTuple):
     """One item's row for the filter, which is filled in again for each response to it."""
 
     answers: Answers
+    item_key: int
     skills: tuple[str, ...]
     advance: Callable[[Records, Records, Records], Filtered]
 
@@ -54,23 +68,25 @@ def _converted(sent: dict[str, Any]) -> SentResponse:
         return msgspec.convert(plain, SentResponse)
 
 
-def _seconds(at: object) -> float:
+def _seconds(name: str, at: object) -> float:
     try:
         plain = at.item() if isinstance(at, np.generic) else at
         moment: Any = msgspec.convert(plain, float | datetime)
     except msgspec.ValidationError as error:
-        raise InputError(f"`at` must be a datetime, RFC 3339 or Unix seconds: {error}") from None
+        raise InputError(
+            f"`{name}` must be a datetime, RFC 3339 or Unix seconds: {error}"
+        ) from None
     return seconds(moment)
 
 
 class _Slots:
-    """State records by name, in an array that doubles."""
+    """State records by name, in an array that doubles when it is full."""
 
-    def __init__(self, dtype: np.dtype[np.void]) -> None:
-        self.records: Records = np.zeros(1, dtype)
-        self.places: dict[str, int] = {}
+    def __init__(self, names: Sequence[Hashable], records: Records) -> None:
+        self.records = np.concatenate([records, np.zeros(1, records.dtype)])
+        self.places: dict[Any, int] = {name: place for place, name in enumerate(names)}
 
-    def place(self, name: str) -> int:
+    def place(self, name: Hashable) -> int:
         place = self.places.setdefault(name, len(self.places))
         if place == len(self.records):
             self.records = np.concatenate([self.records, np.zeros(place, self.records.dtype)])
@@ -78,18 +94,16 @@ class _Slots:
 
 
 @dataclass
-class _State:
-    learner: Records = field(default_factory=lambda: np.zeros(1, LEARNER))
-    skills: _Slots = field(default_factory=lambda: _Slots(SKILL))
-    items: _Slots = field(default_factory=lambda: _Slots(MEMORY))
-
-
-@dataclass
 class _Learner:
-    state: _State = field(default_factory=_State)
-    responses: list[Response] = field(default_factory=list)
-    clocks: list[float] = field(default_factory=list)
-    told: list[StoredEvent] = field(default_factory=list)
+    overall: Records = field(default_factory=lambda: np.zeros(1, LEARNER))
+    skills: _Slots = field(default_factory=lambda: _Slots([], np.zeros(0, SKILL)))
+    items: _Slots = field(default_factory=lambda: _Slots([], np.zeros(0, MEMORY)))
+    events: list[StoredEvent] = field(default_factory=list)
+    latest: float = -math.inf
+    store: Transaction | None = None
+    """Their records as the scorer keeps them, up to their last late answer."""
+    since: list[tuple[Response, float]] = field(default_factory=list)
+    """The responses that the store lacks, and when each was received."""
 
 
 class Tracker:
@@ -102,11 +116,15 @@ class Tracker:
     """
 
     def __init__(
-        self, bank: Bank | str | os.PathLike[str] = EMPTY_BANK, rules: Rules | None = None
+        self, bank: Bank | str | os.PathLike[str] | None = None, rules: Rules | None = None
     ) -> None:
-        self.model = Model(bank if isinstance(bank, Bank) else load_bank(Path(bank)), rules)
+        bank = EMPTY_BANK if bank is None else bank
+        bank = bank if isinstance(bank, Bank) else load_bank(Path(bank))
+        self._scoring = Scoring(Snapshot(bank, rules or Rules()))
+        self.model = self._scoring.model
         self._learners: dict[str, _Learner] = {}
         self._rows: dict[tuple[str, tuple[str, ...]], _Row] = {}
+        self._calls = 0
 
     def answer(
         self,
@@ -119,73 +137,105 @@ class Tracker:
         time: float | datetime | str | None = None,
         sitting: str | None = None,
         attempt: int | None = None,
+        received: float | datetime | str | None = None,
     ) -> Feedback:
-        """Takes one response. A late one is put in its place, and the later ones are replayed."""
+        """Takes one response. A late one is put in its place, and the later ones are replayed.
+
+        `received` is when it arrived, by default now. A `time` more than a day after that comes
+        from a wrong clock, and counts as none.
+        """
         try:
             sent = {
                 "learner": learner, "item": item, "score": float(score), "time": time,
                 "skill": skill, "skills": skills, "sitting": sitting, "attempt": attempt,
             }  # fmt: skip
             response = clean(_converted(sent))
+            encode(response)  # Refuses text that is not Unicode, such as a lone surrogate.
         except (msgspec.ValidationError, ValueError, TypeError) as error:
             raise InputError(str(error)) from None
+        arrival = clock.time() if received is None else _seconds("received", received)
+        if response.time is not None and response.time > arrival + CLOCK_TOLERANCE:
+            response.time = None
         own = self._learners.get(response.learner)
         own = own or self._learners.setdefault(response.learner, _Learner())
-        latest = own.clocks[-1] if own.clocks else -math.inf
-        clock = latest if response.time is None else response.time
-        place = bisect_right(own.clocks, clock)
-        own.clocks.insert(place, clock)
-        own.responses.insert(place, response)
-        if clock >= latest:
-            return self._apply(own, response, Cause.ANSWER)
-
-        before, own.state = self.mastery(response.learner), _State()
-        cause = Cause.REPLAY if place else Cause.NEW_START
-        replay = [self._apply(own, each, cause) for each in own.responses]
-        now, at_its_time = self.mastery(response.learner), replay[place]
-        for each in at_its_time.skills:
-            row = now[each.skill]
-            each.before = before[each.skill].mastery if each.skill in before else each.before
-            each.mastery, each.sd, each.answers = row.mastery, row.sd, row.answers
-        return at_its_time._replace(events=[event for each in replay for event in each.events])
+        own.since.append((response, arrival))
+        if response.time is not None:
+            if response.time < own.latest:
+                return self._apply_late(own)
+            own.latest = response.time
+        return self._apply_in_order(own, response, arrival)
 
     def mastery(self, learner: str, at: float | datetime | str | None = None) -> dict[str, Mastery]:
         """By skill, as of the learner's last answer or projected to the later time `at`."""
-        state = self._learners.get(str(learner), _Learner()).state
-        skills = [*state.skills.places]
-        found = Standing([str(learner)] * len(skills), skills, state.skills.records[: len(skills)])
+        own = self._learners.get(str(learner)) or _Learner()
+        skills = [*own.skills.places]
+        found = Standing([str(learner)] * len(skills), skills, own.skills.records[: len(skills)])
         if at is not None:
-            found = found.projected(self.model, state.learner, _seconds(at))
+            found = found.projected(self.model, own.overall, _seconds("at", at))
         return {row.skill: row for row in found.rows(self.model)}
 
-    def _apply(self, own: _Learner, response: Response, cause: Cause) -> Feedback:
-        label = response.item, response.skills
-        row, skills, advance = self._rows.get(label) or self._lay_out(response)
-        state, time = own.state, math.nan if response.time is None else response.time
-        row.score[0], row.time[0] = response.score, time
-        row.sitting[0], row.attempt[0] = (
-            sitting_key(response.sitting),
-            min(response.attempt or 0, 2),
-        )
-        row.memory[0] = state.items.place(response.item)
+    def _apply_in_order(self, own: _Learner, response: Response, received: float) -> Feedback:
+        row, item_key, skills, advance = self._row(response)
+        time = math.nan if response.time is None else response.time
+        row.score[0], row.time[0], row.memory[0] = response.score, time, own.items.place(item_key)
+        for name, code in _CODES:
+            getattr(row, name)[0] = code(value) if (value := getattr(response, name)) else 0
         for link, skill in enumerate(skills):
-            row.link_slot[link] = state.skills.place(skill)
-        done = advance(state.learner, state.skills.records, state.items.records)
+            row.link_slot[link] = own.skills.place(skill)
+        done = advance(own.overall, own.skills.records, own.items.records)
 
         figures = done.before.tolist(), done.mastery.tolist(), done.sd.tolist()
         scores = [*map(SkillScore, skills, *figures, done.answers.tolist())]
         events = []
         for found in done.events if len(done.events) else ():
-            on = scores[found["link"]]
-            occasion = response.learner, on.skill, response.item, on.answers, time, time, False
-            version = self.model.bank.version
-            if event := tell(own.told, found, Occasion(*occasion, version), cause):
+            occasion = Occasion(
+                learner=response.learner,
+                skill=scores[found["link"]].skill,
+                item=response.item,
+                answers=scores[found["link"]].answers,
+                time=time,
+                received=received,
+                backfill=False,
+                bank_version=self.model.bank.version,
+            )
+            if event := tell(own.events, found, occasion, Cause.ANSWER):
                 events.append(event)
         return Feedback(done.predicted.item(), done.retry.item(), scores, events)
 
-    def _lay_out(self, response: Response) -> _Row:
-        alone = replace(columns([response]), labels=[Label(response.item, response.skills)])
-        layout = lay_out(self.model, alone)
-        made = _Row(layout.answers, layout.label_skills[0], prepared(self.model, layout.answers))
-        self._rows[response.item, response.skills] = made
-        return made
+    def _apply_late(self, own: _Learner) -> Feedback:
+        """The scorer takes the answers that it has not seen, of which the last is the late one."""
+        sent, received = [each for each, _ in own.since], [time for _, time in own.since]
+        offsets = [*range(self._calls, self._calls + len(sent))]
+        for response, offset in zip(sent, offsets, strict=True):
+            response.id = str(offset)  # Every call counts, so no two share an id.
+        self._calls, own.since = offsets[-1] + 1, []
+        store = own.store = own.store or Transaction()
+        decision = Decision(store, 0, lambda _: self._scoring)
+        scored = runs.score([runs.Run(decision, sent, offsets, received)])
+
+        head, slots = Heads.load(store, [sent[-1].learner.encode()]), np.zeros(1, np.int64)
+        (names,), (own.events,) = skill_names(store, head.names), told(store, head.names)
+        own.overall = head.rows["model"].copy().view(LEARNER)
+        own.skills = _Slots(names, load_skills(store, [(head.names[0], name) for name in names]))
+        _, item_keys, memories = hash_pages.contents(store, hash_pages.ITEMS, head, slots)
+        own.items = _Slots(item_keys.tolist(), memories.view(MEMORY).ravel())
+
+        links = zip(
+            self._row(sent[-1]).skills, scored.links[scored.link_start[-2] :].tolist(), strict=True
+        )
+        return Feedback(
+            predicted=float(scored.predicted[-1]),
+            retry=bool(scored.retry[-1]),
+            skills=[SkillScore(skill, *figures) for skill, figures in links],
+            events=[event for row, event in scored.events if row == len(sent) - 1],
+        )
+
+    def _row(self, response: Response) -> _Row:
+        if row := self._rows.get((response.item, response.skills)):
+            return row
+        alone, _ = prepare(self._scoring, columns([response]), np.array([np.inf]))
+        answers = lay_out(self.model, alone).answers
+        key, skills = int(answers.item_key[0]), alone.labels[0].skills
+        row = _Row(answers, key, skills, prepared(self.model, answers))
+        self._rows[response.item, response.skills] = row
+        return row

@@ -9,16 +9,16 @@ import msgspec
 import numpy as np
 
 from ctm_stream.backends.sqlite.log import Row
-from ctm_stream.control import rescoring
-from ctm_stream.formats.snapshot import decode_snapshot
 from ctm_stream.messages.incoming import encode
 from ctm_stream.model.responses import text_key
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import Topic, scan
-from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import told
 from ctm_stream.scoring.mastery import standing
+from ctm_stream.scoring.rescoring import bring_up_to_date
+from ctm_stream.scoring.timeline import applied
 from ctm_stream.state import history, profiles
+from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker.decision import Decision
 from ctm_stream.worker.intake import take_in
@@ -47,16 +47,12 @@ class Reference:
         self.published = defaultdict(list)
         self._scorings, self._partitions, self._installation = scorings, partitions, installation
 
-    def take(self, partition, records, *, again_with=None):
+    def take(self, partition, records):
         scorings = self._scorings
-        if again_with:
-            self.transactions[partition] = Transaction()
-        for at in range(0, len(records), _BATCH):
+        for batch in _batches(records):
             decision = Decision(self.transactions[partition], partition, scorings.__getitem__)
-            decision.use_snapshot(again_with or 0)
-            batch = records[at : at + _BATCH]
             take_in({decision: batch}, self._partitions, self._is_genuine, self._installation)
-            for parcel in () if again_with else decision.parcels.values():
+            for parcel in decision.parcels.values():
                 for key, value in zip(parcel.keys, parcel.values, strict=True):
                     self.published[parcel.topic].append(Row(0, 0, key, value))
 
@@ -64,18 +60,36 @@ class Reference:
         return marker.snapshot in self._scorings
 
     def transaction_of(self, learner):
-        return self.transactions[partition_of(learner, self._partitions)]
+        own = self.transactions[partition_of(learner, self._partitions)]
+        return _up_to_date(Transaction(own.get_many), self._scorings[max(self._scorings)], learner)
+
+
+def _batches(records):
+    """Of a size that no scorer uses. Like a scorer's, they keep together what was sent together."""
+    batch = []
+    for record in records:
+        if len(batch) >= _BATCH and record.timestamp != batch[-1].timestamp:
+            yield batch
+            batch = []
+        batch.append(record)
+    yield batch
+
+
+def _up_to_date(transaction, scoring, learner):
+    bring_up_to_date(transaction, scoring, [learner])
+    return transaction
 
 
 async def _scorings(control):
     await control.refresh()
-    return {n: Scoring(decode_snapshot(await control.encoded(n)), n) for n in control.activations}
+    return {n: await control.scoring(n) for n in sorted(control.activations)}
 
 
-async def as_sent(control, sent):
-    """One partition that gets each message once, in the sender's order."""
+async def as_sent(control, requests):
+    """One partition that gets each message once, in the sender's order and requests."""
     reference, now = Reference(await _scorings(control), 1), int(time.time() * 1000)
-    reference.take(0, [Row(at, now, b"", encode(message)) for at, message in enumerate(sent)])
+    timed = [(now + at, message) for at, request in enumerate(requests) for message in request]
+    reference.take(0, [Row(at, time, b"", encode(each)) for at, (time, each) in enumerate(timed)])
     return reference
 
 
@@ -84,27 +98,27 @@ async def as_logged(control, recorded):
     installation = control.installation
     reference = Reference(await _scorings(control), installation.partitions, installation.id)
     for partition, records in recorded.items():
-        snapshot, offset = rescoring.wanted(control, partition)
-        before = [record for record in records if record.offset < offset]
-        reference.take(partition, before)
-        reference.take(partition, before, again_with=snapshot)
-        reference.take(partition, records[len(before) :])
+        reference.take(partition, records)
     return reference
 
 
-def stored(backend, control):
-    """From a learner to their partition in the store."""
-    partitions = control.installation.partitions
-    return lambda learner: Transaction(
-        partial(backend.store.read, partition_of(learner, partitions))
-    )
+async def stored(backend, control):
+    """From a learner to their partition in the store, as a read of them sees it."""
+    await control.refresh()
+    partitions, live = control.installation.partitions, await control.scoring(control.latest.number)
+
+    def transaction_of(learner):
+        read = partial(backend.store.read, partition_of(learner, partitions))
+        return _up_to_date(Transaction(read), live, learner)
+
+    return transaction_of
 
 
 def portrait(transaction, learner):
     """All that is kept of a learner, bit for bit, but for offsets and times of arrival."""
     names = [learner.encode()]
-    head, found = profiles.open_heads(transaction, names), standing(transaction, [learner])
-    answers, (profile,) = history.read(transaction, head), profiles.load(transaction, names)
+    head, found = Heads.open(transaction, names), standing(transaction, [learner])
+    answers, (profile,) = history.read(transaction, head).answers, profiles.load(transaction, names)
     return {
         "posteriors": (found.skills, found.states.tobytes(), head.rows["model"].tobytes()),
         "history": [answers[name].tobytes() for name in answers.dtype.names if name != "offset"],
@@ -131,8 +145,7 @@ def check_account(transaction_of, sent):
     due, wrong = account(sent), []
     for learner, scores in due.items():
         transaction, names = transaction_of(learner), [learner.encode()]
-        kept = history.read(transaction, profiles.open_heads(transaction, names))
-        answers, _ = history.as_they_apply(kept, profiles.corrections(transaction, names)[0])
+        answers = applied(transaction, Heads.open(transaction, names)).answers
         found = sorted(zip(answers["id"].tolist(), answers["score"].tolist(), strict=True))
         if found != sorted((text_key(id), float(np.float32(s))) for id, s in scores.items()):
             wrong.append((learner, f"{len(found)} answers for {len(scores)}"))

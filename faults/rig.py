@@ -64,7 +64,7 @@ class Rig(AsyncExitStack):
         self.route = self.by_gateway
         self.is_predictable = True
         """Whether the input alone decides the results: one bank, and each learner's order kept."""
-        self.sent, self.processes, self.refusals = [], [], 0
+        self.sent, self.requests, self.processes, self.refusals = [], [], [], 0
         self.times, self.facts = defaultdict(list), {}
         self._recorded = defaultdict(list)
         save_bank(BANK, folder / "bank.json")
@@ -134,6 +134,7 @@ class Rig(AsyncExitStack):
                 give_ids(named := [*map(copy, batch)])  # The gateway sorts a request by time.
                 batch = [batch[row] for row in time_order(named)]
             self.sent += batch
+            self.requests.append(batch)
 
     @property
     def responses(self):
@@ -218,9 +219,11 @@ class Rig(AsyncExitStack):
 
     async def audit(self):
         await self.settled()
-        log, transaction_of = self.backend.log, audit.stored(self.backend, self.control)
+        log, transaction_of = self.backend.log, await audit.stored(self.backend, self.control)
         learners = audit.check_account(transaction_of, self.sent)
-        references = [await audit.as_sent(self.control, self.sent)] if self.is_predictable else []
+        references = (
+            [await audit.as_sent(self.control, self.requests)] if self.is_predictable else []
+        )
         if self.kafka:
             await patiently(self.record)
             references.append(await audit.as_logged(self.control, self._recorded))

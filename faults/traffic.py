@@ -51,9 +51,12 @@ def _afterthought(chance, recent, disputed):
 def account(sent):
     """Each learner's scores by response id. It shares no code with the pipeline."""
     scores, changes, erased, statements = defaultdict(dict), defaultdict(dict), set(), {}
+    enrolled = set()
     for message in sent:
         learner = message.learner or statements[message.id]
         own, changed = scores[learner], changes[learner]
+        if learner in erased and not own and learner not in enrolled:
+            changed = {}  # A correction does not bring back a learner who has been erased.
         match message:
             case Response():
                 statements[message.id] = learner
@@ -67,6 +70,9 @@ def account(sent):
                 own.clear()
                 changed.clear()
                 erased.add(learner)
+                enrolled.discard(learner)
+            case Enrol(member=True):
+                enrolled.add(learner)
     return {
         learner: {
             id: final

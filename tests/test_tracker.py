@@ -8,14 +8,14 @@ import ctm_stream
 from ctm_stream.ports import Topic
 from ctm_stream.psychometrics.simulate import simulate_responses
 from tests.support.data import BANK, lesson, untidy
-from tests.support.partition import after
+from tests.support.partition import NOW, after
 
 
 def test_it_gives_the_numbers_and_events_of_the_stream_even_out_of_order():
     rows, chance = untidy(lesson(2, 150)), random.Random(0)
     rows.sort(key=lambda row: row["time"] + chance.uniform(0, 120))
     tracker, stream = ctm_stream.Tracker(BANK), after(rows)
-    feedback = [tracker.answer(**row) for row in rows]
+    feedback = [tracker.answer(**row, received=NOW) for row in rows]
     scores = stream.published()
     assert any(score.get("late") for score in scores)
     assert [round(each.predicted, 6) for each in feedback] == [s["predicted"] for s in scores]
@@ -23,8 +23,8 @@ def test_it_gives_the_numbers_and_events_of_the_stream_even_out_of_order():
         score["skills"][0]["before"] for score in scores
     ]
     assert tracker.mastery("learner-1") == stream.mastery("learner-1")
-    events = [to_builtins(event.data) for each in feedback for event in each.events]
-    assert events == [event["data"] for event in stream.published(Topic.EVENTS)] != []
+    events = [to_builtins(event) for each in feedback for event in each.events]
+    assert events == stream.published(Topic.EVENTS) != []
 
 
 def test_it_takes_a_bank_file_and_allows_for_forgetting(bank_file):
@@ -40,13 +40,38 @@ def test_it_takes_a_bank_file_and_allows_for_forgetting(bank_file):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"score": 7}, {"score": None}, {"score": float("nan")}, {"item": ""}]
+    "bad",
+    [
+        {"score": 7},
+        {"score": None},
+        {"score": float("nan")},
+        {"item": ""},
+        {"item": "\ud800"},
+        {"received": "soon"},
+    ],
 )
 def test_a_bad_response_is_refused_and_changes_nothing(bad):
     tracker = ctm_stream.Tracker()
     with pytest.raises(ctm_stream.InputError):
         tracker.answer(**{"learner": "ada", "item": "q", "score": 1} | bad)
     assert tracker.mastery("ada") == {}
+    for time in 2, 1:
+        tracker.answer("ada", "q", 1, time=time)
+    assert tracker.mastery("ada")["general"].answers == 2
+
+
+def test_a_time_far_ahead_counts_as_none_as_in_the_service():
+    rows = [row | {"time": NOW - 9000 + n} for n, row in enumerate(lesson(1, 30))]
+    rows[10]["time"] = NOW + 400 * 86_400
+    tracker = ctm_stream.Tracker(BANK)
+    for row in rows:
+        tracker.answer(**row, received=NOW)
+    assert tracker.mastery("learner-1") == after(rows).mastery("learner-1")
+
+
+def test_rules_may_be_given_without_a_bank():
+    tracker = ctm_stream.Tracker(None, ctm_stream.Rules(min_answers=5))
+    assert (tracker.model.bank.version, tracker.model.rules.min_answers) == (0, 5)
 
 
 def test_every_exported_name_loads():

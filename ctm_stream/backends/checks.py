@@ -7,5 +7,5 @@ REPLY_SECONDS = 60
 
 
 def check_format(found: int) -> None:
-    if found != STORE_FORMAT:
-        raise StateError(f"The store has format {found}, and this release reads {STORE_FORMAT}")
+    if found > STORE_FORMAT:
+        raise StateError(f"The store has format {found}: upgrade ctm-stream to read it")

@@ -33,8 +33,16 @@ async def change(
         if (wanted := propose(current)) is None:
             return None
         pinned = bool(number and control.latest.pinned) if wanted.pinned is None else wanted.pinned
+        basis = None
+        if number and wanted.snapshot.scores_as(current):
+            basis = control.activations[number].basis or number
         won = await control.activate(
-            number + 1, wanted.snapshot, wanted.reason, pinned=pinned, source=wanted.source
+            number + 1,
+            wanted.snapshot,
+            wanted.reason,
+            pinned=pinned,
+            source=wanted.source,
+            basis=basis,
         )
         if won:
             if number:

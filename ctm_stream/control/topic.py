@@ -50,6 +50,8 @@ class Activation(Struct, frozen=True, kw_only=True):
     pinned: bool = False
     source: str | None = None
     """The digest of the bank file that it came from."""
+    basis: int | None = None
+    """The earliest snapshot since which no result has changed. None stands for this one."""
 
     @property
     def marker(self) -> bytes:
@@ -136,6 +138,7 @@ class Control:
         *,
         pinned: bool = False,
         source: str | None = None,
+        basis: int | None = None,
     ) -> Activation | None:
         """Claims an activation number for a snapshot. None if another process got it first."""
         body = await asyncio.to_thread(encode_snapshot, snapshot)
@@ -150,9 +153,10 @@ class Control:
             reason=reason,
             pinned=pinned,
             source=source,
+            basis=basis,
         )
         # Activated, a snapshot that cannot be compiled would stop every scorer for good.
-        made = await asyncio.to_thread(_compile, body, number)
+        made = await asyncio.to_thread(self._compile, body, ours)
         if won := await self.adopt(ours, body):
             self._keep(made)
         return won
@@ -188,8 +192,12 @@ class Control:
         async with self._compiling:
             if number not in self._compiled:
                 body = await self.encoded(number)
-                self._keep(await asyncio.to_thread(_compile, body, number))
+                self._keep(await asyncio.to_thread(self._compile, body, self.activations[number]))
             return self._compiled[number]
+
+    def _compile(self, body: bytes, activation: Activation) -> Scoring:
+        basis = self.activations[activation.basis] if activation.basis else activation
+        return Scoring(decode_snapshot(body), activation.number, basis.number, basis.time)
 
     def _keep(self, scoring: Scoring) -> None:
         self._compiled[scoring.number] = scoring
@@ -209,10 +217,6 @@ class Control:
                     if len(found) == len(wanted):
                         return b"".join(found[key] for key in wanted)
         raise StateError(f"Snapshot {number} is missing from the control topics")
-
-
-def _compile(body: bytes, number: int) -> Scoring:
-    return Scoring(decode_snapshot(body), number)
 
 
 def _part_key(digest: str, part: int) -> bytes:

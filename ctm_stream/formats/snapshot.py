@@ -27,6 +27,15 @@ class Snapshot(Struct, frozen=True):
     retired: tuple[str, ...] = ()
     """Items that were taken out of the catalogue, sorted. They are scored, and never offered."""
 
+    def item_skills(self) -> dict[str, tuple[str, ...]]:
+        """The items that are scored on these skills, whatever their responses say."""
+        return {item: listing.skills for item, listing in self.catalogue.items() if listing.skills}
+
+    def scores_as(self, other: "Snapshot") -> bool:
+        """Whether every history gives the same result under both, so nobody needs re-scoring."""
+        same_model = (self.bank, self.rules) == (other.bank, other.rules)
+        return same_model and self.item_skills() == other.item_skills()
+
 
 class _Stored(Struct):
     format: int

@@ -20,7 +20,7 @@ def _read(body: bytes | Raw) -> ReadResponse | InputError:
     except InputError as error:
         return error
     response = read.response
-    response.ctm_reply, response.ctm_statement = None, False
+    response.ctm_reply, response.ctm_statement, response.ctm_import = None, False, 0
     if response.time is not None and response.time < EARLIEST_DATE:
         response.time = None
         return read._replace(ignored=[*read.ignored, "time"])

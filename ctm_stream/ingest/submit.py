@@ -1,6 +1,7 @@
 """Sending messages to the scorers, and waiting for what became of them."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from ctm_stream.messages.incoming import Instruction, Response, encode
 from ctm_stream.messages.outgoing import Result
 from ctm_stream.partitioning import partitions_of
 from ctm_stream.ports import Backend, Log, Parcel, Topic
-from ctm_stream.scoring.batch import fill_ids
+from ctm_stream.scoring.batch import CLOCK_TOLERANCE, fill_ids
 
 _decode_results = msgspec.json.Decoder(list[Result]).decode
 
@@ -75,10 +76,19 @@ async def submit_and_wait(
     return [results[row] for row in range(len(messages))]
 
 
-def time_order(responses: Sequence[Response]) -> Sequence[int]:
-    """Spares a replay for each, unless order of arrival matters: to an untimed one, or a repeat."""
-    rows = range(len(responses))
-    times = [response.time for response in responses if response.time is not None]
-    if len(times) < len(rows) or len({(r.learner, r.id) for r in responses}) < len(rows):
-        return rows
-    return sorted(rows, key=times.__getitem__)
+def time_order(responses: Sequence[Response]) -> list[int]:
+    """The rows in the order in which they will apply, so that none is late to another of them.
+
+    An untimed response keeps its place after its learner's earlier rows, and a repeat after the
+    first response with its id.
+    """
+    latest: dict[str, float] = {}
+    clocks: dict[tuple[str, str | None], float] = {}
+    ahead, places = time.time() + CLOCK_TOLERANCE, []
+    for each in responses:
+        so_far = latest.get(each.learner, -math.inf)
+        clock = so_far if each.time is None or each.time > ahead else each.time
+        clock = clocks.setdefault((each.learner, each.id), clock)
+        latest[each.learner] = max(so_far, clock)
+        places.append(clock)
+    return sorted(range(len(responses)), key=places.__getitem__)

@@ -18,6 +18,7 @@ Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 _Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number
 _Attempt: TypeAlias = Annotated[int, Meta(ge=1, le=2**31)]
+_Import: TypeAlias = Annotated[int, Meta(ge=0, lt=2**32)]
 _Token: TypeAlias = Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
 _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 """With room for what the gateway adds to a response that it has accepted."""
@@ -47,6 +48,7 @@ class SentResponse(Struct, gc=False):
     backfill: bool = False
     ctm_statement: bool = False
     ctm_reply: _Token | None = None
+    ctm_import: _Import = 0
     ctm: None = None
 
 
@@ -72,6 +74,8 @@ class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True)
     """Its id is unique among all learners, so a void may name it without the learner."""
     ctm_reply: _Token | None = None
     """The token of a gateway request that is waiting for the result."""
+    ctm_import: _Import = 0
+    """The number of the import that brought it, if it came from a file."""
 
 
 class Marker(Struct, tag_field="ctm", tag="marker"):
@@ -202,6 +206,7 @@ def clean(sent: SentResponse) -> Response:
         sent.backfill,
         sent.ctm_statement,
         sent.ctm_reply,
+        sent.ctm_import,
     )
 
 

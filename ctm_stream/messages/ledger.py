@@ -1,12 +1,16 @@
 """The records of `ctm.scores`. Each is immutable, and replay writes the same bytes again."""
 
 import hashlib
+from collections.abc import Sequence
+from itertools import repeat
 from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import StateError
+from ctm_stream.messages.convert import converted
+from ctm_stream.messages.incoming import Response
 
 LEDGER_FORMAT = 1
 
@@ -31,7 +35,7 @@ class _Entry(Struct, gc=False, tag_field="kind", omit_defaults=True):
 
 
 class Score(_Entry, tag="score"):
-    """A response that counted, with its feedback."""
+    """A response that counted, with its feedback. Fields are copied from `Response` by name."""
 
     bank_version: int
     learner: str
@@ -48,7 +52,10 @@ class Score(_Entry, tag="score"):
     retry: bool = False
     late: bool = False
     backfill: bool = False
-    statement: bool = False
+    ctm_statement: bool = msgspec.field(default=False, name="statement")
+    ctm_import: int = msgspec.field(default=0, name="import")
+    replay: int | None = None
+    """Late answers of one learner that have the same number here shared one replay."""
 
 
 class Correction(_Entry, tag="correction"):
@@ -57,6 +64,8 @@ class Correction(_Entry, tag="correction"):
     id: str
     score: float | None
     learner: str | None
+    replay: int | None = None
+    """Corrections that have the same number here were applied together."""
 
 
 class Enrolment(_Entry, tag="enrolment"):
@@ -87,6 +96,12 @@ def decode_entry(value: bytes) -> Entry:
     if entry.format > LEDGER_FORMAT:
         raise StateError(f"The ledger has format {entry.format}: upgrade ctm-stream to read it")
     return entry
+
+
+def responses_of(scores: Sequence[Score]) -> list[Response]:
+    """The responses behind these entries, each with the skills that it was scored on."""
+    skills = (tuple([each.skill for each in score.skills]) for score in scores)
+    return converted(scores, Response, skills=skills, ctm_reply=repeat(None))
 
 
 def entry_key(offset: int, learner: bytes) -> bytes:

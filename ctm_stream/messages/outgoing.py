@@ -8,7 +8,9 @@ from ctm_stream.messages.ledger import Score
 
 MESSAGE_FORMAT = 1
 
-Outcome: TypeAlias = Literal["scored", "duplicate", "voided", "erased", "applied", "pending"]
+Outcome: TypeAlias = Literal[
+    "scored", "duplicate", "conflict", "voided", "erased", "applied", "pending"
+]
 
 
 class EventData(Struct, omit_defaults=True):

@@ -1,8 +1,9 @@
 """Many responses as columns: what scoring and calibration both take."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xxhash
@@ -28,6 +29,29 @@ def text_key(text: str) -> int:
 def sitting_key(sitting: str | None) -> int:
     """A sitting as 32 bits, of which 0 is kept for no sitting."""
     return 0 if sitting is None else text_key(sitting) % 0xFFFFFFFF + 1
+
+
+class Detail(NamedTuple):
+    """How an optional field of a response becomes a number. Zero means that it was not given."""
+
+    dtype: str
+    code: Callable[[Any], float]
+
+
+DETAILS = {
+    "sitting": Detail("<u4", sitting_key),
+    "attempt": Detail("u1", lambda attempt: min(attempt, 2)),
+    "ctm_import": Detail("<u4", int),
+}
+"""The optional fields that are kept with each answer, by their names in a response.
+
+Each is a column of `Responses`, of a stored history and of the calibrator's sample. Stored rows
+hold them in this order, so add a new one at the end: older rows then read as not having it.
+"""
+COLUMNS = ("learner", "label", "score", "time", *DETAILS)
+
+
+_NOT_GIVEN = partial(np.empty, 0, np.int64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,26 +82,25 @@ class Responses:
     """float64, from 0 to 1."""
     time: Floats
     """float64 Unix seconds; NaN where untimed."""
-    sitting: Ints
+    sitting: Ints = field(default_factory=_NOT_GIVEN)
     """uint32 from `sitting_key`."""
-    attempt: Ints
+    attempt: Ints = field(default_factory=_NOT_GIVEN)
     """uint8: 0 where not given, 1 for a first attempt, 2 for any later one."""
+    ctm_import: Ints = field(default_factory=_NOT_GIVEN)
+    """uint32: the import that brought it, or 0."""
     form: Form = field(default_factory=Form, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for name, detail in DETAILS.items():
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.zeros(len(self.learner), detail.dtype))
 
     def __len__(self) -> int:
         return len(self.learner)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         """The chosen rows, beside the same lists of learners and labels."""
-        return replace(
-            self,
-            learner=self.learner[rows],
-            label=self.label[rows],
-            score=self.score[rows],
-            time=self.time[rows],
-            sitting=self.sitting[rows],
-            attempt=self.attempt[rows],
-        )
+        return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
 
     def trimmed(self) -> Self:
         """The same rows, listing only the learners and labels that they use."""

@@ -10,9 +10,10 @@ from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import Log, Topic, scan
 from ctm_stream.queries.learners import all_events
 from ctm_stream.queries.reading import Reading
+from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import mastery
-from ctm_stream.state import history, labels, profiles
+from ctm_stream.state import history, profiles
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
@@ -42,14 +43,14 @@ class Export(Struct):
     """The learner's entries in `ctm.scores`, if they were asked for."""
 
 
-def _answers(transaction: Transaction, learner: str) -> list[Answer]:
+def _answers(transaction: Transaction, scoring: Scoring, learner: str) -> list[Answer]:
     head = Heads.load(transaction, [learner.encode()])
     stored, (corrections,) = (
         history.read(transaction, head),
         profiles.corrections(transaction, head.names),
     )
-    responses = labels.as_responses(transaction, learner, stored)
-    columns = stored["id"], responses.label, responses.score.round(6), responses.time
+    responses = timeline.named(transaction, scoring, head, stored)
+    columns = stored.answers["id"], responses.label, responses.score.round(6), responses.time
     return [
         Answer(
             responses.labels[label].item,
@@ -86,7 +87,7 @@ async def export(log: Log, reading: Reading, learner: str, *, ledger: bool = Fal
             profile.name,
             [*profile.cohorts],
             mastery(transaction, scoring.model, learner),
-            _answers(transaction, learner),
+            _answers(transaction, scoring, learner),
             all_events(transaction, learner),
             [*letters.values()],
         )

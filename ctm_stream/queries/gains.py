@@ -16,10 +16,10 @@ from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.gains.window import Moment
 from ctm_stream.model.responses import Responses, sitting_key
 from ctm_stream.queries.cohorts import members
-from ctm_stream.queries.learners import applied_responses
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.gains import DECIMALS, gather, joined, tables
+from ctm_stream.scoring.timeline import applied_responses
 from ctm_stream.state.transaction import Transaction
 
 MOST_LEARNERS = 10_000
@@ -60,7 +60,9 @@ class CohortGains(Struct):
 def _histories(
     transaction: Transaction, scoring: Scoring, learners: list[str]
 ) -> list[tuple[Model, Responses]]:
-    return [(scoring.model, applied_responses(transaction, learner)) for learner in learners]
+    return [
+        (scoring.model, applied_responses(transaction, scoring, [learner])) for learner in learners
+    ]
 
 
 def _moment(name: str, text: str | None, sittings: set[int]) -> Moment:

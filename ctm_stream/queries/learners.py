@@ -19,8 +19,8 @@ from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import told
 from ctm_stream.scoring.mastery import mastery
-from ctm_stream.state import history, labels, profiles
-from ctm_stream.state.heads import Heads
+from ctm_stream.scoring.timeline import applied_responses
+from ctm_stream.state import profiles
 from ctm_stream.state.transaction import Transaction
 
 
@@ -44,8 +44,7 @@ class Point(Struct, gc=False):
 class Trajectory(Struct):
     """The learner's history as the live bank sees it, oldest first.
 
-    `skills` was reached with the banks that were live at each answer, so after a recalibration
-    it can differ from the last point.
+    `events` also has those that a re-scoring found and nobody was sent, marked as backfill.
     """
 
     learner: str
@@ -71,9 +70,15 @@ async def cohorts_of(reading: Reading, learner: str) -> list[str]:
     )
 
 
-def all_events(transaction: Transaction, learner: str, skill: str | None = None) -> list[Event]:
+def all_events(
+    transaction: Transaction, learner: str, skill: str | None = None, *, unpublished: bool = False
+) -> list[Event]:
     (own,) = told(transaction, [learner.encode()])
-    return [each.event(learner) for each in own if skill in (None, each.skill)]
+    return [
+        each.event(learner)
+        for each in own
+        if skill in (None, each.skill) and (each.published or unpublished)
+    ]
 
 
 async def events(
@@ -89,14 +94,6 @@ async def events(
         learner, lambda transaction, _: all_events(transaction, learner, skill)
     )
     return Events(*page_of(found, cursor, limit))
-
-
-def applied_responses(transaction: Transaction, learner: str) -> Responses:
-    """The learner's answers in time order, regraded, and without the voided ones."""
-    head = Heads.load(transaction, [learner.encode()])
-    (corrections,) = profiles.corrections(transaction, head.names)
-    answers, _ = history.as_they_apply(history.read(transaction, head), corrections)
-    return labels.as_responses(transaction, learner, answers)
 
 
 class _Path(NamedTuple):
@@ -153,7 +150,7 @@ async def trajectory(
     (start,) = read_cursor(cursor, 1)
 
     def query(transaction: Transaction, scoring: Scoring) -> Trajectory:
-        model, responses = scoring.model, applied_responses(transaction, learner)
+        model, responses = scoring.model, applied_responses(transaction, scoring, [learner])
         points, total = [], 0
         if len(responses):
             path = _retrace(model, responses)
@@ -166,7 +163,7 @@ async def trajectory(
             model.bank.version,
             [row for row in mastery(transaction, model, learner) if skill in (None, row.skill)],
             points,
-            all_events(transaction, learner, skill),
+            all_events(transaction, learner, skill, unpublished=True),
             total,
             write_cursor(start + limit) if start + limit < total else None,
         )

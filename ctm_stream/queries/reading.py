@@ -1,4 +1,4 @@
-"""Reads of the store, each with the snapshot that its partition scores with."""
+"""Reads of the store, under the live snapshot. A learner is always read up to date."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +11,7 @@ from ctm_stream.errors import ForeignStoreError, WipedError
 from ctm_stream.partitioning import partition_of, partitions_of
 from ctm_stream.ports import Backend, Topic
 from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.rescoring import bring_up_to_date
 from ctm_stream.state import keys
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker.decision import snapshot_number
@@ -26,7 +27,8 @@ class Reading:
     async def learner(
         self, learner: str, query: Callable[[Transaction, Scoring], T], likely: Sequence[bytes] = ()
     ) -> T:
-        return await self.partition(partition_of(learner, len(self.partitions)), query, likely)
+        partition = partition_of(learner, len(self.partitions))
+        return await self.partition(partition, query, likely, [learner])
 
     @property
     def partitions(self) -> range:
@@ -50,7 +52,9 @@ class Reading:
         async def ask(target: int, own: list[str]) -> Iterator[T]:
             return iter(
                 await self.partition(
-                    target, lambda transaction, scoring: query(transaction, scoring, own)
+                    target,
+                    lambda transaction, scoring: query(transaction, scoring, own),
+                    learners=own,
                 )
             )
 
@@ -63,28 +67,35 @@ class Reading:
         partition: int,
         query: Callable[[Transaction, Scoring], T],
         likely: Sequence[bytes] = (),
+        learners: Sequence[str] = (),
     ) -> T:
         """Runs the query in a thread. It sees commits as they land, not one moment's state.
 
-        The `likely` keys are read first, together.
+        The `likely` keys are read first, together. Those of the `learners` whose state is stale
+        are scored again in memory beforehand.
         """
         transaction, control = (
             Transaction(partial(self._backend.store.read, partition)),
             self._control,
         )
 
+        def answer(scoring: Scoring) -> T:
+            if learners:
+                bring_up_to_date(transaction, scoring, learners)
+            return query(transaction, scoring)
+
         def run() -> tuple[T] | int:
             # A thread must not wait for a snapshot: fetching one needs a thread of the same pool.
-            transaction.read_ahead([keys.SNAPSHOT, *likely])
-            number = snapshot_number(transaction)
+            transaction.read_ahead([keys.SNAPSHOT, keys.SWEEP, *likely])
+            number = max(snapshot_number(transaction), control.latest.number)
             scoring = control.compiled(number)
-            return number if scoring is None else (query(transaction, scoring),)
+            return number if scoring is None else (answer(scoring),)
 
         try:
             found = await asyncio.to_thread(run)
             if isinstance(found, tuple):
                 return found[0]
-            return await asyncio.to_thread(query, transaction, await control.scoring(found))
+            return await asyncio.to_thread(answer, await control.scoring(found))
         except WipedError:
             await self.check([partition])
         return query(Transaction(), await control.scoring(control.latest.number))

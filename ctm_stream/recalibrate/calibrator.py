@@ -12,6 +12,7 @@ from msgspec import Struct
 from ctm_stream.calibration.refit import refit
 from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
+from ctm_stream.model.bank import Bank
 from ctm_stream.ports import Parcel, Topic
 from ctm_stream.recalibrate.sample import Sample
 
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 _ENOUGH = 200
 """Responses that are worth a fit."""
+_GROWTH = 0.02
 
 
 class Calibration(Struct, frozen=True):
@@ -47,7 +49,7 @@ class Schedule(NamedTuple):
         rested = waited >= max(3.0, 4 * last.seconds)
         if new >= _ENOUGH and (new >= last.ledger / 2 or (rested and waited >= self.seconds)):
             return True
-        return rested and new >= max(_ENOUGH / 10, last.ledger / 50)
+        return rested and new >= max(_ENOUGH / 10, last.ledger * _GROWTH)
 
 
 def last_calibration(control: Control) -> Calibration | None:
@@ -110,6 +112,14 @@ class Calibrator:
         ledger, last = sum(self._positions.values()), last_calibration(self._control)
         return self._schedule.is_due(ledger, last, self._control.clock())
 
+    def _is_worthwhile(self, fitted: Bank, current: Bank) -> bool:
+        """A new bank costs a pass over every history. That stays in proportion to the responses
+        if it waits for the ledger to grow by a share, or for an item to be added or flagged."""
+        live = self._control.entry("calibration", "live", int) or 0
+        if sum(self._positions.values()) >= live * (1 + _GROWTH):
+            return True
+        return {i.id: i.flags for i in fitted.items} != {i.id: i.flags for i in current.items}
+
     async def _fit(self) -> None:
         control, began = self._control, self._control.clock()
         current = (await control.scoring(control.latest.number)).snapshot.bank
@@ -121,10 +131,14 @@ class Calibrator:
             outcome, reason = "failed", f"{type(error).__name__}: {error}"
         else:
             outcome, reason = "rejected", fitted.reason
-            if fitted.bank is not None:
+            if fitted.bank is not None and not self._is_worthwhile(fitted.bank, current):
+                reason = "Too little is new to score every learner again."
+            elif fitted.bank is not None:
                 live = await banks.publish(control, fitted.bank, current.version, reason)
                 outcome = "published" if live else "overtaken"
         now, total = control.clock(), sum(self._positions.values())
         done = Calibration(now, now - began, total, len(responses), outcome, reason)
+        if outcome == "published":
+            await control.put("calibration", "live", total)
         await control.put("calibration", "last", done)
         self._on_fit(done)

@@ -8,7 +8,6 @@ from itertools import count
 
 import msgspec
 
-from ctm_stream.control import rescoring
 from ctm_stream.control.backpressure import FULL
 from ctm_stream.control.topic import Activation, Control
 from ctm_stream.errors import InputError, StateError, UnavailableError
@@ -26,7 +25,7 @@ from ctm_stream.worker.intake import name_untimed
 from ctm_stream.worker.scorer import GROUP
 
 _RESTORE = "restore"
-_LOCAL = (FULL, "installation", "calibration", "erasing", rescoring.RESCORING, _RESTORE)
+_LOCAL = (FULL, "installation", "calibration", "erasing", _RESTORE)
 """Kinds of control entry that speak of one log's partitions and offsets."""
 _FIRST_OFFSET = -(2**52)
 """Restored entries count up from here, so they precede every response of their new backend."""
@@ -52,10 +51,9 @@ async def export(
 
     statement_voids: dict[str, Entry] = {}
     for partition in range(installation.partitions):
-        again = rescoring.wanted(control, partition)
         async with sorted_ledger(log, partition, lambda _: None) as ledger:
             responses = (await log.spans(Topic.RESPONSES))[partition]
-            below = max(reached[partition], again.offset, responses.start)
+            below = max(reached[partition], responses.start)
             if max(below, ledger.end()) > responses.end:  # The responses topic was made anew.
                 below = ledger.end()
                 reached[partition] = 0
@@ -65,8 +63,6 @@ async def export(
             for batch in ledger.batches(below):
                 own = []
                 for entry in batch:
-                    if entry.offset < again.offset:
-                        entry.snapshot = max(entry.snapshot, again.snapshot)
                     if isinstance(entry, Correction) and entry.learner is None:
                         statement_voids[entry.id] = entry
                     else:
@@ -145,6 +141,8 @@ async def restore(
                     entries = [*map(decode_entry, part.values[at : at + _BATCH])]
                     for entry in entries:
                         entry.offset = next(offsets)
+                        if isinstance(entry, Correction) and entry.learner is None:
+                            entry.snapshot = control.latest.number  # These were moved to the end.
                     await log.append(_ledger_parcels(entries, partitions))
             case parts.Unscored():
                 await _send(log, partitions, part.values)

@@ -14,14 +14,13 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import aclosing
 from functools import partial
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, TypeVar
 
-from ctm_stream.control import rescoring
-from ctm_stream.control.rescoring import RESCORING, Rescoring
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import StateError
-from ctm_stream.messages.incoming import Enrol, Marker, Regrade, Response, Void, decode_incoming
-from ctm_stream.messages.ledger import Correction, Enrolment, Entry, Score
+from ctm_stream.messages.incoming import Enrol, Marker, Regrade, Void, decode_incoming
+from ctm_stream.messages.ledger import Correction, Enrolment, Entry, Score, responses_of
 from ctm_stream.ports import (
     REBUILDING,
     Backend,
@@ -35,11 +34,12 @@ from ctm_stream.ports import (
 )
 from ctm_stream.recovery.sorted_ledger import SortedLedger, sorted_ledger
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
+from ctm_stream.scoring.rescoring import sweep_on
 from ctm_stream.state import keys
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker import runs
 from ctm_stream.worker.commit import ShortLogError, decode_outbox
-from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.decision import Decision, Order
 from ctm_stream.worker.forwarding import Forwarded, is_new, message_in, unwrap
 from ctm_stream.worker.intake import take_in
 from ctm_stream.worker.scorer import GROUP
@@ -57,7 +57,8 @@ async def rebuild(
     rescore: bool = False,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Counter[str]:
-    """With `rescore`, all history counts as scored with the latest snapshot from now on.
+    """With `rescore`, every learner is left up to date with the latest snapshot, which the
+    scorers would otherwise see to in the background.
 
     Returns how many entries of each kind were applied.
     """
@@ -103,23 +104,26 @@ class _Rebuild:
         control, partition = self._control, self._partition
         offset, responses = await self._reset()
         if partition < control.installation.partitions:
-            offset = max(offset, rescoring.wanted(control, partition).offset)
             async with sorted_ledger(self._log, partition, self._advance) as ledger:
                 if max(offset, ledger.end()) > (await self._responses()).end:
                     raise ShortLogError(partition)
                 # What has expired cannot be done again, so the ledger must speak for it.
                 offset = max(offset, min(responses.start, ledger.end()))
-                if rescore_with:
-                    await control.put(RESCORING, str(partition), Rescoring(rescore_with, offset))
                 used = await self._replay(ledger, offset)
                 await self._look_back(offset, responses, used)
                 last = max([offset, *(erasure.offset for erasure in ledger.erasures.values())])
                 if offset < last:
                     await self._pass_the_erased(ledger, range(offset, last))
                     await self._look_back(offset := last, responses, used)
-        transaction = self._transaction()
-        rescoring.note(transaction, rescoring.wanted(control, partition))
-        await asyncio.to_thread(self._commit, transaction, offset)
+        if rescore_with:
+            await asyncio.to_thread(self._sweep, await control.scoring(rescore_with))
+        await asyncio.to_thread(self._commit, self._transaction(), offset)
+
+    def _sweep(self, scoring: Scoring) -> None:
+        is_done = False
+        while not is_done:
+            is_done = sweep_on(transaction := self._transaction(), scoring)
+            self._commit(transaction)
 
     async def _pass_the_erased(self, ledger: SortedLedger, offsets: range) -> None:
         """Scores and publishes these responses again, but none that an erasure has since covered.
@@ -181,14 +185,9 @@ class _Rebuild:
         await asyncio.to_thread(self._commit, erased)
         self._applied["erasures"] += len(ledger.erasures)
 
-        again = rescoring.wanted(self._control, self._partition)
-        highest = max(FIRST_SNAPSHOT, again.snapshot)
-
-        def snapshot_of(entry: Entry) -> int:
-            return max(entry.snapshot, again.snapshot if entry.offset < again.offset else 0)
-
+        highest = FIRST_SNAPSHOT
         for batch in ledger.batches(below):
-            for number, entries in groupby(batch, snapshot_of):
+            for number, entries in groupby(batch, attrgetter("snapshot")):
                 scoring = await self._control.scoring(number)
                 await asyncio.to_thread(self._decide, scoring, [*entries])
                 highest = max(highest, number)
@@ -200,23 +199,17 @@ class _Rebuild:
 
     def _decide(self, scoring: Scoring, entries: list[Entry]) -> None:
         decision = Decision(self._transaction(), self._partition, lambda _: scoring)
-        scores: list[Score] = []
-
-        def score() -> None:
-            if scores:
+        for _, group in groupby(entries, _applied_with):
+            alike = [*group]
+            if scores := [entry for entry in alike if isinstance(entry, Score)]:
                 offsets, received = [s.offset for s in scores], [s.received for s in scores]
-                runs.score([runs.Run(decision, [*map(_response, scores)], offsets, received)])
+                replays = [score.replay for score in scores]
+                runs.score([runs.Run(decision, responses_of(scores), offsets, received, replays)])
                 self._applied["responses"] += len(scores)
-                scores.clear()
-
-        for entry in entries:
-            if isinstance(entry, Score):
-                scores.append(entry)
-            elif isinstance(entry, Correction | Enrolment):
-                score()
-                decision.obey(_instruction(entry), entry.offset, entry.received)
-                self._applied[f"{type(entry).__name__.lower()}s"] += 1
-        score()
+            else:
+                changes = [entry for entry in alike if isinstance(entry, Correction | Enrolment)]
+                decision.obey([Order(_instruction(c), c.offset, c.received) for c in changes])
+                self._applied.update(f"{type(change).__name__.lower()}s" for change in changes)
         self._commit(decision.transaction)
 
     async def _look_back(self, below: int, responses: Span, snapshot: int) -> None:
@@ -250,12 +243,11 @@ class _Rebuild:
         self._store.commit(self._partition, self._token, REBUILDING, commit)
 
 
-def _response(entry: Score) -> Response:
-    skills = tuple([each.skill for each in entry.skills])
-    return Response(
-        entry.learner, entry.item, entry.score, entry.id, entry.time, skills,
-        entry.cohort, entry.sitting, entry.attempt, entry.backfill, entry.statement,
-    )  # fmt: skip
+def _applied_with(entry: Entry) -> object:
+    """Neighbours in the ledger that give the same here are applied in one call, as they were."""
+    if isinstance(entry, Correction):
+        return ("alone", entry.offset) if entry.replay is None else ("together", entry.replay)
+    return type(entry)
 
 
 def _instruction(entry: Correction | Enrolment) -> Enrol | Regrade | Void:

@@ -8,6 +8,8 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing
+from functools import partial
+from itertools import chain
 
 from ctm_stream.errors import StateError
 from ctm_stream.messages.ledger import Entry, Erasure, decode_entry, learner_digest, split_key
@@ -49,17 +51,20 @@ class SortedLedger:
         return erasure is not None and offset < erasure.offset
 
     def batches(self, below: int) -> Iterator[list[Entry]]:
-        """The entries below an offset, other than erasures."""
+        """The entries below an offset, but no erasure. What was sent together stays together."""
         query = "SELECT * FROM entries WHERE offset < ? AND value IS NOT NULL ORDER BY offset"
         cursor = self._file.execute(query, [below])
-        while rows := cursor.fetchmany(_BATCH):
-            entries = []
-            for offset, key, value in rows:
-                if self.erasures and self.is_erased(split_key(key)[1], offset):
-                    self.strays.append(key)
-                else:
-                    entries.append(decode_entry(value))
-            yield entries
+        entries: list[Entry] = []
+        for offset, key, value in chain.from_iterable(iter(partial(cursor.fetchmany, _BATCH), [])):
+            if self.erasures and self.is_erased(split_key(key)[1], offset):
+                self.strays.append(key)
+                continue
+            entry = decode_entry(value)
+            if len(entries) >= _BATCH and entry.received != entries[-1].received:
+                yield entries
+                entries = []
+            entries.append(entry)
+        yield entries
 
 
 @asynccontextmanager

@@ -1,55 +1,105 @@
 """Decides which of a batch's responses count."""
 
-from operator import add
-
 import numpy as np
 
 from ctm_stream.messages.outgoing import Outcome
-from ctm_stream.numerics.arrays import Ints
+from ctm_stream.model.filter.layout import number_pairs
+from ctm_stream.numerics.arrays import Bools, Ints, Records
+from ctm_stream.scoring import timeline
 from ctm_stream.scoring.batch import Batch
-from ctm_stream.state import hash_pages, keys, profiles
-from ctm_stream.state.heads import Heads
+from ctm_stream.state import hash_pages, history, profiles
+from ctm_stream.state.heads import Heads, take
 from ctm_stream.state.transaction import Transaction
 
-OUTCOMES: tuple[Outcome, ...] = ("scored", "duplicate", "voided", "erased")
-SCORED, DUPLICATE, VOIDED, ERASED = range(4)
+OUTCOMES: tuple[Outcome, ...] = ("scored", "duplicate", "conflict", "voided", "erased")
+SCORED, DUPLICATE, CONFLICT, VOIDED, ERASED = range(len(OUTCOMES))
+_RECENT = 64
+"""Most repeats are retries, so their originals are first looked for among so many answers."""
 
 
 def admit(transaction: Transaction, heads: Heads, batch: Batch) -> Ints:
-    """Each row's outcome. Records the ids that count; regrades that came first change `score`."""
+    """Each row's outcome, as an index into `OUTCOMES`.
+
+    It records the ids that count, and gives each response the score of a regrade that came first.
+    """
     responses = batch.responses
     outcome = np.full(len(responses), SCORED, np.uint8)
-    _apply_waiting_corrections(transaction, heads, batch, outcome)
+    outcome[[*batch.voided]] = VOIDED
+    regraded = _apply_corrections(transaction, heads, batch, outcome)
     outcome[responses.time <= heads.rows["erased"][responses.learner]] = ERASED
 
     rows = np.flatnonzero(outcome == SCORED)
-    if len(rows):
-        learner = responses.learner[rows]
-        sizes = heads.rows["count"] + np.bincount(learner, minlength=len(heads.names))
-        hash_pages.make_room(transaction, hash_pages.IDS, heads, sizes)
-        ids = hash_pages.Slots(transaction, hash_pages.IDS, heads, learner, batch.ids[rows])
-        ids.save()
-        outcome[rows[ids.found]] = DUPLICATE
+    if not len(rows):
+        return outcome
+    learner = responses.learner[rows]
+    sizes = heads.rows["count"] + np.bincount(learner, minlength=len(heads.names))
+    hash_pages.make_room(transaction, hash_pages.IDS, heads, sizes)
+    ids = hash_pages.Slots(transaction, hash_pages.IDS, heads, learner, batch.ids[rows])
+    ids.save()
+    if ids.found.any():
+        differs = _differs(transaction, heads, batch, rows, ids.found, regraded[rows])
+        outcome[rows[ids.found]] = np.where(differs, CONFLICT, DUPLICATE)
     return outcome
 
 
-def _apply_waiting_corrections(
+def _apply_corrections(
     transaction: Transaction, heads: Heads, batch: Batch, outcome: Ints
-) -> None:
-    if batch.statements:
-        owners = [heads.names[slot] for slot in batch.responses.learner[batch.statements].tolist()]
-        pending = map(keys.voided_statement, batch.ids[batch.statements].tolist())
-        voids = transaction.get_many([*map(add, pending, transaction.marks(owners))])
-        outcome[[row for row, void in zip(batch.statements, voids, strict=True) if void]] = VOIDED
-
-    slots = np.flatnonzero(heads.rows["corrected"]).tolist()
-    if not slots:
-        return
-    loaded = profiles.corrections(transaction, [heads.names[slot] for slot in slots])
-    by_slot, learner = dict(zip(slots, loaded, strict=True)), batch.responses.learner
+) -> Bools:
+    """Voids or regrades the rows whose ids have a correction. Returns which were regraded."""
+    learner, scores = batch.responses.learner, batch.responses.score
+    regraded = np.zeros(len(learner), np.bool_)
+    slots = np.flatnonzero(heads.rows["corrected"])
+    if not len(slots):
+        return regraded
+    loaded = profiles.corrections(transaction, heads.names_at(slots))
+    by_slot = dict(zip(slots.tolist(), loaded, strict=True))
     for row in np.flatnonzero(heads.rows["corrected"][learner]).tolist():
-        score = by_slot[learner[row]].get(int(batch.ids[row]), batch.responses.score[row])
-        if score is None:
+        corrections, id_key = by_slot[learner[row]], int(batch.ids[row])
+        if id_key not in corrections:
+            continue
+        if (score := corrections[id_key]) is None:
             outcome[row] = VOIDED
         else:
-            batch.responses.score[row] = score
+            scores[row], regraded[row] = score, True
+    return regraded
+
+
+def _differs(
+    transaction: Transaction,
+    heads: Heads,
+    batch: Batch,
+    rows: Ints,
+    repeats: Bools,
+    regraded: Bools,
+) -> Bools:
+    """For each of the rows that repeats an id, whether it has another item or score than the
+    response that counted. Once an id is regraded, any score may come with it."""
+    responses = batch.responses.take(rows)
+    sent = history.as_answers(responses, batch.label_keys, batch.ids[rows], batch.offsets[rows])
+    first = _originals(transaction, heads, sent, responses.learner, repeats)
+    again = take(sent, np.flatnonzero(repeats))
+    differs: Bools = (first["score"] != again["score"]) & ~regraded[repeats]
+    # Labels also differ where only the skills do, as they may after a change of the catalogue.
+    unsure, known = np.flatnonzero(first["label"] != again["label"]), batch.labels_by_key()
+    labels = timeline.labels_of(transaction, first["label"][unsure].tolist(), known)
+    for at, label in zip(unsure.tolist(), labels, strict=True):
+        differs[at] |= label.item != known[int(again["label"][at])].item
+    return differs
+
+
+def _originals(
+    transaction: Transaction, heads: Heads, sent: Records, learner: Ints, repeats: Bools
+) -> Records:
+    """For each repeat, the first answer with its id: in the history, or earlier in the batch."""
+    slots = np.unique(learner[repeats])
+    counts = heads.rows["count"][slots].astype(np.int64)
+    for starts in np.maximum(counts - _RECENT, 0), 0:
+        stored = history.read(transaction, heads, slots, starts)
+        answers = np.concatenate([stored.answers, sent])
+        owners = np.concatenate([stored.learner, learner])
+        numbers, firsts = number_pairs(owners, answers["id"].astype(np.int64))
+        is_repeat = np.concatenate([np.zeros(len(stored.learner), np.bool_), repeats])
+        originals = firsts[numbers[is_repeat]]
+        if not is_repeat[originals].any():
+            break
+    return take(answers, originals)

@@ -1,14 +1,15 @@
 """Responses made ready for the step: with ids, skills and usable times."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
 from ctm_stream.messages.incoming import Response
-from ctm_stream.model.responses import Responses, sitting_key
+from ctm_stream.model.responses import DETAILS, Detail, Label, Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.scoring.compiled import Scoring
@@ -18,16 +19,28 @@ CLOCK_TOLERANCE = 24 * 3600
 
 
 class Batch(NamedTuple):
+    """Responses in order of arrival. The arrays have one value for each."""
+
     responses: Responses
     label_keys: list[int]
+    """The key of each of the responses' labels."""
     ids: Ints
+    """The `text_key` of each id."""
     offsets: Ints
     received: Floats
+    """Responses that were sent together share this time."""
     backfill: Bools
-    cohorts: dict[int, str]
+    cohorts: Mapping[int, str] = {}
     """By row, where the response names one."""
-    statements: list[int]
+    statements: Sequence[int] = ()
     """Rows whose id is unique among all learners."""
+    voided: Sequence[int] = ()
+    """Statements among those whose void came first."""
+    replays: Floats | None = None
+    """For a rebuild: the ledger's record of which late answers shared a replay, or NaN."""
+
+    def labels_by_key(self) -> dict[int, Label]:
+        return dict(zip(self.label_keys, self.responses.labels, strict=True))
 
 
 def text_keys(texts: Sequence[str]) -> Ints:
@@ -75,9 +88,15 @@ def columns(sent: Sequence[Response]) -> Responses:
         label=np.array(label, np.int64),
         score=np.array([r.score for r in sent], np.float64),
         time=np.array([np.nan if r.time is None else r.time for r in sent], np.float64),
-        sitting=np.array([sitting_key(r.sitting) if r.sitting else 0 for r in sent], np.uint32),
-        attempt=np.array([min(r.attempt, 2) if r.attempt else 0 for r in sent], np.uint8),
+        **{name: _coded(sent, name, detail) for name, detail in DETAILS.items()},
     )
+
+
+def _coded(sent: Sequence[Response], name: str, detail: Detail) -> Any:
+    values = [*map(attrgetter(name), sent)]
+    if not any(values):
+        return np.zeros(len(values), detail.dtype)
+    return np.array([detail.code(value) if value else 0 for value in values], detail.dtype)
 
 
 def fill_ids(sent: Sequence[Response], responses: Responses | None = None) -> None:
@@ -90,6 +109,7 @@ def fill_ids(sent: Sequence[Response], responses: Responses | None = None) -> No
 
 
 def usable(time: Floats, received: Floats | float) -> Floats:
+    """The times, with NaN for each that is too far ahead of its arrival to be true."""
     return np.where(time > received + CLOCK_TOLERANCE, np.nan, time)
 
 

@@ -1,9 +1,10 @@
 """A snapshot, compiled for scoring."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.filter.layout import skills_of
+from ctm_stream.model.filter.state import FILTER_STATE_VERSION, READOUT_STATE_VERSION
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Label
 from ctm_stream.state.labels import label_key
@@ -14,12 +15,25 @@ _REMEMBERED = 200_000
 
 
 class Scoring:
-    def __init__(self, snapshot: Snapshot, number: int = FIRST_SNAPSHOT) -> None:
+    """`basis` is the number of the earliest snapshot since which no result has changed, and
+    `since` the time at which that one went live."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        number: int = FIRST_SNAPSHOT,
+        basis: int | None = None,
+        since: float = 0.0,
+    ) -> None:
         self.snapshot = snapshot
         self.number = number
+        self.since = since
+        self.stamp = (basis or number) << 32 | FILTER_STATE_VERSION << 16 | READOUT_STATE_VERSION
+        """A learner whose head has another stamp must be scored again before they are used."""
         self.model = Model(snapshot.bank, snapshot.rules)
-        self._catalogue = {item: listing.skills for item, listing in snapshot.catalogue.items()}
+        self._catalogue = snapshot.item_skills()
         self._resolved: dict[tuple[str, tuple[str, ...]], tuple[Label, int]] = {}
+        self._relabelled: dict[int, Label] = {}
 
     def resolve(self, sent: Iterable[tuple[str, tuple[str, ...]]]) -> tuple[list[Label], list[int]]:
         """Items with the skills that they are scored on, and those labels' keys."""
@@ -33,3 +47,14 @@ class Scoring:
         label = Label(sent.item, skills_of(sent, self._catalogue, self.model))
         self._resolved[sent] = pair = label, label_key(label)
         return pair
+
+    def relabel(
+        self, label_keys: list[int], load: Callable[[list[int]], list[Label]]
+    ) -> list[Label]:
+        """Stored labels as this snapshot resolves them. `load` gets the keys not met before."""
+        if len(self._relabelled) > _REMEMBERED:
+            self._relabelled = {}
+        known = self._relabelled
+        if new := [key for key in label_keys if key not in known]:
+            known.update(zip(new, self.resolve(load(new))[0], strict=True))
+        return [known[key] for key in label_keys]

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
@@ -44,6 +44,8 @@ class StoredEvent(Struct, array_like=True):
     first_answer: int | None
     last_answer: int | None
     evidence: float | None
+    published: bool = True
+    """False for what a re-scoring found. The next re-scoring replaces those."""
 
     def event(self, learner: str) -> Event:
         figures = zip(_FIGURES, self.figures, strict=True)
@@ -79,6 +81,12 @@ def told(transaction: Transaction, learners: Sequence[bytes]) -> list[list[Store
     return transaction.load([*map(keys.events, learners)], list[StoredEvent], list)
 
 
+def forget_unpublished(transaction: Transaction, learners: Sequence[bytes]) -> None:
+    for learner, own in zip(learners, told(transaction, learners), strict=True):
+        if not all(each.published for each in own):
+            transaction.save([keys.events(learner)], [[each for each in own if each.published]])
+
+
 def _whole(value: float) -> int | None:
     return None if math.isnan(value) else round(value)
 
@@ -102,6 +110,8 @@ class Cause(Enum):
     NEW_START = auto()
     """A replay from a new first answer. Answers sent newest first would give the detectors one
     fresh chance of a false alarm each, so it tells no growth or decline."""
+    RESCORING = auto()
+    """A replay under a new snapshot. What it finds is kept for the dashboard, and not sent."""
 
 
 def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
@@ -124,15 +134,16 @@ def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause)
         answers=on.answers,
         time=None if math.isnan(on.time) else on.time,
         received=on.received,
-        backfill=on.backfill or on.received - on.time > BACKFILL_AGE,
+        backfill=on.backfill or cause is Cause.RESCORING or on.received - on.time > BACKFILL_AGE,
         bank_version=on.bank_version,
         figures=[_whole(float(found[name]) * 1e6) for name in _FIGURES],
         first_answer=_whole(float(found["first_answer"])),
         last_answer=_whole(float(found["last_answer"])),
         evidence=round(evidence, 3) if math.isfinite(evidence) else None,
+        published=cause is not Cause.RESCORING,
     )
     earlier.append(new)
-    return new.event(on.learner)
+    return new.event(on.learner) if new.published else None
 
 
 def announce(
@@ -141,9 +152,12 @@ def announce(
     bank_version: int,
     received: Floats,
     backfill: Bools,
-    cause: Cause = Cause.ANSWER,
+    causes: Mapping[int, Cause],
 ) -> list[tuple[int, Event]]:
-    """The new events, each with its row. `received` and `backfill` are per row."""
+    """The new events, each with its row. `received` and `backfill` are per row.
+
+    `causes` is by learner's slot, for those whose history is being replayed.
+    """
     responses, layout, outcome = done
     if not len(outcome.events):
         return []
@@ -163,6 +177,7 @@ def announce(
             bool(backfill[row]),
             bank_version,
         )
+        cause = causes.get(int(responses.learner[row]), Cause.ANSWER)
         if event := tell(history[learner], found, on, cause):
             events.append((row, event))
     transaction.save(map(keys.events, names.values()), history.values())

@@ -1,5 +1,6 @@
 """Scoring whole histories at once, by the same step as the stream, with a store in memory."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from ctm_stream.scoring.batch import Batch, prepare, text_keys
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import Standing, standing
 from ctm_stream.scoring.step import step
+from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
 _CHUNK_ROWS = 100_000
@@ -48,10 +50,14 @@ def score_responses(
     rules: Rules | None = None,
     *,
     ids: Sequence[str | None] | None = None,
-    now: float = np.inf,
+    now: float | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Scores:
-    """What the stream gives for these rows, sent in this order at time `now` as a backfill."""
+    """What the stream gives for these rows, sent in this order at time `now` as a backfill.
+
+    `now` is by default the time of the call. It decides which times come from a wrong clock.
+    """
+    now = time.time() if now is None else now
     scoring = Scoring(Snapshot(bank, rules or Rules()))
     predicted, retry = np.full(len(responses), np.nan), np.zeros(len(responses), np.bool_)
     events: list[tuple[int, Event]] = []
@@ -63,9 +69,10 @@ def score_responses(
         received = np.full(len(rows), now)
         part, label_keys = prepare(scoring, responses.take(rows).trimmed(), received)
         untimed = np.isnan(responses.time[rows])
-        batch = Batch(part, label_keys, _id_keys(ids, rows), rows, received, untimed, {}, [])
+        batch = Batch(part, label_keys, _id_keys(ids, rows), rows, received, untimed)
         transaction = Transaction()
-        scored = step(transaction, scoring, batch)
+        heads = Heads.open(transaction, [*map(str.encode, part.learners)])
+        scored = step(transaction, scoring, heads, batch)
         predicted[rows] = np.where(scored.outcome == SCORED, scored.predicted, np.nan)
         retry[rows] = scored.retry
         events += [(int(rows[row]), event) for row, event in scored.events]

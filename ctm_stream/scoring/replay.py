@@ -1,22 +1,24 @@
-"""Scores one learner's history again, after a late answer or a correction.
+"""Scores learners' histories again: after late answers, corrections or a new snapshot.
 
-The result is what the whole history gives under the current snapshot. A checkpoint only saves
-work: it is made by a replay, so learners whose answers come in order never pay for one.
+Whatever the reason, a learner's state becomes what their whole history gives under the snapshot.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from ctm_stream.messages.outgoing import Event
-from ctm_stream.model.responses import text_key
+from ctm_stream.model.responses import Label
+from ctm_stream.numerics.arrays import Ints
+from ctm_stream.scoring import checkpoints, timeline
+from ctm_stream.scoring.checkpoints import Checkpoint
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, announce
-from ctm_stream.scoring.update import Update, skill_names, update
-from ctm_stream.state import hash_pages, history, keys, labels, profiles
+from ctm_stream.scoring.update import Update, update
 from ctm_stream.state.heads import Heads
-from ctm_stream.state.transaction import Transaction, to_array
+from ctm_stream.state.history import History
+from ctm_stream.state.transaction import Transaction
 
 _MARGIN = 32
 """Answers between a new checkpoint and the late answer, for others that are as late."""
@@ -24,97 +26,104 @@ _WORTHWHILE = 128
 """The fewest answers that a new checkpoint must save."""
 
 
-class Checkpoint(Struct, array_like=True):
-    """The model's records after every answer up to (`clock`, `place`). Empty: before any."""
+class Request(NamedTuple):
+    """Why one learner's history is replayed."""
 
-    snapshot: int = 0
-    clock: float = -np.inf
-    place: int = -1
-    start: int = 0
-    """The first place in the history that holds an answer after it."""
-    learner: bytes = b""
-    items: int = 0
-    item_level: int = 0
-    records: dict[bytes, bytes | None] = {}
+    slot: int
+    received: float
+    """When the message that brought the replay about arrived."""
+    cause: Cause = Cause.REPLAY
+    backfill: bool = False
+    earliest: float = -np.inf
+    """The clock of the earliest new answer. Nothing before it has changed."""
+    first_new: int | None = None
+    """The place from which the history holds new answers, if it has any."""
 
 
 class Replayed(NamedTuple):
+    history: History
+    """The answers that were scored again after any checkpoint, and so all the new ones."""
     update: Update | None
-    row: int
-    """The late answer's row in the update."""
-    events: list[Event]
-
-
-def model_keys(transaction: Transaction, head: Heads) -> list[bytes]:
-    """The keys of all that the filter derives from a learner's history, besides the head."""
-    (name,), (skills,) = head.names, skill_names(transaction, head.names)
-    own = [keys.skill(text_key(skill), name) for skill in skills]
-    return [keys.skill_names(name), *own, *hash_pages.ITEMS.page_keys(head, 0)]
-
-
-def _restore(transaction: Transaction, head: Heads, checkpoint: Checkpoint) -> None:
-    transaction.delete(model_keys(transaction, head))
-    transaction.put_many(checkpoint.records, checkpoint.records.values())
-    head.rows["model"] = to_array([checkpoint.learner], head.rows.dtype["model"])
-    head.rows["items"], head.rows["item_level"] = checkpoint.items, checkpoint.item_level
-
-
-def _save(
-    transaction: Transaction, head: Heads, snapshot: int, clock: float, place: int, start: int
-) -> None:
-    row, own = head.rows[0], model_keys(transaction, head)
-    model = row["model"].tobytes(), int(row["items"]), int(row["item_level"])
-    records = dict(zip(own, transaction.get_many(own), strict=True))
-    checkpoint = Checkpoint(snapshot, clock, place, start, *model, records)
-    transaction.save([keys.checkpoint(head.names[0])], [checkpoint])
+    """With a row for each of those. None if there are none."""
+    events: list[tuple[int, Event]]
+    """Those that were not told before, each with its learner's slot."""
 
 
 def replay(
     transaction: Transaction,
     scoring: Scoring,
-    head: Heads,
-    received: float,
-    *,
-    late: float | None = None,
-    backfill: bool = False,
+    heads: Heads,
+    requests: Sequence[Request],
+    labels: Mapping[int, Label] = timeline.NO_LABELS,
 ) -> Replayed:
-    """`late` is the time of the newest arrival, if that is the cause. The head is not saved."""
-    key = keys.checkpoint(head.names[0])
-    (checkpoint,) = transaction.load([key], Checkpoint, Checkpoint)
-    if late is None or late < checkpoint.clock or checkpoint.snapshot != scoring.number:
-        checkpoint = Checkpoint()
-        transaction.put(key, None)
-    _restore(transaction, head, checkpoint)
+    """`requests` are in order of slot. `labels` are any that the store does not have yet.
 
-    corrections = (
-        profiles.corrections(transaction, head.names)[0] if head.rows["corrected"][0] else {}
-    )
-    answers, places = history.as_they_apply(
-        history.read(transaction, head, checkpoint.start), corrections
-    )
-    places += checkpoint.start
-    tied = (answers["clock"] == checkpoint.clock) & (places <= checkpoint.place)
-    done = np.count_nonzero(tied | (answers["clock"] < checkpoint.clock))
-    answers, places = answers[done:], places[done:]
-    if not len(answers):
-        return Replayed(None, 0, [])
+    The heads are changed in place and not saved.
+    """
+    history, starts = _rewind(transaction, heads, requests)
+    causes = {request.slot: request.cause for request in requests}
+    received, backfill = np.zeros(len(heads.names)), np.zeros(len(heads.names), np.bool_)
+    to_save: list[slice] = []
+    early = np.zeros(len(history.place), np.bool_)
+    for request, start in zip(requests, starts, strict=True):
+        received[request.slot], backfill[request.slot] = request.received, request.backfill
+        if request.first_new is not None:
+            first, stop = history.learner.searchsorted([request.slot, request.slot + 1]).tolist()
+            unchanged = int(np.argmax(history.place[first:stop] >= request.first_new))
+            if unchanged == 0 and start.place < 0:
+                causes[request.slot] = Cause.NEW_START
+            if unchanged - _MARGIN >= _WORTHWHILE:
+                to_save.append(slice(first + unchanged - _MARGIN, stop))
+                early[first : to_save[-1].start] = True
 
-    responses = labels.as_responses(transaction, head.names[0].decode(), answers)
-    events: list[Event] = []
-    row = int(places.argmax())
-    leads = late is not None and row == 0 and checkpoint.place < 0
-    cause = Cause.NEW_START if leads else Cause.REPLAY
+    events: list[tuple[int, Event]] = []
 
-    def run(rows: slice) -> Update:
-        part = update(transaction, scoring.model, head, responses.take(rows))
-        per_row = np.full(len(part.responses), received), np.full(len(part.responses), backfill)
-        found = announce(transaction, part, scoring.model.bank.version, *per_row, cause)
-        events.extend(event for _, event in found)
-        return part
+    def score(part: History) -> Update | None:
+        if not len(part.place):
+            return None
+        responses = timeline.named(transaction, scoring, heads, part, labels)
+        done = update(transaction, scoring.model, heads, responses)
+        per_row = received[part.learner], backfill[part.learner]
+        found = announce(transaction, done, scoring.model.bank.version, *per_row, causes)
+        events.extend((int(part.learner[row]), event) for row, event in found)
+        return done
 
-    cut = row - _MARGIN if late is not None and row - _MARGIN >= _WORTHWHILE else 0
-    if cut:
-        run(slice(cut))
-        last = float(answers["clock"][cut - 1]), int(places[cut - 1])
-        _save(transaction, head, scoring.number, *last, start=int(places[cut:].min()))
-    return Replayed(run(slice(cut, None)), row - cut, events)
+    if to_save:
+        score(history.take(np.flatnonzero(early)))
+        for rest in to_save:
+            last = rest.start - 1
+            checkpoints.save(
+                transaction,
+                heads,
+                slot=int(history.learner[last]),
+                clock=float(history.answers["clock"][last]),
+                place=int(history.place[last]),
+                start=int(history.place[rest].min()),
+            )
+        history = history.take(np.flatnonzero(~early))
+    return Replayed(history, score(history), events)
+
+
+def _rewind(
+    transaction: Transaction, heads: Heads, requests: Sequence[Request]
+) -> tuple[History, list[Checkpoint]]:
+    """Puts each learner back to their checkpoint if it still holds, or else to the start.
+
+    Returns the answers that are left to apply, and where each learner was put.
+    """
+    slots: Ints = np.array([request.slot for request in requests], np.int64)
+    starts = [Checkpoint()] * len(requests)
+    late = [at for at, request in enumerate(requests) if request.first_new is not None]
+    for at, stored in zip(late, checkpoints.load(transaction, heads, slots[late]), strict=True):
+        if stored.clock <= requests[at].earliest:
+            starts[at] = stored
+    checkpoints.restore(transaction, heads, slots, starts)
+
+    history = timeline.applied(transaction, heads, slots, np.array([s.start for s in starts]))
+    if all(start.place < 0 for start in starts):
+        return history, starts
+    owner, clock = slots.searchsorted(history.learner), history.answers["clock"]
+    done_clock = np.array([start.clock for start in starts])[owner]
+    done_place = np.array([start.place for start in starts])[owner]
+    left = (clock > done_clock) | ((clock == done_clock) & (history.place > done_place))
+    return history.take(np.flatnonzero(left)), starts

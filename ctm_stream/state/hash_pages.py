@@ -86,6 +86,11 @@ class Slots:
         self._place, self.found = _find_or_insert(self._pages, page, key.view("<u4").reshape(-1, 2))
 
     @property
+    def stored(self) -> Bools:
+        """Whether each key was in the table beforehand, however often it is repeated here."""
+        return ~np.isin(self._place, self._place[~self.found])
+
+    @property
     def payload(self) -> Records:
         """A copy, as (key, word)."""
         return np.ascontiguousarray(self._slots[self._place, 2:])

@@ -4,62 +4,51 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ctm_stream.model.filter.state import LEARNER
+from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.numerics.arrays import Ints, Records
 from ctm_stream.state import keys
+from ctm_stream.state.layout import HEAD, SHAPE
+from ctm_stream.state.migrations import upgraded_head
 from ctm_stream.state.transaction import Transaction, to_array, to_values
-
-ANSWER = np.dtype(
-    [
-        ("id", "<u8"),  # text_key of the response's id
-        ("label", "<u8"),  # its item and the skills that it was scored on
-        ("clock", "<f8"),  # its time; if untimed, the learner's latest time when it arrived
-        ("offset", "<i8"),  # in ctm.responses, and so its key in the ledger
-        ("sitting", "<u4"),
-        ("score", "<f4"),
-        ("attempt", "u1"),
-        ("timed", "?"),
-    ]
-)
-CHUNK = 16
-"""Answers in a sealed chunk of history. The newest, fewer than this, are in the head."""
-
-HEAD = np.dtype(
-    [
-        ("latest", "<f8"),  # the latest time among the answers, or −∞
-        ("erased", "<f8"),  # answers timed up to here were erased, or −∞
-        ("cohort", "<u8"),  # key of the cohort that the last response to name one named
-        ("count", "<u4"),  # answers in the history
-        ("items", "<u4"),  # slots in the table of items
-        ("id_level", "u1"),
-        ("item_level", "u1"),
-        ("corrected", "?"),  # whether there is a record of corrections
-        ("known", "?"),
-        ("model", f"V{LEARNER.itemsize}"),
-        ("tail", f"V{ANSWER.itemsize}", (CHUNK,)),
-    ]
-)
 
 
 class Heads(NamedTuple):
-    """Some learners' ids in UTF-8, and their heads."""
+    """Some learners' ids in UTF-8, and their heads. A learner's place in both is their slot."""
 
     names: list[bytes]
     rows: Records
 
     @classmethod
     def load(cls, transaction: Transaction, names: list[bytes]) -> Self:
-        return cls(names, to_array(transaction.get_many(keys.heads(names)), HEAD))
+        """For reading. A learner who has no head gets zeros."""
+        stored = transaction.get_many(keys.heads(names))
+        rows = to_array(stored, HEAD)
+        for slot in np.flatnonzero(rows["shape"] != SHAPE).tolist():
+            if (value := stored[slot]) is not None:
+                rows[slot : slot + 1] = upgraded_head(value)
+        return cls(names, rows)
 
-    def one(self, slot: int) -> "Heads":
-        """A view of one learner."""
-        return Heads([self.names[slot]], self.rows[slot : slot + 1])
+    @classmethod
+    def open(cls, transaction: Transaction, names: list[bytes]) -> Self:
+        """For writing. A learner who has no head gets a new one, which recalls any erasure."""
+        heads = cls.load(transaction, names)
+        new = np.flatnonzero(heads.rows["shape"] == 0)
+        if len(new):
+            erasures = [keys.erased(learner_digest(names[slot])) for slot in new.tolist()]
+            heads.rows["erased"][new] = transaction.load(erasures, float, lambda: -np.inf)
+            heads.rows["latest"][new], heads.rows["shape"][new] = -np.inf, SHAPE
+        return heads
 
-    def save(self, transaction: Transaction, slots: Ints | None = None) -> None:
+    def save(self, transaction: Transaction) -> None:
+        """Leaves out learners of whom nothing has counted, so that they leave no trace."""
         names, rows = self
-        if slots is not None and len(slots) < len(names):
-            names, rows = [names[slot] for slot in slots.tolist()], take(rows, slots)
+        slots = np.flatnonzero(rows["listed"] | rows["corrected"])
+        if len(slots) < len(names):
+            names, rows = self.names_at(slots), take(rows, slots)
         transaction.put_many(keys.heads(names), to_values(rows))
+
+    def names_at(self, slots: Ints) -> list[bytes]:
+        return [self.names[slot] for slot in slots.tolist()]
 
 
 def take(records: Records, rows: Ints) -> Records:

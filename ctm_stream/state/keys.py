@@ -12,7 +12,10 @@ from ctm_stream.numerics.arrays import Ints
 SNAPSHOT = b"M"
 """The activation number that the partition scores with."""
 
-IDS, ITEMS = b"I", b"J"
+SWEEP = b"W"
+"""How far the sweep that brings learners up to date has come."""
+
+IDS, ITEMS, LABEL, ERASED = b"I", b"J", b"N", b"Z"
 LEARNERS, COHORTS, LABELS = b"learners", b"cohorts", b"labels"
 
 
@@ -80,7 +83,7 @@ def profile(learner: bytes) -> bytes:
 
 
 def label(label_key: int) -> bytes:
-    return b"N%x" % label_key
+    return b"%b%x" % (LABEL, label_key)
 
 
 def statement(id_key: int) -> bytes:
@@ -93,7 +96,7 @@ def voided_statement(id_key: int) -> bytes:
 
 
 def erased(digest: str) -> bytes:
-    return b"Z" + digest.encode()
+    return ERASED + digest.encode()
 
 
 def members(cohort: str) -> bytes:

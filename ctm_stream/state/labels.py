@@ -1,11 +1,10 @@
 """The names behind the label keys in histories: each item with the skills it was scored on."""
 
 import msgspec
-import numpy as np
 import xxhash
 
-from ctm_stream.model.responses import Label, Responses
-from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.model.responses import Label
+from ctm_stream.numerics.arrays import Ints
 from ctm_stream.state import keys, lists
 from ctm_stream.state.transaction import Transaction
 
@@ -43,17 +42,5 @@ def decode_label(text: str | bytes) -> Label:
     return _decode(text)
 
 
-def as_responses(transaction: Transaction, learner: str, answers: Records) -> Responses:
-    """One learner's stored answers, with their names back."""
-    label_keys, label = np.unique(answers["label"], return_inverse=True)
-    values = transaction.get_many([*map(keys.label, label_keys.tolist())])
-    return Responses(
-        learners=[learner],
-        labels=[_decode(value or b"") for value in values],
-        learner=np.zeros(len(answers), np.int64),
-        label=label,
-        score=answers["score"].astype(np.float64),
-        time=np.where(answers["timed"], answers["clock"], np.nan),
-        sitting=answers["sitting"].copy(),
-        attempt=answers["attempt"].copy(),
-    )
+def load(transaction: Transaction, label_keys: list[int]) -> list[Label]:
+    return [_decode(value or b"") for value in transaction.get_many([*map(keys.label, label_keys)])]

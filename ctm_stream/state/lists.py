@@ -13,6 +13,11 @@ def lengths(transaction: Transaction, names: Sequence[bytes]) -> list[int]:
     return transaction.load([*map(keys.list_length, names)], int, int)
 
 
+def last_page(transaction: Transaction, name: bytes) -> bytes:
+    """The key of the page that the list's next entry will go on."""
+    return keys.list_page(lengths(transaction, [name])[0] // PAGE, name)
+
+
 def _pages(transaction: Transaction, page_keys: Sequence[bytes]) -> list[list[str | None]]:
     return transaction.load(page_keys, list[str | None], list)
 

@@ -1,15 +1,17 @@
 """What is kept of a learner besides answers: their cohorts, name and corrections."""
 
-from collections.abc import Iterable, Sequence
-from operator import add
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
+from typing import TypeAlias
 
-import numpy as np
 from msgspec import Struct
 
-from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.state import keys, lists
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
+
+Corrections: TypeAlias = dict[int, float | None]
+"""New scores by the key of the response's id. None voids the response."""
 
 
 class Profile(Struct, array_like=True):
@@ -20,52 +22,44 @@ class Profile(Struct, array_like=True):
     name: str | None = None
     offsets: list[int] = []
     """Of their ledger entries that are not scores, for erasure to tombstone."""
+    left: dict[str, float] = {}
+    """When they were taken out of each cohort. Older answers do not put them back."""
 
 
 def load(transaction: Transaction, learners: Sequence[bytes]) -> list[Profile]:
     return transaction.load([*map(keys.profile, learners)], Profile, Profile)
 
 
-def corrections(
-    transaction: Transaction, learners: Sequence[bytes]
-) -> list[dict[int, float | None]]:
-    """New scores by id key; None for a void."""
-    return transaction.load([*map(keys.corrections, learners)], dict[int, float | None], dict)
+def save(transaction: Transaction, profiles: Mapping[bytes, Profile]) -> None:
+    transaction.save(map(keys.profile, profiles), profiles.values())
 
 
-def open_heads(transaction: Transaction, learners: list[bytes]) -> Heads:
-    """Loads heads, and starts one for each learner who has none."""
-    heads = Heads.load(transaction, learners)
-    new = np.flatnonzero(~heads.rows["known"])
-    if len(new):
-        names = [learners[slot] for slot in new.tolist()]
-        erased = map(add, map(keys.erased, map(learner_digest, names)), transaction.marks(names))
-        heads.rows["erased"][new] = transaction.load([*erased], float, lambda: -np.inf)
-        heads.rows["latest"][new] = -np.inf
-    return heads
+def corrections(transaction: Transaction, learners: Sequence[bytes]) -> list[Corrections]:
+    return transaction.load([*map(keys.corrections, learners)], Corrections, dict)
 
 
-def introduce(transaction: Transaction, heads: Heads, slots: Iterable[int]) -> None:
-    """Lists learners who are not yet `known`."""
-    slots = [*slots]
-    if slots:
-        names = [heads.names[slot] for slot in slots]
-        by_list: dict[bytes, list[bytes]] = {}
-        for name, mark in zip(names, transaction.marks(names), strict=True):
-            by_list.setdefault(keys.LEARNERS + mark, []).append(name)
-        additions = {key: [*map(bytes.decode, new)] for key, new in by_list.items()}
-        for new, first in zip(by_list.values(), lists.extend(transaction, additions), strict=True):
-            transaction.save(map(keys.profile, new), map(Profile, range(first, first + len(new))))
-        heads.rows["known"][slots] = True
+def list_learners(transaction: Transaction, heads: Heads, slots: Sequence[int]) -> None:
+    """Adds learners who are not yet `listed` to the partition's list."""
+    if not slots:
+        return
+    names = [heads.names[slot] for slot in slots]
+    # Only a correction that came before their first answer can have given them a profile.
+    early = [*compress(names, heads.rows["corrected"][slots])]
+    profiles = {name: Profile() for name in names}
+    profiles.update(zip(early, load(transaction, early), strict=True))
+    (first,) = lists.extend(transaction, {keys.LEARNERS: [*map(bytes.decode, names)]})
+    for place, profile in enumerate(profiles.values(), first):
+        profile.place = place
+    save(transaction, profiles)
+    heads.rows["listed"][slots] = True
 
 
-def enrol(transaction: Transaction, pairs: Iterable[tuple[bytes, str]]) -> None:
-    """Puts known learners in cohorts that they may already be in."""
-    pairs = dict.fromkeys(pairs)
-    learners = [*dict.fromkeys(learner for learner, _ in pairs)]
-    profiles = dict(zip(learners, load(transaction, learners), strict=True))
+def enrol(
+    transaction: Transaction, profiles: Mapping[bytes, Profile], pairs: Iterable[tuple[bytes, str]]
+) -> None:
+    """Puts learners in cohorts that they may already be in, and saves their profiles."""
     joining: dict[str, list[bytes]] = {}
-    for learner, cohort in pairs:
+    for learner, cohort in dict.fromkeys(pairs):
         if cohort not in profiles[learner].cohorts:
             joining.setdefault(cohort, []).append(learner)
     if not joining:
@@ -75,6 +69,7 @@ def enrol(transaction: Transaction, pairs: Iterable[tuple[bytes, str]]) -> None:
     for cohort, new in joining.items():
         for place, learner in enumerate(new, starts[cohort]):
             profiles[learner].cohorts[cohort] = place
-    transaction.save(map(keys.profile, profiles), profiles.values())
+            profiles[learner].left.pop(cohort, None)
+    save(transaction, profiles)
     if founded := [cohort for cohort, start in starts.items() if start == 0]:
         lists.extend(transaction, {keys.COHORTS: founded})

@@ -21,10 +21,10 @@ def _nothing(keys: Sequence[bytes]) -> list[bytes | None]:
     return [None] * len(keys)
 
 
-def over(
+def read_through(
     known: Mapping[bytes, bytes | None], read: Read, keys: Sequence[bytes]
 ) -> list[bytes | None]:
-    """Reads only the keys that are not known."""
+    """The keys' values: from `known` where it has them, and otherwise from one call of `read`."""
     if not known or known.keys().isdisjoint(keys):
         return read(keys) if keys else []
     unknown = [key for key in keys if key not in known]
@@ -33,35 +33,28 @@ def over(
 
 
 class Transaction:
-    """With no store to read, it is a whole partition in memory."""
+    """Reads go to the store, and writes gather in `writes` until someone commits them.
+
+    With no store to read, it is a whole partition in memory.
+    """
 
     def __init__(self, read: Read = _nothing, labels: set[int] | None = None) -> None:
-        self._read = self._read_store = read
+        self._stored: dict[bytes, bytes | None] = {}
+        self._read: Read = partial(read_through, self._stored, read)
         self.writes: dict[bytes, bytes | None] = {}
         self.labels = set() if labels is None else labels
         """Keys of labels known to be stored. They hold for later transactions if this commits."""
 
-    def of(self, learner: bytes) -> "Transaction":
-        """The transaction of the learner's partition."""
-        return self
-
-    def marks(self, learners: Sequence[bytes]) -> list[bytes]:
-        """What to add to a key that is no learner's, to find it in each one's partition."""
-        return [b""] * len(learners)
-
-    def parts(
-        self, learners: Sequence[bytes], whose: Ints
-    ) -> list[tuple["Transaction", list[int] | slice]]:
-        """Each partition's transaction, with the places in `whose` that index its learners."""
-        return [(self, slice(None))]
-
     def read_ahead(self, likely: Sequence[bytes]) -> None:
         """Reads these now, in one round trip, for later calls to find."""
-        found = dict(zip(likely, self._read_store(likely), strict=True))
-        self._read = partial(over, found, self._read_store)
+        self.remember(likely, self._read(likely))
+
+    def remember(self, keys: Sequence[bytes], stored: Sequence[bytes | None]) -> None:
+        """Takes values that the caller has just read from the store, to save reading them again."""
+        self._stored.update(zip(keys, stored, strict=True))
 
     def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        return over(self.writes, self._read, keys)
+        return read_through(self.writes, self._read, keys)
 
     def get(self, key: bytes) -> bytes | None:
         return self.get_many([key])[0]

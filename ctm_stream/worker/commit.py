@@ -19,7 +19,6 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
-from ctm_stream.control import rescoring
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import CtmError, StateError
 from ctm_stream.messages.ledger import split_key
@@ -36,7 +35,8 @@ from ctm_stream.ports import (
     scan,
 )
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
-from ctm_stream.state.transaction import Transaction, over
+from ctm_stream.scoring.rescoring import sweep_on
+from ctm_stream.state.transaction import Transaction, read_through
 from ctm_stream.worker.decision import Decision, snapshot_number
 from ctm_stream.worker.intake import set_aside, take_in
 
@@ -47,10 +47,11 @@ decode_outbox = msgspec.msgpack.Decoder(list[Parcel]).decode
 class OutdatedError(StateError):
     """The store went back to a state from which the responses topic cannot bring it up to date."""
 
-    def __init__(self, partition: int, since: str) -> None:
+    def __init__(self, partition: int) -> None:
         super().__init__(
-            f"The store holds an old copy of partition {partition}, from before {since}. "
-            "Scoring from it would give wrong numbers. Run `ctm-stream rebuild`."
+            f"The store holds an old copy of partition {partition}, from before responses that "
+            "have since expired. Scoring from it would give wrong numbers. "
+            "Run `ctm-stream rebuild`."
         )
 
 
@@ -102,6 +103,8 @@ class Claim:
     snapshot: int = FIRST_SNAPSHOT
     labels: set[int] = field(default_factory=set)
     turn: _Turn | None = None
+    swept: int = 0
+    """The last snapshot under which all of its learners were found to be up to date."""
     since: float = field(default_factory=time.monotonic)
 
     @property
@@ -138,20 +141,17 @@ class Owner:
         partition = claim.partition
         if claim.offset > responses.end:
             raise ShortLogError(partition)
-        stored = await self._in_thread(lambda: rescoring.stored(self._transaction(claim)))
-        if stored < rescoring.wanted(self._control, partition):
-            await self._give_up(claim, "its history was scored again")
         if expired := range(claim.offset, responses.start):
             async with aclosing(scan(self._log, Topic.SCORES, {partition: 0})) as batches:
                 async for _, records in batches:
                     if any(r.key and split_key(r.key)[0] in expired for r in records):
-                        await self._give_up(claim, "responses that have since expired")
+                        await self._give_up(claim)
 
-    async def _give_up(self, claim: Claim, since: str) -> None:
+    async def _give_up(self, claim: Claim) -> None:
         """Marks the partition as lost, so that gateways stop serving it too."""
         lost = Commit(REBUILDING, {}, None, {})
         await self._in_thread(partial(self._store.commit_many, {claim.fence: lost}))
-        raise OutdatedError(claim.partition, since)
+        raise OutdatedError(claim.partition)
 
     async def process(self, shares: Shares) -> list[Decision]:
         """Scores, commits and publishes the next records of some partitions, together.
@@ -215,6 +215,27 @@ class Owner:
         if position.outbox:
             await self._publish([claim], decode_outbox(position.outbox))
 
+    async def sweep(self, claim: Claim) -> None:
+        """Brings a few more learners up to date, for a partition that is not being committed."""
+        scoring = await self._control.scoring(claim.snapshot)
+
+        def work() -> bool:
+            transaction = self._transaction(claim)
+            is_done = sweep_on(transaction, scoring)
+            if transaction.writes:
+                commit = Commit(claim.offset, transaction.writes, None, {})
+                self._store.commit_many({claim.fence: commit})
+            return is_done
+
+        try:
+            if await self._in_thread(work):
+                claim.swept = scoring.number
+        except CtmError:
+            raise
+        except Exception:
+            await self.check(claim)  # A store that moved in mid-step gave records that misfit.
+            raise
+
     def _decide(self, shares: Shares, gaps: Mapping[Claim, range]) -> dict[Claim, Decision]:
         control = self._control
         decisions = {
@@ -242,7 +263,7 @@ class Owner:
 
     def _transaction(self, claim: Claim) -> Transaction:
         read = partial(self._store.read, claim.partition)
-        return Transaction(partial(over, claim.uncommitted, read), claim.labels)
+        return Transaction(partial(read_through, claim.uncommitted, read), claim.labels)
 
     def _scoring(self, number: int) -> Scoring:
         return self._control.compiled(number) or self._in_loop(self._control.scoring(number))

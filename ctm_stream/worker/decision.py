@@ -1,29 +1,44 @@
 """What one partition's messages change and publish, gathered for a single commit."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import compress
+from itertools import compress, groupby
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ctm_stream.messages import ledger
 from ctm_stream.messages.incoming import Enrol, Erase, Instruction, Regrade, Response, Void, encode
 from ctm_stream.messages.ledger import LEDGER_FORMAT, Score, entry_key
-from ctm_stream.messages.outgoing import Event, Outcome, Result
+from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter, Event, Outcome, Result
 from ctm_stream.model.responses import text_key
 from ctm_stream.ports import Commit, Parcel, Topic
-from ctm_stream.scoring import corrections
+from ctm_stream.scoring import corrections, membership
 from ctm_stream.scoring.batch import Batch
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
 from ctm_stream.scoring.step import Scored
 from ctm_stream.state import keys
 from ctm_stream.state.transaction import Transaction, pack
 
+CONFLICT_REASON = "This learner already has a response with this `id`, and another item or score"
+
+
+class Order(NamedTuple):
+    """An instruction, and where it stood in the log."""
+
+    instruction: Instruction
+    offset: int
+    received: float
+
 
 def snapshot_number(transaction: Transaction) -> int:
+    """Of the snapshot that the partition scores with."""
     return transaction.load([keys.SNAPSHOT], int, lambda: FIRST_SNAPSHOT)[0]
 
 
 class Decision:
-    """`snapshot` spares a read, for a caller who knows the stored number."""
+    """A caller who knows the partition's stored `snapshot` number can pass it, to save a read."""
 
     def __init__(
         self,
@@ -36,12 +51,14 @@ class Decision:
         self.partition = partition
         self.snapshot = snapshot or snapshot_number(transaction)
         self.parcels: dict[tuple[Topic, int], Parcel] = {}
+        """What is to be published, by topic and partition."""
         self.outcomes: Counter[str] = Counter()
         self.events: list[Event] = []
         self.scored: list[tuple[Batch, Scored]] = []
-        """A step that partitions shared is listed by the first of them."""
+        """For the metrics. A step that partitions shared is listed by the first of them."""
         self._scoring_of = scoring_of
         self._replies: dict[str, list[Result]] = {}
+        self._letter_offsets: list[int] = []
 
     @property
     def scoring(self) -> Scoring:
@@ -63,71 +80,125 @@ class Decision:
             self.transaction.save([keys.SNAPSHOT], [number])
 
     def note(
-        self, sent: Sequence[Response], outcomes: Sequence[Outcome], scores: Sequence[Score]
+        self, sent: Sequence[Response], outcomes: Sequence[Outcome], entries: Sequence[Score]
     ) -> dict[int, Result]:
         """Enters what came of some responses. Returns the replies that were asked for, by row."""
         self.outcomes.update(outcomes)
-        if counted := [*compress(scores, map("scored".__eq__, outcomes))]:
+        if counted := [*compress(entries, map("scored".__eq__, outcomes))]:
             parcel = self.parcel(Topic.SCORES)
-            parcel.keys += [entry_key(score.offset, score.learner.encode()) for score in counted]
+            parcel.keys += [entry_key(entry.offset, entry.learner.encode()) for entry in counted]
             parcel.values += map(encode, counted)
+        if "conflict" in outcomes:
+            for response, outcome, entry in zip(sent, outcomes, entries, strict=True):
+                if outcome == "conflict":
+                    self.set_aside(_conflict_letter(response, entry, self.partition))
         results = {
             row: self._reply(r.ctm_reply, Result(r.id, outcomes[row]))
             for row, r in enumerate(sent)
             if r.ctm_reply
         }
         for row, result in results.items():
-            result.score = scores[row] if result.outcome == "scored" else None
+            result.score = entries[row] if result.outcome == "scored" else None
         return results
 
-    def obey(self, order: Instruction, offset: int, received: float) -> None:
-        stamp = LEDGER_FORMAT, offset, received, self.snapshot
-        match order:
-            case Regrade() | Void():
-                result = self._correct(order, stamp)
-            case Enrol():
-                corrections.enrol(self.transaction, order, offset)
-                details = order.learner, order.cohort, order.member, order.name
-                self._enter(ledger.Enrolment(*stamp, *details), order.learner.encode())
-                result = Result(None, "applied")
-            case Erase():
-                learner = order.learner.encode()
-                until, offsets = corrections.erase(self.transaction, learner, received)
-                self._enter(ledger.Erasure(*stamp, ledger.learner_digest(learner), until), b"")
-                for earlier in offsets:
-                    self.parcel(Topic.SCORES).add(entry_key(earlier, learner), None)
-                # What lies outside this partition is swept by whoever sees this entry.
-                sweep = b"erasing:" + ledger.learner_digest(learner).encode()
-                self.parcel(Topic.CONTROL, 0).add(sweep, encode(offset))
-                result = Result(None, "applied")
-        if order.ctm_reply:
-            self._reply(order.ctm_reply, result)
-
-    def _correct(self, order: Regrade | Void, stamp: tuple[int, int, float, int]) -> Result:
-        id_key, score = text_key(order.id), order.score if isinstance(order, Regrade) else None
-        learner = order.learner.encode() if order.learner else None
-        learner = learner or self.transaction.get(keys.statement(id_key))
-        if learner is None:
-            self.transaction.put(keys.voided_statement(id_key), b"1")
-            self._enter(ledger.Correction(*stamp, order.id, None, None), b"")
-            return Result(order.id, "pending")
-        change = id_key, score
-        arrived, events = corrections.correct(
-            self.transaction, self.scoring, learner, change, *stamp[1:3]
-        )
-        self._enter(ledger.Correction(*stamp, order.id, score, learner.decode()), learner)
-        self.publish(events)
-        outcome: Outcome = "applied" if arrived else "pending"
-        return Result(order.id, outcome, events=events)
-
-    def _enter(self, entry: ledger.Entry, learner: bytes) -> None:
-        self.parcel(Topic.SCORES).add(entry_key(entry.offset, learner), encode(entry))
+    def set_aside(self, letter: DeadLetter) -> None:
+        """Dead letters go out in the order of their offsets, whenever each was found out."""
+        at, parcel = bisect(self._letter_offsets, letter.offset), self.parcel(Topic.DEAD_LETTERS, 0)
+        self._letter_offsets.insert(at, letter.offset)
+        parcel.keys.insert(at, b"%d:%d" % (letter.partition, letter.offset))
+        parcel.values.insert(at, encode(letter))
 
     def publish(self, events: list[Event]) -> None:
         self.events += events
         for event in events:
             self.parcel(Topic.EVENTS).add(event.data.learner.encode(), encode(event))
 
+    def obey(self, orders: Sequence[Order]) -> None:
+        """Carries out instructions that follow each other in the log."""
+
+        def companions(order: Order) -> tuple[bool, float]:
+            return isinstance(order.instruction, Regrade | Void), order.received
+
+        for (are_corrections, _), alike in groupby(orders, companions):
+            together = [*alike]
+            results = self._correct(together) if are_corrections else map(self._obey, together)
+            for order, result in zip(together, results, strict=True):
+                if order.instruction.ctm_reply:
+                    self._reply(order.instruction.ctm_reply, result)
+
+    def _obey(self, order: Order) -> Result:
+        instruction, offset, received = order
+        match instruction:
+            case Enrol(learner=learner, cohort=cohort, member=member, name=name):
+                if membership.enrol(self.transaction, instruction, offset, received):
+                    entry = ledger.Enrolment(*self._stamp(order), learner, cohort, member, name)
+                    self._enter(entry, learner.encode())
+            case Erase(learner=learner):
+                self._erase(order, learner.encode())
+        return Result(None, "applied")
+
+    def _erase(self, order: Order, learner: bytes) -> None:
+        until, offsets = membership.erase(self.transaction, learner, order.received)
+        digest = ledger.learner_digest(learner)
+        self._enter(ledger.Erasure(*self._stamp(order), digest, until), b"")
+        for earlier in offsets:
+            self.parcel(Topic.SCORES).add(entry_key(earlier, learner), None)
+        # Whoever sees this entry removes what lies outside the partition, such as dead letters.
+        self.parcel(Topic.CONTROL, 0).add(b"erasing:" + digest.encode(), encode(order.offset))
+
+    def _correct(self, orders: list[Order]) -> list[Result]:
+        """A void with no learner names a statement, which may not have arrived."""
+        sent = [each for each, *_ in orders if isinstance(each, Regrade | Void)]
+        scores = [each.score if isinstance(each, Regrade) else None for each in sent]
+        learners = [self._whose(each) for each in sent]
+        changes = [
+            corrections.Change(learner, text_key(each.id), score, order.offset)
+            for order, each, score, learner in zip(orders, sent, scores, learners, strict=True)
+            if learner
+        ]
+        corrected = iter(
+            corrections.correct(self.transaction, self.scoring, changes, orders[0].received)
+            if changes
+            else ()
+        )
+        results, replay = [], orders[0].offset if len(orders) > 1 else None
+        for order, each, score, learner in zip(orders, sent, scores, learners, strict=True):
+            outcome, events = next(corrected) if learner else corrections.Corrected("pending", [])
+            if learner is None:
+                self.transaction.put(keys.voided_statement(text_key(each.id)), b"1")
+            if outcome != "erased":
+                named = learner.decode() if learner else None
+                entry = ledger.Correction(*self._stamp(order), each.id, score, named, replay)
+                self._enter(entry, learner or b"")
+            self.publish(events)
+            results.append(Result(each.id, outcome, events=events))
+        return results
+
+    def _whose(self, correction: Regrade | Void) -> bytes | None:
+        if correction.learner:
+            return correction.learner.encode()
+        return self.transaction.get(keys.statement(text_key(correction.id)))
+
+    def _stamp(self, order: Order) -> tuple[int, int, float, int]:
+        """The fields that every ledger entry begins with."""
+        return LEDGER_FORMAT, order.offset, order.received, self.snapshot
+
+    def _enter(self, entry: ledger.Entry, learner: bytes) -> None:
+        self.parcel(Topic.SCORES).add(entry_key(entry.offset, learner), encode(entry))
+
     def _reply(self, token: str, result: Result) -> Result:
         self._replies.setdefault(token, []).append(result)
         return result
+
+
+def _conflict_letter(response: Response, entry: Score, partition: int) -> DeadLetter:
+    return DeadLetter(
+        format=MESSAGE_FORMAT,
+        reason=CONFLICT_REASON,
+        partition=partition,
+        offset=entry.offset,
+        received=entry.received,
+        key=response.learner,
+        body=encode(replace(response, ctm_reply=None)).decode(),
+        truncated=False,
+    )

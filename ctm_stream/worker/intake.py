@@ -11,16 +11,15 @@ from ctm_stream.messages.incoming import (
     Response,
     decode_all,
     decode_incoming,
-    encode,
 )
 from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_TEXT
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter
 from ctm_stream.partitioning import partition_of, partitions_of
 from ctm_stream.ports import LogRecord, Topic
-from ctm_stream.state.joint import ReadMany
-from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.decision import Decision, Order
 from ctm_stream.worker.forwarding import is_new, stamp, unwrap
 from ctm_stream.worker.runs import Run, score
+from ctm_stream.worker.sharing import ReadMany
 
 
 def take_in(
@@ -31,7 +30,7 @@ def take_in(
     read: ReadMany | None = None,
 ) -> None:
     """Takes each partition's records. They advance side by side, so as to share their steps."""
-    sorting = [_sort(*share, partitions, is_genuine, installation) for share in shares.items()]
+    sorting = [_runs(*share, partitions, is_genuine, installation) for share in shares.items()]
     for runs in zip_longest(*sorting):
         by_snapshot: dict[int, list[Run]] = {}
         for run in runs:
@@ -41,21 +40,28 @@ def take_in(
             score(alike, read)
 
 
-def _sort(
+def _runs(
     decision: Decision,
     records: Sequence[LogRecord],
     partitions: int,
     is_genuine: Callable[[Marker], bool],
     installation: str,
 ) -> Iterator[Run]:
-    """The runs between instructions. Each must be scored before the next is asked for."""
+    """Obeys the instructions, and yields the responses between them.
+
+    Each run must be scored before the next is asked for.
+    """
     run: list[Response] = []
     sources: list[LogRecord] = []
+    orders: list[Order] = []
     message: Incoming | InputError | None
     for record, message in zip(records, decode_all([r.value for r in records]), strict=True):
         if type(message) is InputError:
             message = _if_forwarded(decision, record, installation, message)
         if isinstance(message, Response):
+            if orders:
+                decision.obey(orders)
+                orders = []
             run.append(message)
             sources.append(record)
         elif message is None:
@@ -65,12 +71,16 @@ def _sort(
         elif isinstance(message, Marker) and not is_genuine(message):
             set_aside(decision, record, "The marker names no snapshot of this installation")
         else:
-            yield _own(decision, run, sources, partitions, installation)
-            run, sources = [], []
+            if run:
+                yield _own(decision, run, sources, partitions, installation)
+                run, sources = [], []
             if isinstance(message, Marker):
+                decision.obey(orders)
+                orders = []
                 decision.use_snapshot(message.snapshot)
-            else:
-                _instruct(decision, message, record, partitions, installation)
+            elif _is_own(decision, message, record, partitions, installation):
+                orders.append(Order(message, record.offset, record.timestamp / 1000))
+    decision.obey(orders)
     yield _own(decision, run, sources, partitions, installation)
 
 
@@ -88,9 +98,10 @@ def _if_forwarded(
     )
 
 
-def _instruct(
+def _is_own(
     decision: Decision, order: Instruction, record: LogRecord, partitions: int, installation: str
-) -> None:
+) -> bool:
+    """Whether an instruction is for this partition. It is forwarded to any other that it is for."""
     here = decision.partition
     if order.learner is not None:
         targets = [partition_of(order.learner, partitions)]
@@ -99,10 +110,9 @@ def _instruct(
     else:
         targets = [*range(partitions)]
     for target in targets:
-        if target == here:
-            decision.obey(order, record.offset, record.timestamp / 1000)
-        else:
+        if target != here:
             _forward(decision, order, record, target, installation)
+    return here in targets
 
 
 def name_untimed(run: Sequence[Response], sources: Sequence[LogRecord], partition: int) -> None:
@@ -156,6 +166,5 @@ def set_aside(decision: Decision, record: LogRecord, reason: str) -> None:
         body=body[:MAX_MESSAGE_BYTES].decode(errors="backslashreplace"),
         truncated=len(body) > MAX_MESSAGE_BYTES,
     )
-    key = b"%d:%d" % (decision.partition, record.offset)
-    decision.parcel(Topic.DEAD_LETTERS, 0).add(key, encode(letter))
+    decision.set_aside(letter)
     decision.outcomes["dead_letter"] += 1

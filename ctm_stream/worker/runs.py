@@ -2,88 +2,136 @@
 
 from bisect import bisect
 from collections.abc import Sequence
-from functools import reduce
-from itertools import accumulate, chain, pairwise
-from operator import add
+from itertools import accumulate, chain, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
 
+from ctm_stream.messages.convert import converted
 from ctm_stream.messages.incoming import Response
 from ctm_stream.messages.ledger import LEDGER_FORMAT, Score, SkillScore
-from ctm_stream.scoring.admit import OUTCOMES
+from ctm_stream.model.responses import Responses, text_key
+from ctm_stream.scoring import indexes
+from ctm_stream.scoring.admit import OUTCOMES, SCORED
 from ctm_stream.scoring.batch import Batch, from_messages
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.step import Scored, step
-from ctm_stream.state.joint import JointTransaction, ReadMany
+from ctm_stream.state import keys
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.sharing import ReadMany, SharedTransaction
+
+_READ_AHEAD_BELOW = 32
+"""So few responses cost less than their round trips to the store."""
 
 
 class Run(NamedTuple):
-    """Responses of one partition's learners, each with an id or a time."""
+    """Responses of one partition's learners, with no instruction between them."""
 
     decision: Decision
     sent: list[Response]
+    """Each has an id or a time."""
     offsets: list[int]
     received: list[float]
+    replays: list[int | None] | None = None
+    """Each one's `replay` in the ledger, if it comes from there. Such a run is scored alone."""
 
 
-def score(runs: Sequence[Run], read: ReadMany | None = None) -> None:
-    """The runs are of different partitions and one snapshot. More than one needs `read`."""
-    first = runs[0].decision
-    transaction, scoring = first.transaction, first.scoring
-    if len(runs) > 1:
-        assert read is not None
-        targets = {r.learner.encode(): run.decision.partition for run in runs for r in run.sent}
-        transaction = JointTransaction(
-            {d.partition: d.transaction for d, *_ in runs}, targets, read
-        )
-    sent, offsets, received = (reduce(add, each) for each in [*zip(*runs, strict=True)][1:])
+def score(runs: Sequence[Run], read: ReadMany | None = None) -> Scored:
+    """Scores the runs, and enters what came of each in its decision.
+
+    The runs are of different partitions and one snapshot. More than one needs `read`.
+    """
+    scoring = runs[0].decision.scoring
+    sent = [*chain.from_iterable(run.sent for run in runs)]
+    offsets = [*chain.from_iterable(run.offsets for run in runs)]
+    received = [*chain.from_iterable(run.received for run in runs)]
     batch = from_messages(scoring, sent, offsets, received)
-    scored = step(transaction, scoring, batch)
-    first.scored.append((batch, scored))
+    if runs[0].replays is not None:
+        batch = batch._replace(replays=np.array(runs[0].replays, np.float64))
+    starts = [0, *accumulate(len(run.sent) for run in runs)]
+    spans = [range(start, stop) for start, stop in pairwise(starts)]
+    scored = _update_state(runs, spans, scoring, batch, read)
+    runs[0].decision.scored.append((batch, scored))
 
     outcomes = [*map(OUTCOMES.__getitem__, scored.outcome.tolist())]
-    scores = _scores(scoring, sent, batch, scored)
-    starts = [0, *accumulate(len(run.sent) for run in runs)]
-    results = [
-        run.decision.note(run.sent, outcomes[start:stop], scores[start:stop])
-        for run, (start, stop) in zip(runs, pairwise(starts), strict=True)
+    entries = _entries(scoring, sent, batch, scored)
+    replies = [
+        run.decision.note(
+            run.sent, outcomes[rows.start : rows.stop], entries[rows.start : rows.stop]
+        )
+        for run, rows in zip(runs, spans, strict=True)
     ]
     for row, event in scored.events:
         at = bisect(starts, row) - 1
         runs[at].decision.publish([event])
-        if result := results[at].get(row - starts[at]):
-            result.events.append(event)
+        if reply := replies[at].get(row - starts[at]):
+            reply.events.append(event)
+    return scored
 
 
-def _scores(
-    scoring: Scoring, sent: Sequence[Response], batch: Batch, scored: Scored
-) -> list[Score]:
-    """A ledger entry for every row, whether or not it counted."""
-    labels = batch.responses.labels
-    names = chain.from_iterable([labels[at].skills for at in batch.responses.label.tolist()])
-    answers = scored.links[3].astype(np.int64).tolist()
-    skills = [*map(SkillScore, names, *scored.links[:3].round(6).tolist(), answers)]
-    starts = scored.link_start.tolist()
-    number, version = scoring.number, scoring.model.bank.version
-    per_row = zip(
-        sent,
-        batch.offsets.tolist(),
-        batch.received.tolist(),
-        batch.responses.score.tolist(),
-        scored.predicted.round(6).tolist(),
-        starts,
-        starts[1:],
-        scored.retry.tolist(),
-        scored.late.tolist(),
-        strict=False,
+def _update_state(
+    runs: Sequence[Run], spans: list[range], scoring: Scoring, batch: Batch, read: ReadMany | None
+) -> Scored:
+    """The step over all runs at once, and each partition's indexes over its own span of rows."""
+    parts = [(run.decision.transaction, rows) for run, rows in zip(runs, spans, strict=True)]
+    if batch.statements:
+        voided = (indexes.voided_statements(own, batch, rows) for own, rows in parts)
+        batch = batch._replace(voided=[*chain.from_iterable(voided)])
+
+    transaction = _transaction(runs, read)
+    names = [*map(str.encode, batch.responses.learners)]
+    if len(batch.responses) < _READ_AHEAD_BELOW:
+        transaction.read_ahead(_likely_keys(names, batch.responses))
+    heads = Heads.open(transaction, names)
+    scored = step(transaction, scoring, heads, batch)
+
+    if isinstance(transaction, SharedTransaction):
+        transaction.read_ahead_for(heads.names_at(np.flatnonzero(~heads.rows["listed"])))
+    for own, rows in parts:
+        counted = np.flatnonzero(scored.outcome[rows.start : rows.stop] == SCORED)
+        indexes.index(own, heads, batch, rows.start + counted)
+    heads.save(transaction)
+    return scored
+
+
+def _transaction(runs: Sequence[Run], read: ReadMany | None) -> Transaction:
+    if len(runs) == 1:
+        return runs[0].decision.transaction
+    assert read is not None
+    return SharedTransaction(
+        {run.decision.partition: run.decision.transaction for run in runs},
+        {r.learner.encode(): run.decision.partition for run in runs for r in run.sent},
+        read,
     )
-    return [
-        Score(
-            LEDGER_FORMAT, offset, received, number, version,
-            r.learner, r.item, score, r.id or "", predicted, skills[start:stop],
-            r.time, r.cohort, r.sitting, r.attempt, retry, late, r.backfill, r.ctm_statement,
-        )
-        for r, offset, received, score, predicted, start, stop, retry, late in per_row
-    ]  # fmt: skip
+
+
+def _likely_keys(names: list[bytes], responses: Responses) -> list[bytes]:
+    likely = []
+    for slot, label in zip(responses.learner.tolist(), responses.label.tolist(), strict=True):
+        likely += keys.first_records(names[slot], map(text_key, responses.labels[label].skills))
+    return likely
+
+
+def _entries(scoring: Scoring, sent: list[Response], batch: Batch, scored: Scored) -> list[Score]:
+    """A ledger entry for every row, whether or not it counted."""
+    labels, links = batch.responses.labels, scored.links
+    names = chain.from_iterable([labels[at].skills for at in batch.responses.label.tolist()])
+    figures = (links[name].round(6).tolist() for name in ("before", "mastery", "sd"))
+    skills = [*map(SkillScore, names, *figures, links["answers"].tolist())]
+    return converted(
+        sent,
+        Score,
+        format=repeat(LEDGER_FORMAT),
+        offset=batch.offsets.tolist(),
+        received=batch.received.tolist(),
+        snapshot=repeat(scoring.number),
+        bank_version=repeat(scoring.model.bank.version),
+        score=batch.responses.score.tolist(),
+        predicted=scored.predicted.round(6).tolist(),
+        skills=[skills[start:stop] for start, stop in pairwise(scored.link_start.tolist())],
+        retry=scored.retry.tolist(),
+        late=scored.late.tolist(),
+        replay=map(scored.replays.get, range(len(sent))),
+    )

@@ -20,7 +20,10 @@ logger = logging.getLogger(__name__)
 
 GROUP = "scorer"
 _OFFSET = attrgetter("offset")
+_POLL_SECONDS = 0.1
 _UPKEEP_SECONDS = 1.0
+_SWEEP_SHARE = 0.25
+"""Of its time, the most that a scorer gives to re-scoring learners who are not answering."""
 _REMARK_SECONDS = 10.0
 _TRIAL_SECONDS = 2.0
 """A claim that has lasted this long has had room for its first commit."""
@@ -80,9 +83,12 @@ class Scorer:
             threads.shutdown(wait=False, cancel_futures=True)
 
     async def _follow(self, member: Member, owner: Owner) -> None:
-        epoch, upkeep_at = member.epoch, 0.0
+        epoch, upkeep_at, sweep_at = member.epoch, 0.0, 0.0
         while True:
-            batches = await member.poll(0.1, self._batch_size)
+            wait = _POLL_SECONDS
+            if self._unswept():
+                wait = min(max(sweep_at - time.monotonic(), 0.001), wait)
+            batches = await member.poll(wait, self._batch_size)
             if member.epoch != epoch:
                 epoch = member.epoch
                 self.claims.clear()
@@ -95,6 +101,9 @@ class Scorer:
             # In a backlog, the next records are scored while these are committed and published.
             is_behind = sum(map(len, batches.values())) >= _SHARED_BELOW
             await self._finish(all_but=1 if is_behind else 0)
+            if not is_behind and (began := time.monotonic()) >= sweep_at:
+                await self._each(([c.partition], owner.sweep(c)) for c in self._unswept()[:1])
+                sweep_at = began + (time.monotonic() - began) / _SWEEP_SHARE
             if member.assigned - self.claims.keys() - self.lost:
                 await self._finish()
                 await self._each(
@@ -102,6 +111,9 @@ class Scorer:
                     for p in member.assigned - self.claims.keys() - self.lost
                     if member.epoch == epoch
                 )
+
+    def _unswept(self) -> list[Claim]:
+        return [claim for claim in self.claims.values() if claim.swept != claim.snapshot]
 
     async def _finish(self, all_but: int = 0) -> None:
         while len(self._rounds) > all_but:

@@ -12,9 +12,18 @@ from ctm_stream.worker.runs import Run, score
 
 def warm_up() -> None:
     scoring, transaction = Scoring(Snapshot()), Transaction()
-    in_order_then_late = [Response("learner", "item", 1.0, time=time) for time in (2.0, 1.0)]
+    in_order_late_and_repeated = [
+        Response("learner", "item", 1.0, time=time) for time in (2.0, 1.0, 1.0)
+    ]
     score(
-        [Run(Decision(transaction, 0, lambda _: scoring), in_order_then_late, [0, 1], [3.0, 3.0])]
+        [
+            Run(
+                Decision(transaction, 0, lambda _: scoring),
+                in_order_late_and_repeated,
+                [0, 1, 2],
+                [3.0] * 3,
+            )
+        ]
     )
     mastery(transaction, scoring.model, "learner", at=4.0)
     partition_of("learner", 2)

@@ -38,7 +38,7 @@ async def calibrators(rig):
 
     async def everywhere():
         await control.refresh()
-        transaction_of = audit.stored(rig.backend, control)
+        transaction_of = await audit.stored(rig.backend, control)
         return all(snapshot_number(transaction_of(m.learner)) == control.latest.number for m in few)
 
     async with rig.traffic():

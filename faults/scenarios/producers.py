@@ -148,5 +148,6 @@ async def garbage(rig):
     reply = await rig.http.post("/v1/dead-letters/resend", content=order)
     require(reply.json()["accepted"] == 1, reply.text)
     rig.sent.append(response)
+    rig.requests.append([response])
     left = (await rig.http.get("/v1/dead-letters")).json()["total"]
     require(left == len(_GARBAGE) - 1, "The letter that was sent again is still listed")

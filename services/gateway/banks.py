@@ -75,8 +75,8 @@ async def pin_bank(gateway: Running, version: int) -> Response:
 
 @router.post("/v1/banks/{version}/rollback", dependencies=[ADMIN], **shapes(banks.Banks))
 async def roll_back(gateway: Running, version: int) -> Response:
-    """Makes this bank live. Recalibration goes on from it."""
-    return await _make_live(gateway, version, pinned=False)
+    """Goes back to this bank and pins it, so that the next fit does not undo the rollback."""
+    return await _make_live(gateway, version, pinned=True)
 
 
 @router.delete("/v1/pin", dependencies=[ADMIN], **shapes(banks.Banks))

@@ -37,7 +37,7 @@ def schemas(types: Sequence[Any]) -> tuple[Sequence[dict[str, Any]], dict[str, A
     own, components = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     for component in components.values():
         fields = component.get("properties", {})
-        for internal in "ctm_reply", "ctm_statement":
+        for internal in "ctm_reply", "ctm_statement", "ctm_import":
             fields.pop(internal, None)
     return own, components
 

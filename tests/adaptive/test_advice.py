@@ -39,7 +39,12 @@ class Learner:
     def ask(self, *skills, sitting=None, at=None, **options):
         transaction = Transaction(self.partition.read)
         past = read_past(
-            transaction, self.pools.model, Heads.load(transaction, [b"ada"]), skills, sitting, at
+            transaction,
+            self.partition.scoring,
+            Heads.load(transaction, [b"ada"]),
+            skills,
+            sitting,
+            at,
         )
         return Course(self.pools, Policy(**options), past, skills).advise("ada")
 

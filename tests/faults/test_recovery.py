@@ -4,6 +4,7 @@ import asyncio
 import gzip
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from itertools import islice
 
 import pytest
@@ -25,8 +26,10 @@ from ctm_stream.ports import Commit, FencedError, Parcel, Topic
 from ctm_stream.psychometrics.simulate import simulate_bank
 from ctm_stream.recovery.backup import check_restored, export, restore
 from ctm_stream.recovery.rebuild import rebuild
+from ctm_stream.scoring.rescoring import is_swept
 from ctm_stream.state import keys
 from ctm_stream.state.labels import label_key
+from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker.commit import Owner
 from ctm_stream.worker.scorer import GROUP, Scorer
 from faults import audit, traffic
@@ -76,14 +79,14 @@ async def under_two_banks(backend):
     return control
 
 
-def portraits(backend, control):
-    transaction_of = audit.stored(backend, control)
+async def portraits(backend, control):
+    transaction_of = await audit.stored(backend, control)
     return {learner: audit.portrait(transaction_of(learner), learner) for learner in LEARNERS}
 
 
 async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(backend):
     control = await under_two_banks(backend)
-    before, events = portraits(backend, control), await backend.log.spans(Topic.EVENTS)
+    before, events = await portraits(backend, control), await backend.log.spans(Topic.EVENTS)
     for partition, records in (await audit.records_of(backend.log, Topic.SCORES)).items():
         # What compaction leaves after a stale scorer has published again: old entries come last.
         old = [*audit.live(records)][::3]
@@ -93,22 +96,26 @@ async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(backend):
         )
     applied = await rebuild(backend, control, range(3))
     assert min(applied[kind] for kind in ("responses", "corrections", "erasures")) > 0
-    assert portraits(backend, control) == before
+    assert await portraits(backend, control) == before
     assert await backend.log.spans(Topic.EVENTS) == events
 
 
-async def test_scoring_again_is_as_if_the_newer_bank_had_always_been_there(backend, tmp_path):
+async def test_learners_end_as_if_the_newer_bank_had_always_been_there(backend, tmp_path):
+    async def states(*installation):
+        found = await portraits(*installation)
+        return {learner: own["posteriors"] for learner, own in found.items()}
+
     control = await under_two_banks(backend)
-    before = portraits(backend, control)
-    await rebuild(backend, control, range(3), rescore=True)
     async with open_embedded(tmp_path / "always") as always:
         theirs = await opened(always)
         await banks.start(theirs, (await control.scoring(2)).snapshot.bank)
         await submit(always.log, 1, SENT[:2000])
         await drain(always, theirs)
-        assert portraits(backend, control) == portraits(always, theirs) != before
-        await rebuild(backend, control, range(3))
-        assert portraits(backend, control) == portraits(always, theirs)
+        assert await states(backend, control) == await states(always, theirs)
+        await rebuild(backend, control, range(3), rescore=True)
+        assert await states(backend, control) == await states(always, theirs)
+    live = await control.scoring(2)
+    assert all(is_swept(Transaction(partial(backend.store.read, p)), live) for p in range(3))
 
 
 async def test_a_wipe_just_after_an_erasure_publishes_no_other_numbers(tmp_path):
@@ -122,7 +129,10 @@ async def test_a_wipe_just_after_an_erasure_publishes_no_other_numbers(tmp_path)
             await owner.process({await owner.claim(0): await audit.flat(log, Topic.RESPONSES)})
         async with log.join(Topic.RESPONSES, GROUP) as member:
             await member.acknowledge({0: 6})
-        transaction_of, ledger = audit.stored(backend, control), await audit.flat(log, Topic.SCORES)
+        transaction_of, ledger = (
+            await audit.stored(backend, control),
+            await audit.flat(log, Topic.SCORES),
+        )
         before = [audit.portrait(transaction_of(who), who) for who in "ab"]
 
         backend.store.reset(0, "a wipe", control.installation.id)
@@ -181,8 +191,8 @@ async def test_a_backup_holds_the_unscored_too_and_fits_any_partitions(
     await drain(backend, control)
 
     async with restored(tmp_path / "new", partitions, read_backup(tmp_path / "file")) as new:
-        assert portraits(*new) == portraits(backend, control)
-        audit.check_account(audit.stored(*new), SENT)
+        assert await portraits(*new) == await portraits(backend, control)
+        audit.check_account(await audit.stored(*new), SENT)
         await submit(new[0].log, partitions, [Erase(LEARNERS[1])])
         await drain(*new)
         ledger = audit.live(await audit.flat(new[0].log, Topic.SCORES))
@@ -193,10 +203,10 @@ async def test_an_interrupted_restore_bars_services_until_it_is_run_again(tmp_pa
     async with open_embedded(tmp_path / "old", 3) as backend:
         control = await under_two_banks(backend)
         parts = [part async for part in export(backend, control, lambda _: None)]
-        expected = portraits(backend, control)
+        expected = await portraits(backend, control)
         with pytest.raises(InputError, match="already been used"):
             await restore(backend, control, in_turn(parts), lambda _: None)
-        assert portraits(backend, control) == expected
+        assert await portraits(backend, control) == expected
 
     async def interrupted():
         for part in parts[:-4]:
@@ -210,7 +220,7 @@ async def test_an_interrupted_restore_bars_services_until_it_is_run_again(tmp_pa
             check_restored(await opened(backend))
     async with restored(tmp_path / "new", 2, parts) as new:
         check_restored(new[1])
-        assert portraits(*new) == expected
+        assert await portraits(*new) == expected
 
 
 def test_a_damaged_backup_is_refused(tmp_path):

@@ -92,13 +92,56 @@ def test_markers_switch_snapshots_in_place_and_never_back():
     assert [letter["offset"] for letter in partition.published(Topic.DEAD_LETTERS)] == [4]
 
 
-def test_a_new_bank_alone_changes_no_state_and_causes_no_event():
-    easier = tuple(replace(item, beta=item.beta / 2) for item in BANK.items)
-    partition = Partition(SCORING, Scoring(Snapshot(replace(BANK, version=2, items=easier)), 2))
-    partition.take(ROWS)
-    before = partition.posteriors(WHO)
-    assert not partition.take([marker(2)]).parcels
-    assert partition.posteriors(WHO) == before
+def test_a_correction_lists_nobody_and_still_waits_for_its_response():
+    def listed(partition):
+        return lists.read(Transaction(partition.read), keys.LEARNERS, 0, 10)
+
+    leaves = {"ctm": "enrol", "learner": "typo", "cohort": "A", "member": False}
+    partition = after([VOID | {"learner": "typo"}, leaves, REGRADE])
+    assert listed(partition) == []
+    partition.take([ROWS[40]])
+    assert listed(partition) == [WHO]
+    assert partition.published()[-1]["score"] == REGRADE["score"]
+    partition.take([{"ctm": "erase", "learner": who} for who in (WHO, "typo")])
+    ledger = {record.key: record.value for record in partition.topics[Topic.SCORES]}
+    assert not any(value for key, value in ledger.items() if not key.endswith(b":"))
+
+
+@pytest.mark.parametrize(
+    "late", [REGRADE, VOID, {"ctm": "enrol", "learner": WHO, "cohort": "A", "member": False}]
+)
+def test_an_erased_learner_is_not_brought_back(late):
+    partition = after([*ROWS, {"ctm": "erase", "learner": WHO}])
+    decision = partition.take([late])
+    assert not decision.parcels
+    assert not decision.transaction.writes
+
+
+def test_corrections_sent_together_cost_one_replay():
+    regrades = [REGRADE | {"id": f"r{n}", "score": 0.5} for n in range(100)]
+    together, apart = after(ROWS), after(ROWS)
+    together.bytes_moved = apart.bytes_moved = 0
+    together.take(regrades, together=100)
+    apart.take(regrades[:1])
+    assert together.bytes_moved < 2 * apart.bytes_moved
+    apart.take(regrades[1:])
+    assert together.posteriors(WHO) == apart.posteriors(WHO)
+
+
+@pytest.mark.parametrize(
+    ("fields", "returns"),
+    [
+        ({"time": NOW - 60}, False),
+        ({"time": None, "backfill": True}, False),
+        ({"time": NOW + 60}, True),
+        ({"time": None}, True),
+    ],
+)
+def test_only_a_new_answer_puts_a_learner_back_in_a_former_cohort(fields, returns):
+    leaves = {"ctm": "enrol", "learner": WHO, "cohort": "A", "member": False}
+    partition = after([ROWS[0] | {"cohort": "A"}, leaves, ROWS[1] | {"cohort": "A"} | fields])
+    members = lists.read(Transaction(partition.read), keys.members("A"), 0, 10)
+    assert (WHO in members) == returns
 
 
 def test_events_of_old_or_flagged_responses_are_backfill():

@@ -54,9 +54,17 @@ def assert_same(one, other, who):
 @given(
     st.lists(st.one_of(*[responses] * 6, instructions), min_size=15, max_size=50),
     st.integers(2, 50),
+    st.sampled_from([1, 4, 12]),
 )
-def test_batch_boundaries_never_matter(messages, size):
-    assert_same(after(messages, 1), after(messages, size), ["a", "b", "a:b"])
+def test_batch_boundaries_never_matter(messages, size, together):
+    small, large = (after(messages, count * together, together) for count in (1, size))
+    assert_same(small, large, ["a", "b", "a:b"])
+
+
+@given(st.lists(st.one_of(*[responses] * 6, instructions), min_size=15, max_size=50))
+def test_what_was_sent_together_never_changes_mastery(messages):
+    apart, together = after(messages), after(messages, together=len(messages))
+    assert [*map(apart.posteriors, "ab")] == [*map(together.posteriors, "ab")]
 
 
 @pytest.mark.parametrize("size", [7, 500])
@@ -68,10 +76,11 @@ def test_batch_boundaries_do_not_matter_to_long_histories_or_their_events(size):
     assert_same(whole, after(rows, size), ["learner-1", "learner-2", "learner-3"])
 
 
+@pytest.mark.parametrize("together", [1, 25])
 @pytest.mark.parametrize("window", [3, 60, 1000])
-def test_late_answers_end_as_if_they_had_come_in_order(window):
+def test_late_answers_end_as_if_they_had_come_in_order(window, together):
     rows = lesson(1, 450)
-    late = after(jumbled(rows, window), 50)
+    late = after(jumbled(rows, window), 50, together)
     assert late.posteriors("learner-1") == after(rows).posteriors("learner-1")
     events = late.published(Topic.EVENTS)
     assert len({event["id"] for event in events}) == len(events) > 0
@@ -112,6 +121,33 @@ def test_a_resend_counts_once_however_long_ago_the_first_was():
 def test_the_first_body_of_an_id_wins_and_ids_are_the_learners_own():
     rows = [answer("p", 1, id="x"), answer("q", 0, id="x"), answer("q", 0, id="x", learner="b")]
     assert [(s["learner"], s["item"]) for s in after(rows).published()] == [("a", "p"), ("b", "q")]
+
+
+@pytest.mark.parametrize("between", [0, 5, 200])
+@pytest.mark.parametrize("size", [1, 500])
+def test_an_id_with_another_item_or_score_is_a_conflict_and_a_dead_letter(between, size):
+    first = answer("p", 0.7, id="x")
+    again = [first | {"skill": "t", "time": 5}, first | {"item": "q"}, first | {"score": 0.6}]
+    others = [answer("r", id=str(n)) for n in range(between)]
+    replying = [each | {"ctm_reply": "0" * 32} for each in again]
+    partition = after([first, *others, *replying], size)
+    letters = partition.published(Topic.DEAD_LETTERS)
+    assert [letter["offset"] for letter in letters] == [between + 2, between + 3]
+    assert '"item":"q"' in letters[0]["body"]
+    assert "ctm_reply" not in letters[0]["body"]
+    assert len(partition.published()) == between + 1
+    assert +partition.take(again).outcomes == {"duplicate": 1, "conflict": 2}
+
+
+def test_late_answers_sent_together_are_predicted_in_place_and_cost_one_replay():
+    rows = [answer(f"q{n % 30}", n % 3 // 2, time=n * 700) for n in range(400)]
+    one, page = after(rows[100:]), after(rows[100:])
+    one.bytes_moved = page.bytes_moved = 0
+    one.take(rows[:1])
+    page.take(rows[99::-1], together=100)
+    assert page.bytes_moved < 2 * one.bytes_moved
+    in_order = [entry["predicted"] for entry in after(rows).published()]
+    assert [entry["predicted"] for entry in page.published()[300:]] == in_order[99::-1]
 
 
 def test_with_neither_id_nor_time_a_response_always_counts():

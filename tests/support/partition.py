@@ -9,8 +9,9 @@ from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.ports import Topic
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import mastery, standing
+from ctm_stream.scoring.rescoring import bring_up_to_date, sweep_on
 from ctm_stream.state.transaction import Transaction
-from ctm_stream.worker.decision import Decision
+from ctm_stream.worker.decision import Decision, snapshot_number
 from ctm_stream.worker.intake import take_in
 from tests.support.data import BANK
 
@@ -25,6 +26,7 @@ class Partition:
         self.state = {}
         self.topics = defaultdict(list)
         self.offset = 0
+        self.requests = 0
         self.bytes_moved = 0
         self.now = NOW
 
@@ -33,38 +35,63 @@ class Partition:
         self.bytes_moved += sum(len(value or b"") for value in values)
         return values
 
-    def take(self, messages, size=None):
-        """Returns the last batch's decision."""
+    def take(self, messages, size=None, together=1):
+        """Every so many messages were sent `together`. Returns the last batch's decision."""
+        first = self.offset
         for start in range(0, len(messages), size or len(messages)):
             bodies = messages[start : start + (size or len(messages))]
             records = [
-                Row(offset, int(self.now * 1000), None, _encoded(body))
+                Row(
+                    offset,
+                    int(self.now * 1000) + self.requests + (offset - first) // together,
+                    None,
+                    _encoded(body),
+                )
                 for offset, body in enumerate(bodies, self.offset)
             ]
             decision = Decision(Transaction(self.read), self.number, self.scorings.__getitem__)
             take_in({decision: records}, self.partitions, lambda m: m.snapshot in self.scorings)
             self.offset += len(records)
-            for key, value in decision.transaction.writes.items():
-                self.bytes_moved += len(value or b"")
-                self.state.pop(key, None)
-                if value is not None:
-                    self.state[key] = value
+            self.commit(decision.transaction)
             for parcel in decision.parcels.values():
                 out = self.topics[parcel.topic]
                 for key, value in zip(parcel.keys, parcel.values, strict=True):
                     out.append(Row(len(out), 0, key, value))
+        self.requests += -(-len(messages) // together)
         return decision
 
     def published(self, topic=Topic.SCORES):
         return [msgspec.json.decode(row.value) for row in self.topics[topic] if row.value]
 
+    @property
+    def scoring(self):
+        return self.scorings[snapshot_number(Transaction(self.read))]
+
+    def up_to_date(self, learner):
+        """The store as a read of the learner sees it."""
+        bring_up_to_date(transaction := Transaction(self.read), self.scoring, [learner])
+        return transaction
+
+    def sweep(self):
+        """One step. Returns whether it was the last."""
+        is_done = sweep_on(transaction := Transaction(self.read), self.scoring)
+        self.commit(transaction)
+        return is_done
+
+    def commit(self, transaction):
+        for key, value in transaction.writes.items():
+            self.bytes_moved += len(value or b"")
+            self.state.pop(key, None)
+            if value is not None:
+                self.state[key] = value
+
     def posteriors(self, learner):
         """The stored state of each skill, bit for bit."""
-        found = standing(Transaction(self.read), [learner])
+        found = standing(self.up_to_date(learner), [learner])
         return {skill: found.states[at].tobytes() for at, skill in enumerate(found.skills)}
 
     def mastery(self, learner):
-        rows = mastery(Transaction(self.read), self.scorings[1].model, learner)
+        rows = mastery(self.up_to_date(learner), self.scoring.model, learner)
         return {row.skill: row for row in rows}
 
 
@@ -72,7 +99,7 @@ def _encoded(body):
     return body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
 
 
-def after(messages, size=None):
+def after(messages, size=None, together=1):
     partition = Partition()
-    partition.take(messages, size)
+    partition.take(messages, size, together)
     return partition

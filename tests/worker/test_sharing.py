@@ -34,7 +34,9 @@ SCORINGS = {1: SCORING, 2: Scoring(Snapshot(), 2)}
 
 
 def rows(messages):
-    return [Row(at, int(NOW * 1000), b"", encode(each)) for at, each in enumerate(messages)]
+    return [
+        Row(at, int(NOW * 1000) + at // 150, b"", encode(each)) for at, each in enumerate(messages)
+    ]
 
 
 def decide(stores, shares):
@@ -125,7 +127,7 @@ async def test_a_batch_is_scored_on_top_of_one_that_is_not_yet_committed(owning,
     hold_first_commit(monkeypatch, backend.store)
     records = rows(ANSWERS)
     await asyncio.gather(*(owner.process({claim: records[at : at + 150]}) for at in (0, 150, 300)))
-    alone = after([record.value for record in records])
+    alone = after([record.value for record in records], 150, together=150)
     assert backend.store.read(0, [*alone.state]) == [*alone.state.values()]
     ledger = await audit.flat(backend.log, Topic.SCORES)
     assert [each.key for each in ledger] == [each.key for each in alone.topics[Topic.SCORES]]

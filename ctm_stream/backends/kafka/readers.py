@@ -1,8 +1,10 @@
 """Readers of a Kafka topic, alone or in a group."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
@@ -12,6 +14,7 @@ from ctm_stream.ports import LogRecord
 
 _REJOIN_SECONDS = 90.0
 _STALL_SECONDS = 10.0
+_TIMESTAMP = attrgetter("timestamp")
 
 
 class KafkaReader:
@@ -57,9 +60,12 @@ class KafkaMember(KafkaReader, ConsumerRebalanceListener):  # type: ignore[misc]
         self.epoch = 0
         self._left_at: float | None = time.monotonic()
         self._acknowledged: Mapping[int, int] = {}
+        self._held: dict[int, Sequence[LogRecord]] = {}
+        """The end of a full poll, whose companions may come in the next."""
 
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         self.assigned, self._left_at = frozenset(), self._left_at or time.monotonic()
+        self._held = {}
         self.epoch += 1
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
@@ -71,7 +77,24 @@ class KafkaMember(KafkaReader, ConsumerRebalanceListener):  # type: ignore[misc]
         # aiokafka can stay alive and never rejoin (its issue 1154); a new consumer does.
         if self._left_at and time.monotonic() - self._left_at > _REJOIN_SECONDS:
             raise UnavailableError("Kafka: could not rejoin the consumer group")
-        return await super().poll(wait, most)
+        polled = await super().poll(0 if self._held else wait, most)
+        batches, self._held = self._held, {}
+        for partition, records in polled.items():
+            batches[partition] = (
+                [*batches[partition], *records] if partition in batches else records
+            )
+        if polled and sum(map(len, polled.values())) >= most:
+            # aiokafka empties one partition's buffer after another, so only the last was cut short.
+            records = batches.pop(last := [*polled][-1])
+            cut = bisect_left(records, records[-1].timestamp, key=_TIMESTAMP)
+            self._held[last] = records[cut:]
+            if cut:
+                batches[last] = records[:cut]
+        return batches
+
+    def seek(self, partition: int, offset: int) -> None:
+        self._held.pop(partition, None)
+        super().seek(partition, offset)
 
     async def acknowledge(self, offsets: Mapping[int, int]) -> None:
         if offsets and offsets != self._acknowledged:

@@ -29,6 +29,7 @@ _PRESENT = b"format"
 """A field of every whole partition's state, which tells an absent record from a lost one."""
 
 # KEYS: position, state. ARGV: owner, installation, format, whether to create.
+# Raising an older format keeps out the releases that could not read what this owner writes.
 _CLAIM = """
 local installation = redis.call('HGET', KEYS[1], 'installation')
 local format = redis.call('HGET', KEYS[2], 'format')
@@ -38,8 +39,9 @@ if not installation and not format and ARGV[4] == '1' then
     installation, format = ARGV[2], ARGV[3]
 end
 if not installation or not format then return false end
-if installation == ARGV[2] and format == ARGV[3] then
+if installation == ARGV[2] and tonumber(format) <= tonumber(ARGV[3]) then
     redis.call('HSET', KEYS[1], 'owner', ARGV[1])
+    redis.call('HSET', KEYS[2], 'format', ARGV[3])
 end
 return {format, redis.call('HMGET', KEYS[1], 'installation', 'owner', 'offset', 'outbox')}
 """

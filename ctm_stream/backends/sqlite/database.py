@@ -166,6 +166,7 @@ def _prepare(path: Path) -> None:
             connection.execute("PRAGMA journal_mode = WAL")
             if version := connection.execute("PRAGMA user_version").fetchone()[0]:
                 check_format(version)
+                connection.execute(f"PRAGMA user_version = {STORE_FORMAT}")
             else:
                 connection.executescript(_SCHEMA)
     except sqlite3.DatabaseError as error:

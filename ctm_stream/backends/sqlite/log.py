@@ -4,8 +4,9 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from itertools import starmap
+from contextlib import asynccontextmanager, closing, suppress
+from itertools import starmap, takewhile
+from typing import Any
 
 from msgspec import Struct
 
@@ -123,6 +124,15 @@ def _expire(connection: sqlite3.Connection, topic: Topic, part: int) -> None:
     _cut(connection, topic, part, start)
 
 
+def _sent_with(
+    connection: sqlite3.Connection, topic: Topic, part: int, offset: int, timestamp: int
+) -> list[Any]:
+    """The rows that follow one, for as long as they share its timestamp."""
+    query = f"SELECT offset, time, key, value FROM log WHERE {_ONE} AND offset > ? ORDER BY offset"
+    with closing(connection.execute(query, [topic, part, offset])) as rows:
+        return [*takewhile(lambda row: row[1] == timestamp, rows)]
+
+
 class SqliteReader:
     epoch = 0
 
@@ -177,10 +187,12 @@ class SqliteReader:
                     "ORDER BY offset LIMIT ?",
                     [self._topic, part, start, most],
                 ).fetchall()
+                if rows and len(rows) == most and self._group:
+                    rows += _sent_with(connection, self._topic, part, *rows[-1][:2])
                 if rows:
                     del positions[part]  # It goes to the back, so that no backlog starves others.
                     batches[part], positions[part] = [*starmap(Row, rows)], rows[-1][0] + 1
-                    most -= len(rows)
+                    most = max(most - len(rows), 0)
                 elif most:
                     query = f"SELECT end FROM spans WHERE {_ONE}"
                     (positions[part],) = connection.execute(query, [self._topic, part]).fetchone()

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-STATE_FORMAT = 1
+FILTER_STATE_VERSION = 1
+"""Raise it when the filter or the detectors keep other fields, or would fill them otherwise.
+
+Learners whose state has another version are scored again from their histories.
+"""
+READOUT_STATE_VERSION = 1
+"""The same for the read-out's running averages and its memory of items."""
 
 CELLS = 64
 """Equal cells on [0, 1] that hold a posterior."""

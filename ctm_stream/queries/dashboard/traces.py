@@ -10,9 +10,9 @@ from ctm_stream.model.filter.layout import run
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.queries.cohorts import members
-from ctm_stream.queries.learners import applied_responses
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.timeline import applied_responses
 from ctm_stream.state.transaction import Transaction
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Replay(NamedTuple):
 
 
 def _replay(transaction: Transaction, scoring: Scoring, learner: str) -> Replay | None:
-    responses = applied_responses(transaction, learner)
+    responses = applied_responses(transaction, scoring, [learner])
     if not len(responses):
         return None
     layout, outcome, _, _ = run(scoring.model, responses)

@@ -98,9 +98,7 @@ class Adviser:
         learner, sitting = str(request.learner), _text(request.sitting)
         head = Heads.load(transaction, [learner.encode()])
         at = None if request.at is None else seconds(request.at)
-        past = read_past(
-            transaction, scoring.model, head, skills or [*request.content], sitting, at
-        )
+        past = read_past(transaction, scoring, head, skills or [*request.content], sitting, at)
 
         group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
         test = digest(learner, sitting, group)
@@ -137,7 +135,7 @@ def _check_skills(pools: Pools, skills: list[str]) -> None:
 def warm_up_advice() -> None:
     """Compiles or loads the numba code of every method, so that no request waits for it."""
     scoring, transaction = Scoring(Snapshot()), Transaction()
-    past = read_past(transaction, scoring.model, Heads.load(transaction, [b"learner"]))
+    past = read_past(transaction, scoring, Heads.load(transaction, [b"learner"]))
     pools = Pools(scoring.model, {"item": ()})
     for policy in Policy(), Policy(method="information", randomesque=2):
         Course(pools, policy, past, ()).advise("learner")

@@ -10,12 +10,14 @@ import numpy as np
 from ctm_stream.adaptive.advice import Past
 from ctm_stream.model.filter.state import LEARNER
 from ctm_stream.model.filter.summary import project
-from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import GENERAL, Label, sitting_key
-from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.numerics.arrays import Ints
+from ctm_stream.scoring import timeline
+from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.update import load_skills, skill_names
-from ctm_stream.state import hash_pages, history, labels, profiles
-from ctm_stream.state.heads import Heads, take
+from ctm_stream.state import hash_pages
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.history import History
 from ctm_stream.state.transaction import Transaction
 
 SITTING_GAP = 500
@@ -25,7 +27,7 @@ _RECENT = 256
 
 def read_past(
     transaction: Transaction,
-    model: Model,
+    scoring: Scoring,
     head: Heads,
     skills: Sequence[str] = (),
     sitting: str | None = None,
@@ -39,40 +41,31 @@ def read_past(
         names = [*skills, GENERAL] if skills else skill_names(transaction, head.names)[0]
     states = load_skills(transaction, [(head.names[0], skill) for skill in names])
     if at is not None:
+        model = scoring.model
         states = project(model, overall, states, np.array([*map(model.skill_row, names)]), at)
     seen: Ints = np.empty(0, np.uint64)
     if count:
         seen = hash_pages.contents(transaction, hash_pages.ITEMS, head, np.zeros(1, np.int64))[1]
 
     def recent() -> list[str]:
-        latest = history.read(transaction, head, max(count - _RECENT, 0))
-        return [label.item for label in _labels(transaction, head, latest)]
+        latest = timeline.applied(transaction, head, starts=max(count - _RECENT, 0))
+        return [label.item for label in labels(latest)]
 
-    sat = (
-        None
-        if sitting is None
-        else _labels(transaction, head, _sitting(transaction, head, sitting))
-    )
+    def labels(answers: History) -> list[Label]:
+        found = timeline.named(transaction, scoring, head, answers)
+        return [found.labels[label] for label in found.label.tolist()]
+
+    sat = None if sitting is None else labels(_sitting(transaction, head, sitting))
     return Past(overall, names, states, seen, sat, recent)
 
 
-def _sitting(transaction: Transaction, head: Heads, sitting: str) -> Records:
+def _sitting(transaction: Transaction, head: Heads, sitting: str) -> History:
     """Reads back from the latest answer only until a long enough run lies outside the sitting."""
     count, reach = int(head.rows["count"][0]), SITTING_GAP + 100
     while True:
-        answers = history.read(transaction, head, max(count - reach, 0))
-        within = answers["sitting"] == sitting_key(sitting)
-        if reach >= count or not within[: SITTING_GAP + 1].any():
-            return take(answers, np.flatnonzero(within))
+        start = max(count - reach, 0)
+        found = timeline.applied(transaction, head, starts=start)
+        within = found.take(np.flatnonzero(found.answers["sitting"] == sitting_key(sitting)))
+        if start == 0 or (within.place > start + SITTING_GAP).all():
+            return within
         reach *= 2
-
-
-def _labels(transaction: Transaction, head: Heads, answers: Records) -> list[Label]:
-    """Of the answers that have not been voided, in order of time."""
-    if not len(answers):
-        return []
-    corrections = (
-        profiles.corrections(transaction, head.names)[0] if head.rows["corrected"][0] else {}
-    )
-    found = labels.as_responses(transaction, "", history.as_they_apply(answers, corrections)[0])
-    return [found.labels[label] for label in found.label.tolist()]

@@ -1,0 +1,18 @@
+"""Copies many messages into another kind of message, matching their fields by name."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+T = TypeVar("T", bound=Struct)
+
+
+def converted(sources: Sequence[Struct], kind: type[T], **columns: Iterable[Any]) -> list[T]:
+    """One `kind` for each source. A field comes from `columns` if named there, else from it."""
+    values = [
+        columns[name] if name in columns else map(attrgetter(name), sources)
+        for name in kind.__struct_fields__
+    ]
+    return [*map(kind, *values)]

@@ -1,0 +1,91 @@
+"""Keeps every learner's state equal to their whole history under the live snapshot.
+
+A new snapshot, or a release with another model, leaves stored states stale. Whoever needs a stale
+learner brings them up to date first: the scorer before their next answer, and a read in memory.
+The sweep does the same for everyone in the background, so that reads stay cheap. It changes no
+result, so it needs no place in the log, and it may go at any pace or not finish.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.events import Cause, forget_unpublished
+from ctm_stream.scoring.replay import Request, replay
+from ctm_stream.state import keys, lists
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
+
+_ANSWERS_AT_ONCE = 100_000
+"""Bounds the memory of one replay, unless a single learner has more."""
+_SWEPT_ANSWERS = 4000
+"""One step of the sweep holds up its partition's responses, for about ten milliseconds."""
+
+
+class Sweep(NamedTuple):
+    stamp: int = 0
+    place: int = 0
+    """In the list of learners: all before it have the stamp."""
+    is_done: bool = False
+
+
+def catch_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
+    """Scores the stale ones of these learners again, and tells no event. Saves no head."""
+    stale = heads.rows["stamp"] != scoring.stamp
+    if not stale.any():
+        return
+    heads.rows["stamp"] = scoring.stamp
+    slots = np.flatnonzero(stale & (heads.rows["count"] > 0))
+    if not len(slots):
+        return
+    forget_unpublished(transaction, heads.names_at(slots))
+    part = heads.rows["count"][slots].cumsum() // _ANSWERS_AT_ONCE
+    for some in np.split(slots, np.flatnonzero(np.diff(part)) + 1):
+        requests = [Request(slot, scoring.since, Cause.RESCORING) for slot in some.tolist()]
+        replay(transaction, scoring, heads, requests)
+
+
+def bring_up_to_date(transaction: Transaction, scoring: Scoring, learners: Sequence[str]) -> None:
+    """After this the transaction shows these learners as the snapshot sees them."""
+    if not is_swept(transaction, scoring):
+        _save_caught_up(transaction, scoring, Heads.load(transaction, _encoded(learners)))
+
+
+def is_swept(transaction: Transaction, scoring: Scoring) -> bool:
+    return _progress(transaction, scoring).is_done
+
+
+def sweep_on(transaction: Transaction, scoring: Scoring) -> bool:
+    """Brings the next few of a partition's learners up to date. Returns whether all now are."""
+    progress = _progress(transaction, scoring)
+    if progress.is_done:
+        return True
+    listed = lists.read(transaction, keys.LEARNERS, progress.place, lists.PAGE)
+    places = [place for place, learner in enumerate(listed) if learner is not None]
+    heads = Heads.load(transaction, _encoded([*filter(None, listed)]))
+    work = np.where(heads.rows["stamp"] == scoring.stamp, 0, heads.rows["count"])
+    count = int((work.cumsum() - work).searchsorted(_SWEPT_ANSWERS))
+    _save_caught_up(transaction, scoring, Heads(heads.names[:count], heads.rows[:count]))
+    passed = places[count] if count < len(places) else len(listed)
+    is_done = passed == len(listed) < lists.PAGE
+    transaction.save([keys.SWEEP], [Sweep(scoring.stamp, progress.place + passed, is_done)])
+    return is_done
+
+
+def _progress(transaction: Transaction, scoring: Scoring) -> Sweep:
+    (stored,) = transaction.load([keys.SWEEP], Sweep, Sweep)
+    return stored if stored.stamp == scoring.stamp else Sweep(scoring.stamp)
+
+
+def _encoded(learners: Sequence[str]) -> list[bytes]:
+    return [*map(str.encode, dict.fromkeys(learners))]
+
+
+def _save_caught_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
+    slots = np.flatnonzero((heads.rows["stamp"] != scoring.stamp) & heads.rows["listed"])
+    if len(slots):
+        stale = Heads(heads.names_at(slots), heads.rows[slots])
+        catch_up(transaction, scoring, stale)
+        stale.save(transaction)
