@@ -43,7 +43,14 @@ def _open_backend(settings: Settings, create: bool) -> AbstractAsyncContextManag
         password=settings.kafka_password.get_secret_value() if settings.kafka_password else None,
     )
     redis_url = settings.redis_url.get_secret_value()
-    return open_cluster(access, redis_url, settings.prefix, settings.partitions, create=create)
+    return open_cluster(
+        access,
+        redis_url,
+        settings.prefix,
+        settings.partitions,
+        copies=settings.kafka_replicas,
+        create=create,
+    )
 
 
 @asynccontextmanager

@@ -20,6 +20,9 @@ class Settings(BaseSettings):
     metrics_port: Port | None = None
     api_key: SecretStr | None = None
     wait_seconds: Annotated[float, Field(gt=0, le=50)] = 10.0
+    idle_seconds: Annotated[int, Field(ge=1)] = 30
+    max_connections: Annotated[int, Field(ge=2)] = 10_000
+    key_rate: Annotated[float, Field(gt=0)] = 2000.0
 
     bank: Path | None = None
     rules: Path | None = None
@@ -32,6 +35,7 @@ class Settings(BaseSettings):
     partitions: Annotated[int, Field(ge=1, le=10_000)] = 12
     redis_url: SecretStr | None = None
     kafka_brokers: str | None = None
+    kafka_replicas: Annotated[int, Field(ge=1, le=100)] | None = None
     kafka_tls: bool = False
     kafka_ca_file: FilePath | None = None
     kafka_cert_file: FilePath | None = None

@@ -5,7 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 
 from ctm_stream.backends.kafka.client import KafkaAccess
 from ctm_stream.backends.kafka.log import KafkaLog
-from ctm_stream.backends.kafka.topics import create_topics
+from ctm_stream.backends.kafka.topics import prepare_topics
 from ctm_stream.backends.redis.client import connect
 from ctm_stream.backends.redis.store import RedisStore
 from ctm_stream.ports import Backend
@@ -13,9 +13,15 @@ from ctm_stream.ports import Backend
 
 @asynccontextmanager
 async def open_cluster(
-    access: KafkaAccess, redis_url: str, prefix: str, partitions: int, *, create: bool = True
+    access: KafkaAccess,
+    redis_url: str,
+    prefix: str,
+    partitions: int,
+    *,
+    copies: int | None = None,
+    create: bool = True,
 ) -> AsyncIterator[Backend]:
     with connect(redis_url) as client:
-        await create_topics(access, prefix, partitions, first=create)
+        await prepare_topics(access, prefix, partitions, copies, first=create)
         async with aclosing(KafkaLog(access, prefix)) as log:
             yield Backend(log, RedisStore(client, prefix))

@@ -47,9 +47,12 @@ unpack_prometheus() (
     mkdir -p "$tools/bin" && mv usr/bin/prometheus usr/bin/promtool "$tools/bin"
 )
 
+# from_conda_forge PROGRAM [VERSION]: with a version, it is installed as PROGRAM-VERSION.
 from_conda_forge() {
-    ! missing micromamba && micromamba create -y -q -p "$tools/$1" -c conda-forge "$1" &&
-        mkdir -p "$tools/bin" && ln -sf "$tools/$1/bin/$1" "$tools/bin/$1"
+    name="$1${2:+-$2}"
+    ! missing micromamba &&
+        micromamba create -y -q -p "$tools/$name" -c conda-forge "$1${2:+=$2}" &&
+        mkdir -p "$tools/bin" && ln -sf "$tools/$name/bin/$1" "$tools/bin/$name"
 }
 
 if [ -n "$(wanted java maven redis chromium)" ]; then
@@ -64,4 +67,10 @@ if missing docker-compose && ! docker compose version >/dev/null 2>&1; then
 fi
 if missing kustomize; then
     from_conda_forge kustomize || echo "Without kustomize, the Kubernetes tests will skip."
+fi
+if missing valkey-server; then
+    from_conda_forge valkey-server || echo "Without Valkey, its tests will skip."
+fi
+if missing redis-server-6.2; then
+    from_conda_forge redis-server 6.2 || echo "Without Redis 6.2, the test of its refusal will skip."
 fi

@@ -10,6 +10,8 @@ from deploy.local.credentials import Credentials
 from deploy.local.server import HOST, Node, Server, free_port, program, wait_until
 
 _INSTALL = "Install Redis 7 or later (apt-get install redis-server; brew install redis)."
+_FETCH = "With micromamba installed, `make servers` fetches it."
+_USUAL_BUILD = "redis-server"
 _SLOTS = 16_384
 
 
@@ -17,7 +19,8 @@ class Redis(Server):
     """`with Redis() as server:` gives `server.url`, which is all that redis-py needs.
 
     With `secure`, clients need TLS and the password in `server.credentials`. `replica_of` follows
-    a running Redis. `settings` adds to redis.conf.
+    a running Redis. `settings` adds to redis.conf. `build` names another server to run in its
+    place, such as valkey-server.
     """
 
     credentials: Credentials
@@ -30,10 +33,11 @@ class Redis(Server):
         secure: bool = False,
         replica_of: "Redis | None" = None,
         settings: Mapping[str, object] | None = None,
+        build: str = _USUAL_BUILD,
     ) -> None:
         super().__init__(folder)
         self._secure: bool = replica_of._secure if replica_of else secure
-        self._primary = replica_of
+        self._primary, self._build = replica_of, build
         self._extra = settings or {}
 
     @property
@@ -52,7 +56,7 @@ class Redis(Server):
         return f"rediss://:{self.credentials.password}@{address}?{trust}"
 
     def _prepare(self) -> None:
-        server = program("redis-server", _INSTALL)
+        server = program(self._build, _INSTALL if self._build == _USUAL_BUILD else _FETCH)
         if self._secure:
             primary = self._primary
             self.credentials = primary.credentials if primary else Credentials.create(self.folder)

@@ -1,5 +1,6 @@
 """What the servers share: ports, a folder, and processes that can be killed and started again."""
 
+import os
 import random
 import shutil
 import socket
@@ -27,9 +28,14 @@ class NotInstalledError(LaunchError):
     """A program is missing. The message says what to install."""
 
 
+def find(name: str) -> str | None:
+    """Where install.sh puts it, or else on PATH."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return shutil.which(name, path=cache / "ctm-stream/tools/bin") or shutil.which(name)
+
+
 def program(name: str, advice: str) -> str:
-    path = shutil.which(name)
-    if path is None:
+    if (path := find(name)) is None:
         raise NotInstalledError(f"{name} was not found. {advice}")
     return path
 

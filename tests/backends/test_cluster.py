@@ -5,11 +5,10 @@ import signal
 import uuid
 
 import pytest
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from ctm_stream.backends.cluster import open_cluster
 from ctm_stream.backends.kafka.client import KafkaAccess
-from ctm_stream.errors import InputError, UnavailableError, WipedError
+from ctm_stream.errors import UnavailableError, WipedError
 from ctm_stream.ports import Parcel, Topic
 from deploy.local import Kafka, Redis
 from tests.support.stack import Stack
@@ -20,18 +19,6 @@ ANSWER = {"learner": "a", "item": "q", "score": 1}
 @pytest.fixture
 def prefix():
     return f"t{uuid.uuid4().hex[:10]}"
-
-
-async def test_a_ledger_that_kafka_would_expire_is_refused(kafka, redis_server, prefix):
-    admin = AIOKafkaAdminClient(bootstrap_servers=kafka.brokers)
-    await admin.start()
-    await admin.create_topics([NewTopic(f"{prefix}.scores", 2, 1)])
-    while f"{prefix}.scores" not in await admin.list_topics():  # noqa: ASYNC110
-        await asyncio.sleep(0.05)
-    await admin.close()
-    with pytest.raises(InputError, match=r"cleanup\.policy"):
-        async with open_cluster(KafkaAccess(kafka.brokers), redis_server.url, prefix, 2):
-            pass
 
 
 async def test_a_partition_that_has_lost_only_its_state_is_lost(kafka, redis_server, prefix):

@@ -3,6 +3,7 @@ import signal
 import ssl
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -12,7 +13,11 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError
 
+from ctm_stream.backends.kafka.client import KafkaAccess
+from ctm_stream.backends.kafka.topics import prepare_topics
 from deploy.local import Kafka, LaunchError, NotInstalledError, Redis, RedisCluster
+from faults.rig import patiently
+from tests.support.kafka import copies_of
 
 
 async def create(brokers, topic, copies=1, **login):
@@ -54,6 +59,9 @@ async def test_three_brokers_keep_a_message_through_kills(launch):
     await send(kafka.brokers, "kept", b"answer")
     kafka.kill(0)
     assert await first(kafka.brokers, "kept") == b"answer"
+    # A first start while one broker is down must not settle for fewer copies.
+    await patiently(partial(prepare_topics, KafkaAccess(kafka.brokers), "ctm", 2, None, first=True))
+    assert await copies_of(kafka.brokers, "ctm.responses") == {3}
     kafka.start(0)
     assert listening(kafka) == {"127.0.0.1"}
 

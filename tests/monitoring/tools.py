@@ -2,19 +2,13 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
+from deploy.local.server import find
 from tests.conftest import unavailable
 
 ROOT = Path(__file__).resolve().parents[2]
-_INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ctm-stream/tools"
-
-
-def find(name):
-    """On PATH, or where deploy/local/install.sh puts it."""
-    return shutil.which(name, path=f"{_INSTALLED / 'bin'}{os.pathsep}{os.environ['PATH']}")
 
 
 def tool(name):

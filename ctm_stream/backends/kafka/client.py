@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.helpers import create_ssl_context
 
 from ctm_stream.errors import InputError, UnavailableError
@@ -66,6 +67,17 @@ async def translated(seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
         raise UnavailableError(f"Kafka did not answer within {seconds:.0f} seconds") from None
     except (errors.KafkaError, OSError) as error:
         raise UnavailableError(f"Kafka: {error}") from error
+
+
+@asynccontextmanager
+async def administering(options: dict[str, Any]) -> AsyncIterator[AIOKafkaAdminClient]:
+    admin = AIOKafkaAdminClient(**options)
+    try:
+        async with translated(30):
+            await admin.start()
+            yield admin
+    finally:
+        await admin.close()
 
 
 async def shut(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:

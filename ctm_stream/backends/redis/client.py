@@ -11,6 +11,9 @@ from redis.retry import Retry
 from ctm_stream.backends.redis.store import translated
 from ctm_stream.errors import InputError
 
+_OLDEST_VERSION = 7
+"""The first whose SET takes NX with GET."""
+
 
 class _Headers(dict[int, bytes]):
     """What goes before a word of each length."""
@@ -49,6 +52,12 @@ def connect(url: str) -> Iterator[Any]:
     with client:
         with translated():
             info = client.info()
+        # Valkey gives the version of Redis that it can stand in for.
+        if int((version := str(info["redis_version"])).split(".")[0]) < _OLDEST_VERSION:
+            raise InputError(
+                f"CTM_REDIS_URL leads to Redis {version}. ctm-stream needs Redis "
+                f"{_OLDEST_VERSION} or later, or Valkey."
+            )
         if info.get("maxmemory") and not _keeps_state(info.get("maxmemory_policy", "noeviction")):
             raise InputError(
                 f"Redis has maxmemory-policy {info['maxmemory_policy']}, which would drop "

@@ -1,0 +1,65 @@
+"""Topics that someone else has made, and how many copies Kafka keeps of ours."""
+
+import uuid
+
+import pytest
+
+from ctm_stream.backends.kafka.client import KafkaAccess
+from ctm_stream.backends.kafka.topics import prepare_topics, settings_of
+from ctm_stream.errors import InputError, UnavailableError
+from faults.launcher import until
+from tests.support.kafka import admin_client, copies_of, create_topic
+
+APPEND_TIME = {"message.timestamp.type": "LogAppendTime"}
+WEEK = str(7 * 24 * 3600 * 1000)
+
+
+@pytest.fixture
+def prefix():
+    return f"t{uuid.uuid4().hex[:10]}"
+
+
+def prepare(kafka, prefix, copies=None):
+    return prepare_topics(KafkaAccess(kafka.brokers), prefix, 2, copies, first=True)
+
+
+@pytest.mark.parametrize(
+    ("topic", "settings", "cure"),
+    [
+        ("responses", APPEND_TIME | {"cleanup.policy": "compact"}, "cleanup.policy=delete"),
+        ("responses", APPEND_TIME | {"cleanup.policy": "compact,delete"}, "cleanup.policy=delete"),
+        ("responses", {}, "message.timestamp.type=LogAppendTime"),
+        ("events", {"cleanup.policy": "compact"}, "cleanup.policy=delete"),
+        ("dead-letters", {"cleanup.policy": "compact"}, "cleanup.policy=compact,delete"),
+        ("scores", {}, "cleanup.policy=compact"),
+        ("control", {"cleanup.policy": "compact,delete"}, "cleanup.policy=compact"),
+        ("snapshots", {}, "cleanup.policy=compact"),
+    ],
+)
+async def test_a_topic_that_would_lose_or_keep_records_is_refused(
+    kafka, prefix, topic, settings, cure
+):
+    await create_topic(kafka.brokers, f"{prefix}.{topic}", settings)
+    with pytest.raises(InputError, match=f"{prefix}.{topic} would .* Set {cure} on it"):
+        await prepare(kafka, prefix)
+
+
+async def test_a_topic_gets_the_lifetimes_that_its_maker_left_out(kafka, prefix):
+    own = {"cleanup.policy": "compact", "segment.ms": "3600000", "compression.type": "zstd"}
+    await create_topic(kafka.brokers, f"{prefix}.scores", own)
+    await prepare(kafka, prefix)
+    async with admin_client(kafka.brokers) as admin:
+
+        async def has_them():
+            found = await settings_of(admin, f"{prefix}.scores")
+            kept = {name: each.value for name, each in found.items() if not each.is_inherited}
+            return kept == own | {"max.compaction.lag.ms": WEEK}
+
+        await until(has_them, "the topic's settings")
+
+
+async def test_more_copies_than_brokers_are_refused_and_one_broker_keeps_one(kafka, prefix):
+    with pytest.raises(UnavailableError, match=r"3 copies .* CTM_KAFKA_REPLICAS"):
+        await prepare(kafka, prefix, 3)
+    await prepare(kafka, prefix)
+    assert await copies_of(kafka.brokers, f"{prefix}.scores") == {1}
