@@ -5,6 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
+from ctm_stream.formats.private_file import open_private
+
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _HARMLESS = r"^([+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[=+\-@])$"
 
@@ -26,12 +28,12 @@ def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def write_csv(frame: pl.DataFrame, path: Path | str, *, decimals: int | None = None) -> None:
-    """Write the whole file or, on failure, leave what was there."""
+    """Write the whole file or, on failure, leave what was there. Only its owner can read it."""
     path = Path(path)
-    transaction = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        with transaction.open("wb") as file:
+        with open_private(draft) as file:
             spreadsheet_safe(frame).write_csv(file, float_precision=decimals)
-        transaction.replace(path)
+        draft.replace(path)
     finally:
-        transaction.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ctm_stream.formats.csv_out import write_csv
+from ctm_stream.formats.private_file import open_private
 from ctm_stream.formats.response_files import ResponseFile
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.numerics.arrays import Floats
@@ -47,4 +48,5 @@ def write_scores(
 ) -> None:
     write_csv(_predictions(file, predicted), folder / "predictions.csv")
     write_csv(mastery.select(_MASTERY), folder / "mastery.csv", decimals=6)
-    (folder / "events.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(events))
+    with open_private(folder / "events.jsonl") as lines:
+        lines.write(msgspec.json.Encoder().encode_lines(events))
