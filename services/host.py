@@ -45,6 +45,7 @@ async def _through_outages(name: str, job: Job) -> None:
         except UnavailableError as error:
             pause = 0.25 if loop.time() - began > 60 else min(2 * pause, _LONGEST_PAUSE)
             logger.warning("The %s will try again in %.1f s. %s", name, pause, error)
+            WATCH.note_failure(name, error, pause)
             await asyncio.sleep(pause)
 
 

@@ -9,6 +9,8 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 # Every service. All but the first describe the whole installation: take their `max`.
 READY = Gauge("ctm_ready", "1 while this process reaches the log and a whole store.")
 LAG = Gauge("ctm_lag_messages", "Messages that wait for a scorer.")
+EXPIRED = Gauge("ctm_expired_messages", "Messages that expired, and that no scorer has missed yet.")
+ERASURES = Gauge("ctm_erasures_pending", "Erasures that were asked for and have not finished.")
 OUTBOX = Gauge("ctm_outbox_messages", "Messages that are committed and not yet published.")
 BANK_VERSION = Gauge("ctm_bank_version", "The version of the live bank.")
 BANK_ITEMS = Gauge("ctm_bank_items", "Items in the live bank.")

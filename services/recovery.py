@@ -10,12 +10,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctm_services.cli.console import progress, summary
+from ctm_services.cli.console import out, progress, summary
+from ctm_services.cli.manage.remote import show
 from ctm_services.runtime import Runtime, open_runtime
 from ctm_services.settings import Settings
 from ctm_stream.backends.sqlite.database import copy_database, existing_database
 from ctm_stream.control import banks
+from ctm_stream.control.api_keys import Keys
 from ctm_stream.control.topic import Control
+from ctm_stream.delivery import webhooks
 from ctm_stream.errors import InputError
 from ctm_stream.formats.backup_file import Entries, Part, Unscored, read_backup, writing_backup
 from ctm_stream.formats.bank_file import load_bank
@@ -102,6 +105,19 @@ async def _take_in(settings: Settings, backup: AsyncIterable[Part], title: str) 
         with progress("Restoring") as advance:
             applied = await restore(backend, control, backup, advance)
         _report(title, applied, control, began)
+        _list_access(control)
+
+
+def _list_access(control: Control) -> None:
+    """A backup cannot know what was revoked after it was taken, so its user has to look."""
+    out.print("These keys and webhooks are valid here. Remove any that you have withdrawn since.")
+    keys = [
+        (key_id, key.name, ", ".join(key.scopes), ", ".join(key.cohorts or ["all"]))
+        for key_id, key in Keys(control, None).listed().items()
+    ]
+    show(("Key", "Name", "Scopes", "Cohorts"), keys, "There are no stored keys.")
+    hooks = [(name, each.subscription.url) for name, each in webhooks.listed(control).items()]
+    show(("Webhook", "Address"), hooks, "There are no webhooks.")
 
 
 async def restore_file(settings: Settings, file: Path) -> None:

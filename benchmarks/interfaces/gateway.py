@@ -52,7 +52,7 @@ async def pair(session: aiohttp.ClientSession, number: int, due: float) -> float
 
 async def measure(backend: str, port: int) -> None:
     bodies = [encode(batch) for batch in INGEST.batches(1000)]
-    headers = {"Authorization": "Bearer benchmark", "Content-Type": "application/json"}
+    headers = {"Authorization": "Bearer a-key-for-benchmarks", "Content-Type": "application/json"}
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers) as session:
         for _ in range(600):
             with suppress(aiohttp.ClientConnectionError):
@@ -84,7 +84,7 @@ def main() -> None:
             if setup != "embedded":
                 kafka, redis = stack.enter_context(Kafka()), stack.enter_context(Redis())
                 settings = installation(kafka.brokers, redis.url, bank)
-            settings |= {"port": str(port), "api_key": "benchmark", "wait_seconds": "50"}
+            settings |= {"port": str(port), "api_key": "a-key-for-benchmarks", "wait_seconds": "50"}
             for command in SETUPS[setup]:
                 stack.enter_context(running(settings | {"frozen": "1"}, OURS, command))
             asyncio.run(measure(setup, port))

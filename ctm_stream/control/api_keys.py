@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import secrets
+import string
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
@@ -12,8 +13,10 @@ from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
 
 Scope: TypeAlias = Literal["send", "read", "admin"]
-_KIND = "key"
+_KIND, _REVOKED = "key", "revoked-key"
 _ID_LENGTH = 16
+_SHORTEST, _FEWEST_CHARACTERS = 14, 6
+_MAKE_ONE = "Unset it, or set it to a new key, such as one from `openssl rand -hex 24`."
 
 
 class Key(Struct, frozen=True):
@@ -21,7 +24,7 @@ class Key(Struct, frozen=True):
     scopes: tuple[str, ...]
     created: float
     first: bool = False
-    """Made by the first start. CTM_API_KEY takes its place."""
+    """Made and printed by a start. A start with another CTM_API_KEY revokes it."""
     cohorts: tuple[str, ...] | None = None
     """If given, it sees these cohorts' learners and no others."""
 
@@ -37,16 +40,48 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-class Keys:
-    def __init__(self, control: Control, admin: str | None) -> None:
-        self._control = control
-        self._admin = admin and _digest(admin)
+def _is_weak(secret: str) -> bool:
+    repeats_itself = secret in (secret + secret)[1:-1]
+    counts_up = secret in "0123456789" * 5 or secret.lower() in string.ascii_lowercase
+    is_plain = len(set(secret)) < _FEWEST_CHARACTERS or repeats_itself or counts_up
+    return len(secret) < _SHORTEST or is_plain
 
-    async def make_first(self) -> str | None:
-        """A new admin key, if there is no way in yet. Only its hash is kept."""
-        if self._admin or self._control.entries(_KIND, Key):
-            return None
-        return await self._store(Key("admin", ("admin",), self._control.clock(), first=True))
+
+class Keys:
+    def __init__(self, control: Control, given: str | None) -> None:
+        """`given` is CTM_API_KEY. Clients read that too, so it may well hold one of their keys."""
+        self._control = control
+        self._given: str | None = None
+        self._admin: str | None = None
+        """The digest of the given key, if it is not a stored one, which can be revoked."""
+        if given is None:
+            return
+        self._given = _digest(given := given.strip())
+        stored = control.entry(_KIND, self._given, Key)
+        if stored and not stored.has("admin"):
+            raise InputError(
+                f"CTM_API_KEY holds the key {stored.name!r}, which is not an admin's. To the "
+                f"service, that variable is the admin key. {_MAKE_ONE}"
+            )
+        if control.entry(_REVOKED, self._given, float) is not None:
+            raise InputError(f"CTM_API_KEY holds a key that was revoked. {_MAKE_ONE}")
+        if _is_weak(given):
+            raise InputError(
+                f"CTM_API_KEY is too easy to guess: it needs at least {_SHORTEST} characters, "
+                f"and no plain pattern. {_MAKE_ONE}"
+            )
+        self._admin = None if stored else self._given
+
+    async def start(self) -> str | None:
+        """Returns a new admin key, if none was given and none is stored."""
+        stored = self._control.entries(_KIND, Key)
+        if self._given:
+            for digest, key in stored.items():
+                if key.first and digest != self._given:
+                    await self._revoke(digest)
+        elif not any(key.has("admin") for key in stored.values()):
+            return await self._store(Key("admin", ("admin",), self._control.clock(), first=True))
+        return None
 
     async def make(
         self, name: str, scopes: Iterable[Scope], cohorts: Iterable[str] | None = None
@@ -66,9 +101,9 @@ class Keys:
         return secret
 
     def listed(self) -> dict[str, Key]:
-        """The stored keys that work, by id, oldest first."""
+        """The stored keys, by id, oldest first."""
         stored = self._control.entries(_KIND, Key).items()
-        return {digest[:_ID_LENGTH]: key for digest, key in stored if self._works(key)}
+        return {digest[:_ID_LENGTH]: key for digest, key in stored}
 
     async def revoke(self, key_id: str) -> bool:
         """False if there is no such key."""
@@ -78,16 +113,16 @@ class Keys:
             raise InputError("This is the last admin key. Make another before you revoke it")
         for digest in self._control.entries(_KIND, Key):
             if digest[:_ID_LENGTH] == key_id:
-                await self._control.put(_KIND, digest, None)
+                await self._revoke(digest)
                 return True
         return False
+
+    async def _revoke(self, digest: str) -> None:
+        await self._control.put(_REVOKED, digest, self._control.clock())
+        await self._control.put(_KIND, digest, None)
 
     def find(self, secret: str) -> Key | None:
         digest = _digest(secret)
         if self._admin and hmac.compare_digest(digest, self._admin):
             return Key("CTM_API_KEY", ("admin",), 0.0)
-        key = self._control.entry(_KIND, digest, Key)
-        return key if key and self._works(key) else None
-
-    def _works(self, key: Key) -> bool:
-        return not (key.first and self._admin)
+        return self._control.entry(_KIND, digest, Key)

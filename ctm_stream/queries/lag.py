@@ -17,6 +17,8 @@ class Progress(msgspec.Struct, frozen=True):
     """Messages on the responses topic that the scorers have committed."""
     lag: int
     """Those that they have not."""
+    expired: int
+    """Those that the log dropped unscored. A scorer that passes them writes a dead letter."""
     outbox: int
     """Scores, events and dead letters that are committed and not yet published."""
     dead_letters: int
@@ -49,6 +51,11 @@ async def progress(backend: Backend, now: float) -> Progress:
         time=now,
         handled=sum(offsets),
         lag=sum(max(count, 0) for count in waiting),
+        expired=sum(
+            max(span.start - position.offset, 0)
+            for span, position in zip(spans.values(), positions, strict=True)
+            if position
+        ),
         outbox=sum(len(parcel.keys) for box in outboxes for parcel in _decode_outbox(box)),
         dead_letters=dead[0].end,
     )

@@ -33,6 +33,15 @@ groups:
         for: 3m
         labels: {severity: critical}
         annotations: {summary: Messages are waiting and none is being scored.}
+      - alert: CtmResponsesExpired
+        expr: max(ctm_expired_messages) > 0
+        labels: {severity: critical}
+        annotations: {summary: Messages expired from the log before they were scored.}
+      - alert: CtmErasureStuck
+        expr: max(ctm_erasures_pending) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: An erasure has not finished in half an hour.}
       - alert: CtmScoringSlow
         expr: histogram_quantile(0.95, sum by (le) (rate(ctm_score_latency_seconds_bucket[5m]))) > 5
         for: 10m

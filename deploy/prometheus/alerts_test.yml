@@ -56,6 +56,23 @@ tests:
         exp_samples:
           - {labels: '{alertname="CtmNotReady"}', value: 1}
 
+  - name: Messages expire, and an erasure waits
+    interval: 1m
+    input_series:
+      - *scorer
+      - *gateway
+      - *calibrator
+      - *notifier
+      - {series: 'ctm_expired_messages', values: 0x9 60x50}
+      - {series: 'ctm_erasures_pending', values: 1x60}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: []}
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="CtmResponsesExpired"}', value: 1}
+          - {labels: '{alertname="CtmErasureStuck"}', value: 1}
+
   - name: Idle
     interval: 1m
     input_series:

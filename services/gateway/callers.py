@@ -42,6 +42,7 @@ def needs(*scopes: Scope) -> Any:
         if key is None:
             problem = "The key is not known" if secret else "Send Authorization: Bearer KEY"
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
+        gateway.quotas.count_request(key)
         if not any(map(key.has, scopes)):
             raise HTTPException(403, f"This needs a key with the scope {' or '.join(scopes)}")
         return key

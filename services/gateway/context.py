@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from fastapi import Depends, HTTPException, Request, Response
 
+from ctm_services.gateway.quotas import Quotas
 from ctm_services.settings import Settings
 from ctm_stream.control.api_keys import Keys
 from ctm_stream.control.topic import Control
@@ -30,6 +31,7 @@ class Gateway:
     keys: Keys
     reading: Reading
     feed: Feed
+    quotas: Quotas
 
     @property
     def sender(self) -> Sender:

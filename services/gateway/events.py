@@ -2,12 +2,12 @@
 
 import logging
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from ctm_services.gateway.callers import MaybeName, Reader, check_cohort, check_learner, secret_of
 from ctm_services.gateway.context import Running
@@ -19,47 +19,50 @@ from ctm_stream.ports import Topic
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["Read"])
-_HEARTBEAT_SECONDS = 15
+_RECONNECT_MS = 1000
+_CURSOR_SECONDS = 10
+"""A quiet stream sends its cursor this often, so that resuming skips what it has passed over."""
 
 
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
-
-
-@router.get("/v1/events", response_class=EventStream)
-async def stream_events(
-    request: Request,
+async def _open_stream(
     gateway: Running,
     key: Reader,
     learner: MaybeName = None,
     cohort: MaybeName = None,
     after: Annotated[str | None, Query(description="An SSE id, or `start` for all kept.")] = None,
     last_event_id: Annotated[str | None, Header(description="Wins over `after`.")] = None,
-    backfill: Annotated[bool, Query(description="Include events from old answers.")] = True,
-    follow: Annotated[bool, Query(description="If false, end once up to date.")] = True,
-) -> EventStream:
-    """Events as they happen, each a CloudEvent. Without a cursor it starts from now."""
+) -> AsyncIterator[list[int]]:
+    """Makes every refusal before the reply begins. Gives the offset to start at, by partition."""
     if learner is not None:
         await check_learner(gateway, key, learner)
     if cohort is not None:
         check_cohort(key, cohort)
     spans = await gateway.backend.log.spans(Topic.EVENTS)
-    ends = [spans[partition].end for partition in gateway.reading.partitions]
-    cursor = last_event_id or after
-    at = (
-        [*ends] if cursor is None else read_cursor(None if cursor == "start" else cursor, len(ends))
-    )
-    if any(offset > end for offset, end in zip(at, ends, strict=True)):
+    starts = ends = [spans[partition].end for partition in gateway.reading.partitions]
+    if (cursor := last_event_id or after) is not None:
+        starts = read_cursor(None if cursor == "start" else cursor, len(ends))
+    if any(start > end for start, end in zip(starts, ends, strict=True)):
         raise InputError("The cursor is past the end of this installation's events")
-    secret = secret_of(request) or ""
+    with gateway.quotas.stream(key):
+        yield starts
 
-    def place() -> bytes:
-        return b"id: %b\n" % write_cursor(*at).encode()
 
-    async def messages() -> AsyncGenerator[bytes, None]:
-        yield b"retry: 1000\n" + place() + b"\n"
-        sent_at = time.monotonic()
-        async with aclosing(gateway.feed.follow([*at], live=follow)) as batches:
+@router.get("/v1/events", response_class=EventSourceResponse)
+async def stream_events(
+    request: Request,
+    gateway: Running,
+    key: Reader,
+    offsets: Annotated[list[int], Depends(_open_stream)],
+    learner: MaybeName = None,
+    cohort: MaybeName = None,
+    backfill: Annotated[bool, Query(description="Include events from old answers.")] = True,
+    follow: Annotated[bool, Query(description="If false, end once up to date.")] = True,
+) -> AsyncIterator[ServerSentEvent]:
+    """Events as they happen, each a CloudEvent. Without a cursor it starts from now."""
+    yield ServerSentEvent(id=write_cursor(*offsets), retry=_RECONNECT_MS)
+    secret, cursor_sent_at = secret_of(request) or "", time.monotonic()
+    try:
+        async with aclosing(gateway.feed.follow([*offsets], live=follow)) as batches:
             async for batch in batches:
                 if gateway.keys.find(secret) is None:
                     return
@@ -69,24 +72,16 @@ async def stream_events(
                     if learner in (None, notice.event.data.learner)
                     and (backfill or not notice.event.backfill)
                 ]
-                lines = []
                 for notice, cohorts in await audience(gateway.reading, chosen):
                     if key.sees(cohorts) and (cohort is None or cohort in cohorts):
-                        at[notice.partition] = notice.offset + 1
-                        lines.append(b"%bdata: %b\n\n" % (place(), encode(notice.event)))
+                        offsets[notice.partition] = notice.offset + 1
+                        event = encode(notice.event).decode()
+                        yield ServerSentEvent(id=write_cursor(*offsets), raw_data=event)
+                        cursor_sent_at = time.monotonic()
                 if batch:
-                    at[batch[-1].partition] = batch[-1].offset + 1
-                if lines or time.monotonic() - sent_at > _HEARTBEAT_SECONDS:
-                    yield b"".join(lines) or b": alive\n" + place() + b"\n"
-                    sent_at = time.monotonic()
-
-    async def until_outage() -> AsyncIterator[bytes]:
-        try:
-            async with aclosing(messages()) as stream:
-                async for message in stream:
-                    yield message
-        except CtmError as error:
-            logger.warning("An event stream ended, for its client to resume. %s", error)
-
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return EventStream(until_outage(), headers=headers)
+                    offsets[batch[-1].partition] = batch[-1].offset + 1
+                if time.monotonic() - cursor_sent_at > _CURSOR_SECONDS:
+                    yield ServerSentEvent(id=write_cursor(*offsets), comment="alive")
+                    cursor_sent_at = time.monotonic()
+    except CtmError as error:
+        logger.warning("An event stream ended, for its client to resume. %s", error)

@@ -13,6 +13,7 @@ from ctm_services.gateway.callers import ADMIN, MaybeName, Name, VisibleCohort
 from ctm_services.gateway.context import Running, as_json
 from ctm_services.gateway.parameters import At
 from ctm_services.gateway.shapes import shapes
+from ctm_services.monitoring.watch import WATCH
 from ctm_stream.formats.csv_out import spreadsheet_safe
 from ctm_stream.queries.cohorts import Learners, cohort_mastery
 from ctm_stream.queries.export import Export, export
@@ -32,8 +33,10 @@ class CsvStream(StreamingResponse):
     media_type = "text/csv"
 
 
-class ErasureReceipt(Struct):
+class ErasureReceipt(Struct, omit_defaults=True):
     finished: bool
+    problem: str | None = None
+    """What keeps it from finishing, such as a lack of disk."""
 
 
 def _csv(page: Learners, header: bool) -> str:
@@ -77,4 +80,5 @@ async def export_learner(
 async def erase_learner(gateway: Running, learner: Name) -> Response:
     """Erases a learner for good. 202 if that is durable, and will finish by itself."""
     finished = await erase(gateway.backend, gateway.control, learner, gateway.settings.wait_seconds)
-    return as_json(ErasureReceipt(finished), 200 if finished else 202)
+    receipt = ErasureReceipt(finished, None if finished else WATCH.problem)
+    return as_json(receipt, 200 if finished else 202)

@@ -4,6 +4,8 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ctm_services.gateway.context import Running, as_json
+from ctm_services.monitoring.watch import WATCH
+from ctm_stream.errors import StateError
 
 router = APIRouter()
 
@@ -15,7 +17,9 @@ async def alive() -> Response:
 
 @router.get("/readyz")
 async def ready(gateway: Running) -> Response:
-    """200 while the log and the store answer, and the store is whole."""
+    """200 while the log and the store answer, the store is whole, and SQLite takes writes."""
+    if problem := WATCH.problem:
+        raise StateError(problem)
     await gateway.reading.check()
     return as_json({"status": "ok"})
 

@@ -1,44 +1,29 @@
-"""/metrics, /healthz and /readyz for a process with no gateway, served from a thread of its own."""
+"""/metrics, /healthz and /readyz on the metrics port, from a thread that no job can hold up."""
 
-import socket
+import asyncio
 import threading
-from collections.abc import Iterable
-from wsgiref.simple_server import WSGIRequestHandler
-from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import make_wsgi_app
-from prometheus_client.exposition import ThreadingWSGIServer
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Receive, Scope, Send
 
+from ctm_services.http_server import HttpServer, listen
 from ctm_services.monitoring.watch import WATCH
-from ctm_stream.errors import InputError
 
-_metrics = make_wsgi_app()
-
-
-class _Quiet(WSGIRequestHandler):
-    timeout = 10
-
-    def log_message(self, format: str, *args: object) -> None:
-        """A line for every probe would drown the log."""
+_CONNECTIONS, _IDLE_SECONDS = 32, 10
+_STATUSES = {True: "200 OK", False: "503 Service Unavailable", None: "404 Not Found"}
 
 
-def _app(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-    if environ["PATH_INFO"] == "/metrics":
-        body: Iterable[bytes] = _metrics(environ, start)
-        return body
-    well = {"/healthz": WATCH.alive, "/readyz": WATCH.ready}.get(environ["PATH_INFO"])
-    status = {True: "200 OK", False: "503 Service Unavailable", None: "404 Not Found"}[well]
-    start(status, [("Content-Type", "text/plain")])
-    return [status.encode()]
+async def _app(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["path"] == "/metrics":
+        reply = Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+    else:
+        status = _STATUSES[{"/healthz": WATCH.alive, "/readyz": WATCH.ready}.get(scope["path"])]
+        reply = PlainTextResponse(status, int(status.split()[0]))
+    await reply(scope, receive, send)
 
 
 def serve_probes(host: str, port: int) -> None:
-    class Server(ThreadingWSGIServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-
-    try:
-        server = Server((host, port), _Quiet)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}") from None
-    server.set_app(_app)
-    threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()
+    listener = listen(host, port)
+    serving = HttpServer(_app, _CONNECTIONS, _IDLE_SECONDS).serve([listener])
+    threading.Thread(target=asyncio.run, args=[serving], name="probes", daemon=True).start()

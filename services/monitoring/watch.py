@@ -11,16 +11,21 @@ from ctm_stream.errors import CtmError
 from ctm_stream.queries.lag import Progress, live_since, progress
 from ctm_stream.queries.reading import Reading
 from ctm_stream.recalibrate.calibrator import last_calibration
+from ctm_stream.recovery import erasure
 
 _PERIOD_SECONDS = 2.0
 _KEPT_SECONDS = 600
 _STALE_SECONDS = 30.0
 _HUNG_SECONDS = 120.0
+_TRIAL_SECONDS = 5.0
+"""A job that has run this long since it failed counts as well again."""
 
 
 class Watch:
     def __init__(self) -> None:
         self.history: deque[Progress] = deque(maxlen=int(_KEPT_SECONDS / _PERIOD_SECONDS))
+        self._embedded = False
+        self._problem, self._problem_until = "", 0.0
         self._tried: float | None = None
         self._whole = False
 
@@ -32,9 +37,22 @@ class Watch:
     @property
     def ready(self) -> bool:
         """The process has started, the log and the store answer, and the store is whole."""
-        return self._whole and time.monotonic() - (self._tried or 0) < _STALE_SECONDS
+        is_fresh = time.monotonic() - (self._tried or 0) < _STALE_SECONDS
+        return self._whole and is_fresh and not self.problem
+
+    @property
+    def problem(self) -> str | None:
+        """Why a job of the embedded service keeps failing. A full disk still allows reads."""
+        return self._problem if time.monotonic() < self._problem_until else None
+
+    def note_failure(self, job: str, error: CtmError, retry_seconds: float) -> None:
+        """A cluster's outages need no note: they fail the reads that readiness is judged by."""
+        if self._embedded:
+            self._problem = f"The {job} cannot go on. {error}"
+            self._problem_until = time.monotonic() + retry_seconds + _TRIAL_SECONDS
 
     async def service(self, runtime: Runtime) -> dict[str, Callable[[], Awaitable[None]]]:
+        self._embedded = not runtime.settings.is_cluster
         metrics.READY.set_function(lambda: self.ready)
         metrics.BANK_VERSION.set_function(lambda: runtime.control.latest.bank_version)
         return {"watch": lambda: self._run(runtime)}
@@ -54,7 +72,9 @@ class Watch:
         backend, control = runtime.backend, runtime.control
         self.history.append(now := await progress(backend, control.clock()))
         metrics.LAG.set(now.lag)
+        metrics.EXPIRED.set(now.expired)
         metrics.OUTBOX.set(now.outbox)
+        metrics.ERASURES.set(erasure.pending(control))
         metrics.BANK_TIME.set(live_since(control))
         metrics.BANK_ITEMS.set(control.latest.items)
         if fit := last_calibration(control):

@@ -13,7 +13,7 @@ from tests.support.stack import eventually
 OPEN = {"/healthz", "/readyz", "/metrics", "/xapi/about"}
 SEND = {"/v1/responses", "/v1/corrections", "/xapi/statements", "/caliper"}
 EITHER = {"/v1/key", "/v1/next"}
-READ = r"/v1/(mastery.*|trajectory|learner/events|learners|cohorts|events|items|banks.*)"
+READ = r"/v1/(mastery.*|trajectory|learner/events|learners|cohorts|gains|events|items|banks.*)"
 
 
 def routes(service):
@@ -87,7 +87,7 @@ def test_basic_credentials_work_only_for_xapi(service, client):
 async def test_keys_are_stored_hashed_and_the_last_admin_key_stays(backend):
 
     keys = Keys(Control(backend.log), None)
-    secret = await keys.make_first()
+    secret = await keys.start()
     (first,) = keys.listed()
     with pytest.raises(InputError, match="last admin key"):
         await keys.revoke(first)

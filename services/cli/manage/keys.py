@@ -32,7 +32,7 @@ def add(
 
 @app.command("list")
 def list_keys(url: Url = None, key: Key = None) -> None:
-    """List the keys that work, besides CTM_API_KEY."""
+    """List the stored keys. The service's own CTM_API_KEY is not one of them."""
     rows = [
         (
             k["id"],

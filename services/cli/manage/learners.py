@@ -10,7 +10,8 @@ import typer
 
 from ctm_services.cli import console
 from ctm_services.cli.manage.remote import Key, Remote, Url
-from ctm_stream.errors import InputError
+from ctm_stream.errors import InputError, UnavailableError
+from ctm_stream.formats.private_file import open_private
 
 
 def export(
@@ -39,7 +40,7 @@ def export(
         if out is None:
             shutil.copyfileobj(whole, sys.stdout.buffer)
             return
-        with out.open("wb") as file:
+        with open_private(out) as file:
             shutil.copyfileobj(whole, file)
         console.out.print(f"Wrote {whole.tell():,} bytes to {out}")
 
@@ -61,7 +62,9 @@ def erase(
         console.out.print("Nothing has been scored under this id. Ids are matched exactly.")
     if not yes:
         typer.confirm("Erase them for good?", abort=True)
-    finished = remote.call("DELETE", "/v1/learner", whom)["finished"]
+    receipt = remote.call("DELETE", "/v1/learner", whom)
+    if problem := receipt.get("problem"):
+        raise UnavailableError(f"The erasure is recorded, but cannot finish yet. {problem}")
     console.out.print(
-        "Erased" if finished else "The erasure is recorded, and will finish by itself"
+        "Erased" if receipt["finished"] else "The erasure is recorded, and will finish by itself"
     )

@@ -1,0 +1,98 @@
+"""Sends an erasure again if its instruction expired from the responses topic before it was scored.
+
+Its request stays in the control topic, by the learner's digest alone. If the scorers pass the place
+where the instruction was and the request is still open, the ledger gives the learner's id back.
+"""
+
+import asyncio
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from ctm_stream.control.topic import Control
+from ctm_stream.ingest.submit import submit
+from ctm_stream.messages.incoming import Erase
+from ctm_stream.messages.ledger import learner_digest, split_key
+from ctm_stream.ports import Backend, Log, LogRecord, Topic, scan
+from ctm_stream.recovery.erasure import ERASING, REQUESTED
+from ctm_stream.worker.forwarding import message_in
+from ctm_stream.worker.scorer import GROUP
+
+logger = logging.getLogger(__name__)
+_PERIOD_SECONDS = 3.0
+"""Also the time that a request's instruction is given to reach the log."""
+_NO_OFFSET = -1
+
+
+async def repeat_lost(log: Log, control: Control) -> None:
+    """Runs for good."""
+    while True:
+        requests = control.entries(REQUESTED, float)
+        await asyncio.sleep(_PERIOD_SECONDS)
+        if not _unanswered(control, requests):
+            continue
+        spans = await log.spans(Topic.RESPONSES)
+        while _unanswered(control, requests):
+            published = await log.acknowledged(Topic.RESPONSES, GROUP)
+            if all(published[partition] >= span.end for partition, span in spans.items()):
+                break
+            await asyncio.sleep(_PERIOD_SECONDS)
+        await control.refresh()
+        if digests := _unanswered(control, requests):
+            await _repeat(log, control, digests)
+
+
+def _unanswered(control: Control, requests: Mapping[str, float]) -> set[str]:
+    """Those of the requests that are still open, and that no scorer has carried out."""
+    still_open = requests.items() & control.entries(REQUESTED, float).items()
+    return {digest for digest, _ in still_open} - control.entries(ERASING, int).keys()
+
+
+async def _repeat(log: Log, control: Control, digests: Collection[str]) -> None:
+    def named_in(records: Sequence[LogRecord]) -> dict[str, str]:
+        learners = {split_key(record.key)[1] for record in records if record.key}
+        return {d: name.decode() for name in learners if (d := learner_digest(name)) in digests}
+
+    logger.warning("%d erasures never reached a scorer. Sending them again.", len(digests))
+    learners: dict[str, str] = {}
+    async for _, records in scan(log, Topic.SCORES):
+        learners |= await asyncio.to_thread(named_in, records)
+    for digest in digests:
+        await control.put(REQUESTED, digest, control.clock())  # Other gateways wait afresh.
+        if digest in learners:
+            await submit(log, control.installation.partitions, [Erase(learners[digest])])
+        else:  # Nothing of theirs was scored, so only dead letters can be left.
+            await control.put(ERASING, digest, _NO_OFFSET)
+
+
+async def note_waiting(backend: Backend, control: Control) -> None:
+    """Runs for good. Notes as a request each erasure that waits in a stalled partition."""
+    log, installation = backend.log, control.installation.id
+    earlier: dict[int, int] = {}
+    searched: dict[int, int] = {}
+
+    def scored(partitions: Collection[int]) -> dict[int, int]:
+        return {p: at.offset for p in partitions if (at := backend.store.position(p))}
+
+    while True:
+        await asyncio.sleep(_PERIOD_SECONDS)
+        now = await asyncio.to_thread(scored, await log.spans(Topic.RESPONSES))
+        stalled = {p: max(at, searched.get(p, 0)) for p, at in now.items() & earlier.items()}
+        earlier = now
+        async for partition, records in scan(log, Topic.RESPONSES, stalled):
+            for offset, digest in _erasures_in(records, installation):
+                if control.entry(REQUESTED, digest, float) is None:
+                    await control.put(REQUESTED, digest, control.clock())
+                    # Left behind by a sweep that has just ended, it would erase them twice.
+                    moved = await asyncio.to_thread(scored, [partition])
+                    if moved.get(partition, 0) > offset:
+                        await control.put(REQUESTED, digest, None)
+            searched[partition] = records[-1].offset + 1
+
+
+def _erasures_in(records: Sequence[LogRecord], installation: str) -> Iterator[tuple[int, str]]:
+    """Each one's offset, and its learner's digest."""
+    for record in records:
+        if record.value and b'"erase"' in record.value:
+            message = message_in(record.value, installation)
+            if isinstance(message, Erase):
+                yield record.offset, learner_digest(message.learner.encode())

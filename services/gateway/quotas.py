@@ -1,0 +1,42 @@
+"""How much of one gateway a key may take: requests a second, and open event streams."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fastapi import HTTPException
+
+from ctm_stream.control.api_keys import Key
+
+BURST_SECONDS = 30
+"""A key that has been quiet may use this many seconds' worth of its rate at once."""
+
+
+class Quotas:
+    def __init__(self, rate: float, most_streams: int) -> None:
+        self._rate, self._most_streams = rate, most_streams
+        self._paid_until: dict[Key, float] = {}
+        """When each key's requests so far would have ended, had they come at exactly the rate."""
+        self._streams: Counter[Key] = Counter()
+
+    def count_request(self, key: Key) -> None:
+        now = time.monotonic()
+        paid_until = max(now, self._paid_until.get(key, now))
+        if (early := paid_until - now - BURST_SECONDS) > 0:
+            raise _too_many(f"A key may make {self._rate:,g} requests a second", int(early) + 1)
+        self._paid_until[key] = paid_until + 1 / self._rate
+
+    @contextmanager
+    def stream(self, key: Key) -> Iterator[None]:
+        if self._streams[key] >= self._most_streams:
+            raise _too_many(f"A key may have {self._most_streams:,} event streams open", 5)
+        self._streams[key] += 1
+        try:
+            yield
+        finally:
+            self._streams[key] -= 1
+
+
+def _too_many(limit: str, wait_seconds: int) -> HTTPException:
+    return HTTPException(429, limit, {"Retry-After": str(wait_seconds)})
