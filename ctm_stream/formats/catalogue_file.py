@@ -13,7 +13,7 @@ from ctm_stream.formats.skill_lists import read_skills, split_skills
 from ctm_stream.formats.snapshot import Listing
 from ctm_stream.formats.tables.files import Source, read_table
 from ctm_stream.formats.tables.table import Table, counted, listed, quoted, to_numbers
-from ctm_stream.formats.untidy import look_alike_notes, look_alikes
+from ctm_stream.formats.untidy import look_alike_notes, look_alikes, without_total
 from ctm_stream.messages import headings
 from ctm_stream.messages.limits import MAX_SKILLS, MAX_TEXT
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES, Bank
@@ -58,10 +58,8 @@ def read_catalogue(
     if not len(table):
         raise table.error("there are no items under the header.")
     item = table.find(*_ITEM) or _unusual_item(table)
+    table = without_total(table, item)
     notes = list(table.notes)
-    if item and table.cells[item][-1] in ("Total", "TOTAL", "Totals") and len(table) > 1:
-        notes.append("Skipped the last row, as a total.")
-        table = table.filter(table.places != table.places[-1])
     ids = table.texts(item, required=True).to_list() if item else _given_ids(table, items)
     table = table.without([item or ""])
     name = table.find(*_ITEM_NAME)

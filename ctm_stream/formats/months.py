@@ -29,7 +29,7 @@ def _words(language: str) -> dict[str, str]:
 
 def in_english(dates: pl.Series) -> pl.Series:
     """`dates` are in lower case. A word stays as it is where languages disagree on its month."""
-    plain = dates.str.replace_all(_FILLER, " ").str.strip_chars()
+    plain = dates.str.normalize("NFC").str.replace_all(_FILLER, " ").str.strip_chars()
     found = plain.str.replace(r"\d:\d\d.*", "").str.extract_all(_WORD.pattern).explode()
     words = set(found.drop_nulls().unique()) - {"utc", "gmt"}
     if all(_is_english(word) for word in words):

@@ -1,5 +1,7 @@
 """Finds what hand-kept tables hold besides their data: totals, and one name typed in two ways."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from ctm_stream.formats.tables.table import Table, listed
@@ -20,6 +22,14 @@ def is_summary(table: Table, heading: str | None) -> pl.Series:
         found = others.select(pl.any_horizontal(pl.all().str.contains(_SUMMARY))).to_series()
         labelled.scatter(labelled.is_null().arg_true(), found)
     return labelled.fill_null(False)
+
+
+def without_total(table: Table, heading: str | None) -> Table:
+    """A list of items, without a last row that a spreadsheet added up."""
+    if heading and len(table) > 1 and table.cells[heading][-1] in ("Total", "TOTAL", "Totals"):
+        table = table.filter(table.places != table.places[-1])
+        return replace(table, notes=(*table.notes, "Skipped the last row, as a total."))
+    return table
 
 
 def look_alikes(names: pl.Series) -> pl.Series:

@@ -79,7 +79,7 @@ ABOUT_LEARNERS = (
     *LAST_NAME,
     *OTHER_IDS,
     *("id", "age", "gender", "sex", "group"),
-    *("school", "teacher", "notes", "comments"),
+    *("school", "teacher", "notes", "comment", "comments", "remarks"),
 )
 """Columns of a matrix that are not items, even when they hold numbers."""
 

@@ -20,6 +20,7 @@ from ctm_stream.formats.response_files.result import ResponseFile
 from ctm_stream.formats.response_files.wide import read_export, read_wide
 from ctm_stream.formats.tables.files import Source, Upload, read_table
 from ctm_stream.formats.tables.problems import FileError
+from ctm_stream.formats.untidy import is_summary
 from ctm_stream.messages import headings
 from ctm_stream.messages.limits import MAX_TEXT
 
@@ -67,6 +68,8 @@ def _read(reading: Reading) -> ResponseFile:
             reading.take(field, *columns)
     reading.named |= named.keys()
     if export and export.questions:
+        if learner := reading.fields.get("learner"):
+            reading.skip(is_summary(reading.table, learner), "summary row")
         questions = export.questions.read(reading, export.replace.get("score"))
         find_learner(reading)
         return read_export(reading, questions, export.total_column(reading.table))

@@ -61,11 +61,7 @@ def check_learners(reading: Reading, rows: pl.DataFrame) -> None:
 def check_ids(reading: Reading, rows: pl.DataFrame) -> None:
     """Responses with one id count once, so any other column taken for the id would lose some."""
     heading = reading.fields.get("id")
-    if (
-        heading is None
-        or "id" in reading.named
-        or not rows["id"].drop_nulls().is_duplicated().any()
-    ):
+    if heading is None or "id" in reading.named or rows["id"].n_unique() == rows.height:
         return
     other_item, other_learner = rows.select(
         pl.col("item") != pl.col("item").first().over("learner", "id"),

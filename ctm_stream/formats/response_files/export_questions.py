@@ -20,15 +20,20 @@ _LONGEST_NAME = 200
 """An item that is named by its wording keeps this much of it."""
 _LONGEST_OPTION = 100
 """Longer answers are learners' own writing, which is not kept."""
-_NUMBER = re.compile(r"\d+([.,]\d+)?")
 
 
 def holds(values: pl.Series, pattern: str | None) -> bool:
     return pattern is None or values.str.contains(pattern).any()
 
 
-def replaced(values: pl.Series, patterns: Mapping[str, str] | None) -> pl.Series:
+def replaced(
+    values: pl.Series, patterns: Mapping[str, str] | None, numbers: bool = False
+) -> pl.Series:
     def convert(distinct: pl.Series) -> pl.Series:
+        if numbers:  # A spreadsheet may have saved 3 as 3.0.
+            distinct = (
+                to_numbers(distinct).cast(pl.String).str.strip_suffix(".0").fill_null(distinct)
+            )
         for pattern, text in (patterns or {}).items():
             distinct = distinct.str.replace_all(pattern, text)
         return distinct.replace("", None)
@@ -56,7 +61,7 @@ class Questions(Struct, forbid_unknown_fields=True):
         pattern = re.compile(self.heading, re.IGNORECASE | re.DOTALL)
         for place, found in enumerate(map(pattern.fullmatch, typed)):
             if found and self.marks_in_next:
-                if place + 1 < len(typed) and _NUMBER.fullmatch(typed[place + 1]):
+                if to_numbers(pl.Series(typed[place + 1 : place + 2], dtype=pl.String)).count():
                     yield place + 1, found.groupdict() | {"full": typed[place + 1]}
             elif found and holds(table.cells.to_series(place), self.holds):
                 yield place, found.groupdict()
@@ -104,7 +109,7 @@ class Questions(Struct, forbid_unknown_fields=True):
         elif "max_score" in columns:
             full = table.numbers(columns["max_score"]).to_numpy()
         else:
-            full = float(stated.replace(",", ".")) if stated else _full_marks(reading, heading)
+            full = to_numbers(pl.Series([stated]))[0] if stated else _full_marks(reading, heading)
         if not np.any(full > 0):
             return None
         details = {}

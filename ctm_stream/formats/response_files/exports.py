@@ -147,7 +147,9 @@ def _take(export: Export, reading: Reading, field: str, choices: list[list[str]]
         if field == "skills":  # DataShop repeats a heading for each of a step's skills.
             found = [*found, *(name for name, typed in table.typed.items() if typed in found)]
         cells = table.cells[found[0]] if len(found) == 1 else reading.joined(field, found)
-        cells = replaced(unless(cells.is_in(("NA", "NULL")), cells), export.replace.get(field))
+        cells = replaced(
+            unless(cells.is_in(("NA", "NULL")), cells), export.replace.get(field), field == "score"
+        )
         merged = cells if values is None else values.fill_null(cells)
         if merged.count() > (0 if values is None else values.count()):
             used.append(found)

@@ -60,7 +60,8 @@ def find_items(
     matrix = matrix.take(_hold_marks(reading, matrix))
     if "*" in reading.options.marks:
         sure = set(table.cells.columns)
-    sure |= {each.heading for each in matrix.questions if each.details}
+    if reading.options.answer_key is not None:
+        sure |= {each.heading for each in matrix.questions if each.details}
     matrix = _without_doubts(reading, matrix, sure, sums)
     _check_headings(reading, matrix.questions)
     skipped = [table.cells[name] for name, use in reading.uses.items() if use == IGNORED]
@@ -152,7 +153,7 @@ def _without_doubts(reading: Reading, matrix: Matrix, sure: set[str], sums: list
     names = [each.heading for each in questions]
     unsure = np.array([name not in sure for name in names])
     # Among q1, q2 and q3, a column with no number may be about the learner, or a total.
-    strays = np.array([not re.search(r"\d", each.item) for each in questions])
+    strays = np.array([not re.search(r"\d", each.item.split("/")[0]) for each in questions])
     strays &= unsure & bool(numbered(names)) & ~strays.all()
     # Yes and no may be the answers. So may true and false, unless the whole matrix is of them.
     only_words = ~((kind == Kind.NUMBER) | (kind == Kind.SHARE)).any(axis=1)

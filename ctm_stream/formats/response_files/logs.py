@@ -41,6 +41,8 @@ def read_log(source: str, data: bytes) -> Table | None:
         return _open_edx(source, data)
     if not sample.lstrip().startswith((b"{", b"[")):
         return None
+    if b"purl.imsglobal.org/ctx/caliper" in sample:
+        raise FileError(source, "these are Caliper events. Post them to the service's /caliper.")
     if _XAPI.match(sample):
         return _statements(source, data)
     return _py_irt(source, data) if _PY_IRT.match(sample) else None

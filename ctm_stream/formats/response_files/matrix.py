@@ -67,12 +67,13 @@ def unstack(reading: Reading, matrix: Matrix, *fixes: Fix) -> pl.DataFrame:
     row, column = np.nonzero(~np.isnan(shares.T))
     if blanks := shares.size - len(row):
         reading.notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
-    levels = matrix.cells.levels(matrix.full)
+    filled = Cells(*(each[column, row] for each in matrix.cells))
+    items = [each.item for each in questions]
     columns = {
         "row": row,
-        "item": pl.Series([each.item for each in questions], dtype=pl.String).gather(column),
+        "item": pl.Series(items, dtype=pl.Enum(list(dict.fromkeys(items)))).gather(column),
         "score": shares[column, row],
-        "levels": levels[column, row],
+        "levels": filled.levels(np.broadcast_to(matrix.full, shares.shape)[column, row]),
     }
     nothing = pl.repeat(None, len(reading.table), dtype=pl.String, eager=True)
     for name in {name for each in questions for name in each.details}:

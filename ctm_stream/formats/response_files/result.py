@@ -60,7 +60,7 @@ def assemble(
 ) -> ResponseFile:
     """`rows` holds learner, item, score, levels and any optional field, in the file's order.
 
-    `everyone` lists the learners, where some may have no row.
+    `everyone` lists the learners, where some may have no row; `learner` is then an enum of them.
     """
     if not rows.height:
         raise reading.table.error("there are no responses: every score is blank.")
@@ -68,8 +68,7 @@ def assemble(
     if everyone is None:
         learners, codes = encode(rows["learner"])
     else:
-        learners = everyone.unique(maintain_order=True)
-        codes = rows["learner"].cast(pl.Enum(learners)).to_physical()
+        learners, codes = everyone, rows["learner"].to_physical()
     learner = codes.cast(pl.Int64).to_numpy()
 
     def optional(name: str) -> pl.Series:
@@ -163,7 +162,10 @@ def _key(rows: pl.DataFrame) -> Key:
 
 
 def _labels(item: pl.Series, skills: pl.Series) -> tuple[list[Label], Ints]:
-    items, item_code = encode(item)
+    if isinstance(item.dtype, pl.Enum):
+        items, item_code = item.dtype.categories, item.to_physical()
+    else:
+        items, item_code = encode(item)
     cells, cell_code = encode(skills)
     names, lists = items.to_list(), [(), *map(split_skills, cells)]
     pair = item_code.cast(pl.Int64) * len(lists) + (cell_code + 1).fill_null(0)

@@ -16,7 +16,7 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
 MAX_LEVELLED_MARKS = 6
 """Whole marks out of this many or fewer are ordered levels. Out of more, they are a share."""
-_LIKE_A_CODE = re.compile(r"(?s)(-\d+|9*[789]+)([.,]0+)?|[^-−\d].{0,30}")
+_LIKE_A_CODE = re.compile(r"(-\d+|9*[789]+)([.,]0+)?|\D{1,30}")
 _MOST_CODES = 3
 _NO_ANSWER = ("requires grading", "not yet graded", "absent")
 
@@ -40,9 +40,9 @@ class Cells(NamedTuple):
 
     def shares(self, full: Floats) -> Floats:
         """Each cell's share of full marks; NaN where it has none, or the item is worth nothing."""
-        with np.errstate(all="ignore"):  # Adding 0 turns -0 into 0.
-            divided = self.value / np.where(full > 0, full, np.nan) + 0.0
-        return np.where(self.kind == Kind.NUMBER, divided, self.value)
+        shares, is_number = self.value + 0.0, self.kind == Kind.NUMBER  # Adding 0 turns -0 into 0.
+        with np.errstate(all="ignore"):
+            return np.divide(shares, np.where(full > 0, full, np.nan), out=shares, where=is_number)
 
     def marks(self, full: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -64,7 +64,7 @@ def is_code(text: pl.Series, codes: Sequence[str]) -> pl.Series:
 
 def parse_cells(text: pl.Series, no_answer: Sequence[str] = ()) -> Cells:
     distinct, codes = encode(text)
-    distinct = distinct.str.normalize("NFKC")  # Full-width digits become plain ones.
+    distinct = distinct.str.normalize("NFKC")
     lower = distinct.str.to_lowercase()
 
     def words(meanings: dict[str, float]) -> Floats:

@@ -104,6 +104,8 @@ def _assembled(reading: Reading, context: pl.DataFrame, answers: pl.DataFrame) -
     if "learner" not in reading.fields and not reading.options.learner:
         # A row of empty cells is still a learner.
         everyone = pl.int_range(1, reading.table.places[-1] + 1, eager=True).cast(pl.String)
+    everyone = everyone.unique(maintain_order=True)
+    context = context.cast({"learner": pl.Enum(everyone)})  # Codes are far quicker than text.
     rows = context.gather(answers["row"]).hstack(answers.drop("row"))
     return assemble(reading, rows, wide=one_sitting, everyone=everyone)
 

@@ -52,10 +52,10 @@ def unless(drop: pl.Series, values: pl.Series) -> pl.Series:
 
 
 def to_numbers(values: pl.Series) -> pl.Series:
-    """Finite numbers, with a decimal point or comma and either minus sign; otherwise null."""
+    """Finite numbers, or null. A decimal comma, either minus sign and wide digits will do."""
     numbers = values.cast(pl.Float64, strict=False)
-    if numbers.null_count() > values.null_count() and values.str.contains("[,−]").any():
-        plain = values.str.replace_many([",", "−"], [".", "-"])
+    if numbers.null_count() > values.null_count() and values.str.contains("[,−０-９]").any():
+        plain = values.str.normalize("NFKC").str.replace_many([",", "−"], [".", "-"])
         numbers = plain.cast(pl.Float64, strict=False)
     return unless(~numbers.is_finite(), numbers)
 
