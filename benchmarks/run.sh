@@ -48,6 +48,7 @@ for group; do
     stream)
         run stream.scorer --python "$(quix)"
         run stream.latency
+        run stream.replay
         ;;
     interfaces)
         run interfaces.update --mirt "$(irt)" --pyBKT "$(bkt)"

@@ -18,7 +18,10 @@ def rebuild(
         list[int] | None, typer.Option(metavar="N", help="Only this one. May be repeated.")
     ] = None,
     rescore: Annotated[
-        bool, typer.Option("--rescore", help="Score all history again, with the live bank.")
+        bool,
+        typer.Option(
+            "--rescore", help="Bring everyone up to the live bank now, not in the background."
+        ),
     ] = False,
     bank: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Make this bank live, then --rescore.")

@@ -47,6 +47,20 @@ async def first_of(member, partition):
     return batches[partition][0].value
 
 
+@pytest.mark.parametrize("most", [1, 7, 25])
+async def test_a_member_never_parts_what_was_sent_together(backend, most):
+    for _ in range(3):
+        await backend.log.append([parcel(p, *[b"x"] * 10, topic=Topic.RESPONSES) for p in (0, 2)])
+        await asyncio.sleep(0.002)
+    offsets = {0: [], 2: []}
+    async with backend.log.join(Topic.RESPONSES, "readers") as member:
+        while sum(map(len, offsets.values())) < 60:
+            for partition, records in (await member.poll(0.1, most)).items():
+                assert len(records) % 10 == 0
+                offsets[partition] += [record.offset for record in records]
+    assert offsets == {0: [*range(30)], 2: [*range(30)]}
+
+
 async def test_a_group_goes_on_where_it_acknowledged_and_can_seek(opening):
     async with opening() as backend, backend.log.join(Topic.EVENTS, "readers") as member:
         await backend.log.append([parcel(1, b"a", b"b", b"c")])

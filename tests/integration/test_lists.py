@@ -86,7 +86,7 @@ def test_known_parameters_make_a_bank_to_compare_pin_and_roll_back(
     assert "Bank 1 is live, and pinned" in command(stack, "banks", "pin", 1)
     assert predicted("third") == (1, easy)
     assert command(stack, "banks", "unpin") == "Bank 1 is live\n"
-    assert command(stack, "banks", "rollback", 2) == "Bank 2 is live\n"
+    assert "Bank 2 is live, and pinned" in command(stack, "banks", "rollback", 2)
     assert predicted("fourth") == (2, chance)
     assert [b["version"] for b in every_page(stack.http, "/v1/banks", "banks", limit=1)] == [
         2,

@@ -81,5 +81,5 @@ def unpin(url: Url = None, key: Key = None) -> None:
 
 @app.command()
 def rollback(version: int, url: Url = None, key: Key = None) -> None:
-    """Make an earlier bank live. Recalibration goes on from it, unless you pin it."""
+    """Go back to an earlier bank, and pin it. `unpin` lets recalibration go on from it."""
     _say_live(Remote(url, key).call("POST", f"/v1/banks/{version}/rollback"))
