@@ -103,6 +103,12 @@ class Log(Protocol):
     async def scrub(self) -> None:
         """Leaves no byte of what was deleted, where the log can."""
 
+    async def expire(self) -> float:
+        """Sees that old and deleted records go, even if no more are written.
+
+        Returns the seconds after which to call it again.
+        """
+
 
 class FencedError(CtmError):
     """Another owner has the partition, or the store is not where this owner left it."""

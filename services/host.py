@@ -118,7 +118,12 @@ async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
                     await asyncio.sleep(_REFRESH_SECONDS)
                     await runtime.control.refresh()
 
-            jobs: dict[str, Job] = {"control reader": follow_control}
+            async def expire() -> None:
+                while True:
+                    pause = await runtime.backend.log.expire()
+                    await asyncio.sleep(pause)
+
+            jobs: dict[str, Job] = {"control reader": follow_control, "log's expiry": expire}
             for service in *services, WATCH.service:
                 jobs |= await service(runtime)
             # A batch makes many short-lived containers and no cycles, so look for them rarely.

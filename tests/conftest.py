@@ -75,7 +75,7 @@ def launch_for_session():
 @pytest.fixture(scope="session")
 def kafka(launch_for_session):
     """One broker that all tests share: use topics and groups of your own."""
-    return launch_for_session(Kafka())
+    return launch_for_session(Kafka(settings={"log.cleaner.backoff.ms": 500}))
 
 
 @pytest.fixture(scope="session")

@@ -71,6 +71,12 @@ class _Gap(NamedTuple):
     value: None = None
 
 
+def _note_expired(decision: Decision, offsets: range, timestamp: int) -> None:
+    if offsets:
+        reason = f"Offsets {offsets[0]} to {offsets[-1]} expired before they were scored"
+        set_aside(decision, _Gap(offsets[0], timestamp), reason)
+
+
 class _Turn:
     """How far one call of `process` has come, for the next to wait on."""
 
@@ -189,12 +195,29 @@ class Owner:
 
     async def _gaps(self, shares: Shares) -> dict[Claim, range]:
         """The offsets that expired before these records."""
-        gaps = {}
-        for claim, records in shares.items():
-            if claim.decided < records[0].offset:
-                span = (await self._log.spans(Topic.RESPONSES)).get(claim.partition)
-                gaps[claim] = range(claim.decided, span.start if span else 0)
-        return gaps
+        return {
+            claim: await self._expired(claim, records[0].offset)
+            for claim, records in shares.items()
+            if claim.decided < records[0].offset
+        }
+
+    async def _expired(self, claim: Claim, below: int) -> range:
+        span = (await self._log.spans(Topic.RESPONSES)).get(claim.partition)
+        return range(claim.decided, min(below, span.start) if span else 0)
+
+    async def skip_to(self, claim: Claim, offset: int) -> Decision:
+        """Moves a partition that is not being committed over offsets that hold no message.
+
+        They have expired, or are a transactional producer's markers and aborted records.
+        """
+        decision = Decision(
+            self._transaction(claim), claim.partition, self._scoring, claim.snapshot
+        )
+        expired = await self._expired(claim, offset)
+        _note_expired(decision, expired, int(1000 * self._control.clock()))
+        claim.decided = claim.taken = offset
+        await self._settle({claim: decision})
+        return decision
 
     async def _settle(self, decisions: Mapping[Claim, Decision]) -> None:
         commits = {c.fence: decision.commit(c.decided) for c, decision in decisions.items()}
@@ -245,9 +268,7 @@ class Owner:
             for claim in shares
         }
         for claim, gap in gaps.items():
-            if gap:
-                reason = f"Offsets {gap[0]} to {gap[-1]} expired before they were scored"
-                set_aside(decisions[claim], _Gap(gap[0], shares[claim][0].timestamp), reason)
+            _note_expired(decisions[claim], gap, shares[claim][0].timestamp)
         take_in(
             {decisions[claim]: records for claim, records in shares.items()},
             control.installation.partitions,

@@ -96,7 +96,7 @@ class Scorer:
             if shares := self._unscored(batches):
                 self._rounds[asyncio.create_task(self._round(owner, shares))] = {*shares}
             if time.monotonic() >= upkeep_at:
-                await self._keep_up(member, owner)
+                await self._keep_up(member, owner, epoch)
                 upkeep_at = time.monotonic() + _UPKEEP_SECONDS
             # In a backlog, the next records are scored while these are committed and published.
             is_behind = sum(map(len, batches.values())) >= _SHARED_BELOW
@@ -164,9 +164,15 @@ class Scorer:
 
         await self._each(([c.partition for c in each], process(each)) for each in _groups(shares))
 
-    async def _keep_up(self, member: Member, owner: Owner) -> None:
+    async def _keep_up(self, member: Member, owner: Owner, epoch: int) -> None:
+        async def tend(claim: Claim) -> None:
+            await owner.check(claim)
+            reached = await member.position(claim.partition)
+            if reached > claim.taken and member.epoch == epoch:
+                self._on_commit([await owner.skip_to(claim, reached)])
+
         idle = {*self.claims.values()}.difference(*self._rounds.values())
-        await self._each(([claim.partition], owner.check(claim)) for claim in idle)
+        await self._each(([claim.partition], tend(claim)) for claim in idle)
         # A rebuild relies on this: all that came of the responses before these is published.
         await member.acknowledge({p: claim.published for p, claim in self.claims.items()})
         tried = time.monotonic() - _TRIAL_SECONDS

@@ -1,12 +1,15 @@
-"""Topics that someone else has made, and how many copies Kafka keeps of ours."""
+"""Topics that someone else has made, how many copies ours have, and how long records stay."""
 
+import time
 import uuid
 
 import pytest
 
+from ctm_stream.backends.embedded import open_embedded
 from ctm_stream.backends.kafka.client import KafkaAccess
 from ctm_stream.backends.kafka.topics import prepare_topics, settings_of
 from ctm_stream.errors import InputError, UnavailableError
+from ctm_stream.ports import Parcel, Topic
 from faults.launcher import until
 from tests.support.kafka import admin_client, copies_of, create_topic
 
@@ -63,3 +66,13 @@ async def test_more_copies_than_brokers_are_refused_and_one_broker_keeps_one(kaf
         await prepare(kafka, prefix, 3)
     await prepare(kafka, prefix)
     assert await copies_of(kafka.brokers, f"{prefix}.scores") == {1}
+
+
+async def test_sqlite_drops_old_events_and_dead_letters_with_no_traffic(tmp_path, monkeypatch):
+    async with open_embedded(tmp_path) as (log, _):
+        topics, now = (Topic.EVENTS, Topic.DEAD_LETTERS, Topic.SCORES), time.time()
+        await log.append([Parcel(topic, 0, [b"key"], [b"value"]) for topic in topics])
+        for days, starts in (6, [0, 0, 0]), (8, [1, 1, 0]):
+            monkeypatch.setattr(time, "time", lambda days=days: now + days * 24 * 3600)
+            await log.expire()
+            assert [(await log.spans(topic))[0].start for topic in topics] == starts

@@ -1,9 +1,14 @@
 """Erasures that meet a full disk, an outage longer than the log keeps them, or a quiet Kafka."""
 
-import psutil
+import asyncio
+import json
 
-from tests.integration.tools import answer
+import psutil
+from aiokafka import AIOKafkaProducer
+
+from tests.integration.tools import answer, get
 from tests.support.data import lesson
+from tests.support.kafka import expire_all, set_on_topic
 from tests.support.stack import eventually
 
 
@@ -34,3 +39,57 @@ def test_an_erasure_that_lacks_disk_says_so_everywhere_and_ends_once_there_is_ro
     eventually(lambda: embedded.http.get("/readyz").status_code == 200)
     eventually(lambda: embedded.metric("ctm_erasures_pending") == 0)
     assert not any(b"pupil-to-erase" in path.read_bytes() for path in file.parent.iterdir())
+
+
+def test_erasures_that_expire_unscored_still_happen_and_the_loss_shows_at_once(cluster, kafka):
+    topic = f"{cluster.settings['prefix']}.responses"
+    scorer = cluster.start("scorer")
+    gateway = cluster.serve(command="gateway")
+    cluster.post([answer(learner) for learner in ("by-http", "by-kafka", "stays")])
+    cluster.http.post("/caliper", json={"type": "GradeEvent", "object": {"assignee": "unscored"}})
+    assert get(cluster.http, "/v1/dead-letters")["total"] == 1
+    assert (scorer.stop(), gateway.stop()) == (0, 0)
+
+    async def erase_by_kafka():
+        async with AIOKafkaProducer(bootstrap_servers=kafka.brokers) as producer:
+            body = json.dumps({"ctm": "erase", "learner": "by-kafka"}).encode()
+            await producer.send_and_wait(topic, body, b"by-kafka")
+
+    cluster.serve(command="gateway", wait_seconds=0.1)
+    assert [erase(cluster, learner).status_code for learner in ("by-http", "unscored")] == [202] * 2
+    asyncio.run(erase_by_kafka())
+    cluster.post(answer("stays"), wait=False)
+    eventually(lambda: cluster.metric("ctm_erasures_pending") == 3)
+    asyncio.run(expire_all(kafka.brokers, topic))
+    eventually(lambda: cluster.metric("ctm_expired_messages") == 4)
+
+    cluster.start("scorer")  # No message is sent from here on.
+    eventually(lambda: cluster.metric("ctm_erasures_pending") == 0)
+    assert [bool(cluster.mastery(who)) for who in ("by-http", "by-kafka", "stays")] == [0, 0, 1]
+    letters = get(cluster.http, "/v1/dead-letters")["dead_letters"]
+    assert letters
+    assert all("expired before they were scored" in letter["reason"] for letter in letters)
+    eventually(lambda: cluster.metric("ctm_expired_messages") == 0)
+
+
+def test_an_erased_id_leaves_the_disk_of_a_kafka_that_nobody_writes_to(cluster, kafka):
+    """A second stands in for each day of the topic's settings."""
+    ledger = f"{cluster.settings['prefix']}.scores"
+    cluster.inside(lambda _: asyncio.sleep(0))  # It creates the topics.
+    brief = {"segment.ms": "1000", "delete.retention.ms": "1000", "file.delete.delay.ms": "0"}
+    asyncio.run(set_on_topic(kafka.brokers, ledger, brief | {"max.compaction.lag.ms": "7000"}))
+    cluster.serve("--frozen")
+    cluster.post([answer(learner, id=str(n)) for learner in ("leaver", "stays") for n in range(9)])
+    before = cluster.mastery("stays")
+
+    def on_disk():
+        try:
+            return b"".join(f.read_bytes() for f in kafka.folder.glob(f"*/data/{ledger}-*/*.log*"))
+        except FileNotFoundError:  # The cleaner has just replaced it.
+            return on_disk()
+
+    eventually(lambda: b"leaver" in on_disk())
+    assert erase(cluster, "leaver").status_code == 200
+    eventually(lambda: b"leaver" not in on_disk())
+    cluster.run("rebuild")
+    assert (cluster.mastery("stays"), cluster.mastery("leaver")) == (before, {})

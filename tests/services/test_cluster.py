@@ -99,3 +99,31 @@ def test_a_platforms_own_producer_with_garbage_among_its_responses(cluster, bank
     letters = cluster.topic(Topic.DEAD_LETTERS)
     assert [letter["truncated"] for letter in letters] == [False, False, False, True, False]
     assert "`item`" in letters[1]["reason"]
+
+
+def test_a_transactional_producer_leaves_no_lag_and_its_aborted_answers_do_not_count(cluster):
+    topic, brokers = f"{cluster.settings['prefix']}.responses", cluster.settings["kafka_brokers"]
+
+    async def send():
+        async with AIOKafkaProducer(bootstrap_servers=brokers, transactional_id=topic) as producer:
+            for learner, end in ("kept", "commit_transaction"), ("undone", "abort_transaction"):
+                await producer.begin_transaction()
+                body = json.dumps({"learner": learner, "item": "q", "score": 1}).encode()
+                await producer.send_and_wait(topic, body, learner.encode())
+                await getattr(producer, end)()
+
+    async def offsets(runtime):
+        spans = await runtime.backend.log.spans(Topic.RESPONSES)
+        return sum(span.end for span in spans.values())
+
+    cluster.serve("--frozen")
+    end = cluster.inside(offsets) + 4  # Each transaction has a record and a marker.
+    asyncio.run(send())
+
+    def last_look():
+        history = cluster.http.get("/dashboard/api/system").json()["history"]
+        return history and (history[-1]["handled"], history[-1]["lag"])
+
+    eventually(lambda: last_look() == (end, 0))
+    assert (bool(cluster.mastery("kept")), cluster.mastery("undone")) == (True, {})
+    assert cluster.http.get("/v1/dead-letters").json()["total"] == 0

@@ -8,7 +8,8 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
-from ctm_stream.backends.kafka.client import KafkaAccess, shut, translated
+from ctm_stream.backends.kafka.client import KafkaAccess, administering, shut, translated
+from ctm_stream.backends.kafka.compaction import NO_RECORD, quiet_partitions, segment_seconds
 from ctm_stream.backends.kafka.readers import KafkaMember, KafkaReader
 from ctm_stream.errors import UnavailableError
 from ctm_stream.ports import Parcel, Span, Topic
@@ -16,6 +17,7 @@ from ctm_stream.ports import Parcel, Span, Topic
 _BATCH_BYTES = 900_000
 """Under the brokers' default limit of 1 MB."""
 _METADATA_MS = 5000
+_EXPIRY_SECONDS = 15.0
 _SESSION_MS = 10_000
 """How long the partitions of a scorer that has died stay with it."""
 
@@ -109,6 +111,21 @@ class KafkaLog:
 
     async def scrub(self) -> None:
         """The brokers' own compaction does that, within `max.compaction.lag.ms`."""
+
+    async def expire(self) -> float:
+        """Retention needs no help. Compaction needs a record now and then, which a tombstone is."""
+        async with administering(self._options) as admin:
+            periods = {
+                topic: await segment_seconds(admin, self._name(topic))
+                for topic in (Topic.SCORES, Topic.CONTROL)
+            }
+        for topic, seconds in periods.items():
+            # An empty partition of the ledger must stay so: it tells that no state has been lost.
+            used = [partition for partition, span in (await self.spans(topic)).items() if span.end]
+            async with self._offsets.use() as consumer:
+                quiet = await quiet_partitions(consumer, self._name(topic), used, seconds)
+            await self.append([Parcel(topic, p, [NO_RECORD], [None]) for p in quiet])
+        return min(_EXPIRY_SECONDS, *periods.values())
 
     @asynccontextmanager
     async def _started(self, consumer: AIOKafkaConsumer) -> AsyncIterator[None]:

@@ -92,6 +92,15 @@ class KafkaMember(KafkaReader, ConsumerRebalanceListener):  # type: ignore[misc]
                 batches[last] = records[:cut]
         return batches
 
+    async def position(self, partition: int) -> int:
+        if held := self._held.get(partition):
+            return held[0].offset
+        async with translated():
+            # A partition that has just been taken away has none. The epoch tells of that.
+            with suppress(errors.IllegalStateError):
+                return int(await self._consumer.position(TopicPartition(self._topic, partition)))
+        return 0
+
     def seek(self, partition: int, offset: int) -> None:
         self._held.pop(partition, None)
         super().seek(partition, offset)

@@ -1,5 +1,6 @@
 """The SQLite file: its tables, its lock, and transactions on it."""
 
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
@@ -65,6 +66,7 @@ class Database:
     """Two connections, which threads take in turns. Reads never wait for a write."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._writer, self._reader = _Shared(path), _Shared(path)
 
     @contextmanager
@@ -77,11 +79,24 @@ class Database:
     def rewrite(self) -> None:
         """Leaves no deleted byte in the file or its log. Split pages keep old cells until then."""
         with self._writer.use() as connection:
+            self._check_room(connection)
             connection.execute("VACUUM")
             connection.execute("PRAGMA wal_checkpoint(FULL)")  # Reads go on during the long part.
             with self._reader.use():
                 if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     raise UnavailableError("SQLite: another process is reading the file")
+
+    def _check_room(self, connection: sqlite3.Connection) -> None:
+        """A rewrite copies every page in use into the write-ahead log, and would fill the disk."""
+        (needed,) = connection.execute(
+            "SELECT (page_count - freelist_count) * page_size "
+            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        ).fetchone()
+        log_bytes = Path(f"{self._path}-wal").stat().st_size
+        if (lacking := needed - log_bytes - shutil.disk_usage(self._path).free) > 0:
+            raise UnavailableError(
+                f"Rewriting the SQLite file needs {lacking // 10**6 + 1:,} MB more of free disk"
+            )
 
     @contextmanager
     def writing(

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from itertools import starmap, takewhile
 from typing import Any
@@ -15,6 +15,7 @@ from ctm_stream.ports import BY_LEARNER, RETENTION_SECONDS, Parcel, Span, Topic
 
 _ONE = "topic = ? AND part = ?"
 _BULK, _GAP_SECONDS, _FILL_SECONDS = 1000, 0.02, 0.4
+_EXPIRY_SECONDS = 60.0
 
 
 class Row(Struct, gc=False):
@@ -85,6 +86,16 @@ class SqliteLog:
 
     async def scrub(self) -> None:
         await asyncio.to_thread(self.database.rewrite)
+
+    async def expire(self) -> float:
+        def cut(partitions: Iterable[int]) -> None:
+            with self.database.writing() as connection:
+                for part in partitions:
+                    _expire(connection, Topic.EVENTS, part)
+                _expire(connection, Topic.DEAD_LETTERS, 0)
+
+        await asyncio.to_thread(cut, await self.spans(Topic.EVENTS))
+        return _EXPIRY_SECONDS
 
 
 def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
@@ -216,5 +227,3 @@ class SqliteReader:
                 connection.execute("REPLACE INTO readers VALUES (?,?,?,?)", row)
                 if self._topic == Topic.RESPONSES:
                     _cut(connection, Topic.RESPONSES, part, offset)
-                    _expire(connection, Topic.EVENTS, part)
-            _expire(connection, Topic.DEAD_LETTERS, 0)
