@@ -13,6 +13,8 @@ from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import counted, quoted
 from ctm_stream.numerics.arrays import Bools, Floats
 
+_BATCH_CELLS = 2_000_000
+
 
 class Question(NamedTuple):
     item: str
@@ -36,14 +38,18 @@ class Matrix(NamedTuple):
     @classmethod
     def parse(cls, reading: Reading, questions: list[Question]) -> Self:
         shape = len(questions), len(reading.table)
-        # The columns are parsed as one, since a matrix may have thousands of short ones.
-        text = pl.concat([pl.Series(dtype=pl.String), *(each.marks for each in questions)])
-        value, kind = parse_cells(text, reading.options.no_answer)
+        cells = Cells(np.empty(shape), np.empty(shape, np.uint8))
+        # Many columns are parsed as one, since a matrix may have thousands of short ones.
+        step = _BATCH_CELLS // len(reading.table) + 1
+        for start in range(0, len(questions), step):
+            text = pl.concat([each.marks for each in questions[start : start + step]])
+            for whole, part in zip(
+                cells, parse_cells(text, reading.options.no_answer), strict=True
+            ):
+                whole[start : start + step] = part.reshape(-1, len(reading.table))
         width = max((np.size(each.full) for each in questions), default=1)
         full = np.array([np.broadcast_to(each.full, width) for each in questions], float)
-        return cls(
-            questions, Cells(value.reshape(shape), kind.reshape(shape)), full.reshape(-1, width)
-        )
+        return cls(questions, cells, full.reshape(-1, width))
 
     def take(self, keep: Bools) -> "Matrix":
         if keep.all():
