@@ -46,14 +46,8 @@ FIELDS = {
         "response",
     ),
     "max_score": (
-        "max_score",
-        "max_points",
-        "max_marks",
-        "max_mark",
-        "out_of",
-        "points_possible",
-        "possible_points",
-        "full_marks",
+        *("max_score", "max_points", "max_marks", "max_mark", "out_of", "points_possible"),
+        *("possible_points", "full_marks", "max_grade", "marks_available", "possible", "max"),
     ),
     "skills": SKILLS,
     "time": (

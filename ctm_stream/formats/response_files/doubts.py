@@ -1,4 +1,4 @@
-"""Refuses a long file that has a second meaning, which would give other results.
+"""Refuses a file that has a second meaning, which would give other results.
 
 Each check looks only at fields that were found by their headings. Naming a field settles it.
 """
@@ -87,6 +87,8 @@ def check_order(reading: Reading, rows: pl.DataFrame) -> None:
     dated = time is not None and bool((rows["time"] > RELATIVE_SECONDS).any())
     if dated or "time" in reading.named:
         return
+    unordered = "item" in rows.columns and "order" not in rows.columns
+    unordered &= time is None or rows["time"].n_unique() == 1
     for values in reading.spare().cells:
         heading, unrelated = values.name, leave_out(values.name, "If not")
         if looks_like_times(values):
@@ -98,7 +100,7 @@ def check_order(reading: Reading, rows: pl.DataFrame) -> None:
                     name_column("time", heading, "If it is"),
                     unrelated,
                 )
-        elif not (time or "order" in rows.columns) and _ORDER.search(heading.lower()):
+        elif unordered and _ORDER.search(heading.lower()):
             both = pl.DataFrame({"learner": rows["learner"], "place": to_numbers(values)})
             if not both["place"].has_nulls() and both.n_unique() == both.height:
                 table.refuse(

@@ -1,6 +1,7 @@
 """Finds each question's columns in a platform's matrix, as its description says."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -42,14 +43,18 @@ def replaced(
 
 
 class Questions(Struct, forbid_unknown_fields=True):
-    """Names in braces stand for the groups of `heading`."""
+    """Names in braces stand for the groups of `heading`, and `previous` for the heading before."""
 
     heading: str
     """A pattern for the heading of each question's marks. A group `full` gives its full marks."""
-    item: str
+    item: str = ""
     holds: str | None = None
-    beside: dict[Literal["choice", "key", "max_score", "remark", "wording"], str] = {}
-    """The headings of its other columns. A `remark` is a mark given by hand, which overrides."""
+    beside: dict[Literal["choice", "key", "max_score", "remark", "item"], str] = {}
+    """The headings of its other columns.
+
+    A `remark` is a mark given by hand, which overrides. An `item` is the question that each learner
+    got, which is added to the item above.
+    """
     marks_in_next: bool = False
     """The marks are in the next column, whose heading is their full marks."""
     full_in_cell: bool = False
@@ -64,7 +69,7 @@ class Questions(Struct, forbid_unknown_fields=True):
                 if to_numbers(pl.Series(typed[place + 1 : place + 2], dtype=pl.String)).count():
                     yield place + 1, found.groupdict() | {"full": typed[place + 1]}
             elif found and holds(table.cells.to_series(place), self.holds):
-                yield place, found.groupdict()
+                yield place, found.groupdict() | {"previous": typed[place - 1]}
 
     def read(self, reading: Reading, replace: Mapping[str, str] | None) -> list[Question]:
         """The questions that carry marks."""
@@ -77,10 +82,9 @@ class Questions(Struct, forbid_unknown_fields=True):
             seen[item] += 1
             columns = {"marks": table.cells.columns[place]}
             for name, heading in self.beside.items():
-                # Two questions may have one wording, so take the nearest such column.
+                # A heading may be repeated for each question, in front of its marks.
                 if found := places.get(heading.format_map(parts).casefold()):
-                    nearest = found[np.abs(np.array(found) - place).argmin()]
-                    columns[name] = table.cells.columns[nearest]
+                    columns[name] = table.cells.columns[found[max(bisect(found, place) - 1, 0)]]
             item += f" ({seen[item]})" * (seen[item] > 1)
             questions.append(self._question(reading, item, columns, parts.get("full"), replace))
         if not any(questions):
@@ -123,9 +127,10 @@ class Questions(Struct, forbid_unknown_fields=True):
                 details["choice"] = keys.choices(reading, answers)
         if "key" in columns:
             details["key"] = table.texts(columns["key"])
-        if "wording" in columns:
-            named = item + " / " + table.cells[columns["wording"]]
-            details["item"] = named.str.head(_LONGEST_NAME).fill_null(item)
+        if "item" in columns:
+            own = table.cells[columns["item"]]
+            own = item + " / " + own if self.item else own
+            details["item"] = own.str.head(_LONGEST_NAME).fill_null(item)
         for use, each in columns.items():
             reading.uses.setdefault(each, use)
         return Question(item, heading, marks, full, details)
@@ -137,9 +142,10 @@ def _full_marks(reading: Reading, heading: str) -> float:
     given = marks.filter(marks > 0).unique().to_list()
     if reading.options.max_score or len(given) <= 1 or heading in reading.uses:
         return reading.options.max_score or max(given, default=float(len(marks) > 0))
+    typed = reading.table.typed.get(heading, heading)
     raise reading.table.error(
         f"column {quoted(heading)} has partial marks, and the export does not say what "
-        f"full marks are. Add them to its heading, as in {quoted(heading + ' /5')}.",
+        f"full marks are. Add them to its heading, as in {quoted(typed + ' /5')}.",
         Fix("If every question is marked out of N", "max_score", ask="N"),
         leave_out(heading, "To leave the question out"),
     )

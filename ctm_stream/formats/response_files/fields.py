@@ -79,18 +79,21 @@ def read_learners(reading: Reading) -> pl.Series:
     if "learner" in reading.named or is_id(heading):
         return learners
     spare = reading.spare()
-    for name in (*headings.LEARNER, *headings.OTHER_IDS, *headings.FIRST_NAME, *headings.LAST_NAME):
-        if other := spare.find(name):
-            both = pl.DataFrame({"learner": learners, "other": table.texts(other)})
-            first = pl.col("other").drop_nulls().first().over("learner")
-            whole = other if is_id(other) else f"{heading}+{other}"
-            table.refuse(
-                both.select(pl.col("other") != first).to_series(),
-                heading,
-                f"is on an earlier row with another {quoted(other)}.",
-                name_column("learner", whole, "If they are two people"),
-                leave_out(other, "If they are one"),
-            )
+    names = *headings.LEARNER, *headings.OTHER_IDS, *headings.FIRST_NAME, *headings.LAST_NAME
+    others = list(map(spare.find, names))
+    if heading_key(heading) not in map(heading_key, headings.LEARNER):  # It holds mere names.
+        others.append(reading.fields.get("cohort"))
+    for other in filter(None, others):
+        both = pl.DataFrame({"learner": learners, "other": table.texts(other)})
+        first = pl.col("other").drop_nulls().first().over("learner")
+        whole = other if is_id(other) else f"{heading}+{other}"
+        table.refuse(
+            both.select(pl.col("other") != first).to_series(),
+            heading,
+            f"is on an earlier row with another {quoted(other)}.",
+            name_column("learner", whole, "If they are two people"),
+            name_column("learner", heading, "If they are one"),
+        )
     return learners
 
 

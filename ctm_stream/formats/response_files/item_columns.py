@@ -62,7 +62,7 @@ def find_items(
         sure = set(table.cells.columns)
     if reading.options.answer_key is not None:
         sure |= {each.heading for each in matrix.questions if each.details}
-    matrix = _without_doubts(reading, matrix, sure, sums)
+    matrix, sums = _without_doubts(reading, matrix, sure, sums)
     _check_headings(reading, matrix.questions)
     skipped = [table.cells[name] for name, use in reading.uses.items() if use == IGNORED]
     extra = [_question(reading, each, full_marks) for each in skipped if not totals.is_total(each)]
@@ -77,9 +77,8 @@ def _question(reading: Reading, values: pl.Series, full_marks: dict[str, str]) -
     if found := _OUT_OF.fullmatch(item):
         item, stated = found.groups()
     full = to_numbers(pl.Series([stated]))[0] if stated else None
-    return Question(
-        item, values.name, values, reading.options.max_score or 1.0 if full is None else full
-    )
+    usual = reading.options.max_score or 1.0
+    return Question(item, values.name, values, usual if full is None else full)
 
 
 def _marked(reading: Reading, questions: list[Question], row: dict[str, str]) -> list[Question]:
@@ -114,11 +113,7 @@ def _marked(reading: Reading, questions: list[Question], row: dict[str, str]) ->
 def _hold_marks(reading: Reading, matrix: Matrix) -> Bools:
     """The columns that are not empty or mere text. Unmarked answers are refused."""
     table, names = reading.table, [each.heading for each in matrix.questions]
-
-    def has(kind: Kind) -> Bools:
-        return np.asarray((matrix.cells.kind == kind).any(axis=1))
-
-    is_text = has(Kind.TEXT) & ~has(Kind.NUMBER) & ~has(Kind.SHARE)
+    is_text = matrix.has(Kind.TEXT) & ~matrix.has(Kind.NUMBER) & ~matrix.has(Kind.SHARE)
     scored = (matrix.cells.kind != Kind.BLANK).any(axis=1) & ~is_text & (matrix.full[:, 0] > 0)
     stems = {_stem(names[at]) for at in np.flatnonzero(scored)}
     series = set(numbered(names))
@@ -147,49 +142,59 @@ def _hold_marks(reading: Reading, matrix: Matrix) -> Bools:
     return np.asarray(scored)
 
 
-def _without_doubts(reading: Reading, matrix: Matrix, sure: set[str], sums: list[str]) -> Matrix:
-    """Settle by a total, or refuse, each column that may not hold an item's marks."""
-    table, questions, kind = reading.table, matrix.questions, matrix.cells.kind
-    names = [each.heading for each in questions]
-    unsure = np.array([name not in sure for name in names])
-    # Among q1, q2 and q3, a column with no number may be about the learner, or a total.
-    strays = np.array([not re.search(r"\d", each.item.split("/")[0]) for each in questions])
-    strays &= unsure & bool(numbered(names)) & ~strays.all()
-    # Yes and no may be the answers. So may true and false, unless the whole matrix is of them.
-    only_words = ~((kind == Kind.NUMBER) | (kind == Kind.SHARE)).any(axis=1)
-    plain = (kind == Kind.BOOLEAN).any(axis=1).all() and not any(map(is_question, names))
-    words = unsure & only_words & ((kind == Kind.YES_NO).any(axis=1) | (not plain))
+def _without_doubts(
+    reading: Reading, matrix: Matrix, sure: set[str], sums: list[str]
+) -> tuple[Matrix, list[str]]:
+    """The items and the totals, once a total has settled each column that is in doubt."""
+    cells, names = reading.table.cells, np.array([each.heading for each in matrix.questions])
+    unsure = ~np.isin(names, list(sure))
+    strays, words = _strays(matrix) & unsure, _could_be_answers(matrix) & unsure
     if not (strays | words).any():
-        return matrix
-    for keep in np.ones_like(strays), ~strays:
-        rest = matrix.take(keep)
-        if any(not rest.misses(table.cells[total]).any() for total in sums):
-            return rest
-    if strays.sum() == 1 and (matrix.cells.value[strays] > 1).any() and not words.any():
-        total = names[strays.argmax()]  # A total under a heading in another language
-        if not rest.misses(table.cells[total]).any():
-            sums.insert(0, total)
-            return rest
+        return matrix, sums
+    rest = matrix.take(~strays)
+    for items in matrix, rest:
+        if any(not items.misses(cells[total]).any() for total in sums):
+            return items, sums
     if words.any():
-        doubtful = [names[at] for at in np.flatnonzero(words)]
-        example = quoted(table.cells[doubtful[0]].drop_nulls()[0])
-        raise table.error(
+        doubtful = names[words].tolist()
+        example = quoted(cells[doubtful[0]].drop_nulls()[0])
+        raise reading.table.error(
             f"the cells of {listed(doubtful)}, such as {example}, could be answers, not marks.",
             keys.GIVE_KEY,
             Fix("If they are marks", "marks", "*" if words.all() else doubtful[0]),
             *([] if words.all() else [leave_out(doubtful[0], "If the first is not an item")]),
         )
-    for at in np.flatnonzero(strays):
-        if names[at] == questions[at].item:  # A heading with full marks is an item's.
-            learner = name_column("learner", names[at], "If it names the learners")
-            raise table.error(
-                f"column {quoted(names[at])} may not be an item, as the items are numbered: "
-                f"{listed(numbered(names), 3)}.",
-                *([] if "learner" in reading.fields or at else [learner]),
-                leave_out(names[at], "If it is no item"),
-                Fix("If it is one", "marks", names[at]),
+    # A lone stray may be the total, under a heading in another language.
+    first = str(names[strays][0])
+    is_large = (matrix.cells.value[strays] > 1).any()
+    if strays.sum() == 1 and is_large and not rest.misses(cells[first]).any():
+        return rest, [first, *sums]
+    for name in names[strays].tolist():
+        if not _OUT_OF.fullmatch(name):  # A heading with full marks is an item's.
+            leads = name == cells.columns[0] and "learner" not in reading.fields
+            raise reading.table.error(
+                f"column {quoted(name)} may not be an item, as the items are numbered: "
+                f"{listed(numbered(names.tolist()), 3)}.",
+                *([name_column("learner", name, "If it names the learners")] if leads else []),
+                leave_out(name, "If it is no item"),
+                Fix("If it is one", "marks", name),
             )
-    return matrix
+    return matrix, sums
+
+
+def _strays(matrix: Matrix) -> Bools:
+    """Among q1, q2 and q3, a column with no number may be about the learner, or a total."""
+    series = numbered([each.heading for each in matrix.questions])
+    plain = np.array([not re.search(r"\d", each.item.split("/")[0]) for each in matrix.questions])
+    return plain & bool(series) & ~plain.all()
+
+
+def _could_be_answers(matrix: Matrix) -> Bools:
+    """Columns of yes and no; and of true and false, unless every item's marks are written so."""
+    worded = any(is_question(each.heading) for each in matrix.questions)
+    booleans_are_marks = matrix.has(Kind.BOOLEAN).all() and not worded
+    only_words = ~matrix.has(Kind.NUMBER) & ~matrix.has(Kind.SHARE)
+    return only_words & (matrix.has(Kind.YES_NO) | (not booleans_are_marks))
 
 
 def _check_headings(reading: Reading, questions: list[Question]) -> None:

@@ -129,11 +129,13 @@ def _scores(reading: Reading, rows: dict[str, pl.Series]) -> dict[str, pl.Series
     cells = parse_cells(reading.table.cells[heading], reading.options.no_answer)
     full = _full_marks(reading, cells)
     fixes = [Fix("If every mark is out of N", "max_score", ask="N")]
-    if (cells.value > full).any():
-        spare = reading.spare().cells
-        tops = (top.name for top in spare if (to_numbers(top).to_numpy() >= cells.value).all())
+    # An unused column that is never below the mark may hold each row's own full marks.
+    if (cells.value > full).any() and any(
+        (to_numbers(values) >= pl.Series(cells.value, nan_to_null=True)).all(ignore_nulls=True)
+        for values in reading.spare().cells
+        if to_numbers(values).count()
+    ):
         fixes.insert(0, name_column("max_score", None, "If a column has each row's full marks"))
-        fixes = fixes[not any(tops) :]
     if heading_key(heading) in ("response", "resp"):
         if (cells.kind == Kind.TEXT).any() and not (cells.kind == Kind.NUMBER).any():
             cause = f"column {quoted(heading)} holds answers, not marks."

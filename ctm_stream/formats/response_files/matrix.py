@@ -8,7 +8,7 @@ import polars as pl
 
 from ctm_stream.formats.response_files import keys, totals
 from ctm_stream.formats.response_files.reading import ITEM, TOTAL, Reading, leave_out
-from ctm_stream.formats.response_files.scores import Cells, checked_shares, parse_cells
+from ctm_stream.formats.response_files.scores import Cells, Kind, checked_shares, parse_cells
 from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import counted, quoted
 from ctm_stream.numerics.arrays import Bools, Floats
@@ -58,6 +58,10 @@ class Matrix(NamedTuple):
         return Matrix(
             questions, Cells(self.cells.value[keep], self.cells.kind[keep]), self.full[keep]
         )
+
+    def has(self, kind: Kind) -> Bools:
+        """The questions that have a cell of this kind."""
+        return np.asarray((self.cells.kind == kind).any(axis=1))
 
     def misses(self, total: pl.Series) -> Bools:
         """The rows whose marks do not add up to `total`."""

@@ -33,7 +33,7 @@ def _numbers(values: pl.Series) -> pl.Series:
 
 
 def disagreement(total: pl.Series, marks: Floats, full: Floats) -> Bools:
-    """The rows whose total is not the sum of their marks, as it is or as a share.
+    """The rows whose total is not the sum of their marks, as it is or rescaled.
 
     `marks` has a row for each item, with NaN for no answer. One scale must serve the whole
     column: the one that fits the most rows.
@@ -41,11 +41,13 @@ def disagreement(total: pl.Series, marks: Floats, full: Floats) -> Bools:
     stated = _numbers(total).to_numpy()
     decimals = total.str.extract(r"^-?\d*[.,](\d+)").str.len_bytes().fill_null(0).to_numpy()
     rounding = 0.5 * 10.0 ** -min(int(decimals.max()), 6) + 1e-9
+    scaled_to = to_numbers(pl.Series([total.name]).str.extract(r"/(.+)")).drop_nulls()
     full = np.broadcast_to(full, marks.shape)
     with np.errstate(all="ignore"):
         added = np.nansum(marks, axis=0)
         slack = _MARK_ROUNDING * (marks % 1 > 0).sum(axis=0)
         possible = np.nansum(full, axis=0), np.nansum(full * ~np.isnan(marks), axis=0)
-        scales = [1.0, *(top / each for top in (1, 100) for each in possible)]
+        scales = [1.0, *(top / each for top in (1, 100, *scaled_to) for each in possible)]
         misses = [np.abs(added * scale - stated) > rounding + slack * scale for scale in scales]
-    return np.asarray(min(misses, key=np.count_nonzero))
+    floored = (stated == 0) & (added < 0)  # Penalties seldom take a total below 0.
+    return np.asarray(min(misses, key=np.count_nonzero) & ~floored)

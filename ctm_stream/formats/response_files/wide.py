@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ctm_stream.formats.response_files import item_columns, keys
+from ctm_stream.formats.response_files import doubts, item_columns, keys, label_rows
 from ctm_stream.formats.response_files.fields import (
     find_fields,
     is_id,
@@ -17,16 +17,11 @@ from ctm_stream.formats.response_files.reading import IGNORED, Reading, name_col
 from ctm_stream.formats.response_files.result import ResponseFile, assemble
 from ctm_stream.formats.response_files.scores import Kind, parse_cells
 from ctm_stream.formats.tables.problems import Fix
-from ctm_stream.formats.tables.table import listed, quoted, to_numbers
-from ctm_stream.formats.untidy import is_summary
+from ctm_stream.formats.tables.table import quoted
 from ctm_stream.messages import headings
 
 _SITTINGS = {"time", "sitting", "attempt", "quiz"}
-_KEY_ROW = r"(?i)^((answer|marking)[ _]?key|key|(correct|right)[ _]answers?|solutions?):?$"
-_FULL_MARKS_ROW = (
-    r"(?i)^(points possible|max(imum)? (score|points|marks?)|maximum|out of|full marks):?$"
-    r"|^(?-i:MAX|max)$"
-)
+_ROW_FIELDS = {"learner", "order", "cohort", "version", *_SITTINGS}
 _FEWEST_ITEMS = 3
 """With fewer, and several rows for a learner, the file is more likely long."""
 
@@ -39,10 +34,11 @@ def read_wide(reading: Reading) -> ResponseFile:
     _find_unusual_learner(reading)
     if reading.options.layout is None and _lacks_only_items(reading):
         raise missing_column(reading, "item")
-    key = _labelled_row(reading, _KEY_ROW, "the key")
-    full_marks = _labelled_row(reading, _FULL_MARKS_ROW, "full marks")
-    reading.skip(is_summary(reading.table, reading.fields.get("learner")), "summary row")
-    _skip_final_summary(reading)
+    if others := reading.fields.keys() - _ROW_FIELDS:
+        cause = f"this is read as a matrix, which has no {min(others)} column."
+        raise reading.table.error(cause, item_columns.NAME_ITEM)
+    key, full_marks = label_rows.take_key(reading), label_rows.take_full_marks(reading)
+    label_rows.skip_summaries(reading)
     matrix, ignored, totals = item_columns.find_items(reading, key, full_marks)
     first = reading.spare().cells.columns[0]
     fixes = [
@@ -76,6 +72,7 @@ def _context(reading: Reading, items: int) -> pl.DataFrame:
     heading = reading.fields.get("learner")
     if heading is None or not again.any():
         return context
+    doubts.check_order(reading, context)
     series = item_columns.numbered(reading.spare().cells.columns)
     is_matrix = items >= _FEWEST_ITEMS or series or reading.options.layout or reading.known
     if not is_matrix:
@@ -87,11 +84,12 @@ def _context(reading: Reading, items: int) -> pl.DataFrame:
             name_column("quiz", None, "If a column names different quizzes"),
             name_column("learner", heading, "If the rows are one person's, and all count"),
         ]
-        if not is_id(heading):
+        classes = "cohort" in context and context.n_unique(["learner", "cohort"]) > (~again).sum()
+        if not is_id(heading) or classes:
             joined = f"learner={heading.replace(' + ', '+')}+"
             fixes.insert(0, Fix("If they are namesakes", "column", joined, "HEADING"))
-        # Rows under one id are one person's. Only an unused column could say more about them.
-        if not is_id(heading) or reading.spare().find(*headings.TESTS):
+        # Rows under one id are one person's, unless each class numbers its own learners.
+        if not is_id(heading) or classes or reading.spare().find(*headings.TESTS):
             cause = "is repeated, and nothing tells the rows apart."
             reading.table.refuse(again, heading, cause, *fixes)
     reading.notes.append("Some learners have several rows. All of them count.")
@@ -132,46 +130,3 @@ def _lacks_only_items(reading: Reading) -> bool:
     learner = reading.fields.get("learner")
     repeats = learner and reading.table.cells[learner].drop_nulls().is_duplicated().any()
     return len(others) < 2 or bool(repeats or reading.options.learner)
-
-
-def _labelled_row(reading: Reading, label: str, what: str) -> dict[str, str]:
-    """Take out the row that has `label` in place of a learner, and give its cells."""
-    table = reading.table
-    named = [reading.fields.get("learner"), table.cells.columns[0]]
-    named += [table.find(*names) for names in (headings.NAME, headings.LAST_NAME)]
-    labels = [table.cells[heading] for heading in dict.fromkeys(named) if heading]
-    found = pl.select(pl.any_horizontal(each.str.contains(label) for each in labels)).to_series()
-    rows = found.arg_true()
-    if not len(rows):
-        return {}
-    cells = {name: cell for name, cell in table.cells.row(rows[0], named=True).items() if cell}
-    if "Key" in cells.values() and (rows[0] > 0 or "0" in cells.values()):
-        return {}  # Key is a surname too.
-    if len(rows) > 1:
-        cause = f"this is a second row of {what}. Give each version of a test a file of its own."
-        raise table.error(cause, row=rows[1])
-    reading.notes.append(f"Took {what} from {table.unit} {table.lines[rows[0]]}.")
-    reading.table = table.filter(~found.fill_null(False))
-    if not len(reading.table):
-        raise table.error(f"there are no responses, only {what} for {listed(cells)}.")
-    return cells
-
-
-def _skip_final_summary(reading: Reading) -> None:
-    """A last row that is the mean or the sum of all those above is no learner, in any language."""
-    cells = reading.spare().cells
-    last = to_numbers(pl.Series(cells.row(-1) if cells.height else [], dtype=pl.String)).to_numpy()
-    columns = np.flatnonzero(~np.isnan(last))
-    if cells.height <= 3 or len(columns) < 2 or np.isin(last[columns], (0, 1)).all():
-        return
-    is_mean, is_sum, largest = bool((last % 1 > 0).any()), True, False
-    for column in columns.tolist():
-        above = to_numbers(cells.to_series(column)).to_numpy()[:-1]
-        above = above[~np.isnan(above)]
-        is_mean &= bool(len(above) and abs(above.mean() - last[column]) < 0.0051)
-        is_sum &= bool(np.isclose(above.sum(), last[column]))
-        largest |= bool(last[column] > 2 * above.max(initial=0))
-        if not (is_mean or is_sum):
-            return
-    if is_mean or largest:
-        reading.skip(reading.table.places == reading.table.places[-1], "summary row")
