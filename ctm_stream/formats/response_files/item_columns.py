@@ -62,8 +62,8 @@ def find_items(
         sure = set(table.cells.columns)
     if reading.options.answer_key is not None:
         sure |= {each.heading for each in matrix.questions if each.details}
-    matrix, sums = _without_doubts(reading, matrix, sure, sums)
     _check_headings(reading, matrix.questions)
+    matrix, sums = _without_doubts(reading, matrix, sure, sums)
     skipped = [table.cells[name] for name, use in reading.uses.items() if use == IGNORED]
     extra = [_question(reading, each, full_marks) for each in skipped if not totals.is_total(each)]
     series = numbered([each.heading for each in matrix.questions + extra])
@@ -186,7 +186,7 @@ def _strays(matrix: Matrix) -> Bools:
     """Among q1, q2 and q3, a column with no number may be about the learner, or a total."""
     series = numbered([each.heading for each in matrix.questions])
     plain = np.array([not re.search(r"\d", each.item.split("/")[0]) for each in matrix.questions])
-    return plain & bool(series) & ~plain.all()
+    return np.asarray(plain & bool(series) & ~plain.all())
 
 
 def _could_be_answers(matrix: Matrix) -> Bools:

@@ -64,6 +64,7 @@ def skip_summaries(reading: Reading) -> None:
         reading.skip(reading.table.places == reading.table.places[-1], "summary row")
 
 
+@np.errstate(all="ignore")
 def _ends_in_summary(cells: pl.DataFrame) -> bool:
     """Whether the last row is the mean or the sum of those above, and unlike any learner's."""
     if cells.height <= _FEWEST_SUMMED:

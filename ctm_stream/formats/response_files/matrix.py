@@ -77,7 +77,7 @@ def unstack(reading: Reading, matrix: Matrix, *fixes: Fix) -> pl.DataFrame:
     row, column = np.nonzero(~np.isnan(shares.T))
     if blanks := shares.size - len(row):
         reading.notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
-    filled = Cells(*(each[column, row] for each in matrix.cells))
+    filled = Cells(matrix.cells.value[column, row], matrix.cells.kind[column, row])
     items = [each.item for each in questions]
     columns = {
         "row": row,

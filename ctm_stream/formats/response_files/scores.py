@@ -42,7 +42,8 @@ class Cells(NamedTuple):
         """Each cell's share of full marks; NaN where it has none, or the item is worth nothing."""
         shares, is_number = self.value + 0.0, self.kind == Kind.NUMBER  # Adding 0 turns -0 into 0.
         with np.errstate(all="ignore"):
-            return np.divide(shares, np.where(full > 0, full, np.nan), out=shares, where=is_number)
+            np.divide(shares, np.where(full > 0, full, np.nan), out=shares, where=is_number)
+        return shares
 
     def marks(self, full: Floats) -> Floats:
         with np.errstate(all="ignore"):
