@@ -13,12 +13,23 @@ class MissingError(InputError):
     """There is no such bank, key, webhook or dead letter."""
 
 
+class NoServiceError(InputError):
+    """A command needs a running service, and was given none that answers."""
+
+
 class UnavailableError(CtmError):
     """The log or the store cannot be reached. Trying again may work."""
 
 
 class NoRoomError(UnavailableError):
     """The store refused a write because it is out of memory."""
+
+
+class BehindError(UnavailableError):
+    """What is asked for needs the scorers to have caught up with the log."""
+
+    def __init__(self) -> None:
+        super().__init__("Earlier responses are still waiting to be scored. Try again later")
 
 
 class StateError(CtmError):

@@ -32,7 +32,9 @@ from ctm_stream.numerics.arrays import Records
 from ctm_stream.scoring.batch import CLOCK_TOLERANCE, columns, prepare
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell, told
-from ctm_stream.scoring.mastery import Standing
+from ctm_stream.scoring.mastery import Standing, mastery
+from ctm_stream.scoring.past import rewind
+from ctm_stream.scoring.step import Scored
 from ctm_stream.scoring.update import load_skills, skill_names
 from ctm_stream.state import hash_pages
 from ctm_stream.state.heads import Heads
@@ -100,6 +102,8 @@ class _Learner:
     items: _Slots = field(default_factory=lambda: _Slots([], np.zeros(0, MEMORY)))
     events: list[StoredEvent] = field(default_factory=list)
     latest: float = -math.inf
+    last_untimed: float = -math.inf
+    """When their latest untimed answer was received."""
     store: Transaction | None = None
     """Their records as the scorer keeps them, up to their last late answer."""
     since: list[tuple[Response, float]] = field(default_factory=list)
@@ -163,16 +167,27 @@ class Tracker:
             if response.time < own.latest:
                 return self._apply_late(own)
             own.latest = response.time
+        else:
+            own.last_untimed = max(own.last_untimed, arrival)
         return self._apply_in_order(own, response, arrival)
 
     def mastery(self, learner: str, at: float | datetime | str | None = None) -> dict[str, Mastery]:
-        """By skill, as of the learner's last answer or projected to the later time `at`."""
+        """By skill, as of the learner's last answer or at the earlier or later time `at`."""
         own = self._learners.get(str(learner)) or _Learner()
         skills = [*own.skills.places]
         found = Standing([str(learner)] * len(skills), skills, own.skills.records[: len(skills)])
         if at is not None:
-            found = found.projected(self.model, own.overall, _seconds("at", at))
+            if (moment := _seconds("at", at)) < max(own.latest, own.last_untimed):
+                return self._mastery_then(str(learner), own, moment)
+            found = found.projected(self.model, own.overall, moment)
         return {row.skill: row for row in found.rows(self.model)}
+
+    def _mastery_then(self, learner: str, own: _Learner, at: float) -> dict[str, Mastery]:
+        scratch = Transaction(own.store.get_many) if own.store else Transaction()
+        if own.since:
+            self._score_the_rest(own, scratch)
+        rewind(scratch, self._scoring, [learner], at)
+        return {row.skill: row for row in mastery(scratch, self.model, learner, at)}
 
     def _apply_in_order(self, own: _Learner, response: Response, received: float) -> Feedback:
         row, item_key, skills, advance = self._row(response)
@@ -202,16 +217,21 @@ class Tracker:
                 events.append(event)
         return Feedback(done.predicted.item(), done.retry.item(), scores, events)
 
-    def _apply_late(self, own: _Learner) -> Feedback:
-        """The scorer takes the answers that it has not seen, of which the last is the late one."""
+    def _score_the_rest(self, own: _Learner, store: Transaction) -> Scored:
+        """The scorer takes the answers that it has not seen."""
         sent, received = [each for each, _ in own.since], [time for _, time in own.since]
         offsets = [*range(self._calls, self._calls + len(sent))]
         for response, offset in zip(sent, offsets, strict=True):
             response.id = str(offset)  # Every call counts, so no two share an id.
-        self._calls, own.since = offsets[-1] + 1, []
-        store = own.store = own.store or Transaction()
+        self._calls = offsets[-1] + 1
         decision = Decision(store, 0, lambda _: self._scoring)
-        scored = runs.score([runs.Run(decision, sent, offsets, received)])
+        return runs.score([runs.Run(decision, sent, offsets, received)])
+
+    def _apply_late(self, own: _Learner) -> Feedback:
+        """The last of the answers that the store lacks is the late one."""
+        store = own.store = own.store or Transaction()
+        scored = self._score_the_rest(own, store)
+        sent, own.since = [each for each, _ in own.since], []
 
         head, slots = Heads.load(store, [sent[-1].learner.encode()]), np.zeros(1, np.int64)
         (names,), (own.events,) = skill_names(store, head.names), told(store, head.names)

@@ -39,6 +39,15 @@ def test_it_takes_a_bank_file_and_allows_for_forgetting(bank_file):
     assert tracker.mastery("nobody") == {}
 
 
+def test_mastery_at_an_earlier_time_is_what_it_was_then(bank_file):
+    tracker, then = ctm_stream.Tracker(bank_file), {}
+    for n in 0, 2, 1, 3, 4, 5:
+        tracker.answer("ada", BANK.items[n].id, n % 2, time=1.7e9 + 1e5 * n)
+        then[n] = tracker.mastery("ada", at=1.7e9 + 3.5e5)
+    assert then[5] == then[4] == then[3] != then[1]
+    assert sum(row.answers for row in tracker.mastery("ada").values()) > 5
+
+
 @pytest.mark.parametrize(
     "bad",
     [

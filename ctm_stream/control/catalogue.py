@@ -47,13 +47,14 @@ async def update(
         nonlocal size
         catalogue = {} if whole else dict(current.catalogue)
         for item, listing in listings.items():
-            before = catalogue.get(item, listing)
+            before = catalogue.get(item) or current.retired.get(item, listing)
             catalogue[item] = Listing(listing.skills or before.skills, listing.name or before.name)
         if (size := len(catalogue)) > MAX_ITEMS:
             raise InputError(f"The catalogue may have at most {MAX_ITEMS:,} items")
         bank = _merged_bank(current.bank, known, listings)
         bank = current.bank if bank == current.bank else renumbered(control, bank)
-        retired = tuple(sorted({*current.retired, *current.catalogue}.difference(catalogue)))
+        ever = current.retired | current.catalogue
+        retired = {item: listing for item, listing in ever.items() if item not in catalogue}
         wanted = replace(current, bank=bank, catalogue=catalogue, retired=retired)
         return None if wanted == current else Change(wanted, "catalogue")
 
@@ -68,7 +69,7 @@ async def retire(control: Control, item: str) -> None:
         if item in current.retired:
             return None
         rest = {name: listing for name, listing in current.catalogue.items() if name != item}
-        retired = tuple(sorted([*current.retired, item]))
+        retired = current.retired | {item: current.catalogue.get(item, Listing())}
         return Change(replace(current, catalogue=rest, retired=retired), "catalogue")
 
     await change(control, propose)

@@ -24,12 +24,13 @@ class Snapshot(Struct, frozen=True):
     bank: Bank = EMPTY_BANK
     rules: Rules = msgspec.field(default_factory=Rules)
     catalogue: dict[str, Listing] = {}
-    retired: tuple[str, ...] = ()
-    """Items that were taken out of the catalogue, sorted. They are scored, and never offered."""
+    retired: dict[str, Listing] = {}
+    """Items that were taken out of the catalogue. They keep their skills, and are not offered."""
 
     def item_skills(self) -> dict[str, tuple[str, ...]]:
         """The items that are scored on these skills, whatever their responses say."""
-        return {item: listing.skills for item, listing in self.catalogue.items() if listing.skills}
+        listings = self.retired | self.catalogue
+        return {item: listing.skills for item, listing in listings.items() if listing.skills}
 
     def scores_as(self, other: "Snapshot") -> bool:
         """Whether every history gives the same result under both, so nobody needs re-scoring."""
@@ -42,7 +43,7 @@ class _Stored(Struct):
     bank: msgspec.Raw
     rules: Rules
     catalogue: dict[str, Listing]
-    retired: tuple[str, ...] = ()
+    retired: dict[str, Listing] = {}
 
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:

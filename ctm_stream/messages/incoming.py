@@ -119,7 +119,29 @@ class Enrol(Struct, tag_field="ctm", tag="enrol", omit_defaults=True):
     ctm_reply: _Token | None = None
 
 
-Instruction: TypeAlias = Regrade | Void | Erase | Enrol
+class Undo(Struct, tag_field="ctm", tag="undo", omit_defaults=True):
+    """Takes out the answers that an import brought a learner, and frees their ids."""
+
+    learner: Text
+    ctm_import: _Import = msgspec.field(name="import")
+    ctm_reply: _Token | None = None
+
+
+class RegradeAt(Struct, tag_field="ctm", tag="regrade_at", omit_defaults=True):
+    """Regrades the answer that has this item and time, if there is one under another id.
+
+    The response with this `id`, which brought the new score, is then void.
+    """
+
+    learner: Text
+    id: Text
+    score: Share
+    item: Text
+    time: float
+    ctm_reply: _Token | None = None
+
+
+Instruction: TypeAlias = Regrade | RegradeAt | Void | Erase | Enrol | Undo
 Incoming: TypeAlias = Response | Marker | Instruction
 
 

@@ -68,6 +68,25 @@ class Correction(_Entry, tag="correction"):
     """Corrections that have the same number here were applied together."""
 
 
+class RegradedAt(_Entry, tag="regrade_at"):
+    """A regrade of the answer with this item and time. `id` is what brought the new score."""
+
+    learner: str
+    id: str
+    score: float
+    item: str
+    time: float
+    id_key: int
+    """The 64-bit hash of the regraded answer's id."""
+
+
+class Undone(_Entry, tag="undo"):
+    """The learner's earlier entries with this `import` no longer count."""
+
+    learner: str
+    ctm_import: int = msgspec.field(name="import")
+
+
 class Enrolment(_Entry, tag="enrolment"):
     learner: str
     cohort: str
@@ -83,7 +102,7 @@ class Erasure(_Entry, tag="erasure"):
     """Responses timed up to here stay out, should they be sent again."""
 
 
-Entry: TypeAlias = Score | Correction | Enrolment | Erasure
+Entry: TypeAlias = Score | Correction | RegradedAt | Undone | Enrolment | Erasure
 
 _decode = msgspec.json.Decoder(Entry).decode
 

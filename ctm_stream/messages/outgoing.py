@@ -5,12 +5,18 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from ctm_stream.messages.ledger import Score
+from ctm_stream.messages.limits import EARLIEST_DATE
 
 MESSAGE_FORMAT = 1
 
 Outcome: TypeAlias = Literal[
     "scored", "duplicate", "conflict", "voided", "erased", "applied", "pending"
 ]
+
+
+def shown_time(time: float | None) -> float | None:
+    """A time as reads and events give it. NaN, or a file's relative seconds, are no date."""
+    return time if time is not None and time >= EARLIEST_DATE else None
 
 
 class EventData(Struct, omit_defaults=True):

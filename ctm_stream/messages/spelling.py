@@ -17,6 +17,7 @@ from ctm_stream.messages import headings
 from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.limits import EARLIEST_DATE
 
+_NULL = msgspec.Raw(b"null")
 _YEAR_2100 = 4_102_444_800
 _TWO_MEANINGS = ("response", "answer_id")
 """In a request these are as likely to be the option that was chosen."""
@@ -114,7 +115,7 @@ def respell(
     An optional field under another name is ignored if its value makes no sense, since the sender
     may have meant something else by that name.
     """
-    given = tuple(name for name, raw in sent.items() if memoryview(raw) != b"null")
+    given = tuple(name for name, raw in sent.items() if raw != _NULL)
     fields, used = dict[str, Any](), set[str]()
     for field, name in _choose(given, documented).items():
         try:

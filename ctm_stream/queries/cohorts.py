@@ -13,6 +13,7 @@ from ctm_stream.model.filter.state import LEARNER
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import Standing, standing
+from ctm_stream.scoring.past import rewind
 from ctm_stream.scoring.update import load_skills
 from ctm_stream.state import keys, lists, profiles
 from ctm_stream.state.heads import Heads
@@ -40,7 +41,7 @@ class Learners(Struct):
     next: str | None
 
 
-async def _walk(
+async def walk(
     reading: Reading, name: bytes, cursor: str | None, limit: int
 ) -> tuple[list[tuple[int, str]], str | None]:
     """A page of the list that each partition has under this name, as (partition, entry)."""
@@ -70,7 +71,7 @@ async def members(
 ) -> tuple[list[str], str | None]:
     """A page of a cohort's learners, or of all learners, and the next page's cursor."""
     name = keys.LEARNERS if cohort is None else keys.members(cohort)
-    found, following = await _walk(reading, name, cursor, limit)
+    found, following = await walk(reading, name, cursor, limit)
     return [learner for _, learner in found], following
 
 
@@ -98,7 +99,7 @@ async def cohorts(
     """Cohorts that have members, sorted within the page. `only` names the ones to consider."""
     found: Sequence[tuple[int | None, str]]
     if only is None:
-        found, following = await _walk(reading, keys.COHORTS, cursor, limit)
+        found, following = await walk(reading, keys.COHORTS, cursor, limit)
     else:
         found, following = page_of([(None, cohort) for cohort in only], cursor, limit)
     names = [*{cohort for _, cohort in found}]
@@ -128,6 +129,8 @@ def _learners(
     scoring: Scoring,
     learners: list[str],
 ) -> list[Learner]:
+    if at is not None:
+        rewind(transaction, scoring, learners, at)
     names, found = [*map(str.encode, learners)], _standing(transaction, learners, skill)
     if at is not None:
         overall = Heads.load(transaction, names).rows["model"].copy().view(LEARNER)

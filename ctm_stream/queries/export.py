@@ -1,11 +1,10 @@
 """All that is held about one learner."""
 
-import numpy as np
 from msgspec import Raw, Struct
 
 from ctm_stream.ingest import dead_letters
 from ctm_stream.messages.ledger import split_key
-from ctm_stream.messages.outgoing import Event, Mastery
+from ctm_stream.messages.outgoing import Event, Mastery, shown_time
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import Log, Topic, scan
 from ctm_stream.queries.learners import all_events
@@ -57,7 +56,7 @@ def _answers(transaction: Transaction, scoring: Scoring, learner: str) -> list[A
             responses.labels[label].skills,
             corrections.get(key, score),
             score,
-            None if np.isnan(time) else time,
+            shown_time(time),
         )
         for key, label, score, time in zip(*(column.tolist() for column in columns), strict=True)
     ]

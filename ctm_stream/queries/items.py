@@ -50,9 +50,9 @@ def _rows(snapshot: Snapshot, stored: list[list[str | None]]) -> list[ItemRow]:
     for label in map(labels.decode_label, filter(None, set().union(*stored))):
         answered.setdefault(label.item, set()).update(label.skills)
     fitted, catalogue = {item.id: item for item in snapshot.bank.items}, snapshot.catalogue
-    rows, unlisted, retired = [], Listing(), set(snapshot.retired)
+    rows, unlisted, retired = [], Listing(), snapshot.retired
     for name in sorted({*fitted, *catalogue, *answered, *retired}):
-        item, listing = fitted.get(name), catalogue.get(name, unlisted)
+        item, listing = fitted.get(name), catalogue.get(name) or retired.get(name, unlisted)
         skills = listing.skills or tuple(sorted(answered.get(name, item.skills if item else ())))
         known = (item.flags, item.answers) if item else ((UNCALIBRATED,), None)
         status = name in catalogue, name in answered, name in retired

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from ctm_stream.messages.outgoing import Event, Mastery
+from ctm_stream.messages.outgoing import Event, Mastery, shown_time
 from ctm_stream.messages.paging import page_of, read_cursor, write_cursor
 from ctm_stream.model.filter.forward import STEP, Filtered, empty_output, forward
 from ctm_stream.model.filter.layout import Layout, lay_out
@@ -19,6 +19,7 @@ from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import told
 from ctm_stream.scoring.mastery import mastery
+from ctm_stream.scoring.past import rewind
 from ctm_stream.scoring.timeline import applied_responses
 from ctm_stream.state import profiles
 from ctm_stream.state.transaction import Transaction
@@ -68,6 +69,17 @@ async def cohorts_of(reading: Reading, learner: str) -> list[str]:
     return await reading.learner(
         learner, lambda transaction, _: [*profiles.load(transaction, name)[0].cohorts]
     )
+
+
+async def mastery_at(reading: Reading, learner: str, at: float | None) -> list[Mastery]:
+    """From the answers up to `at`, allowing for forgetting until then. With None, from all."""
+
+    def query(transaction: Transaction, scoring: Scoring) -> list[Mastery]:
+        if at is not None:
+            rewind(transaction, scoring, [learner], at)
+        return mastery(transaction, scoring.model, learner, at)
+
+    return await reading.learner(learner, query)
 
 
 def all_events(
@@ -131,7 +143,7 @@ def _points(model: Model, responses: Responses, path: _Path, links: Ints) -> lis
             [layout.skills[skill] for skill in layout.link_skill[links].tolist()],
             [responses.labels[label].item for label in responses.label[rows].tolist()],
             responses.score[rows].round(6).tolist(),
-            [None if np.isnan(time) else time for time in responses.time[rows].tolist()],
+            map(shown_time, responses.time[rows].tolist()),
             outcome.retry[rows].tolist(),
             outcome.answers[links].tolist(),
             *figures.tolist(),

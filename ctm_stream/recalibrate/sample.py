@@ -1,7 +1,7 @@
 """The calibrator's view of the ledger: whole histories of the learners with the lowest hashes.
 
 Its size is bounded however long the ledger is. It holds answers, not running sums, so that a
-regrade, a void or an erasure takes effect in the next fit.
+regrade, a void, an undone import or an erasure takes effect in the next fit.
 """
 
 from collections.abc import Iterable
@@ -34,11 +34,15 @@ class _Learner:
     rows: bytearray = field(default_factory=bytearray)
     corrections: dict[int, tuple[int, float | None]] = field(default_factory=dict)
     """The id's key and the new score, by offset."""
+    undone: dict[int, int] = field(default_factory=dict)
+    """By import, the offset at which it was undone."""
 
     @property
     def cost(self) -> int:
         answers = len(self.rows) // _ROW.itemsize
-        return _LEARNER_COST + answers + len(self.corrections) * _CORRECTION_COST
+        return (
+            _LEARNER_COST + answers + (len(self.corrections) + len(self.undone)) * _CORRECTION_COST
+        )
 
     def settled_corrections(self) -> Corrections:
         settled: Corrections = {}
@@ -99,6 +103,13 @@ class Sample:
             elif isinstance(entry, ledger.Correction):
                 own.corrections[entry.offset] = text_key(entry.id), entry.score
                 self._size += _CORRECTION_COST
+            elif isinstance(entry, ledger.RegradedAt):
+                own.corrections[entry.offset] = entry.id_key, entry.score
+                self._size += _CORRECTION_COST
+            elif isinstance(entry, ledger.Undone):
+                latest = own.undone.get(entry.ctm_import, entry.offset)
+                own.undone[entry.ctm_import] = max(latest, entry.offset)
+                self._size += _CORRECTION_COST
             if self._size > self._most:
                 self._shrink()
 
@@ -136,6 +147,11 @@ class Sample:
         found = found.take(np.lexsort((found.answers["offset"], found.learner)))
         is_new = np.ones(len(rows), np.bool_)
         is_new[1:] = (np.diff(found.answers["offset"]) != 0) | (np.diff(found.learner) != 0)
+        for slot, own in enumerate(learners):
+            for number, offset in own.undone.items():
+                span = slice(*found.learner.searchsorted([slot, slot + 1]))
+                theirs = found.answers[span]
+                is_new[span] &= (theirs["ctm_import"] != number) | (theirs["offset"] > offset)
         found = found.take(np.flatnonzero(is_new))
 
         time, before_all = found.answers["clock"].copy(), np.full(len(counts), -np.inf)

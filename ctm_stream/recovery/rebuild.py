@@ -19,8 +19,26 @@ from typing import Any, TypeVar
 
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import StateError
-from ctm_stream.messages.incoming import Enrol, Marker, Regrade, Void, decode_incoming
-from ctm_stream.messages.ledger import Correction, Enrolment, Entry, Score, responses_of
+from ctm_stream.messages.incoming import (
+    Enrol,
+    Instruction,
+    Marker,
+    Regrade,
+    RegradeAt,
+    Undo,
+    Void,
+    decode_incoming,
+)
+from ctm_stream.messages.ledger import (
+    Correction,
+    Enrolment,
+    Entry,
+    Erasure,
+    RegradedAt,
+    Score,
+    Undone,
+    responses_of,
+)
 from ctm_stream.ports import (
     REBUILDING,
     Backend,
@@ -207,9 +225,11 @@ class _Rebuild:
                 runs.score([runs.Run(decision, responses_of(scores), offsets, received, replays)])
                 self._applied["responses"] += len(scores)
             else:
-                changes = [entry for entry in alike if isinstance(entry, Correction | Enrolment)]
+                changes = [entry for entry in alike if not isinstance(entry, Score | Erasure)]
                 decision.obey([Order(_instruction(c), c.offset, c.received) for c in changes])
-                self._applied.update(f"{type(change).__name__.lower()}s" for change in changes)
+                self._applied.update(
+                    "enrolments" if isinstance(c, Enrolment) else "corrections" for c in changes
+                )
         self._commit(decision.transaction)
 
     async def _look_back(self, below: int, responses: Span, snapshot: int) -> None:
@@ -250,7 +270,11 @@ def _applied_with(entry: Entry) -> object:
     return type(entry)
 
 
-def _instruction(entry: Correction | Enrolment) -> Enrol | Regrade | Void:
+def _instruction(entry: Correction | RegradedAt | Undone | Enrolment) -> Instruction:
+    if isinstance(entry, Undone):
+        return Undo(entry.learner, entry.ctm_import)
+    if isinstance(entry, RegradedAt):
+        return RegradeAt(entry.learner, entry.id, entry.score, entry.item, entry.time)
     if isinstance(entry, Enrolment):
         return Enrol(entry.learner, entry.cohort, entry.member, entry.name)
     if entry.score is None or entry.learner is None:

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ctm_stream.messages.incoming import RegradeAt
 from ctm_stream.messages.outgoing import Event
+from ctm_stream.model.responses import text_key
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.ordering import add_correction
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.scoring.rescoring import catch_up
-from ctm_stream.state import hash_pages, keys, profiles
+from ctm_stream.state import hash_pages, history, keys, labels, profiles
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
@@ -28,6 +30,23 @@ class Corrected(NamedTuple):
     outcome: Literal["applied", "pending", "erased"]
     """`pending` until its response arrives. `erased` if its learner is: then nothing is kept."""
     events: list[Event]
+
+
+def regraded_answer(transaction: Transaction, order: RegradeAt) -> int | None:
+    """The key of the id of the answer that the order regrades, unless it was sent before."""
+    learner, own_key = order.learner.encode(), text_key(order.id)
+    answers = history.read(transaction, Heads.load(transaction, [learner])).answers
+    if (
+        np.uint64(own_key) in answers["id"]
+        or own_key in profiles.corrections(transaction, [learner])[0]
+    ):
+        return None
+    alike = answers[answers["timed"] & (answers["clock"] == order.time)]
+    found = zip(
+        alike["id"].tolist(), labels.load(transaction, alike["label"].tolist()), strict=True
+    )
+    id_keys: list[int] = [key for key, label in found if label.item == order.item]
+    return id_keys[-1] if id_keys else None
 
 
 def correct(

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData
+from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData, shown_time
 from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH
 from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.scoring.update import Update
@@ -55,7 +55,7 @@ class StoredEvent(Struct, array_like=True):
             source="/ctm-stream",
             type=f"ctm.{EVENT_KINDS[self.kind]}",
             datacontenttype="application/json",
-            time=None if self.time is None else rfc3339(self.time),
+            time=None if (time := shown_time(self.time)) is None else rfc3339(time),
             format=MESSAGE_FORMAT,
             backfill=self.backfill,
             data=EventData(

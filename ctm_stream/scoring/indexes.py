@@ -1,5 +1,5 @@
-"""A partition's own records of the responses that count: its learners, items, cohorts and
-statements. Reads use them in place of scanning the store."""
+"""A partition's own records of the responses that count: its learners, items, cohorts,
+imports and statements. Reads use them in place of scanning the store."""
 
 import math
 
@@ -7,8 +7,9 @@ import numpy as np
 
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.batch import Batch, text_keys
-from ctm_stream.state import keys, labels, profiles
+from ctm_stream.state import keys, labels, lists, profiles
 from ctm_stream.state.heads import Heads
+from ctm_stream.state.profiles import Profile
 from ctm_stream.state.transaction import Transaction
 
 
@@ -28,10 +29,25 @@ def index(transaction: Transaction, heads: Heads, batch: Batch, rows: Ints) -> N
     labels.register(transaction, responses.labels, batch.label_keys, responses.label[rows])
     if batch.cohorts:
         _enrol(transaction, heads, batch, [row for row in rows.tolist() if row in batch.cohorts])
+    if (imported := rows[responses.ctm_import[rows] > 0]).size:
+        _list_imports(
+            transaction, heads, responses.ctm_import[imported], responses.learner[imported]
+        )
     if batch.statements:
         statements = np.intersect1d(rows, batch.statements)
         owners = heads.names_at(responses.learner[statements])
         transaction.put_many(map(keys.statement, batch.ids[statements].tolist()), owners)
+
+
+def _list_imports(transaction: Transaction, heads: Heads, numbers: Ints, slots: Ints) -> None:
+    for number in np.unique(numbers).tolist():
+        names = heads.names_at(np.array([*dict.fromkeys(slots[numbers == number].tolist())]))
+        loaded = zip(names, profiles.load(transaction, names), strict=True)
+        if new := {name: profile for name, profile in loaded if number not in profile.imports}:
+            (first,) = lists.extend(transaction, {keys.imported(number): [*map(bytes.decode, new)]})
+            for place, profile in enumerate(new.values(), first):
+                profile.imports[number] = place
+            profiles.save(transaction, new)
 
 
 def _enrol(transaction: Transaction, heads: Heads, batch: Batch, rows: list[int]) -> None:
@@ -43,15 +59,38 @@ def _enrol(transaction: Transaction, heads: Heads, batch: Batch, rows: list[int]
     names = heads.names_at(slots[unsure])
     distinct = [*dict.fromkeys(names)]
     loaded = dict(zip(distinct, profiles.load(transaction, distinct), strict=True))
-    pairs, enrolled = [], []
+    numbers = batch.responses.ctm_import[rows].tolist()
+    pairs: dict[tuple[bytes, str], None] = {}
+    changed, for_good = {}, []
     for at, name in zip(unsure.tolist(), names, strict=True):
-        cohort = batch.cohorts[rows[at]]
-        left = loaded[name].left.get(cohort)
+        cohort, profile = batch.cohorts[rows[at]], loaded[name]
+        left = profile.left.get(cohort)
         if left is None or _answered_at(batch, rows[at]) >= left:
-            pairs.append((name, cohort))
-            enrolled.append(at)
+            is_new = cohort not in profile.cohorts and (name, cohort) not in pairs
+            if _note_reason(profile, cohort, numbers[at], is_new):
+                changed[name] = profile
+            if cohort not in profile.by_imports:
+                for_good.append(at)
+            pairs[name, cohort] = None
     profiles.enrol(transaction, loaded, pairs)
-    heads.rows["cohort"][slots[enrolled]] = cohort_keys[enrolled]
+    profiles.save(transaction, changed)
+    heads.rows["cohort"][slots[for_good]] = cohort_keys[for_good]
+
+
+def _note_reason(profile: Profile, cohort: str, number: int, is_new: bool) -> bool:
+    """Keeps track of whether only imports put a learner in a cohort. Returns whether that changed.
+
+    `number` is the import of the row that names the cohort, or 0.
+    """
+    if not number:
+        return profile.by_imports.pop(cohort, None) is not None
+    imports = (
+        profile.by_imports.setdefault(cohort, []) if is_new else profile.by_imports.get(cohort)
+    )
+    if imports is None or number in imports:
+        return False
+    imports.append(number)
+    return True
 
 
 def _answered_at(batch: Batch, row: int) -> float:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.messages.outgoing import Mastery
+from ctm_stream.messages.limits import EARLIEST_DATE
+from ctm_stream.messages.outgoing import Mastery, shown_time
 from ctm_stream.model.filter.state import LEARNER
 from ctm_stream.model.filter.summary import Summary, project, summarise
 from ctm_stream.model.filter.tables import Model
@@ -27,7 +28,11 @@ class Standing(NamedTuple):
 
     def projected(self, model: Model, learner: Records, at: float) -> "Standing":
         """One learner's skills at a later time, allowing for forgetting."""
-        return self._replace(states=project(model, learner, self.states, self._rows(model), at))
+        later = project(model, learner, self.states, self._rows(model), at)
+        # How long it is from a file's relative time to a date is not known.
+        undated = (self.states["time"] < EARLIEST_DATE) & (at >= EARLIEST_DATE)
+        later[undated] = self.states[undated]
+        return self._replace(states=later)
 
     def _rows(self, model: Model) -> Ints:
         return np.array([*map(model.skill_row, self.skills)], np.int64)
@@ -36,10 +41,7 @@ class Standing(NamedTuple):
         summary = self.summary(model)
         figures = np.round(summary[:5], 6).tolist()
         counts_and_flags = [column.tolist() for column in summary[5:]]
-        timed = ~np.isnan(self.states["time"]) & (summary.answers > 0)
-        times = [
-            t if has else None for t, has in zip(self.states["time"].tolist(), timed, strict=True)
-        ]
+        times = map(shown_time, np.where(summary.answers > 0, self.states["time"], np.nan).tolist())
         return [*map(Mastery, self.learners, self.skills, *figures, *counts_and_flags, times)]
 
 

@@ -19,6 +19,7 @@ def enrol(transaction: Transaction, order: Enrol, offset: int, received: float) 
             return False
         profiles.list_learners(transaction, head, [0])
     (profile,) = profiles.load(transaction, [learner])
+    profile.by_imports.pop(order.cohort, None)
     if order.member:
         profiles.enrol(transaction, {learner: profile}, [(learner, order.cohort)])
     else:
@@ -46,6 +47,8 @@ def erase(transaction: Transaction, learner: bytes, received: float) -> tuple[fl
         lists.remove(transaction, keys.LEARNERS, profile.place)
     for cohort, place in profile.cohorts.items():
         lists.remove(transaction, keys.members(cohort), place)
+    for number, place in profile.imports.items():
+        lists.remove(transaction, keys.imported(number), place)
 
     statements = [*map(keys.statement, answers["id"].tolist())]
     owners = zip(statements, transaction.get_many(statements), strict=True)

@@ -62,6 +62,7 @@ def step(transaction: Transaction, scoring: Scoring, heads: Heads, batch: Batch)
     catch_up(transaction, scoring, heads)
 
     answers = history.as_answers(responses, batch.label_keys, batch.ids, batch.offsets)
+    answers["arrived"] = np.where(answers["timed"], 0.0, batch.received)
     learner, latest = responses.learner[rows], heads.rows["latest"].copy()
     answers["clock"][rows], late = place_in_time(latest, learner, responses.time[rows])
     heads.rows["latest"], scored.late[rows] = latest, late

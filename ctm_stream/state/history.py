@@ -35,7 +35,7 @@ def as_answers(
     responses: Responses, label_keys: Sequence[int], ids: Ints, offsets: Ints
 ) -> Records:
     """Responses as a history stores them. An untimed one's `clock` is NaN until it is placed."""
-    answers = np.empty(len(responses), ANSWER)
+    answers = np.zeros(len(responses), ANSWER)
     answers["id"], answers["offset"], answers["score"] = ids, offsets, responses.score
     answers["label"] = np.array(label_keys, np.uint64)[responses.label]
     answers["clock"], answers["timed"] = responses.time, ~np.isnan(responses.time)

@@ -104,6 +104,11 @@ def members(cohort: str) -> bytes:
     return b"cohort:" + cohort.encode()
 
 
+def imported(number: int) -> bytes:
+    """The name of the list of learners who have answers from an import."""
+    return b"import:%x" % number
+
+
 def list_length(name: bytes) -> bytes:
     return b"D" + name
 

@@ -17,6 +17,7 @@ _FIRST_FIELDS = [
     ("score", "<f4"),
     ("attempt", DETAILS["attempt"].dtype),
     ("timed", "?"),
+    ("arrived", "<f8"),  # When an untimed answer was received; 0 if it is timed, or not known.
 ]
 ANSWER = np.dtype(
     _FIRST_FIELDS + [(n, d.dtype) for n, d in DETAILS.items() if n not in dict(_FIRST_FIELDS)]

@@ -24,6 +24,10 @@ class Profile(Struct, array_like=True):
     """Of their ledger entries that are not scores, for erasure to tombstone."""
     left: dict[str, float] = {}
     """When they were taken out of each cohort. Older answers do not put them back."""
+    imports: dict[int, int] = {}
+    """Their place in the list of each import that brought them answers."""
+    by_imports: dict[str, list[int]] = {}
+    """The cohorts that only imports put them in, each with those imports."""
 
 
 def load(transaction: Transaction, learners: Sequence[bytes]) -> list[Profile]:
@@ -43,7 +47,7 @@ def list_learners(transaction: Transaction, heads: Heads, slots: Sequence[int]) 
     if not slots:
         return
     names = [heads.names[slot] for slot in slots]
-    # Only a correction that came before their first answer can have given them a profile.
+    # Only an early correction, or an import that was undone, can have given them a profile.
     early = [*compress(names, heads.rows["corrected"][slots])]
     profiles = {name: Profile() for name in names}
     profiles.update(zip(early, load(transaction, early), strict=True))

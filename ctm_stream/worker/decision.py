@@ -9,12 +9,22 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctm_stream.messages import ledger
-from ctm_stream.messages.incoming import Enrol, Erase, Instruction, Regrade, Response, Void, encode
+from ctm_stream.messages.incoming import (
+    Enrol,
+    Erase,
+    Instruction,
+    Regrade,
+    RegradeAt,
+    Response,
+    Undo,
+    Void,
+    encode,
+)
 from ctm_stream.messages.ledger import LEDGER_FORMAT, Score, entry_key
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter, Event, Outcome, Result
 from ctm_stream.model.responses import text_key
 from ctm_stream.ports import Commit, Parcel, Topic
-from ctm_stream.scoring import corrections, membership
+from ctm_stream.scoring import corrections, membership, undo
 from ctm_stream.scoring.batch import Batch
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
 from ctm_stream.scoring.step import Scored
@@ -135,7 +145,35 @@ class Decision:
                     self._enter(entry, learner.encode())
             case Erase(learner=learner):
                 self._erase(order, learner.encode())
+            case Undo():
+                self._undo(order, instruction)
+            case RegradeAt():
+                self._regrade_at(order, instruction)
         return Result(None, "applied")
+
+    def _undo(self, order: Order, sent: Undo) -> None:
+        learner, number = sent.learner.encode(), sent.ctm_import
+        events = undo.undo(
+            self.transaction, self.scoring, learner, number, order.offset, order.received
+        )
+        if events is not None:
+            self._enter(ledger.Undone(*self._stamp(order), sent.learner, number), learner)
+            self.publish(events)
+
+    def _regrade_at(self, order: Order, sent: RegradeAt) -> None:
+        if (id_key := corrections.regraded_answer(self.transaction, sent)) is None:
+            return
+        learner = sent.learner.encode()
+        changes = [
+            corrections.Change(learner, text_key(sent.id), None, order.offset),
+            corrections.Change(learner, id_key, sent.score, order.offset),
+        ]
+        done = corrections.correct(self.transaction, self.scoring, changes, order.received)
+        entry = ledger.RegradedAt(
+            *self._stamp(order), sent.learner, sent.id, sent.score, sent.item, sent.time, id_key
+        )
+        self._enter(entry, learner)
+        self.publish(done[-1].events)
 
     def _erase(self, order: Order, learner: bytes) -> None:
         until, offsets = membership.erase(self.transaction, learner, order.received)

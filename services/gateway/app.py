@@ -16,6 +16,7 @@ from ctm_services.gateway import (
     descriptions,
     events,
     exports,
+    imports,
     learners,
     lists,
     next_item,
@@ -26,7 +27,7 @@ from ctm_services.gateway import (
 from ctm_services.gateway.context import Gateway, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_services.gateway.ignored import NameIgnored
-from ctm_stream.errors import CtmError, InputError, MissingError, StateError
+from ctm_stream.errors import BehindError, CtmError, InputError, MissingError, StateError
 from ctm_stream.formats.tables.problems import FileError
 
 logger = logging.getLogger(__name__)
@@ -62,7 +63,11 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return as_json({"detail": str(error)}, 422)
     logger.warning("A request got 503. %s", error)
     # A client's own error text can hold the servers' addresses, and probes need no key.
-    detail = str(error) if isinstance(error, StateError) else "The log or the store is unavailable"
+    detail = (
+        str(error)
+        if isinstance(error, StateError | BehindError)
+        else "The log or the store is unavailable"
+    )
     response = as_json({"detail": detail}, 503)
     response.headers["Retry-After"] = "2"
     return response
@@ -71,7 +76,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 def make_app(gateway: Gateway) -> FastAPI:
     app = descriptions.described_app()
     app.state.gateway = gateway
-    sending = responses, corrections, platforms, next_item
+    sending = responses, imports, corrections, platforms, next_item
     reading = learners, events, exports, banks
     for module in *sending, *reading, lists, admin, dead_letters, descriptions, probes, dashboard:
         app.include_router(module.router)

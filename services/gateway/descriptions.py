@@ -24,12 +24,27 @@ _CHANNELS: dict[Topic, tuple[str, str, tuple[type, ...]]] = {
     Topic.RESPONSES: (
         "receive",
         "Responses and instructions, keyed by learner.",
-        (incoming.SentResponse, incoming.Regrade, incoming.Void, incoming.Enrol, incoming.Erase),
+        (
+            incoming.SentResponse,
+            incoming.Regrade,
+            incoming.RegradeAt,
+            incoming.Void,
+            incoming.Undo,
+            incoming.Enrol,
+            incoming.Erase,
+        ),
     ),
     Topic.SCORES: (
         "send",
         "The ledger, keyed by `offset:learner`. A null value is the tombstone of an erased entry.",
-        (ledger.Score, ledger.Correction, ledger.Enrolment, ledger.Erasure),
+        (
+            ledger.Score,
+            ledger.Correction,
+            ledger.RegradedAt,
+            ledger.Undone,
+            ledger.Enrolment,
+            ledger.Erasure,
+        ),
     ),
     Topic.EVENTS: ("send", "CloudEvents, keyed by learner. A repeat has the same `id`.", (Event,)),
     Topic.DEAD_LETTERS: (

@@ -12,7 +12,6 @@ from ctm_services.gateway.shapes import shapes
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.messages.outgoing import Mastery
 from ctm_stream.queries import cohorts, gains, learners
-from ctm_stream.scoring.mastery import mastery
 
 router = APIRouter(tags=["Read"])
 
@@ -24,10 +23,8 @@ class LearnerMastery(Struct):
 
 @router.get("/v1/mastery", **shapes(LearnerMastery))
 async def get_mastery(gateway: Running, learner: VisibleLearner, at: At) -> Response:
-    """A learner's skills as of their last answer, or projected to the later time `at`."""
-    skills = await gateway.reading.learner(
-        learner, lambda transaction, scoring: mastery(transaction, scoring.model, learner, at)
-    )
+    """A learner's skills as of their last answer, or at an earlier or later time."""
+    skills = await learners.mastery_at(gateway.reading, learner, at)
     return as_json(LearnerMastery(learner, skills))
 
 

@@ -18,7 +18,8 @@ Cursor = Annotated[str | None, Query(max_length=100, description="The last page'
 
 async def _at(
     at: Annotated[
-        str | None, Query(description="Project to this later time: RFC 3339 or Unix seconds.")
+        str | None,
+        Query(description="As of this time, past or future: RFC 3339 or Unix seconds."),
     ] = None,
 ) -> float | None:
     if at is None:

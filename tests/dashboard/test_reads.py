@@ -94,11 +94,11 @@ def test_every_read_needs_a_key_that_may_read(service):
 def test_a_file_counts_once_and_a_bad_one_is_named(service, learner):
     def upload(body, **headers):
         query = {"name": "marks.csv", "cohort": learner}
-        return service.http.post("/dashboard/api/file", params=query, content=body, headers=headers)
+        return service.http.post("/v1/imports", params=query, content=body, headers=headers)
 
     body = f"learner,item,score\n{learner},q1,1\n{learner},q2,0\n".encode()
     for each in body, gzip.compress(body):
-        assert upload(each).json()["responses"] == 2
+        assert upload(each).json()["rows"] == 2
     service.post({"learner": learner, "item": "q3", "score": 1})
     assert service.mastery(learner)["general"]["answers"] == 3
     assert eventually(lambda: read(service, "class", cohort=learner).json()["learners"])

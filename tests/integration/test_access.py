@@ -30,7 +30,8 @@ def test_every_route_demands_its_scope(service, client):
                 continue
             address = re.sub(r"\{\w+\}", "1", path)
             assert stranger.request(method, address).status_code == 401, path
-            if path not in SEND | EITHER:
+            imports = path.startswith("/v1/imports") and (method, path) != ("get", "/v1/imports")
+            if path not in SEND | EITHER and not imports:
                 assert sender.request(method, address).status_code == 403, path
             if path not in EITHER and not (method == "get" and re.fullmatch(READ, path)):
                 assert reader.request(method, address).status_code == 403, path

@@ -189,6 +189,22 @@ def test_statements_from_a_device_with_no_clock_apply_as_they_arrive(service, le
     assert got["general"] == wanted["general"] | {"learner": account(learner)}
 
 
+def test_a_later_scored_statement_regrades_the_answer_with_its_item_and_time(service, learner):
+    def marked(verb, raw, day=1):
+        question = {"id": "https://lms.example/q/1", "definition": {"interactionType": "other"}}
+        fields = {"object": question, "result": {"score": {"raw": raw, "max": 4}}}
+        return statement(learner, verb, timestamp=f"2024-03-0{day}T10:00:00Z", **fields)
+
+    first = [marked("answered", 0), marked("scored", 4)]
+    for batch, expected in [
+        (first, [1]),
+        ([marked("scored", 2), *first], [0.5]),
+        ([marked("scored", 1, day=2)] * 2, [0.5, 0.25]),
+    ]:
+        send(service, batch)
+        assert scores(service, account(learner)) == expected
+
+
 def test_ralph_can_put_without_a_statement_id(service, learner):
     reply = service.http.put(
         "/xapi/statements?wait=true", json=statement(learner, id=str(uuid.uuid4()))

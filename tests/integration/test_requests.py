@@ -1,5 +1,7 @@
 """What the gateway makes of requests as people really write them."""
 
+import time
+
 import pytest
 
 from tests.integration.tools import answer, get
@@ -39,9 +41,40 @@ def test_percentages_with_no_full_marks_are_rejected_zeros_and_all(service, lear
     assert {result["outcome"] for result in got} == {"scored"}
 
 
-@pytest.mark.parametrize("time", [0, -1, 20270102, "1970-01-01T00:00:07Z"])
-def test_a_time_before_2000_counts_as_none(service, learner, time):
-    rows = [answer(learner, score=0, time=1.7e9), *[answer(learner, item="item-02", time=time)] * 2]
+@pytest.mark.parametrize("stamp", [0, -1, 20270102, "1970-01-01T00:00:07Z"])
+def test_a_time_before_2000_counts_as_none(service, learner, stamp):
+    rows = [
+        answer(learner, score=0, time=1.7e9),
+        *[answer(learner, item="item-02", time=stamp)] * 2,
+    ]
     assert [result.get("ignored") for result in results(service, rows)] == [None, *[["time"]] * 2]
     points = get(service.http, "/v1/trajectory", learner=learner)["points"]
     assert [(point["score"], point["time"]) for point in points] == [(0, 1.7e9), *[(1, None)] * 2]
+
+
+def test_mastery_at_an_earlier_time_is_what_it_was_then(service, learner, cohort):
+    rows = [
+        answer(learner, item=f"item-{n % 9 + 1:02}", score=int(n > 9), time=1.7e9 + 4000 * n)
+        for n in range(30)
+    ]
+    rows[20:] = [row | {"skill": "later", "cohort": cohort} for row in rows[20:]]
+    at = rows[9]["time"] + 2000
+    service.post(rows[:10])
+    then = service.mastery(learner, at=at)
+    service.post(rows[10:])
+    today = service.mastery(learner)
+    assert service.mastery(learner, at=at) == then != today
+    (listed,) = get(service.http, "/v1/learners", cohort=cohort, at=at)["learners"]
+    assert listed["skills"] == [*then.values()]
+    table = service.http.get("/v1/mastery.csv", params={"cohort": cohort, "at": at}).text
+    assert f"{learner},add,{then['add']['mastery']}," in table
+    assert service.mastery(learner, at=1.6e9) == {}
+    assert service.mastery(learner) == today
+
+
+def test_an_untimed_answer_is_in_the_past_from_when_it_arrived(service, learner):
+    service.post(answer(learner, score=0))
+    then, at = service.mastery(learner), time.time()
+    time.sleep(0.01)
+    service.post(answer(learner, item="item-02"))
+    assert service.mastery(learner, at=at) == then != service.mastery(learner)

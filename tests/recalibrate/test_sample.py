@@ -41,6 +41,18 @@ def test_histories_are_as_they_apply_whatever_order_the_ledger_is_in():
     assert histories(sample) == expected([*rows[:5], rows[6] | {"score": 0.5}, *rows[7:]])
 
 
+def test_an_undone_import_is_left_out_and_a_regrade_by_time_applies():
+    rows = [row | {"id": str(n)} for n, row in enumerate(lesson(1, 30))]
+    wrong = [row | {"score": 0.1, "ctm_import": 7} for row in rows[10:]]
+    undo = {"ctm": "undo", "learner": rows[0]["learner"], "import": 7}
+    regrade = {name: rows[0][name] for name in ("learner", "item", "time")}
+    regrade |= {"ctm": "regrade_at", "id": "other", "score": 0.5}
+    records = after([*rows[:10], *wrong, undo, *rows[10:20], regrade]).topics[Topic.SCORES]
+    sample = Sample(10_000)
+    sample.add(records[::-1])
+    assert histories(sample) == expected([rows[0] | {"score": 0.5}, *rows[1:20]])
+
+
 def test_an_erased_learner_is_dropped_and_their_stray_entries_are_reported():
     rows = lesson(3, 20)
     records = after([*rows, {"ctm": "erase", "learner": "learner-2"}]).topics[Topic.SCORES]

@@ -9,10 +9,8 @@ from pathlib import Path
 
 import pytest
 from aiokafka import AIOKafkaProducer
-from msgspec import to_builtins
 
 from ctm_stream.formats.response_files import read_responses
-from ctm_stream.ingest.files import messages
 from ctm_stream.ports import Topic
 from deploy.local import free_port
 from tests.support.data import lesson, write_csv
@@ -32,7 +30,8 @@ def run_main_job(cluster, file, rate):
     agent = cluster.start(AGENT, "worker", "--without-web", program=sys.executable)
     # The opening goes ahead, so that a slow machine too has a bank before the file ends.
     read = read_responses(file)
-    cluster.post(to_builtins(next(messages(read, 1000, live=False))))
+    opening = file.read_text().splitlines()[:1001]
+    assert cluster.http.post("/v1/imports", content="\n".join(opening)).status_code == 200
     eventually(lambda: cluster.metric("ctm_bank_version"), 300)
     cluster.run("send", file, "--rate", rate)
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import Instruction, Regrade, Response, Void, seconds
+from ctm_stream.messages.incoming import Instruction, Regrade, RegradeAt, Response, Void, seconds
 from ctm_stream.messages.limits import EARLIEST_DATE, MAX_TEXT
 
 
@@ -28,13 +28,18 @@ class Verdict(Struct, omit_defaults=True):
     """Of an H5P question: the part of the content that holds it."""
     derived: bool = False
     """Whether the statement came with no id."""
+    by_time: bool = False
+    """Of a regrade: the earlier answer has another id, and is known by its item and time."""
 
     def messages(self) -> list[Response | Instruction]:
         if (response := self.response) is None:
             return [Void(self.voids)] if self.voids else []
-        if self.action == "regrade":
-            return [Regrade(response.learner, response.id or "", response.score), response]
-        return [response]
+        if self.action != "regrade":
+            return [response]
+        new_score = response.learner, response.id or "", response.score
+        if self.by_time and response.time is not None:
+            return [RegradeAt(*new_score, response.item, response.time), response]
+        return [Regrade(*new_score), response]
 
 
 class NoEvidenceError(Exception):

@@ -246,8 +246,11 @@ def read_statement(body: bytes | msgspec.Raw, fallback_id: str | None = None) ->
         response = _response(statement, verb, known)
         verdict_id = sent_id or response.id or ""
         response.id = verdict_id.lower()
-        parent = _h5p_parent(statement)
-        return Verdict("take", verdict_id, response=response, parent=parent, derived=not sent_id)
+        verdict = Verdict("take", verdict_id, response=response, derived=not sent_id)
+        verdict.parent = _h5p_parent(statement)
+        if verb == "scored" and response.time is not None:
+            verdict.action, verdict.by_time = "regrade", True
+        return verdict
     except NoEvidenceError as why:
         return Verdict("ignore", sent_id or derived_id(bytes(body)), str(why))
     except (InputError, *UNREADABLE) as error:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from ctm_stream.messages.outgoing import Event
+from ctm_stream.messages.outgoing import Event, shown_time
 from ctm_stream.model.filter.forward import EVENT_KINDS
 from ctm_stream.numerics.arrays import Floats
 from ctm_stream.queries.cohorts import members
-from ctm_stream.queries.dashboard.traces import Replay, replay_some
+from ctm_stream.queries.dashboard.traces import Replay, dated, replay_some
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import StoredEvent, told
@@ -89,7 +89,7 @@ def _rows(transaction: Transaction, scoring: Scoring, learners: list[str]) -> li
     figures = (
         np.vstack([np.rint(shares * 1000), summary.answers, marks]).T.astype(np.int64).tolist()
     )
-    times = found.states["time"].round().tolist()
+    times = dated(found.states["time"]).round().tolist()
     rows = {
         learner: Row(learner, profile.name, [], [], [])
         for learner, profile in zip(learners, profiles.load(transaction, names), strict=True)
@@ -109,7 +109,7 @@ async def row_of(reading: Reading, learner: str) -> Row:
 
 def _latest(found: list[_Found], kind: int) -> list[News]:
     dated = [
-        (event.received if event.time is None else event.time, row.learner, event)
+        (shown_time(event.time) or event.received, row.learner, event)
         for row, events in found
         for event in events
         if event.kind == kind

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ctm_stream.messages.limits import EARLIEST_DATE
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
@@ -18,6 +19,11 @@ from ctm_stream.state.transaction import Transaction
 T = TypeVar("T")
 _MOST_LEARNERS = 1000
 _AT_ONCE = 50
+
+
+def dated(times: Floats) -> Floats:
+    """NaN in place of a file's relative seconds, which a page would show as 1970."""
+    return np.where(times >= EARLIEST_DATE, times, np.nan)
 
 
 class Replay(NamedTuple):
@@ -52,7 +58,7 @@ def _replay(transaction: Transaction, scoring: Scoring, learner: str) -> Replay 
         skills=layout.skills,
         item=responses.label,
         score=responses.score,
-        time=responses.time,
+        time=dated(responses.time),
         predicted=outcome.predicted,
         retry=outcome.retry,
         before=np.bincount(link_row, outcome.before) / widths,

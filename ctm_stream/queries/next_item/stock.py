@@ -66,7 +66,8 @@ class Stock:
     def _compile(self, scoring: Scoring) -> Pools:
         with self._changing:
             if (pools := self._pools.get(scoring.number)) is None:
-                catalogue = {item: each.skills for item, each in scoring.snapshot.catalogue.items()}
+                listings = scoring.snapshot.retired | scoring.snapshot.catalogue
+                catalogue = {item: each.skills for item, each in listings.items()}
                 pools = Pools(scoring.model, catalogue, scoring.snapshot.retired)
                 pools.add(self._named)
                 kept = [*self._pools.items(), (scoring.number, pools)]

@@ -2,9 +2,8 @@
 
 from fastapi import APIRouter
 
-from ctm_services.gateway.dashboard import pages, upload, views
+from ctm_services.gateway.dashboard import pages, views
 
 router = APIRouter(include_in_schema=False)
 router.include_router(pages.router)
-for module in views, upload:
-    router.include_router(module.router, prefix="/dashboard/api")
+router.include_router(views.router, prefix="/dashboard/api")

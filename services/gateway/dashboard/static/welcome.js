@@ -58,16 +58,14 @@ export function sendView(_, page) {
     show(`Reading ${file.name}…`);
     try {
       const reply = await request(
-        "dashboard/api/file",
+        "v1/imports",
         { name: file.name, ...options },
         { method: "POST", body: file },
       );
-      const { responses, learners, notes } = await reply.json();
-      show(
-        [`Sent ${count(responses, "response")} of ${count(learners, "learner")}.`, ...notes].join(
-          " ",
-        ),
-      );
+      const { id, rows, learners, counts, read, notes } = await reply.json();
+      const sent = `Sent ${count(rows, "response")} of ${count(learners, "learner")}.`;
+      const repeats = counts.repeats ? [`${count(counts.repeats, "repeat")} did not count again.`] : [];
+      show([sent, ...repeats, ...read.notes, ...notes, `This is import ${id}.`].join(" "));
       page.announce(outcome);
     } catch (error) {
       show(error.message, true);

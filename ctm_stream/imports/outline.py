@@ -1,0 +1,155 @@
+"""What a service needs to know of a file before its rows are sent, and what it answers."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from ctm_stream.errors import InputError
+from ctm_stream.formats.response_files import ResponseFile
+from ctm_stream.imports.records import Count, Import
+from ctm_stream.messages.incoming import UNREADABLE, Text, why_unreadable
+from ctm_stream.messages.limits import MAX_BODY_BYTES, MAX_TEXT
+from ctm_stream.numerics.arrays import Bools, Ints, Records
+from ctm_stream.scoring.batch import text_keys
+
+MAX_COMPARED_ROWS = 5_000_000
+_MAX_UNPACKED_BYTES = 256 * 2**20
+_SHORTEST_ID_IN_A_NAME = 3
+"""A shorter word in a file's name, as in "week 1", is not taken for a learner's id."""
+
+ROW = np.dtype(
+    [("learner", "<u4"), ("item", "<u4"), ("score", "<f8"), ("time", "<f8"), ("sitting", "<u4")]
+)
+"""`learner` and `item` index the outline's lists."""
+NEW, REPEAT, ERASED = range(3)
+
+
+class Outline(Struct, kw_only=True):
+    name: Text
+    cohort: Text | None
+    quiz: Text | None
+    rows: Count
+    learner_count: Count
+    item_count: Count
+    numbered: bool
+    """Whether the learners are only numbered by row."""
+    positional: bool
+    again: bool
+    """Whether the rows are to count even if they repeat an earlier import's."""
+    digest: Annotated[str, Meta(pattern="^[0-9a-f]{8}$")] | None = None
+    learners: list[Text] = []
+    items: list[Text] = []
+    compared: bytes = b""
+    """`ROW` records of the rows that only a comparison can tell from repeats."""
+
+    def compared_rows(self) -> Records:
+        return np.frombuffer(self.compared, ROW)
+
+
+class Plan(Struct):
+    """How to send an outlined file."""
+
+    record: Import
+    verdicts: bytes
+    """A byte for each compared row: 0 to send it, 1 for a repeat, 2 if its learner was erased."""
+    notes: list[str]
+
+
+def anonymous(file: ResponseFile) -> Bools:
+    """Which rows have neither an id nor a time."""
+    rows: Bools = np.isnan(file.responses.time) & file.id.is_null().to_numpy()
+    return rows
+
+
+def compared(file: ResponseFile) -> Ints:
+    """The untimed rows, if any is anonymous. With numbered learners, all the rows."""
+    if file.numbered:
+        return np.arange(len(file.responses))
+    return np.flatnonzero(np.isnan(file.responses.time) & anonymous(file).any())
+
+
+def content_keys(*columns: Ints) -> Ints:
+    """A 64-bit hash of each row of these columns. Stored ids hold it, so it must not change."""
+    keys = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        keys = (keys ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        keys = (keys ^ keys >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+        keys ^= keys >> np.uint64(29)
+    return keys
+
+
+def row_keys(learner: Ints, item: Ints, rows: Records) -> Ints:
+    """Equal for equal rows. Scores are compared at the precision with which they are stored."""
+    score, time = rows["score"].astype(np.float32), np.nan_to_num(rows["time"], nan=np.inf)
+    return content_keys(learner, item, score.view(np.uint32), time.view(np.uint64), rows["sitting"])
+
+
+def _without_learners(name: str, learners: Sequence[str]) -> str:
+    """An import's name outlives an erasure, so it must not hold a learner's id."""
+    lower = name.lower()
+    for learner in learners:
+        if len(learner) >= _SHORTEST_ID_IN_A_NAME and learner.lower() in lower:
+            name = re.sub(rf"(?i)(?<![a-z0-9]){re.escape(learner)}(?![a-z0-9])", "(learner)", name)
+    return name[:MAX_TEXT]
+
+
+def outline(file: ResponseFile, name: str, cohort: str | None, *, again: bool) -> Outline:
+    responses, places = file.responses, compared(file)
+    items, item = np.unique(
+        np.array([x.item for x in responses.labels], object), return_inverse=True
+    )
+    made = Outline(
+        name=_without_learners(name, () if file.numbered else responses.learners),
+        cohort=cohort,
+        quiz=file.quiz,
+        rows=len(responses),
+        learner_count=len(responses.learners),
+        item_count=len(items),
+        numbered=file.numbered,
+        positional=file.positional,
+        again=again,
+    )
+    if len(places) > MAX_COMPARED_ROWS:
+        raise InputError(_too_large(name))
+    if len(places):
+        rows = np.empty(len(places), ROW)
+        rows["item"] = item[responses.label[places]]
+        for column in "learner", "score", "time", "sitting":
+            rows[column] = getattr(responses, column)[places]
+        made.learners, made.items, made.compared = responses.learners, [*items], rows.tobytes()
+        names = text_keys(made.learners)[rows["learner"]], text_keys(made.items)[rows["item"]]
+        made.digest = f"{int(row_keys(*names, rows).sum()) >> 32:08x}"
+    return made
+
+
+def _too_large(name: str) -> str:
+    return (
+        f"{name} has too many rows with neither id nor time to compare with earlier imports. "
+        f"Split it by learner into files of under {MAX_COMPARED_ROWS:,} rows."
+    )
+
+
+def encode_outline(sent: Outline) -> bytes:
+    body = zlib.compress(msgspec.msgpack.encode(sent))
+    if len(body) > MAX_BODY_BYTES:
+        raise InputError(_too_large(sent.name))
+    return body
+
+
+def decode_outline(body: bytes) -> Outline:
+    try:
+        unpacked = zlib.decompressobj().decompress(body, _MAX_UNPACKED_BYTES)
+        sent = msgspec.msgpack.decode(unpacked, type=Outline)
+        rows = sent.compared_rows()
+    except (zlib.error, ValueError, *UNREADABLE) as error:
+        raise InputError(f"This is not an outline of a file: {why_unreadable(error)}") from None
+    if len(rows) > MAX_COMPARED_ROWS:
+        raise InputError(_too_large(sent.name))
+    if (rows["learner"] >= len(sent.learners)).any() or (rows["item"] >= len(sent.items)).any():
+        raise InputError("The outline's rows name a learner or an item that it does not list")
+    return sent

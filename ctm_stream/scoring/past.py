@@ -1,0 +1,33 @@
+"""Learners as they stood at an earlier time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ctm_stream.scoring import checkpoints, timeline
+from ctm_stream.scoring.checkpoints import Checkpoint
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.update import update
+from ctm_stream.state.heads import Heads
+from ctm_stream.state.transaction import Transaction
+
+
+def rewind(transaction: Transaction, scoring: Scoring, learners: Sequence[str], at: float) -> None:
+    """After this the transaction shows these learners without the answers that came after `at`.
+
+    It is for reads, which never commit. An untimed answer counts from when it arrived.
+    """
+    heads = Heads.load(transaction, [*map(str.encode, learners)])
+    applied = timeline.applied(transaction, heads)
+    answers = applied.answers
+    later = np.where(answers["arrived"] > 0, answers["arrived"], answers["clock"]) > at
+    slots = np.unique(applied.learner[later])
+    if not len(slots):
+        return
+    checkpoints.restore(transaction, heads, slots, [Checkpoint()] * len(slots))
+    earlier = applied.take(np.flatnonzero(np.isin(applied.learner, slots) & ~later))
+    if len(earlier.place):
+        update(
+            transaction, scoring.model, heads, timeline.named(transaction, scoring, heads, earlier)
+        )
+    heads.save(transaction)

@@ -1,0 +1,200 @@
+"""Files sent as imports: what counts, what repeats, and undoing them."""
+
+import re
+
+import pytest
+
+from ctm_stream.formats.response_files import Upload, read_responses
+from ctm_stream.scoring.batch import derive_ids
+from tests.integration.tools import answer, command, every_page, get
+
+
+def matrix(learner, *rows):
+    """A quiz's marks, such as "a 101", for learners of the test's own."""
+    lines = [f"{learner}-{name},{','.join(marks)}" for name, marks in map(str.split, rows)]
+    return "\n".join(["student,item-01,item-02,item-03", *lines])
+
+
+def send(service, body, **query):
+    reply = service.http.post("/v1/imports", params=query, content=body)
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
+def counts(result):
+    return {name: count for name, count in result["counts"].items() if count}
+
+
+def undo(service, result):
+    reply = service.http.delete(f"/v1/imports/{result['id']}")
+    assert (reply.status_code, reply.json()["state"]) == (200, "undone")
+
+
+def scores(service, learner):
+    return [a["score"] for a in get(service.http, "/v1/learner/export", learner=learner)["answers"]]
+
+
+def members(service, cohort):
+    return [row["learner"] for row in get(service.http, "/v1/learners", cohort=cohort)["learners"]]
+
+
+def test_two_weeks_count_in_full_and_the_same_rows_again_do_not(service, learner):
+    first = send(service, matrix(learner, "a 101", "b 001"), name="week 1.csv")
+    second = send(service, matrix(learner, "a 101", "b 011"))
+    assert counts(first) == counts(second) == {"counted": 6}
+    assert second["resembles"] == {"id": first["id"], "name": "week 1.csv", "equal_rows": 5}
+
+    reordered = send(service, matrix(learner, "b 001", "a 101").replace(",", ";"))
+    assert (counts(reordered), reordered["holds"]) == ({"repeats": 6}, [first["id"]])
+    grown = send(service, matrix(learner, "a 101", "b 011", "c 111"))
+    assert (counts(grown), grown["holds"]) == ({"repeats": 6, "counted": 3}, [second["id"]])
+    assert counts(send(service, matrix(learner, "a 101", "b 011", "c 111"))) == {"repeats": 9}
+    assert scores(service, f"{learner}-b") == [0, 0, 1, 0, 1, 1]
+
+    assert counts(send(service, matrix(learner, "a 101"))) == {"counted": 3}
+    assert counts(send(service, matrix(learner, "a 101"), again=True)) == {"counted": 3}
+
+
+def test_undoing_wrong_full_marks_gives_what_the_right_file_alone_would(service, learner):
+    def lesson(name):
+        rows = [f"{name},item-{n % 9 + 1:02},{n % 3},r{n},{1.7e9 + 700 * n}" for n in range(40)]
+        return "\n".join(["learner,item,score,id,time", *rows])
+
+    for name in learner, f"{learner}-right":
+        service.post([answer(name, id="live", time=1.7e9 + 5000), answer(name, id="untimed")])
+    wrong = send(service, lesson(learner), max_score=10)
+    assert counts(send(service, lesson(learner), max_score=2)) == {"repeats": 14, "conflicts": 26}
+    undo(service, wrong)
+    assert scores(service, learner) == [1, 1]
+    for name in learner, f"{learner}-right":
+        assert counts(send(service, lesson(name), max_score=2)) == {"counted": 40}
+    right = service.mastery(f"{learner}-right")
+    assert service.mastery(learner) == {s: row | {"learner": learner} for s, row in right.items()}
+    assert (
+        service.post(answer(learner, id="untimed")).json()["results"][0]["outcome"] == "duplicate"
+    )
+
+
+def test_undoing_a_wrong_class_leaves_only_those_who_belong_there(service, learner, cohort):
+    def enrol(name):
+        service.http.post("/v1/roster", json=[{"learner": f"{learner}-{name}", "cohort": cohort}])
+
+    enrol("a")
+    body = matrix(learner, "a 101", "b 001", "c 111", "d 110", "e 000")
+    wrong = send(service, body, cohort=cohort)
+    enrol("b")
+    service.post(answer(f"{learner}-c", cohort=cohort))
+    send(service, matrix(learner, "d 011"), cohort=cohort)
+    undo(service, wrong)
+    undo(service, wrong)
+    assert members(service, cohort) == [f"{learner}-{name}" for name in "abcd"]
+    everyone = every_page(service.http, "/v1/learners", "learners", limit=1000)
+    assert f"{learner}-e" not in [row["learner"] for row in everyone]
+    assert counts(send(service, body, cohort=f"{cohort}-right")) == {"counted": 15}
+    assert len(members(service, f"{cohort}-right")) == 5
+
+
+def test_numbered_learners_of_two_files_are_strangers(service, learner):
+    def numbered(*rows):
+        return "\n".join([f"{learner}-x,{learner}-y", *rows])
+
+    first, other = send(service, numbered("1,0", "0,1")), send(service, numbered("1,0", "1,1"))
+    assert counts(first) == counts(other) == {"counted": 4}
+    assert scores(service, first["learner_prefix"] + "2") == [0, 1]
+    assert scores(service, other["learner_prefix"] + "2") == [1, 1]
+    assert counts(send(service, numbered("1,0", "1,1"))) == {"repeats": 4}
+    grown = send(service, numbered("1,0", "0,1", "0,0"))
+    assert counts(grown) == {"repeats": 4, "counted": 2}
+    assert scores(service, first["learner_prefix"] + "3") == [0, 0]
+
+
+def test_an_erased_learner_stays_out_and_the_others_are_still_repeats(service, learner):
+    body = matrix(learner, "a 101", "b 001")
+    first = send(service, body, name=f"{learner}-a.csv")
+    assert service.http.delete("/v1/learner", params={"learner": f"{learner}-a"}).status_code == 200
+    assert counts(send(service, body)) == {"repeats": 3, "erased": 3}
+    assert counts(send(service, matrix(learner, "b 001"))) == {"repeats": 3}
+    assert learner not in service.http.get("/v1/imports").text
+    undo(service, first)
+    assert scores(service, f"{learner}-a") == scores(service, f"{learner}-b") == []
+
+
+def test_relative_times_keep_their_gaps_and_are_not_shown_as_dates(service, learner):
+    for name, start in (learner, 4_000_000), (f"{learner}-dated", 1_700_000_000):
+        rows = [f"{name},item-0{n % 3 + 1},{n % 2},add,{start + 9000 * n**2}" for n in range(20)]
+        for part in rows[:10], rows:
+            sent = send(service, "\n".join(["learner,item,score,skill,time", *part]))
+            assert counts(sent)["counted"] == 10
+    dated = service.mastery(f"{learner}-dated")["add"] | {"learner": learner, "time": None}
+    assert service.mastery(learner)["add"] == service.mastery(learner, at=2e9)["add"] == dated
+    points = get(service.http, "/v1/trajectory", learner=learner)["points"]
+    assert {point["time"] for point in points} == {None}
+
+
+def test_the_commands_try_send_list_and_undo(service, learner, tmp_path):
+    (file := tmp_path / "marks.csv").write_text(
+        f"learner,item,score\n{learner},q1,0\n{learner},q1,4\n{learner},q2,2\n"
+    )
+    options = file, "--max-score", 4, "--quiz", learner
+    tried = command(service, "send", *options, "--dry-run")
+    assert re.search(r"Mean score +0.50", tried)
+    assert scores(service, learner) == []
+    sent = command(service, "send", *options)
+    assert re.search(r"Scored +3\s+Counted +2\s+Retries +1", sent)
+    assert re.search(r"Already counted +3", command(service, "send", *options, "--dry-run"))
+    import_id = re.search(r"Import +(\w+)", sent)[1]
+    assert re.search(
+        rf"{import_id} .* marks.csv +3 +2 +scored", command(service, "imports", "list")
+    )
+    assert "Undid" in command(service, "imports", "undo", import_id)
+    assert scores(service, learner) == []
+
+
+def test_a_dry_run_needs_no_service(embedded):
+    (embedded.folder / "marks.csv").write_text("learner,item,score\nann,q1,1\n")
+    assert "Read 1 responses" in embedded.run("send", "marks.csv", "--dry-run", api_key=None)
+
+
+def test_files_that_were_sent_before_imports_were_kept_are_recognised(service, learner):
+    def old_way(body):
+        """As release 0.2.0 sent a file: under ids derived from each row alone."""
+        responses = read_responses(Upload("old", body.encode())).responses
+        columns = responses.learner, responses.label, responses.score.tolist()
+        rows = [
+            answer(responses.learners[who], item=responses.labels[what].item, score=score, id=made)
+            for who, what, score, made in zip(
+                *columns, derive_ids(responses, count_repeats=True), strict=True
+            )
+        ]
+        service.post(rows)
+
+    old_way(matrix(learner, "a 101", "b 001"))
+    service.post(answer(f"{learner}-a", item="item-02"))
+    assert counts(send(service, matrix(learner, "b 001", "a 101"))) == {"repeats": 6}
+    next_week = send(service, matrix(learner, "a 101", "b 011"))
+    assert (counts(next_week), next_week["resembles"]["equal_rows"]) == ({"counted": 6}, 5)
+    grown = matrix(learner, "a 101", "b 001", "c 111")
+    assert counts(send(service, grown)) == {"repeats": 6, "counted": 3}
+    assert counts(send(service, grown)) == {"repeats": 9}
+
+
+@pytest.mark.parametrize("recovery", ["rebuild", "restore"])
+def test_imports_can_be_undone_after_a_recovery(stack, recovery, bank_file):
+    process = stack.serve("--bank", bank_file, "--frozen")
+    kept, gone = send(stack, matrix("x", "a 101"), cohort="7B"), send(stack, matrix("x", "a 000"))
+    undo(stack, gone)
+    listed, mastery = get(stack.http, "/v1/imports"), stack.mastery("x-a")
+    process.stop()
+    if recovery == "restore":
+        stack.run("backup", "saved")
+        stack.settings |= {"data": stack.folder / "new"}
+        if "prefix" in stack.settings:
+            stack.settings["prefix"] += "new"
+        stack.run("restore", "saved")
+    else:
+        stack.run("rebuild")
+    stack.serve("--frozen")
+    assert (get(stack.http, "/v1/imports"), stack.mastery("x-a")) == (listed, mastery)
+    assert counts(send(stack, matrix("x", "a 101"))) == {"repeats": 3}
+    undo(stack, kept)
+    assert (scores(stack, "x-a"), members(stack, "7B")) == ([], [])
