@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ctm_stream.formats.response_files import read_responses
     from ctm_stream.model.bank import Bank, Item
     from ctm_stream.model.rules import Rules
+    from ctm_stream.notebook import plot
     from ctm_stream.scoring.offline import score_responses
     from ctm_stream.tracker import Tracker
 
@@ -27,6 +28,7 @@ __all__ = [
     "Tracker",
     "calibrate",
     "load_bank",
+    "plot",
     "read_responses",
     "save_bank",
     "score_responses",
@@ -44,6 +46,7 @@ _MODULES = {
     "Tracker": "tracker",
     "calibrate": "calibration.fit",
     "load_bank": "formats.bank_file",
+    "plot": "notebook",
     "read_responses": "formats.response_files",
     "save_bank": "formats.bank_file",
     "score_responses": "scoring.offline",

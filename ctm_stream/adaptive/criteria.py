@@ -57,9 +57,17 @@ def merit(
     """`level` is the estimate of mastery, and `done` the share of the test that has been given."""
     method = policy.method
     if method == "variance":
-        return forecast(pool.right, posterior, level)[1]
+        chance, cut = forecast(pool.right, posterior, level)
+        if len(pool.graded):  # Their scores' own variance takes the place of p(1 − p).
+            mean = chance[pool.graded].astype(np.float64)
+            variance = posterior @ pool.graded_square - mean**2
+            cut[pool.graded] *= mean * (1 - mean) / np.maximum(variance, 1e-6)
+        return cut
     if method == "information":
-        return _information(pool.information, pool.parameters, offered, level)
+        information = _information(pool.information, pool.parameters, offered, level)
+        if len(pool.graded):
+            information[pool.graded] = pool.graded_information(np.array([level]))[:, 0]
+        return information
     if method == "practice":
         chance = forecast(pool.right, posterior, level)[0]
         return -np.abs(chance.astype(np.float64) - policy.success)

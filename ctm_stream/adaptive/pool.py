@@ -8,6 +8,7 @@ import numpy as np
 from ctm_stream.model.bank import REVERSED
 from ctm_stream.model.filter.layout import NO_CATALOGUE, Catalogue
 from ctm_stream.model.filter.tables import DEFAULT_ITEM, THETA, Model
+from ctm_stream.model.levels import CHANCE, ItemCurves, from_mastery, score_moments
 from ctm_stream.model.responses import GENERAL, Label, text_key
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.psychometrics.information import fisher_information
@@ -52,7 +53,34 @@ class Pool:
     @cached_property
     def information(self) -> Floats:
         """(cells, items)"""
-        return np.ascontiguousarray(fisher_information(self.parameters, THETA).T, np.float32)
+        table = fisher_information(self.parameters, THETA)
+        if len(self.graded):
+            table[self.graded] = self.graded_information(THETA)
+        return np.ascontiguousarray(table.T, np.float32)
+
+    @cached_property
+    def graded(self) -> Ints:
+        """The places of the items that are graded, or whose partial scores have a dispersion."""
+        return np.flatnonzero(~self.model.items["plain"][self.rows])
+
+    @cached_property
+    def _graded_curves(self) -> ItemCurves:
+        bank = self.model.bank
+        return ItemCurves.of(bank, [bank.items[row] for row in self.rows[self.graded].tolist()])
+
+    def graded_information(self, mastery: Floats) -> Floats:
+        """(graded, points): information about mastery."""
+        bank = self.model.bank
+        unit = np.ptp(from_mastery(bank, [0, 1]))
+        return np.asarray(self._graded_curves.information(from_mastery(bank, mastery)) * unit**2)
+
+    @cached_property
+    def graded_square(self) -> Floats:
+        """(cells, graded): the mean square of the score."""
+        curves = self._graded_curves
+        chance = curves.table(from_mastery(self.model.bank, THETA))[CHANCE]
+        mean, variance = score_moments(chance, curves.top)
+        return np.asarray(mean**2 + variance / curves.weight[:, None]).T
 
     def strata(self, count: int, blocked: bool) -> Ints:
         """Each calibrated item's stratum of slope, from 0 for the flattest.

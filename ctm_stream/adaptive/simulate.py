@@ -12,7 +12,8 @@ from ctm_stream.adaptive.skill_test import span
 from ctm_stream.adaptive.tester import Tester
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import Bank
-from ctm_stream.model.curve import curve_at
+from ctm_stream.model.curve import RIGHT, curve_at
+from ctm_stream.model.levels import ItemCurves
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.psychometrics.information import from_mastery, to_mastery
 from ctm_stream.psychometrics.simulate import MAX_RESPONSES, simulate_responses
@@ -83,7 +84,8 @@ def simulate_tests(
     if not 1 <= learners * longest <= MAX_RESPONSES:
         raise InputError(f"A simulation holds from 1 to {MAX_RESPONSES:,} responses.")
     mastery = _mastery(bank, learners, level, seed)
-    true = {item.id: np.array(item.parameters) for item in (truth or bank).items}
+    truth = truth or bank
+    curves, true = ItemCurves.of(truth), {item.id: row for row, item in enumerate(truth.items)}
     if missing := [item for item in pool.items if item not in true]:
         raise InputError(f"The true bank has no item {missing[0]!r}.")
 
@@ -93,11 +95,12 @@ def simulate_tests(
     lengths, reasons, decisions = [], [], []
     for n, theta in enumerate(mastery.tolist()):
         test, draws = tester.start(), random.random(longest).tolist()
-        steps = [test.mastery]
+        steps, x = [test.mastery], float(from_mastery(truth, theta))
         while (item := test.next()) is not None:
             at = len(test.scores)
-            chance = curve_at(true[item], theta, False)[0]
-            test.answer(item, first[at] if at < len(first) else draws[at] < chance)
+            own = curves.steps[true[item], : curves.top[true[item]]]
+            reached = sum(draws[at] < curve_at(step, x, curves.logistic)[RIGHT] for step in own)
+            test.answer(item, first[at] if at < len(first) else reached / len(own))
             steps.append(test.mastery)
         path[n] = steps + steps[-1:] * (longest + 1 - len(steps))
         found = test.estimate

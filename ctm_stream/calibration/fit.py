@@ -1,21 +1,25 @@
 """The one way in to calibration, for every model."""
 
+import dataclasses
 from collections.abc import Callable
+from typing import get_args
 
 from msgspec.structs import replace
 
 from ctm_stream.calibration.dynamic.anchoring import anchor_answers
 from ctm_stream.calibration.dynamic.fit import DynamicFit, fit_dynamic
 from ctm_stream.calibration.static.fit import Settings, fit_static
+from ctm_stream.calibration.static.priors import Priors
 from ctm_stream.errors import InputError
-from ctm_stream.model.bank import LOGISTIC_MODELS, STANDARD_NORMAL, Bank, ModelName, Prior
+from ctm_stream.model.bank import LOGISTIC_MODELS, Bank, ModelName
+from ctm_stream.model.matrix import ResponsesLike, as_responses
 from ctm_stream.model.responses import Responses
 
 
 def calibrate(
-    responses: Responses,
-    model: ModelName = "4p",
-    static: bool = False,
+    responses: ResponsesLike,
+    model: ModelName | None = None,
+    static: bool | None = None,
     *,
     start: Bank | None = None,
     anchors: Bank | None = None,
@@ -24,22 +28,39 @@ def calibrate(
 ) -> Bank:
     """Fit a bank. Unless `static`, learning, forgetting and transfer are fitted with the items.
 
+    By default a matrix is static, and the model is that of `start` or `anchors`, or else 4p.
     The new bank keeps the scale of `start`, and fits its items again where the responses call for
     it. The calibrated items of `anchors` never move. `settings` are those of a static fit.
     """
     if start and anchors:
         raise InputError("A calibration takes a starting bank or anchors, not both.")
+    responses, given = as_responses(responses), start or anchors
+    model = model or (given.model if given and given.items else "4p")
+    if model not in get_args(ModelName):
+        raise InputError(f"The model is one of {', '.join(get_args(ModelName))}, not {model!r}.")
+    static = responses.form.matrix if static is None else static
     if static and not start:
         return fit_static(responses, model, settings, anchors=anchors, progress=progress).bank
-    if settings not in (None, Settings(), Settings(errors=False)):
-        raise InputError("These settings are for a static calibration with no starting bank.")
+    priors = settings.priors_for(model) if settings else Priors.named("default", model)
+    others = dataclasses.replace(settings or Settings(), priors=None, errors=True)
+    usual = dataclasses.replace(priors, learners=None) == Priors.named("default", model)
+    if others != Settings() or not usual:
+        raise InputError(
+            "Only the prior on theta can be set where there is learning or a starting bank. "
+            "The other priors, the slope and a shared upper asymptote need a static fit (--static)."
+        )
     logistic = model in LOGISTIC_MODELS
     base = start or anchors or Bank()
     if not base.items:
-        base = Bank(prior=STANDARD_NORMAL if logistic else Prior())
+        base = Bank(prior=priors.population(model))
+    elif priors.learners:
+        raise InputError("A starting bank or anchors set the scale, so theta takes no prior.")
     elif base.is_logistic != logistic:
         raise InputError(f"A {base.model} bank cannot start a {model} fit: only one is logistic.")
     base = replace(base, model=model, static=static, version=base.version + bool(base.items))
+    if priors.learners and not static:
+        report = progress or (lambda share: None)
+        return fit_dynamic(responses, base, absolute=False, progress=report).bank
     return fit_from(responses, base, fixed=anchors is not None, progress=progress).bank
 
 
@@ -52,6 +73,9 @@ def fit_from(
 ) -> DynamicFit:
     """Fit the model that `start` names. A static bank with no scale to keep is fitted afresh."""
     if start.static and not anchor_answers(start, start.items).any():
+        levels = {item.id: len(item.steps) + 1 for item in start.items if item.steps}
+        form = dataclasses.replace(responses.form, levels={**responses.form.levels, **levels})
+        responses = dataclasses.replace(responses, form=form)
         fresh = fit_static(responses, start.model, Settings(errors=False), progress=progress).bank
         merged = {item.id: item for item in (*start.items, *fresh.items)}
         return DynamicFit(replace(fresh, items=tuple(merged.values()), version=start.version), {})

@@ -14,22 +14,27 @@ from ctm_stream.model.bank import (
     CTM_NAMES,
     LOGISTIC_MODELS,
     LOGISTIC_NAMES,
+    MOST_LEVELS,
     STANDARD_NORMAL,
     Bank,
     Item,
     Prior,
+    mean_location,
 )
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
 FORMAT = 3
-"""Format 2 adds the items' own read-out weights, and 3 the fields of `_ADDED_IN_3`."""
+"""Format 2 adds the items' own read-out weights, and 3 steps, dispersions and `_ADDED_IN_3`."""
 MAX_BANK_BYTES = 512 * 1024 * 1024
 MAX_BANK_ITEMS = 1_000_000
 MAX_PARAMETER = 1e6
 MIN_SLOPE = 1e-8
+MIN_DISPERSION = 0.001
 
-_OWN_FIELDS = {"id", "skill", "logistic", *CTM_NAMES, *LOGISTIC_NAMES}
+_OWN_FIELDS = {"id", "skill", "logistic", "steps", *CTM_NAMES, *LOGISTIC_NAMES}
+_LOCATIONS = ("beta", "b")
+_UNWRITTEN = (("step_errors", ()), ("dispersion", 1))
 _ADDED_IN_3: dict[type, tuple[str, ...]] = {
     Bank: ("populations",),
     Dynamics: ("shares_blame", "time_step", "days_between_sittings"),
@@ -88,6 +93,8 @@ def encode_bank(bank: Bank) -> bytes:
     head = written(bank)
     del head["items"]
     items = [_item_fields(item, bank) for item in bank.items]
+    if any(item.steps or item.dispersion != 1 for item in bank.items):
+        needed = 3
     return msgspec.json.encode({"format": needed, **head, "items": items})
 
 
@@ -143,9 +150,12 @@ def _item_fields(item: Item, bank: Bank) -> dict[str, Any]:
     rest = {
         name: value
         for name, value in msgspec.structs.asdict(item).items()
-        if name not in _OWN_FIELDS and value is not None
+        if name not in _OWN_FIELDS and value is not None and (name, value) not in _UNWRITTEN
     }
-    values = {name: float(value) for name, value in written_parameters(item, bank).items()}
+    values: dict[str, Any] = {
+        name: list(item.steps) if item.steps and name in _LOCATIONS else float(value)
+        for name, value in written_parameters(item, bank).items()
+    }
     return {"id": item.id, **values, **rest}
 
 
@@ -199,7 +209,9 @@ def _item(row: Any, place: int, bank: Bank) -> Item:
     skills = skills if isinstance(skills, list) else [skills]
     fields["skills"] = [str(skill) if type(skill) is int else skill for skill in skills]
     try:
+        row, fields["steps"] = _steps(row, bank)
         item = msgspec.convert({"id": name, **fields, **_parameters(row, bank)}, Item)
+        _check_levels(item)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"Item {name!r}: {error}.") from None
     if len(item.skills) > MAX_SKILLS or not all(0 < len(s) <= MAX_TEXT for s in item.skills):
@@ -209,6 +221,30 @@ def _item(row: Any, place: int, bank: Bank) -> Item:
     if len(set(item.skills)) < len(item.skills):
         raise InputError(f"Item {name!r} names a skill twice.")
     return item
+
+
+def _steps(row: dict[str, Any], bank: Bank) -> tuple[dict[str, Any], list[float]]:
+    """A graded item's list of locations, and its row with their mean in the list's place."""
+    name = next((name for name in _LOCATIONS if isinstance(row.get(name), list)), None)
+    if name is None:
+        return row, []
+    steps = row[name]
+    if not 0 < len(steps) < MOST_LEVELS or not all(
+        type(step) in (int, float) and abs(step) <= MAX_PARAMETER for step in steps
+    ):
+        raise InputError(f"{name} may list from 1 to {MOST_LEVELS - 1} numbers, one for each step")
+    if steps != sorted(steps):
+        raise InputError(f"its steps must rise from each level to the next, not be {steps}")
+    if (name == "b") != bank.is_logistic:
+        raise InputError(f"a graded item with {name} does not go in a {bank.model} bank")
+    return row | {name: mean_location(steps)}, steps if len(steps) > 1 else []
+
+
+def _check_levels(item: Item) -> None:
+    if not MIN_DISPERSION <= item.dispersion <= 1:
+        raise InputError(f"dispersion must be from {MIN_DISPERSION} to 1, not {item.dispersion:g}")
+    if len(item.step_errors) not in (0, len(item.steps)):
+        raise InputError("step_errors needs one number for each step")
 
 
 def _parameters(row: dict[str, Any], bank: Bank) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,16 @@ from ctm_stream.formats.bank_file import MIN_SLOPE, bank_from_fields, written_pa
 from ctm_stream.formats.skill_lists import SEPARATOR, split_skills
 from ctm_stream.formats.tables.files import read_table
 from ctm_stream.formats.tables.table import Table, listed, quoted, to_numbers
+from ctm_stream.formats.untidy import without_total
 from ctm_stream.messages.headings import heading_key
-from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES, REVERSED, Bank, parameter_names
+from ctm_stream.model.bank import (
+    CTM_NAMES,
+    LOGISTIC_NAMES,
+    REVERSED,
+    Bank,
+    mean_location,
+    parameter_names,
+)
 from ctm_stream.model.logistic import from_logistic
 
 _IDS = ("item", "item_id", "id", "name", "question")
@@ -25,8 +34,8 @@ _SPELLINGS = {
 }
 _GREEK = dict(zip(CTM_NAMES, "αβγδ", strict=True))
 _HEADINGS = (*_IDS, *CTM_NAMES, *(name for names in _SPELLINGS.values() for name in names))
-_OTHERS = ("intercept", "skill", "skills", "flags", "answers", "group")
-_UNSUPPORTED = re.compile(r"a[2-9]|[bd]\d|ak\d|(alpha|beta|delta)j\d*|logit[gu]|slip(ping)?")
+_OTHERS = ("intercept", "skill", "skills", "flags", "answers", "dispersion", "group")
+_UNSUPPORTED = re.compile(r"a[2-9]|[bd]0|ak\d|(alpha|beta|delta)j\d*|logit[gu]|slip(ping)?")
 
 
 def bank_table(bank: Bank) -> pl.DataFrame:
@@ -49,7 +58,29 @@ def bank_table(bank: Bank) -> pl.DataFrame:
     ]
     numbers = dict.fromkeys([*names, *(f"se_{name}" for name in names)], pl.Float64)
     rest = {"skills": pl.String, "flags": pl.String, "answers": pl.Int64}
-    return pl.DataFrame(rows, {"item": pl.String, **numbers, **rest}, orient="row")
+    table = pl.DataFrame(rows, {"item": pl.String, **numbers, **rest}, orient="row")
+    if any(item.dispersion != 1 for item in bank.items):
+        table = table.with_columns(dispersion=pl.Series([item.dispersion for item in bank.items]))
+    if not (most := max((len(item.steps) for item in bank.items), default=0)):
+        return table
+    if names != parameter_names(bank.model):
+        raise InputError("A table cannot hold both graded logistic items and CTM items.")
+    # As in mirt's tables, a graded item has b1, b2 and so on, and its b is empty.
+    location, plain = names[1], pl.Series([not item.steps for item in bank.items])
+    steps = {
+        f"{prefix}{location}{n + 1}": pl.Series(
+            [each[n] if n < len(each) else None for each in values], dtype=pl.Float64
+        )
+        for prefix, values in (
+            ("", [item.steps for item in bank.items]),
+            ("se_", [item.step_errors for item in bank.items]),
+        )
+        for n in range(most)
+    }
+    table = table.with_columns(pl.when(plain).then(pl.col(location, f"se_{location}")), **steps)
+    return table.select(
+        "item", *names[:2], *[*steps][:most], pl.exclude("item", *names[:2], *[*steps][:most])
+    )
 
 
 def import_bank(
@@ -65,15 +96,16 @@ def import_bank(
     if not 0 < scaling <= 100:
         raise InputError(f"The scaling factor is a number such as 1 or 1.702, not {scaling}.")
     table = _with_headings(read_table(path, _HEADINGS, sheet=sheet, encoding=encoding))
+    table = without_total(table, table.find(*_IDS))
     if not len(table):
         raise table.error("there are no items in it.")
     for column in table.cells.columns:
         if _UNSUPPORTED.fullmatch(heading_key(column)):
             raise table.error(
-                f"column {quoted(column)} has no place in a one-dimensional 4PL item with a slope "
-                "a, a difficulty b and asymptotes c and d."
+                f"column {quoted(column)} has no place in a one-dimensional 4PL or graded item, "
+                "with a slope a, a difficulty b or steps b1, b2 and so on, and asymptotes c and d."
             )
-    logistic = not table.find("beta", _GREEK["beta"])
+    logistic = not table.find("beta", _GREEK["beta"], "beta1")
     foreign = table.find(*(("alpha", "gamma", "delta") if logistic else ("a", "b", "c", "d")))
     if foreign:
         raise table.error(
@@ -89,6 +121,7 @@ def import_bank(
         columns[name] = [list(split_skills(cell)) for cell in cells]
     if heading := table.find("answers"):
         columns["answers"] = table.numbers(heading).cast(pl.Int64, strict=False).to_list()
+    columns["dispersion"] = _column(table, table.find("dispersion"))
     columns["id"] = _ids(table)
     rows = [
         {name: value for name, value in zip(columns, row, strict=True) if value is not None}
@@ -119,15 +152,15 @@ def _with_headings(table: Table) -> Table:
     else:
         words = [table.typed.get(heading, heading) for heading in cells.columns]
     index = int(words[0] == "")  # The row names of R or pandas.
-    count, lines = len(words) - index, table.lines
-    names = ["item"] * index + (["b"] if count == 1 else [*LOGISTIC_NAMES, "r"][:count])
-    numbered = [str(n) for n in range(count)], [f"V{n + 1}" for n in range(count)]
+    width, lines = len(words) - index, table.lines
+    names = ["item"] * index + (["b"] if width == 1 else [*LOGISTIC_NAMES, "r"][:width])
+    numbered = [str(n) for n in range(width)], [f"V{n + 1}" for n in range(width)]
     bare = not to_numbers(pl.Series(words)).has_nulls()
     if words[index:] not in numbered and not bare:
         if cells is table.cells or len(set(words)) < len(words):
             return table
         names = words
-    elif count > 5:
+    elif width > 5:
         raise table.error("it has no header, and too many columns to be a, b, c, d.")
     elif words[index:] not in numbered or words == ["0"]:
         cells = pl.concat([pl.DataFrame([words], cells.schema, orient="row"), cells])
@@ -146,33 +179,55 @@ def _column(table: Table, heading: str | None, *, required: bool = False) -> lis
 
 
 def _ctm(table: Table) -> dict[str, list[Any]]:
-    return {
-        name: _column(table, table.find(name, letter), required=name in ("alpha", "beta"))
-        for name, letter in _GREEK.items()
-    }
+    found = {name: table.find(name, letter) for name, letter in _GREEK.items()}
+    columns = {name: _column(table, found[name], required=name == "alpha") for name in found}
+    return columns | {"beta": _locations(table, found["beta"], "beta")}
+
+
+def _locations(table: Table, heading: str | None, stem: str) -> list[Any]:
+    """Each item's one location or, from columns such as b1 and b2, a graded item's list of them."""
+    numbered = [*takewhile(bool, (table.find(f"{stem}{n}") for n in count(1)))]
+    if not numbered:
+        return _column(table, heading, required=True)
+    singles, steps = (
+        _column(table, heading),
+        zip(*(_column(table, h) for h in numbered), strict=True),
+    )
+    found, faulty = [], []
+    for single, row in zip(singles, steps, strict=True):
+        given = [step for step in row if step is not None]
+        found.append(given or single)
+        faulty.append(bool(given) == (single is not None) or None in row[: len(given)])
+    problem = f"must start the item's steps, with no gaps, unless it has one {stem} instead."
+    table.refuse(pl.Series(faulty), str(numbered[0]), problem)
+    return found
 
 
 def _logistic(table: Table, scaling: float) -> dict[str, list[Any]]:
     found = {name: table.find(*spellings) for name, spellings in _SPELLINGS.items()}
-    intercept = None
-    if not found["b"]:  # mirt's own layout, in which d is an intercept and u the upper asymptote.
+    intercept, in_intercepts = None, not (found["b"] or table.find("b1"))
+    if in_intercepts:  # mirt's own layout, in which d is an intercept and u the upper asymptote.
         intercept = table.find("d", "intercept")
         found["d"] = table.find("u", "upper")
-        if not (intercept and found["a"]):
+        if not ((intercept or table.find("d1")) and found["a"]):
             raise table.error(
                 "a bank needs the columns a and b (with c and d if it has them), mirt's a1 and d, "
                 f"or alpha and beta. This has {listed(table.cells.columns)}."
             )
     elif table.find("d") and table.find("u"):
         raise table.error("it has both d and u beside b, and only one can be the upper asymptote.")
-    columns = {name: _column(table, found[name], required=name in "ab") for name in found}
+    columns = {name: _column(table, found[name], required=name == "a") for name in found}
     slopes = [1.0 if a is None else a for a in columns["a"]]
     if found["a"]:
         table.refuse(pl.Series(slopes).abs() < MIN_SLOPE, found["a"], "is too flat to place it.")
-    if intercept:
-        columns["b"] = [
-            -d / a for a, d in zip(slopes, _column(table, intercept, required=True), strict=True)
+    columns["b"] = (
+        _locations(table, found["b"], "b")
+        if not in_intercepts
+        else [
+            [-each / a for each in d] if isinstance(d, list) else -d / a
+            for a, d in zip(slopes, _locations(table, intercept, "d"), strict=True)
         ]
+    )
     columns["a"] = [a * scaling for a in slopes]
     return columns
 
@@ -181,6 +236,8 @@ def _rising(row: dict[str, Any]) -> dict[str, Any]:
     """An item with a negative slope is flagged, and flat at its chance for an average learner."""
     if row.get("a", 1) > 0:
         return row
+    if isinstance(row["b"], list):  # A reversed item does not count, so it needs no levels.
+        row = row | {"b": mean_location(row["b"])}
     centred = row["a"], row["b"], row.get("c", 0.0), row.get("d", 1.0)
     chance = from_logistic(centred, 1e-12)[2]
     flags = list(dict.fromkeys([*row["flags"], REVERSED]))

@@ -1,5 +1,7 @@
 """A bank: the items' parameters, and all else that calibration learns."""
 
+import math
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -12,6 +14,8 @@ ModelName: TypeAlias = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3
 LOGISTIC_MODELS = frozenset({"rasch", "1pl", "2pl", "3pl", "3plu", "4pl"})
 CTM_NAMES = ("alpha", "beta", "gamma", "delta")
 LOGISTIC_NAMES = ("a", "b", "c", "d")
+MOST_LEVELS = 7
+"""Of a graded item. Marks out of more than 6 are a partial score."""
 
 UNCALIBRATED = "uncalibrated"
 REVERSED = "reversed"
@@ -23,6 +27,10 @@ WEAK = "weak"
 
 def parameter_names(model: str) -> tuple[str, ...]:
     return LOGISTIC_NAMES if model in LOGISTIC_MODELS else CTM_NAMES
+
+
+def mean_location(steps: Sequence[float]) -> float:
+    return math.fsum(steps) / len(steps)
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,6 +49,14 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     """The (a, b, c, d) that it was converted from, kept because converting back would round."""
     errors: Four | None = None
     """Standard errors of (α, β, γ, δ), or of (a, b, c, d) in a logistic bank; 0 where fixed."""
+    steps: tuple[float, ...] = ()
+    """Of a graded item: the location of "this level or more", for each level above 0, in order.
+
+    They are values of β, or of b in a logistic bank, and the item's own location is their mean.
+    """
+    step_errors: tuple[float, ...] = ()
+    dispersion: float = 1.0
+    """The variance of its partial scores, as a share of a right-or-wrong answer's."""
 
     @property
     def parameters(self) -> Four:
@@ -88,6 +104,10 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     def prior_of(self, skill: str) -> Prior:
         return self.populations.get(skill, self.prior)
 
+    def __repr__(self) -> str:
+        kind = "one sitting" if self.static else "with learning"
+        return f"Bank({len(self.items):,} items, {self.model}, {kind}, version {self.version})"
+
     @property
     def is_logistic(self) -> bool:
         return self.model in LOGISTIC_MODELS
@@ -95,8 +115,11 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     def item_from(self, values: Four, **fields: Any) -> Item:
         """An item for this bank from (α, β, γ, δ) or, if the bank is logistic, (a, b, c, d)."""
         slope, location, lower, upper = values
-        given = (slope, location, lower, upper) if self.is_logistic else None
-        alpha, beta, gamma, delta = from_logistic(given, self.half_range) if given else values
+        if steps := fields.get("steps"):
+            location = mean_location(steps)
+        own = slope, location, lower, upper
+        given = own if self.is_logistic else None
+        alpha, beta, gamma, delta = from_logistic(given, self.half_range) if given else own
         return Item(alpha=alpha, beta=beta, gamma=gamma, delta=delta, logistic=given, **fields)
 
     def values_of(self, item: Item) -> Four:

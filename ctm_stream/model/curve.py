@@ -22,6 +22,7 @@ RIGHT, WRONG, BY_LOG_SLOPE, BY_LOCATION = range(4)
 """The rows that `trace_shape` fills."""
 
 _LARGEST_EXPONENT = 700.0
+_ITEMS_AT_ONCE = 4096
 
 
 class _Shape(NamedTuple):
@@ -58,6 +59,14 @@ def _shape(slope: float, location: float, logistic: bool) -> _Shape:
 
 
 @inlined
+def _ramps(shape: _Shape, x: float, logistic: bool) -> tuple[float, float]:
+    """U and D."""
+    if logistic:
+        return 1.0, 1.0
+    return -math.expm1(-shape.slope * x), -math.expm1(-shape.slope * (1 - x))
+
+
+@inlined
 def _odds(shape: _Shape, x: float) -> float:
     """E."""
     exponent = shape.log_odds - shape.slope * x
@@ -84,8 +93,7 @@ def curve_at(item: Floats, x: float, logistic: bool) -> tuple[float, float, floa
 def _curve_at(
     shape: _Shape, lower: float, upper: float, x: float, logistic: bool
 ) -> tuple[float, float, float, float]:
-    up = 1.0 if logistic else -math.expm1(-shape.slope * x)
-    down = 1.0 if logistic else -math.expm1(-shape.slope * (1 - x))
+    up, down = _ramps(shape, x, logistic)
     share, rest, factor = _shares(up, down, _odds(shape, x))
     rise = upper - lower
     rate = rise * shape.slope * shape.ramp * factor
@@ -104,8 +112,7 @@ def trace_shape(slope: float, location: float, nodes: Floats, logistic: bool, ou
     spacing = (nodes[last] - nodes[0]) / max(last, 1)
     ratio, gain = math.exp(-slope * spacing), -math.expm1(-slope * spacing)
     ups, downs, odds = out[RIGHT], out[WRONG], out[BY_LOCATION]
-    up = 1.0 if logistic else -math.expm1(-slope * nodes[0])
-    down = 1.0 if logistic else -math.expm1(-slope * (1 - nodes[last]))
+    up, down = _ramps(shape, nodes[0], logistic)[0], _ramps(shape, nodes[last], logistic)[1]
     term = _odds(shape, nodes[0])
     for k in range(last + 1):
         ups[k], downs[last - k], odds[k] = up, down, term
@@ -148,7 +155,22 @@ def curve_table(items: ArrayLike, points: ArrayLike, logistic: bool = False) -> 
 
 def curves(parameters: ArrayLike, theta: ArrayLike) -> Floats:
     """(items, K): P alone, from rows of (α, β, γ, δ) and K values of mastery."""
-    return np.asarray(curve_table(parameters, np.ravel(theta))[RIGHT])
+    rows = np.ascontiguousarray(parameters, np.float64).reshape(-1, 4)
+    out = np.empty((len(rows), np.size(theta)))
+    for first in range(0, len(rows), _ITEMS_AT_ONCE):
+        part = slice(first, first + _ITEMS_AT_ONCE)
+        out[part] = curve_table(rows[part], np.ravel(theta))[RIGHT]
+    return out
+
+
+@compiled()
+def log_odds(slope: float, location: float, points: Floats, logistic: bool) -> Floats:
+    """log(T / (1 − T)) at points inside the scale. The location only adds a constant to it."""
+    shape, out = _shape(slope, location, logistic), np.empty(len(points))
+    for k, x in enumerate(points):
+        up, down = _ramps(shape, x, logistic)
+        out[k] = math.log(up / down) + slope * x - shape.log_odds
+    return out
 
 
 def midpoints(cells: int) -> Floats:

@@ -68,7 +68,7 @@ class Form:
     """Each sitting's name, by its `sitting_key`."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Responses:
     """Rows in the order in which they apply. A listed learner or label need not have a row."""
 
@@ -94,6 +94,10 @@ class Responses:
         for name, detail in DETAILS.items():
             if not len(getattr(self, name)):
                 object.__setattr__(self, name, np.zeros(len(self.learner), detail.dtype))
+
+    def __repr__(self) -> str:
+        items = len({label.item for label in self.labels})
+        return f"Responses({len(self):,} rows, {len(self.learners):,} learners, {items:,} items)"
 
     def __len__(self) -> int:
         return len(self.learner)

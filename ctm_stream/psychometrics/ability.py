@@ -1,19 +1,23 @@
 """Estimates of ability from one sitting: EAP, MAP, maximum likelihood and Warm's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
+import msgspec
 import numpy as np
 
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.calibration.static.estep import chances_of, describe, posteriors
+from ctm_stream.calibration.static.estep import Table, describe, posteriors
+from ctm_stream.calibration.static.population import Population
 from ctm_stream.errors import InputError
-from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, REVERSED, Bank
-from ctm_stream.model.curve import curve_at, curve_table
+from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, REVERSED, Bank, Prior
+from ctm_stream.model.levels import BEND, CHANCE, RATE, ItemCurves, level_of, levels_at
+from ctm_stream.model.responses import GENERAL
 from ctm_stream.numerics.arrays import Floats
 from ctm_stream.numerics.jit import compiled
-from ctm_stream.psychometrics.information import from_mastery, prior_grid
+from ctm_stream.psychometrics import doubt
+from ctm_stream.psychometrics.information import from_mastery
 from ctm_stream.psychometrics.sitting import Sitting
 
 Method: TypeAlias = Literal["eap", "map", "ml", "wle"]
@@ -40,6 +44,12 @@ class Abilities(NamedTuple):
     flag: list[str]
     """no_answers, all_right, all_wrong, boundary, or empty."""
 
+    def __repr__(self) -> str:
+        with np.printoptions(precision=3, threshold=6):
+            return (
+                f"Abilities({len(self.flag):,} rows, estimate={self.estimate}, error={self.error})"
+            )
+
 
 class Ability(NamedTuple):
     estimate: float
@@ -50,12 +60,15 @@ class Ability(NamedTuple):
 
 
 def abilities(sitting: Sitting, method: Method = "eap", *, observed: bool = False) -> Abilities:
-    """For each learner and skill of `sitting.design`.
+    """For each learner, sitting and skill of `sitting.design`.
 
     The errors of modes come from Fisher's information or, with `observed`, the observed one.
+    Errors and intervals are widened by the bank's own standard errors, where it has them.
     """
+    sitting.check_linked()
     runs, place = sitting.counted.merged()
-    found = _estimate(sitting.bank, sitting.values, runs, method, observed)
+    given = sitting.bank, sitting.priors, runs
+    found = widened(*given, estimates(*given, method, observed))
     estimate, error, lower, upper = (column[place] for column in found[:4])
     return Abilities(estimate, error, lower, upper, [found.flag[n] for n in place])
 
@@ -71,10 +84,11 @@ def ability(
         if not 0 <= score <= 1:
             raise InputError(f"The score on {name!r} must be from 0 to 1, not {score}.")
     used = {name: score for name, score in scores.items() if REVERSED not in items[name].flags}
-    values = np.reshape([bank.values_of(items[name]) for name in used], (-1, 4))
-    item, given = np.arange(len(used), dtype=np.int32), np.array([*used.values()], np.float64)
-    runs = Runs(np.array([0, len(used)]), item, given, np.ones(1))
-    *figures, flag = _estimate(bank, values, runs, method, observed)
+    skills = {skill for name in scores for skill in items[name].skills or (GENERAL,)}
+    prior = bank.prior_of(skills.pop()) if len(skills) == 1 else bank.prior
+    part = msgspec.structs.replace(bank, items=tuple(items[name] for name in used))
+    runs = Runs.one(np.arange(len(used)), np.array([*used.values()], np.float64))
+    *figures, flag = widened(part, [prior], runs, estimates(part, [prior], runs, method, observed))
     estimate, error, lower, upper = np.ravel(figures).tolist()
     return Ability(estimate, error, lower, upper, flag[0])
 
@@ -84,58 +98,105 @@ def empirical_reliability(estimates: Floats, errors: Floats) -> float:
     return float(estimates.var() / (estimates.var() + np.mean(errors**2)))
 
 
-def prior_terms(bank: Bank) -> Floats:
-    """The bank's prior as `prior_at` takes it."""
+def prior_terms(bank: Bank, priors: Sequence[Prior]) -> Floats:
+    """A row for each prior, as `prior_at` takes it."""
     low, high = from_mastery(bank, [0.0, 1.0])
-    prior, unit = bank.prior, (high - low) / (2 * bank.half_range)
-    if prior.kind == "beta":
-        return np.array([prior.first - 1, prior.second - 1, low, high, 0, 0])
-    mean = (low + high) / 2 + prior.first * unit
-    return np.array([0, 0, low, high, mean, (prior.second * unit) ** -2])
+    middle, unit = (low + high) / 2, (high - low) / (2 * bank.half_range)
+    return np.array(
+        [
+            (prior.first - 1, prior.second - 1, low, high, 0, 0)
+            if prior.kind == "beta"
+            else (0, 0, low, high, middle + prior.first * unit, (prior.second * unit) ** -2)
+            for prior in priors
+        ]
+    )
 
 
-def _estimate(bank: Bank, values: Floats, runs: Runs, method: Method, observed: bool) -> Abilities:
+def estimates(
+    bank: Bank,
+    priors: Sequence[Prior],
+    runs: Runs,
+    method: Method,
+    observed: bool = False,
+) -> Abilities:
+    """For runs of answers to the bank's items, where `priors` has one for each group.
+
+    The items' parameters are taken as exact.
+    """
     if method not in get_args(Method):
         raise InputError(f"The method is eap, map, ml or wle, not {method!r}.")
-    points, weights = prior_grid(bank, 256)
+    curves, grid = ItemCurves.of(bank), Population.of(bank, 256, priors, reach=8.0)
+    points, weights = grid.points, grid.weights(grid.shapes(priors))
     count, answers = len(runs.weight), np.diff(runs.start)
     figures, edge = np.empty((4, count)), np.zeros(count, bool)
+    ends = np.array([-np.inf, np.inf] if bank.is_logistic else [0.0, 1.0])
     if method == "eap":
-        table = chances_of(values, points, bank.is_logistic)
+        table = Table.of(curves, points)
         for first in range(0, count, _STRETCH):
             last = min(first + _STRETCH, count)
             figures[:, first:last] = describe(posteriors(runs, first, last, table, weights), points)
     else:
-        estimate, error, ends = _modes(bank, values, runs, method, observed)
+        estimate, error, ends = _modes(bank, priors, curves, runs, method, observed)
         edge = np.isin(estimate, ends)
         figures[:] = estimate, error, estimate - _Z90 * error, estimate + _Z90 * error
-        figures[2:] = figures[2:].clip(*ends)
-        figures[:, answers == 0] = describe(weights[None], points)
+        figures[:, answers == 0] = describe(weights, points)[:, runs.group[answers == 0]]
+    estimate, error, lower, upper = figures
     right = np.bincount(runs.run, runs.score, count)
     cases = [answers == 0, right == answers, right == 0, edge]
     flag = np.select(cases, [NO_ANSWERS, ALL_RIGHT, ALL_WRONG, BOUNDARY], "")
-    return Abilities(figures[0], figures[1], figures[2], figures[3], flag.tolist())
+    return Abilities(estimate, error, lower.clip(*ends), upper.clip(*ends), flag.tolist())
+
+
+def widened(bank: Bank, priors: Sequence[Prior], runs: Runs, found: Abilities) -> Abilities:
+    """The same estimates, with errors and intervals that allow for the bank's own errors."""
+    estimate, error = found.estimate, found.error
+    ends = (-np.inf, np.inf) if bank.is_logistic else (0.0, 1.0)
+    with np.errstate(invalid="ignore"):
+        added = doubt.from_items(bank, runs, estimate, error)
+        added += doubt.from_scale(bank, priors, runs, estimate, error)
+        if not added.any():
+            return found
+        wider = np.sqrt(1 + added / np.maximum(error**2, _TINY))
+        lower, upper = (estimate + (end - estimate) * wider for end in (found.lower, found.upper))
+    return found._replace(error=error * wider, lower=lower.clip(*ends), upper=upper.clip(*ends))
 
 
 def _modes(
-    bank: Bank, values: Floats, runs: Runs, method: Method, observed: bool
+    bank: Bank,
+    priors: Sequence[Prior],
+    curves: ItemCurves,
+    runs: Runs,
+    method: Method,
+    observed: bool,
 ) -> tuple[Floats, Floats, Floats]:
     """Estimates, errors, and the two ends of the scale."""
-    prior = prior_terms(bank) if method == "map" else np.zeros(6)
-    if bank.is_logistic and not (method == "map" and bank.prior.kind == "beta"):
-        reach = min(max(3 * bank.half_range, abs(values[:, 1]).max(initial=0) + 4), 50)
+    terms = prior_terms(bank, priors) * (method == "map")
+    if bank.is_logistic and not (method == "map" and any(p.kind == "beta" for p in priors)):
+        farthest = abs(curves.steps[:, :, 1]).max(initial=0)
+        reach = min(max(3 * bank.half_range, farthest + 4), 50)
         ends, points = np.array([-np.inf, np.inf]), np.linspace(-reach, reach, 256)
     else:
         ends = from_mastery(bank, [0.0, 1.0])
         points = from_mastery(bank, np.linspace(1e-9, 1 - 1e-9, 128))
-    right, wrong, rate, bend = curve_table(values, points, bank.is_logistic)
-    right, wrong = np.maximum(right, _TINY), np.maximum(wrong, _TINY)
-    weight = rate / (right * wrong)
-    tables = np.stack([np.log(right), np.log(wrong), weight * rate, weight * bend], 1)
-    found = _search(runs, values, bank.is_logistic, points, tables, prior, method == "wle")
-    estimate = np.select([found[0] == -np.inf, found[0] == np.inf], list(ends), found[0])
-    information = found[2 if observed else 1]
+    chance, rate, bend = curves.table(points)
+    chance, weight = np.maximum(chance, _TINY), curves.weight[:, None, None]
+    score = weight * rate / chance
+    scan = _Scan(points, weight * np.log(chance), (score * rate).sum(1), (score * bend).sum(1))
+    mode, expected, seen = _search(runs, curves, scan, terms, method == "wle")
+    estimate = np.select([mode == -np.inf, mode == np.inf], list(ends), mode)
+    information = seen if observed else expected
     return estimate, np.where(information > 0, information, np.nan) ** -0.5, ends
+
+
+class _Scan(NamedTuple):
+    """Each item at a row of points."""
+
+    points: Floats
+    log_chance: Floats
+    """(items, levels, points)"""
+    information: Floats
+    skew: Floats
+    """Σ P′P″ / P over the levels, which Warm's estimator needs."""
 
 
 @compiled(reorders=True)
@@ -152,58 +213,63 @@ def prior_at(prior: Floats, x: float) -> tuple[float, float, float]:
 
 @compiled(reorders=True)
 def _equation(
-    runs: Runs, run: int, values: Floats, logistic: bool, prior: Floats, warm: bool, x: float
+    runs: Runs, run: int, curves: ItemCurves, prior: Floats, warm: bool, x: float
 ) -> tuple[float, float, float]:
     """The estimating function at x, Fisher's information, and the observed information."""
     _, slope, from_prior = prior_at(prior, x)
     expected = seen = skew = 0.0
+    levels = np.empty((3, curves.steps.shape[1] + 1))
     for at in range(runs.start[run], runs.start[run + 1]):
-        p, q, rate, bend = curve_at(values[runs.item[at]], x, logistic)
-        p, q, s = max(p, _TINY), max(q, _TINY), runs.score[at]
-        slope += rate * (s / p - (1 - s) / q)
-        expected += (rate / p) * (rate / q)
-        skew += (rate / p) * (bend / q)
-        seen += s * (rate / p) ** 2 + (1 - s) * (rate / q) ** 2 - bend * (s / p - (1 - s) / q)
+        i = runs.item[at]
+        levels_at(curves, i, x, levels)
+        mark, weight = runs.score[at] * curves.top[i], curves.weight[i]
+        for level in range(curves.top[i] + 1):
+            chance = max(levels[CHANCE, level], _TINY)
+            rate, bend = levels[RATE, level], levels[BEND, level]
+            score, share = rate / chance, weight * max(1 - abs(mark - level), 0.0)
+            slope += share * score
+            seen += share * (score * score - bend / chance)
+            expected += weight * score * rate
+            skew += weight * score * bend
     if warm and expected > 0:
         slope += skew / (2 * expected)
     return slope, expected + from_prior, seen + from_prior
 
 
 @compiled(reorders=True)
-def _search(
-    runs: Runs,
-    values: Floats,
-    logistic: bool,
-    points: Floats,
-    tables: Floats,
-    prior: Floats,
-    warm: bool,
-) -> Floats:
+def _search(runs: Runs, curves: ItemCurves, scan: _Scan, priors: Floats, warm: bool) -> Floats:
     """(3, runs): the highest mode, ∓∞ past the points, and both informations there.
 
     A scan of the points finds the highest of several modes, which guessing and slipping cause.
     Warm's weight has no closed form, so it is integrated along the scan.
     """
-    out, count = np.full((3, len(runs.weight)), np.nan), len(points)
-    log_prior = np.array([prior_at(prior, x)[0] for x in points])
+    points, count = scan.points, len(scan.points)
+    out, log_priors = np.full((3, len(runs.weight)), np.nan), np.empty((len(priors), count))
+    for group in range(len(priors)):
+        for k in range(count):
+            log_priors[group, k] = prior_at(priors[group], points[k])[0]
     for run in range(len(runs.weight)):
-        height, expected, skew = log_prior.copy(), np.full(count, 1e-300), np.zeros(count)
+        prior, height = priors[runs.group[run]], log_priors[runs.group[run]].copy()
+        expected, skew = np.full(count, 1e-300), np.zeros(count)
         for at in range(runs.start[run], runs.start[run + 1]):
-            i, s = runs.item[at], runs.score[at]
+            i = runs.item[at]
+            level, part = level_of(runs.score[at], curves.top[i])
             for k in range(count):
-                height[k] += s * tables[i, 0, k] + (1 - s) * tables[i, 1, k]
+                height[k] += (1 - part) * scan.log_chance[i, level, k]
+            for k in range(count if part else 0):
+                height[k] += part * scan.log_chance[i, level + 1, k]
             for k in range(count if warm else 0):
-                expected[k] += tables[i, 2, k]
-                skew[k] += tables[i, 3, k]
+                expected[k] += scan.information[i, k]
+                skew[k] += scan.skew[i, k]
         if warm:
             pull = skew / (2 * expected) * (points[1] - points[0])
             height += np.cumsum(pull) - pull / 2
         k = int(np.argmax(height))
-        near = far = _equation(runs, run, values, logistic, prior, warm, points[k])[0]
+        near = far = _equation(runs, run, curves, prior, warm, points[k])[0]
         step = 1 if near > 0 or (near == 0 and k > 0) else -1
         while far * step >= 0 and 0 <= k + step < count:
             k, near = k + step, far
-            far = _equation(runs, run, values, logistic, prior, warm, points[k])[0]
+            far = _equation(runs, run, curves, prior, warm, points[k])[0]
         if far * step >= 0:
             out[0, run] = step * np.inf
             continue
@@ -211,7 +277,7 @@ def _search(
         a, b = points[k - step], points[k]
         for _ in range(100):
             x = (a * far - b * near) / (far - near)
-            slope, out[1, run], out[2, run] = _equation(runs, run, values, logistic, prior, warm, x)
+            slope, out[1, run], out[2, run] = _equation(runs, run, curves, prior, warm, x)
             out[0, run] = x
             if abs(slope) <= 1e-8 * math.sqrt(abs(out[2, run])) or abs(b - a) < 1e-12:
                 break

@@ -13,13 +13,13 @@ from scipy.special import chdtrc, expit, logit
 
 from ctm_stream.calibration.mstep import sigmoid
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.calibration.static.estep import chances_of, expect, left_out
+from ctm_stream.calibration.static.estep import Table, left_out
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.errors import InputError
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.psychometrics.item_fit import FALSE_DISCOVERIES, adjusted
-from ctm_stream.psychometrics.sitting import Sitting
+from ctm_stream.psychometrics.sitting import Sitting, own_shapes
 
 FEWEST_ANSWERS = 20
 """In each of the two cohorts, for an item to be tested."""
@@ -43,6 +43,9 @@ class Dif(NamedTuple):
     p_nonuniform: Floats
     gap: Floats
     """The mean distance between the two cohorts' chances of success."""
+
+    def __repr__(self) -> str:
+        return f"Dif({self.cohort!r} against {self.reference!r}, {self.flagged.sum():,} flagged)"
 
     @property
     def grade(self) -> list[str]:
@@ -90,28 +93,27 @@ def dif(sitting: Sitting, cohorts: Sequence[str | None], reference: str | None =
 
 class _Cohort:
     def __init__(self, sitting: Sitting, runs: Runs) -> None:
-        bank, self.runs = sitting.bank, runs.merged()[0]
-        self._grid = Population.of(bank, 96, reach=7.0)
-        self._table = chances_of(sitting.values, self._grid.points, bank.is_logistic)
-        self._shape = self._grid.shape(bank.prior)
-        self._known: dict[bytes, Floats] = {}
+        self.runs = runs.merged()[0]
+        self._grid = Population.of(sitting.bank, 96, sitting.priors, reach=7.0)
+        self._table = Table.of(sitting.curves, self._grid.points)
+        self._shapes = self._grid.shapes(sitting.priors)
+        self._known: dict[bytes, tuple[Floats, Floats]] = {}
         self.weight = self.runs.weight[self.runs.run] / sitting.design.copies[self.runs.item]
 
-    def odds(self, matching: Bools) -> Floats:
-        """Each answer's forecast log-odds, from the matching items and the cohort's own prior."""
+    def forecasts(self, matching: Bools) -> tuple[Floats, Floats]:
+        """Each answer's log-odds, from the matching items and the cohort's own distribution.
+
+        Beside them, its precision: how many right-or-wrong answers it is as steady as.
+        """
         if (key := matching.tobytes()) not in self._known:
             grid, counted = self._grid, self.runs.keeping(matching[self.runs.item])
-            for _ in range(100 if len(counted.item) else 0):
-                before = grid.weights(self._shape)
-                learners = expect(counted, self._table, before)[2]
-                self._shape = grid.improved(self._shape, learners, np.ones(2, bool))
-                if abs(grid.weights(self._shape) - before).sum() < 1e-4:
-                    break
-            weights = grid.weights(self._shape)
-            _, chance = left_out(self.runs, counted, self._table, weights, grid.nodes, matching)
-            self._known = dict([*self._known.items()][:1]) | {
-                key: logit(chance.clip(1e-6, 1 - 1e-6))
-            }
+            self._shapes = own_shapes(counted, self._table, grid, self._shapes)
+            weights = grid.weights(self._shapes)
+            rest = left_out(self.runs, counted, self._table, weights, grid.nodes, matching)
+            chance = rest.chance.clip(1e-6, 1 - 1e-6)
+            variance = rest.noise / self._table.weight[self.runs.item] + rest.doubt
+            precision = chance * (1 - chance) / np.maximum(variance, 1e-6)
+            self._known = dict([*self._known.items()][:1]) | {key: (logit(chance), precision)}
         return self._known[key]
 
 
@@ -133,14 +135,14 @@ def _compare(
     item = np.concatenate([base.runs.item, focal.runs.item])
     score = np.concatenate([base.runs.score, focal.runs.score])
     weight = np.concatenate([base.weight, focal.weight])
-    odds = np.concatenate([base.odds(matching), focal.odds(matching)])
+    odds, precision = np.concatenate([base.forecasts(matching), focal.forecasts(matching)], axis=1)
     member = np.repeat([0.0, 1.0], [len(base.weight), len(focal.weight)])
     own, others = (np.bincount(item, weight * side, items) * 1.0 for side in (member, 1 - member))
     answers = np.maximum(own + others, 1)
     centred = odds - (np.bincount(item, weight * odds, items) / answers)[item]
     terms = np.array([np.ones(len(item)), centred, member, member * centred])
-    uniform, spread = _regress(item, items, score, weight, odds, terms[:3])
-    full, full_spread = _regress(item, items, score, weight, odds, terms)
+    uniform, spread = _regress(item, items, score, weight * precision, odds, terms[:3])
+    full, full_spread = _regress(item, items, score, weight * precision, odds, terms)
 
     level = odds + full[item, 0] + full[item, 1] * centred
     gaps = abs(expit(level + full[item, 2] + full[item, 3] * centred) - expit(level))

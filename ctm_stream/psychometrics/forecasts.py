@@ -23,19 +23,24 @@ class Forecasts(NamedTuple):
     score: Floats
     mastery: Floats
     chance: Floats
+    """The expected score."""
+    variance: Floats
+    """Of the score around that. For a right-or-wrong answer it is chance × (1 − chance)."""
     weight: Floats
     """1, or 1/k for each of the k copies of an answer on k skills."""
 
     def as_run(self) -> Runs:
-        return Runs(np.array([0, len(self.item)]), self.item, self.score, np.ones(1))
+        return Runs.one(self.item, self.score)
 
 
 def from_the_rest(sitting: Sitting) -> Forecasts:
     """Within one sitting: from all the other answers on the skill, earlier and later."""
     runs = sitting.design.runs
-    level, chance = left_out(runs, sitting.counted, *sitting.grid(128), sitting.counts)
+    rest = left_out(runs, sitting.counted, *sitting.grid(128), sitting.counts)
     weight = 1 / sitting.design.copies[runs.item]
-    return Forecasts(runs.item, runs.score, to_mastery(sitting.bank, level), chance, weight)
+    variance = rest.noise / sitting.curves.weight[runs.item] + rest.doubt
+    mastery = to_mastery(sitting.bank, rest.mastery)
+    return Forecasts(runs.item, runs.score, mastery, rest.chance, variance, weight)
 
 
 def from_the_past(bank: Bank, responses: Responses) -> Forecasts:
@@ -50,4 +55,9 @@ def from_the_past(bank: Bank, responses: Responses) -> Forecasts:
     mastery = np.add.reduceat(outcome.before, links[:-1]) / np.diff(links)
     used = (item >= 0) & ~outcome.retry
     score, chance = responses.score[used], outcome.predicted[used]
-    return Forecasts(item[used], score, mastery[used], chance, np.ones(len(score)))
+    item, mastery, variance = item[used], mastery[used], chance * (1 - chance)
+    # Partial scores vary less than a coin does. Each item's own residuals say by how much.
+    partial = np.bincount(item, (score > 0) & (score < 1)) > 0
+    ratio = np.bincount(item, (score - chance) ** 2) / np.maximum(np.bincount(item, variance), 1e-9)
+    variance = variance * np.where(partial, ratio.clip(0.01, 1), 1.0)[item]
+    return Forecasts(item, score, mastery, chance, variance, np.ones(len(score)))

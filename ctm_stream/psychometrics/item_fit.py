@@ -38,6 +38,9 @@ class ItemFit(NamedTuple):
     group_observed: Floats
     group_expected: Floats
 
+    def __repr__(self) -> str:
+        return f"ItemFit({len(self.answers):,} items, {self.misfit.sum():,} that misfit)"
+
     @property
     def misfit(self) -> Bools:
         """Both too large to be chance, across the bank, and large enough to matter."""
@@ -50,22 +53,24 @@ def item_fit(forecasts: Forecasts, bank: Bank) -> ItemFit:
     It then loses up to two degrees of freedom, since priors do most to settle the asymptotes.
     """
     items = len(bank.items)
-    item, score, mastery, chance, weight = forecasts
-    chance = np.clip(chance, 1e-6, 1 - 1e-6)
-    variance, squared = chance * (1 - chance), (score - chance) ** 2
+    item, score, mastery, chance, variance, weight = forecasts
+    chance, variance = np.clip(chance, 1e-6, 1 - 1e-6), np.maximum(variance, 1e-6)
+    squared = (score - chance) ** 2
 
     def by_item(values: Floats | float) -> Floats:
         return np.bincount(item, weight * values, items) * 1.0
 
     answers, rows = by_item(1.0), np.bincount(item, minlength=items)
-    groups = np.minimum(answers / _GROUP_SIZE, by_item(variance) / _GROUP_VARIANCE)
+    coin = by_item(chance * (1 - chance))
+    groups = np.minimum(answers / _GROUP_SIZE, coin / _GROUP_VARIANCE)
     cell = item * GROUPS + _groups(item, mastery, rows, groups.clip(1, GROUPS).astype(np.int64))
     size, level, right, expected, spread = (
         np.bincount(cell, weight * values, items * GROUPS).reshape(items, GROUPS) * 1.0
         for values in (1.0, mastery, score, chance, variance)
     )
     # Half a count in each variance keeps one surprise in a sure group from deciding the test.
-    chi_square = ((right - expected) ** 2 / (spread + 0.5)).sum(1)
+    half = 0.5 * np.nan_to_num(_ratio(by_item(variance), coin), nan=1.0)
+    chi_square = ((right - expected) ** 2 / (spread + half[:, None])).sum(1)
     fitted = np.array([each.answers or 0 for each in bank.items]) == answers.round()
     lost = fitted * min(free_columns(bank.model).sum(), 2)
     degrees = np.maximum(np.count_nonzero(size, axis=1) - lost, 0)

@@ -18,8 +18,9 @@ from ctm_stream.calibration.mstep import fit_items
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, ModelName
 from ctm_stream.model.curve import curve_table
+from ctm_stream.model.levels import ItemCurves
 from ctm_stream.numerics.arrays import Floats
-from ctm_stream.psychometrics.information import prior_grid, values_of
+from ctm_stream.psychometrics.information import prior_grid
 
 LinkMethod: TypeAlias = Literal["haebara", "stocking-lord"]
 
@@ -48,18 +49,17 @@ def link(base: Bank, other: Bank, method: LinkMethod = "haebara") -> Link:
     if len(shared) < 2:
         raise InputError(f"Linking needs two calibrated items in both banks, not {len(shared)}.")
     points, weights = prior_grid(base)
-    target = curve_table([base.values_of(ours[n]) for n in shared], points, base.is_logistic)[0]
-    given = np.array([other.values_of(theirs[name]) for name in shared])
+    target = ItemCurves.of(base, [ours[name] for name in shared]).expected(points)
+    given = ItemCurves.of(other, [theirs[name] for name in shared])
     rigid = base.model == other.model == "rasch"
 
-    def mapped(values: Floats, line: Floats) -> Floats:
+    def there(line: Floats) -> Floats:
+        """The base's points on the other's scale."""
         at = ((points if base.is_logistic else logit(points)) - line[1]) / np.exp(line[0])
-        return np.asarray(
-            curve_table(values, at if base.is_logistic else expit(at), base.is_logistic)[0]
-        )
+        return np.asarray(at if base.is_logistic else expit(at))
 
     def distances(line: Floats) -> Floats:
-        return np.asarray((mapped(given, line) - target) * np.sqrt(weights))
+        return np.asarray((given.expected(there(line)) - target) * np.sqrt(weights))
 
     used = np.ones(len(shared), bool)
     while True:  # Drop the item that has drifted most, while most of the items remain.
@@ -74,17 +74,15 @@ def link(base: Bank, other: Bank, method: LinkMethod = "haebara") -> Link:
 
     known = {item.id for item in base.items}
     new = msgspec.structs.replace(other, items=tuple(i for i in other.items if i.id not in known))
-    values, curves = values_of(new), mapped(values_of(new), line)
-    slope, intercept = float(np.exp(line[0])), float(line[1])
+    slope, intercept, theirs_new = float(np.exp(line[0])), float(line[1]), ItemCurves.of(new)
+    steps = theirs_new.steps.reshape(-1, 4).copy()
     if base.is_logistic:
-        values[:, 0], values[:, 1] = values[:, 0] / slope, values[:, 1] * slope + intercept
+        steps[:, 0], steps[:, 1] = steps[:, 0] / slope, steps[:, 1] * slope + intercept
     else:
-        values = _refit(values, curves, points, weights, other.model)
-    errors = curve_table(values, points, base.is_logistic)[0] - curves
-    added = [
-        base.item_from(row, id=item.id, skills=item.skills, flags=item.flags, answers=item.answers)
-        for item, row in zip(new.items, values.tolist(), strict=True)
-    ]
+        steps = _refit(steps, curve_table(steps, there(line))[0], points, weights, other.model)
+    by_item = steps.reshape(theirs_new.steps.shape)
+    added = [_moved(base, *pair) for pair in zip(new.items, by_item, strict=True)]
+    errors = ItemCurves.of(base, added).expected(points) - theirs_new.expected(there(line))
     items = (*base.items, *added)
     return Link(
         msgspec.structs.replace(base, items=items, version=base.version + 1, fit=None),
@@ -93,6 +91,18 @@ def link(base: Bank, other: Bank, method: LinkMethod = "haebara") -> Link:
         dict(zip(shared, gaps.tolist(), strict=True)),
         [name for name, kept in zip(shared, used, strict=True) if not kept],
         float(np.sqrt(errors**2 @ weights).max(initial=0)),
+    )
+
+
+def _moved(base: Bank, item: Item, steps: Floats) -> Item:
+    """The item with these curves for its steps, which share their mean slope and asymptotes."""
+    own = steps[: len(item.steps) or 1]
+    return base.item_from(
+        own.mean(0).tolist(),
+        steps=tuple(sorted(own[: len(item.steps), 1].tolist())),
+        **{
+            name: getattr(item, name) for name in ("id", "skills", "flags", "answers", "dispersion")
+        },
     )
 
 

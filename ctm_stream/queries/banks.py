@@ -10,7 +10,7 @@ from ctm_stream.control.banks import bank_of
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import MissingError
 from ctm_stream.messages.paging import page_of
-from ctm_stream.model.bank import Bank
+from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.queries.items import parameters
 from ctm_stream.recalibrate.calibrator import Calibration, last_calibration
@@ -83,7 +83,7 @@ def _changes(before: Bank, after: Bank) -> list[ItemChange]:
     changes = []
     for name in sorted(old | new):
         was, now = old[name][1] if name in old else None, new[name][1] if name in new else None
-        if not (was and now and (was.parameters, was.flags) == (now.parameters, now.flags)):
+        if not (was and now and _curve(was) == _curve(now)):
             values = (
                 parameters(before, was) if was else None,
                 parameters(after, now) if now else None,
@@ -102,3 +102,7 @@ async def compare(
     removed = sum(change.after is None for change in changes)
     counts = added, removed, len(changes) - added - removed
     return Comparison(before, after, *counts, *page_of(changes, cursor, limit))
+
+
+def _curve(item: Item) -> tuple[object, ...]:
+    return item.parameters, item.steps, item.dispersion, item.flags

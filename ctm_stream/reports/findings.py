@@ -1,6 +1,6 @@
 """What is wrong with each item, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ctm_stream.calibration.static.screen import flags_of
@@ -19,8 +19,10 @@ from ctm_stream.psychometrics.item_fit import ItemFit
 
 DIF = "dif"
 MISFIT = "misfit"
+MISKEYED = "miskeyed"
 
 _REASONS = {
+    MISKEYED: "Its key is probably wrong.",
     REVERSED: "Stronger learners get it wrong more often than weaker ones, so its key is probably "
     "wrong.",
     ALL_WRONG: "Nobody got it right. Check its key, and whether it was taught.",
@@ -46,7 +48,7 @@ class Finding(NamedTuple):
 
 
 def findings(
-    bank: Bank, fit: ItemFit, difs: Sequence[Dif], one_sitting: bool
+    bank: Bank, fit: ItemFit, difs: Sequence[Dif], one_sitting: bool, likely_keys: Mapping[str, str]
 ) -> list[list[Finding]]:
     """For each item: the bank's own flags and those that these responses raise, worst first."""
     found: list[list[Finding]] = [[] for _ in bank.items]
@@ -63,6 +65,9 @@ def findings(
         flags = {*item.flags, *seen}
         flags -= {UNCALIBRATED, ALL_RIGHT, ALL_WRONG} if FEW_ANSWERS in flags else set()
         found[i] += [Finding(flag, reason_for(flag, item)) for flag in sorted(flags)]
+        if (key := likely_keys.get(item.id)) is not None:
+            why = f" The likely key is “{key}”: the stronger the learner, the more they choose it."
+            found[i].append(Finding(MISKEYED, _REASONS[MISKEYED] + why))
         if misfit[i] and REVERSED not in flags:
             gap = f" They are typically {fit.rmsd[i] * 100:.0f} percentage points away from it."
             found[i].append(Finding(MISFIT, _REASONS[MISFIT] + gap))

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from ctm_stream.numerics.arrays import Floats
 
 BLUE, ORANGE, GREY, INK = "#1f62b0", "#c85a12", "#8a94a0", "#48525e"
-CHAINS = (BLUE, ORANGE, "#2b8a6e", "#8a55b4", "#b08a00", "#c2407a")
+CHAINS = (BLUE, ORANGE, "#2b8a6e", "#8a55b4", "#b08a00", "#c2407a", INK, "#1b9aaa")
 
 STYLE = {
     "svg.fonttype": "none",
@@ -44,6 +44,7 @@ class Plotter:
         with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
             # Making axes takes longer than drawing on them, so all items share these.
             self._item = self._chance_axes("Success")
+            self._shares = self._chance_axes("Share of learners")
         (self._curve,) = self._item.plot([], [], color=BLUE, linewidth=2, clip_on=False)
         self._dots = self._item.scatter([], [], color=ORANGE, zorder=3, clip_on=False, linewidths=0)
 
@@ -60,6 +61,17 @@ class Plotter:
         axes.plot(self._ends, (0, 1), color=GREY, linewidth=1, linestyle="--")
         axes.plot(points, score, color=BLUE, linewidth=2, clip_on=False)
         return self._svg(axes, "The expected share of right answers")
+
+    def shares(self, lines: Sequence[tuple[Floats, Floats, bool]], description: str) -> Markup:
+        """Each line is its points, its shares, and whether it is bold. Colours follow `CHAINS`."""
+        axes = self._shares
+        for n, (points, shares, bold) in enumerate(lines):
+            colour, width = CHAINS[n % len(CHAINS)], 3 if bold else 1.3
+            axes.plot(points, shares, color=colour, linewidth=width, clip_on=False)
+        drawn = self._svg(axes, description)
+        for line in [*axes.lines]:
+            line.remove()
+        return drawn
 
     @matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
     def line(self, points: Floats, values: Floats, label: str) -> Markup:

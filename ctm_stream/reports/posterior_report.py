@@ -8,7 +8,7 @@ import polars as pl
 from ctm_stream.calibration.mcmc.sample import LEAST_ESS, MOST_R_HAT, Posterior
 from ctm_stream.model.bank import parameter_names
 from ctm_stream.reports.page import SYMBOLS, plotter_for, render
-from ctm_stream.reports.tables import named
+from ctm_stream.reports.tables import named, run_names
 
 MOST_TRACES = 90
 
@@ -25,11 +25,7 @@ def parameters_table(posterior: Posterior) -> pl.DataFrame:
 
 
 def learners_table(posterior: Posterior, learners: Sequence[str]) -> pl.DataFrame:
-    design = posterior.design
-    names = {
-        "learner": named(learners, design.learner),
-        "skill": named(design.skills, design.skill),
-    }
+    names = run_names(posterior.design, learners)
     figures = dict(zip(("mean", "sd", "lower", "upper"), posterior.learners, strict=True))
     return pl.DataFrame(names | figures)
 

@@ -11,6 +11,7 @@ from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.filter.state import SKILL
+from ctm_stream.model.matrix import ResponsesLike, as_responses
 from ctm_stream.model.responses import GENERAL, Responses
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
@@ -34,6 +35,10 @@ class Scores(NamedTuple):
     events: list[Event]
     event_rows: list[int]
 
+    def __repr__(self) -> str:
+        sizes = f"{len(self.predicted):,} predicted, {self.mastery.height:,} rows of mastery"
+        return f"Scores({sizes}, {len(self.events):,} events)"
+
 
 def _id_keys(given: Sequence[str | None] | None, rows: Ints) -> Ints:
     """Rows of one file with no id never repeat each other, so any distinct keys will do."""
@@ -45,7 +50,7 @@ def _id_keys(given: Sequence[str | None] | None, rows: Ints) -> Ints:
 
 
 def score_responses(
-    responses: Responses,
+    responses: ResponsesLike,
     bank: Bank,
     rules: Rules | None = None,
     *,
@@ -57,7 +62,7 @@ def score_responses(
 
     `now` is by default the time of the call. It decides which times come from a wrong clock.
     """
-    now = time.time() if now is None else now
+    responses, now = as_responses(responses), time.time() if now is None else now
     scoring = Scoring(Snapshot(bank, rules or Rules()))
     predicted, retry = np.full(len(responses), np.nan), np.zeros(len(responses), np.bool_)
     events: list[tuple[int, Event]] = []

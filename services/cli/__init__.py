@@ -41,6 +41,8 @@ for tool in (
     report.report,
     sample.sample,
     analyse.abilities,
+    analyse.score_table,
+    analyse.options,
     analyse.dif,
     simulate.simulate,
     bank_files.import_bank,

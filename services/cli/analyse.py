@@ -1,5 +1,6 @@
-"""ctm-stream abilities and dif: a bank and one sitting's responses in, a table out."""
+"""ctm-stream abilities, score-table, options and dif: a bank and responses in, a table out."""
 
+import math
 import time
 from collections import Counter
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ctm_services.cli import console
-from ctm_services.cli.bank_files import CsvOut
+from ctm_services.cli.bank_files import BankIn, CsvOut
 from ctm_services.cli.calibrate import refuse_overwrite
 from ctm_services.cli.options import ResponseSource, reads_responses
 
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from ctm_stream.psychometrics.sitting import Sitting
 
 BankOption = Annotated[Path, typer.Option(metavar="FILE", help="The items' bank.")]
+Cut = Annotated[
+    float | None, typer.Option(metavar="MASTERY", help="The mastery needed to pass, such as 0.7.")
+]
+_MOST_SHOWN = 12
 
 
 def _sitting(source: ResponseSource, bank: Path, out: Path) -> tuple["ResponseFile", "Sitting"]:
@@ -46,22 +51,71 @@ def abilities(
         Literal["eap", "map", "ml", "wle"],
         typer.Option(case_sensitive=False, help="Posterior mean or mode, ML, or Warm's estimator."),
     ] = "eap",
+    cut: Cut = None,
 ) -> None:
-    """Estimate each learner's ability from one sitting, with errors and person fit."""
+    """Estimate each learner's ability at each sitting, with errors, person fit and reliability."""
     from ctm_stream.formats.csv_out import write_csv
+    from ctm_stream.psychometrics.decisions import classification
+    from ctm_stream.psychometrics.reliability import reliability
     from ctm_stream.reports.tables import abilities_table
 
     file, sitting = _sitting(source, bank, out)
     with console.progress("Estimating"):
-        table = abilities_table(sitting, file.responses.learners, method)
+        table = abilities_table(sitting, method, cut)
+        reliable = reliability(sitting)
     write_csv(table, out, decimals=6)
     facts: dict[str, object] = {
         "Flags": console.counted(Counter(table["flag"].drop_nulls())),
         "Unusual patterns": int(table["unusual"].sum()),
-        "Table": out,
     }
-    learners = len(file.responses.learners)
-    _finish(f"Estimated {learners:,} learners by {method.upper()}", facts, file, sitting)
+    for each in reliable[:_MOST_SHOWN]:
+        where = ", ".join(filter(None, (each.skill, each.sitting))) if len(reliable) > 1 else ""
+        alpha = "" if math.isnan(each.alpha) else f" (Cronbach's α {each.alpha:.2f})"
+        facts[f"Reliability, {where}" if where else "Reliability"] = (
+            f"{each.reliability:.2f}{alpha}"
+        )
+    if cut is not None and (answered := table.filter(table["answers"] > 0)).height:
+        passed, accuracy, consistency = classification(answered["chance_to_pass"].to_numpy())
+        facts[f"Likely to be at {cut:g} or above"] = f"{passed:.0%}"
+        facts["Classification accuracy"] = f"{accuracy:.2f} (consistency {consistency:.2f})"
+    title = f"Estimated {len(file.responses.learners):,} learners by {method.upper()}"
+    _finish(title, facts | {"Table": out}, file, sitting)
+
+
+def score_table(bank: BankIn, out: CsvOut, cut: Cut = None) -> None:
+    """Write a table from raw score to mastery, for each skill of a bank."""
+    from ctm_stream.formats.bank_file import load_bank
+    from ctm_stream.formats.csv_out import write_csv
+    from ctm_stream.reports.tables import raw_score_table
+
+    refuse_overwrite(out, bank)
+    table, facts = raw_score_table(load_bank(bank), cut), {}
+    write_csv(table, out, decimals=6)
+    if cut is not None:
+        lowest = table.filter(table["chance_to_pass"] >= 0.5).unique("skill", keep="first")
+        marks = {row["skill"]: f"{row['raw']} of {row['out_of']}" for row in lowest.to_dicts()}
+        for skill in table["skill"].unique(maintain_order=True)[:_MOST_SHOWN]:
+            facts[f"Pass mark, {skill}"] = marks.get(
+                skill, "none: even full marks leave it unlikely"
+            )
+    console.summary(f"Tabled {table.height:,} raw scores", {**facts, "Table": out})
+
+
+@reads_responses
+def options(source: ResponseSource, bank: BankOption, out: CsvOut) -> None:
+    """Count who chose each option, and find the likely key of a miskeyed item."""
+    from ctm_stream.formats.csv_out import write_csv
+    from ctm_stream.reports.options import Options
+
+    file, sitting = _sitting(source, bank, out)
+    found = Options.of(sitting, file)
+    write_csv(found.table, out, decimals=6)
+    facts = {"Likely keys": likely_keys(found.likely_keys), "Table": out}
+    _finish(f"Counted {found.table.height:,} options", facts, file, sitting)
+
+
+def likely_keys(keys: dict[str, str]) -> str:
+    return ", ".join(f"{option!r} for {item!r}" for item, option in keys.items()) or "as given"
 
 
 @reads_responses

@@ -19,14 +19,9 @@ def _static_option(text: str, metavar: str | None = None, **more: Any) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="One-sitting fits", **more)
 
 
-Model = Annotated[
-    Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"],
-    typer.Option(
-        metavar="M",
-        case_sensitive=False,
-        help="The CTM's 1p, 2p, 3p or 4p, or the logistic rasch, 1pl, 2pl, 3pl, 3plu or 4pl.",
-    ),
-]
+_Models = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"]
+_MODELS = "The CTM's 1p, 2p, 3p or 4p, or the logistic rasch, 1pl, 2pl, 3pl, 3plu or 4pl."
+Model = Annotated[_Models, typer.Option(metavar="M", case_sensitive=False, help=_MODELS)]
 BankOut = Annotated[Path, typer.Option(metavar="BANK", dir_okay=False, help="The bank to write.")]
 PriorSet = Annotated[
     Literal["default", "none", "paper", "paper-simulation"],
@@ -67,7 +62,12 @@ def flagged(bank: "Bank") -> str:
 def calibrate(
     source: ResponseSource,
     out: BankOut,
-    model: Model = "4p",
+    model: Annotated[
+        _Models | None,
+        typer.Option(
+            metavar="M", case_sensitive=False, help=f"{_MODELS} By default the anchors', or 4p."
+        ),
+    ] = None,
     static: Annotated[
         bool, typer.Option("--static", help="One sitting, no learning. A wide matrix implies it.")
     ] = False,
@@ -82,18 +82,17 @@ def calibrate(
 ) -> None:
     """Fit a bank of items to a file of responses."""
     from ctm_stream.calibration import fit
-    from ctm_stream.errors import InputError
     from ctm_stream.formats.bank_file import load_bank, save_bank
     from ctm_stream.ingest.files import countable
     from ctm_stream.model.bank import REVERSED
 
     began = time.monotonic()
     refuse_overwrite(out, source.path)
+    held = load_bank(anchors) if anchors else None
+    model = model or (held.model if held and held.items else "4p")
     settings = settings_from(model, priors, prior, slope=slope, shared_upper=shared_upper)
-    held, file = load_bank(anchors) if anchors else None, source.read()
+    file = source.read()
     static = static or file.wide
-    if not static and settings != settings_from(model, "default", None):
-        raise InputError("--priors, --prior, --slope and --shared-upper need --static.")
     responses = countable(file, time.time())
     with console.progress("Calibrating") as advance:
         bank = fit.calibrate(
@@ -112,6 +111,8 @@ def calibrate(
             f"{'yes' if bank.fit.converged else 'NO'}, after {bank.fit.rounds} rounds"
         )
         facts["Log-likelihood"] = f"{bank.fit.log_likelihood:,.2f}"
+    if graded := sum(bool(item.steps) for item in bank.items):
+        facts["Items with ordered levels"] = graded
     facts["Flags"] = flagged(bank)
     if backward := [item.id for item in bank.items if REVERSED in item.flags]:
         facts["Check the keys of"] = ", ".join(map(repr, backward[:10])) + " ..." * (

@@ -73,7 +73,9 @@ def test_an_export_imports_exactly_and_runs_no_formula(tmp_path, model):
     ("text", "cause"),
     [
         ("item,a1,a2,d\nq,1,1,0\n", "'a2' has no place"),
-        ("item,a,b1,b2\nq,1,1,0\n", "'b1' has no place"),
+        ("item,a,b1,b2\nq,1,1,0\n", "steps must rise"),
+        ("item,a,b1,b2\nq,1,,0\n", "with no gaps"),
+        ("item,a1,ak0,ak1,d0,d1\nq,1,0,1,0,1\n", "'ak0' has no place"),
         ("item,a,b\nq,1,hard\n", "line 2: 'hard' in column 'b'"),
         ("item,a,b\nq,,1\n", "line 2: the empty cell in column 'a'"),
         ("item,a,b\nq,1,1\nq,1,2\n", "2 times"),

@@ -91,7 +91,7 @@ def test_eap_is_the_streams_mastery_with_several_skills_to_an_item():
     bank = msgspec.structs.replace(bank, items=(*items, *bank.items[6:]))
     responses = simulate_responses(bank, 150).responses
     fitted = fit_static(responses).bank
-    ours = abilities_table(Sitting.of(fitted, responses), responses.learners, "eap")
+    ours = abilities_table(Sitting.of(fitted, responses))
     both = ours.join(score_responses(responses, fitted).mastery, on=["learner", "skill"])
     assert both.height == 150 * 4
     assert (both["answers"] == both["answers_right"]).all()

@@ -15,18 +15,6 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, *more):
-        result = CliRunner().invoke(app, [*line.split(), *map(str, more)], catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.output
-
-    return command
-
-
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
@@ -45,13 +33,11 @@ class Page(HTMLParser):
 
 
 def test_every_published_result_is_reproduced():
-    """A slope's plain mean may miss: it hangs on rare draws, which differ between builds."""
     reference = str(Path(__file__).parent / "reference")
     result = CliRunner().invoke(app, ["reproduce", "--reference", reference])
-    failed = [line for line in result.output.splitlines() if "FAILED" in line]
-    assert all(re.match(r" α[1245] +\d", line) for line in failed), failed
-    assert f"{83 - len(failed)} checks passed, and {len(failed)} failed." in result.output
-    assert result.exit_code == bool(failed)
+    assert [line for line in result.output.splitlines() if "FAILED" in line] == []
+    assert "89 checks passed, and 0 failed." in result.output
+    assert result.exit_code == 0
 
 
 def test_a_simulation_is_calibrated_exported_and_imported(run):
@@ -83,7 +69,8 @@ def test_a_wide_file_is_one_sitting_and_keeps_a_learner_with_no_answers(run):
     assert {item.alpha for item in bank.items} == {9.3827}
     run("abilities wide.csv --bank bank.json --out learners.csv")
     row = pl.read_csv("learners.csv").row(1, named=True)
-    assert (row["learner"], row["mastery"], row["flag"]) == ("bo", 0.5, "no_answers")
+    assert (row["learner"], row["mastery"], row["flag"]) == ("bo", 0.625, "no_answers")
+    assert bank.prior.first / (bank.prior.first + bank.prior.second) == pytest.approx(0.625)
     with pytest.raises(InputError, match="would overwrite"):
         run("calibrate wide.csv --out wide.csv")
 

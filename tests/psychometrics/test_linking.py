@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from ctm_stream.calibration.static.fit import fit_static
+from ctm_stream.calibration.static.fit import Settings, fit_static
+from ctm_stream.calibration.static.priors import Priors
 from ctm_stream.errors import InputError
 from ctm_stream.psychometrics.information import prior_grid, probability, values_of
 from ctm_stream.psychometrics.linking import link
@@ -30,7 +31,8 @@ def test_ctm_items_calibrated_on_stronger_learners_return_to_the_scale(model):
     truth = simulate_bank(30, model)
     strong = np.random.default_rng(0).beta(4, 2, (4000, 1))
     new = replace(truth, items=truth.items[10:])
-    other = fit_static(simulate_responses(new, 4000, mastery=strong).responses, model).bank
+    centred = Settings(priors=Priors.named("default", model).changed(["theta=beta(2,2)"]))
+    other = fit_static(simulate_responses(new, 4000, mastery=strong).responses, model, centred).bank
     found = link(replace(truth, items=truth.items[:20]), other)
     points, weights = prior_grid(truth)
 

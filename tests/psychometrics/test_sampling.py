@@ -24,8 +24,10 @@ def test_the_density_has_its_gradient_and_its_jacobian(model):
     problem, chart = fit.problem, Chart.of(fit.problem, fit.state.point)
     first = np.unique(chart.place[chart.free], return_index=True)[1]
 
+    held = problem.top, problem.weight, problem.weights(fit.state.point)
+
     def density(vector):
-        return log_density(*problem.runs, *problem.prior, *chart, vector)
+        return log_density(*problem.runs, *held, *problem.prior, *chart, vector)
 
     def from_parts(vector):
         jacobian = approx_fprime(vector, lambda at: chart.coordinates(at)[chart.free][first])

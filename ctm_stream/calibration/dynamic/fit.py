@@ -55,7 +55,8 @@ def fit_dynamic(
     answers = estimator.answers
     anchors = anchoring.anchor_answers(start, items)
     known = anchoring.better_known(items, answers)
-    estimator.hold(known | (anchors > 0))
+    graded = np.array([bool(each.steps) for each in items])  # Only a static fit moves their steps.
+    estimator.hold(known | (anchors > 0) | graded)
     own_scale = estimator.measured - start.populations.keys()
 
     rounds = min(max(_WORK // len(responses), _FEWEST_ROUNDS), _MOST_ROUNDS)
@@ -78,6 +79,7 @@ def fit_dynamic(
         since = np.bincount(item, np.arange(len(item)) >= tests.valid_from[item], len(items))
         hasty = tests.shifted & (since < anchoring.FINAL_ANSWERS)
         partial = hasty | (anchoring.due_last_step(anchors, answers) & ~released)
+        released, partial = released & ~graded, partial & ~graded
         estimator.hold(estimator.items.held & ~released & ~partial)
     model.items["counts"][: len(items)] = ~tests.reversed
     if tests.valid_from.any():
@@ -166,7 +168,6 @@ def _items(
         flags = flags_of(count, right[i], *trend) + drifted
         if partial[i] and not changed[i]:  # It is now known as well as from twice its answers.
             count = max(2 * (old.answers or 0), anchoring.FINAL_ANSWERS)
-        items.append(
-            bank.item_from(values[i], id=old.id, skills=old.skills, flags=flags, answers=count)
-        )
+        same = {"id": old.id, "skills": old.skills, "dispersion": old.dispersion}
+        items.append(bank.item_from(values[i], flags=flags, answers=count, **same))
     return items

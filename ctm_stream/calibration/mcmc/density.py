@@ -16,8 +16,8 @@ import numpy as np
 from ctm_stream.calibration.coordinates import EDGE
 from ctm_stream.calibration.mstep import derivatives, sigmoid, trace
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.calibration.static.em import Problem, log_priors
-from ctm_stream.calibration.static.estep import chances, expect
+from ctm_stream.calibration.static.estep import Table, chances, expect
+from ctm_stream.calibration.static.problem import RIGHT_LEVEL, WRONG_LEVEL, Problem, log_priors
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
@@ -40,12 +40,12 @@ class Chart(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, point: Floats) -> "Chart":
-        free, sharers = problem.free[:-1], problem.sharers[:-1]
+        free, sharers = problem.free[problem.items], problem.sharers[problem.items]
         label = np.where(sharers, -1, np.arange(free.size).reshape(free.shape))
         place = np.zeros(free.shape, np.int64)
         place[free] = np.unique(label[free], return_inverse=True)[1]
-        grid = problem.population.nodes, problem.weights(point), problem.logistic
-        return cls(*grid, free, point[:-1].copy(), place)
+        grid = problem.population.nodes, problem.weights(point).mean(0), problem.logistic
+        return cls(*grid, free, point[problem.items].copy(), place)
 
     @property
     def size(self) -> int:
@@ -132,6 +132,10 @@ def log_density(
     item: Ints,
     score: Floats,
     weight: Floats,
+    group: Ints,
+    top: Ints,
+    item_weight: Floats,
+    priors: Floats,
     mean: Floats,
     precision: Floats,
     shapes: Floats,
@@ -148,9 +152,9 @@ def log_density(
     point, terms, value = _unpack(nodes, weights, logistic, free, mode, place, vector)
     if point[:, 0].min() < _LOG_FLATTEST or not math.isfinite(value + point.sum()):
         return -np.inf, gradient
-    table = chances(point, nodes, logistic)
-    log_likelihood, counts, _ = expect(Runs(start, item, score, weight), table, weights)
-    right, total = counts[1::2].copy(), counts[0::2] + counts[1::2]
+    table = Table(chances(point, nodes, logistic).reshape(len(point), 2, -1), top, item_weight)
+    log_likelihood, counts, _ = expect(Runs(start, item, score, weight, group), table, priors)
+    right, total = counts[:, RIGHT_LEVEL].copy(), counts[:, WRONG_LEVEL] + counts[:, RIGHT_LEVEL]
     pull, _ = derivatives(point, right, total, nodes, logistic, mean, precision, shapes)
     for i in range(len(point)):
         by_z = pull[i, 2] * terms[i, 4] + terms[i, 5]

@@ -13,12 +13,12 @@ import numpy as np
 from ctm_stream.calibration.coordinates import free_columns, natural
 from ctm_stream.calibration.mcmc.density import Chart, log_density
 from ctm_stream.calibration.static.design import Design
-from ctm_stream.calibration.static.estep import chances, describe, expect, posteriors
+from ctm_stream.calibration.static.estep import describe, expect, posteriors
 from ctm_stream.calibration.static.fit import Settings, StaticFit, fit_static
 from ctm_stream.calibration.static.population import Population
 from ctm_stream.errors import CtmError, InputError
 from ctm_stream.model.bank import Bank, Fit, ModelName, parameter_names
-from ctm_stream.model.responses import Responses
+from ctm_stream.model.matrix import ResponsesLike
 from ctm_stream.numerics.arrays import Floats
 
 MOST_R_HAT = 1.01
@@ -26,6 +26,7 @@ LEAST_ESS = 400
 MOST_DIVERGENT = 0.01
 MOST_VALUES = 200_000_000
 """Chains × draws × items × 4, which are all kept in memory."""
+_KEPT = ("id", "skills", "flags", "answers", "dispersion")
 _STATS = ("diverging", "energy", "logp", "depth", "n_steps", "step_size")
 
 
@@ -44,7 +45,7 @@ class Summary(NamedTuple):
     """Split and rank-normalised, as in Vehtari et al. (2021)."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Posterior:
     bank: Bank
     """Posterior medians, with posterior SDs as errors: a slope's mean can lie far out on a tail."""
@@ -56,6 +57,10 @@ class Posterior:
     learners: Floats
     """(4, runs): the mean, SD, 5% and 95% points of ability, over the items' uncertainty too."""
     sample_stats: Any
+
+    def __repr__(self) -> str:
+        chains, draws = self.draws.shape[:2]
+        return f"Posterior({self.bank!r}, {chains} chains of {draws:,} draws)"
 
     def to_arviz(self) -> Any:
         """ArviZ's container of the items' draws and the sampler's statistics."""
@@ -72,7 +77,7 @@ class Posterior:
 
 
 def sample(
-    responses: Responses,
+    responses: ResponsesLike,
     model: ModelName = "3p",
     settings: Settings | None = None,
     *,
@@ -90,6 +95,8 @@ def sample(
     if settings.priors_for(model).flat_columns[free_columns(model)].any():
         raise InputError("Sampling needs a proper prior on every parameter, not a flat one.")
     mode = fit_static(responses, model, settings)
+    if mode.problem.top.max() > 1:
+        raise InputError("Sampling takes no graded items. Fit them with `ctm-stream calibrate`.")
     if mode.design.copies.max() > 1:
         raise InputError("Sampling takes one skill for each item. Leave the skills column out.")
     if chains * (draws + tune) * len(mode.design.items) * 4 > MOST_VALUES:
@@ -97,7 +104,8 @@ def sample(
     chart = Chart.of(mode.problem, mode.state.point)
     runs, made = mode.problem.runs, itertools.count(1)
 
-    given: list[Any] = [*runs, *mode.problem.prior, *chart]
+    held = mode.problem.top, mode.problem.weight, mode.problem.weights(mode.state.point)
+    given: list[Any] = [*runs, *held, *mode.problem.prior, *chart]
 
     def keep(vector: Floats) -> dict[str, Floats]:
         if progress:
@@ -159,7 +167,8 @@ def _posterior(
 
     divergent = int(stats["diverging"].sum())
     middle = np.median(points, (0, 1))
-    table = chances(middle, chart.nodes, chart.logistic)
+    problem = mode.problem
+    grid = problem.table(middle), problem.weights(mode.state.point)
     assert frame.fit
     fit = Fit(
         method="MCMC, posterior medians",
@@ -169,14 +178,14 @@ def _posterior(
             and divergent <= MOST_DIVERGENT * stats["diverging"].size
         ),
         rounds=stats["diverging"].size,
-        log_likelihood=expect(mode.problem.runs, table, chart.weights)[0],
+        log_likelihood=expect(problem.runs, *grid)[0],
         learners=frame.fit.learners,
         responses=frame.fit.responses,
     )
     items = tuple(
         frame.item_from(
             median[i].tolist(),
-            **{name: getattr(item, name) for name in ("id", "skills", "flags", "answers")},
+            **{name: getattr(item, name) for name in _KEPT},
             errors=tuple(sd[i].tolist()) if sampled[i] else None,
         )
         for i, item in enumerate(frame.items)
@@ -190,10 +199,12 @@ def _learners(design: Design, bank: Bank, mode: StaticFit, points: Floats) -> Fl
     """The exact posterior of θ given each draw of the items, averaged over up to 2,000 draws."""
     runs, place = design.runs.merged()
     frame = msgspec.structs.replace(bank, half_range=mode.problem.population.half_range)
-    grid, count = Population.of(frame, 128), len(runs.weight)
-    weights, every = grid.weights(grid.shape(bank.prior)), points.reshape(-1, *points.shape[2:])
+    priors = [bank.prior_of(skill) for skill in design.skills]
+    grid, count = Population.of(frame, 128, priors), len(runs.weight)
+    weights, every = grid.weights(grid.shapes(priors)), points.reshape(-1, *points.shape[2:])
+    problem = replace(mode.problem, population=grid)
     wanted = min(len(every), 2000 if len(runs.item) < 10_000 else 200)
-    total = np.zeros((count, len(weights)))
+    total = np.zeros((count, len(grid.nodes)))
     for point in every[np.linspace(0, len(every) - 1, wanted).astype(int)]:
-        total += posteriors(runs, 0, count, chances(point, grid.nodes, bank.is_logistic), weights)
+        total += posteriors(runs, 0, count, problem.table(point), weights)
     return describe(total / wanted, grid.points)[:, place]

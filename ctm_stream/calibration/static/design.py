@@ -1,4 +1,4 @@
-"""Responses grouped as the stream groups them: one run of answers per learner and skill."""
+"""Responses grouped for a static fit: one run of answers for each learner, sitting and skill."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.model.responses import GENERAL, Form, Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
@@ -21,6 +21,14 @@ class Runs(NamedTuple):
     item: Ints
     score: Floats
     weight: Floats
+    group: Ints
+    """Per run: which distribution of learners it is drawn from. At first, its skill's."""
+
+    @classmethod
+    def one(cls, item: Ints, score: Floats) -> "Runs":
+        """These answers as a single run."""
+        start, group = np.array([0, len(item)]), np.zeros(1, np.int64)
+        return cls(start, item.astype(np.int32, copy=False), score, np.ones(1), group)
 
     @property
     def run(self) -> Ints:
@@ -32,10 +40,10 @@ class Runs(NamedTuple):
         if answers.all():
             return self
         start = np.concatenate([[0], answers.cumsum()])[self.start]
-        return Runs(start, self.item[answers], self.score[answers], self.weight)
+        return self._replace(start=start, item=self.item[answers], score=self.score[answers])
 
     def merged(self) -> tuple["Runs", Ints]:
-        """Runs with the same answers as one, and each run's place among those."""
+        """Runs with the same group and answers as one, and each run's place among those."""
         _, first, place = np.unique(_digests(self), return_index=True, return_inverse=True)
         if len(first) > 0.9 * len(place):
             return self, np.arange(len(place))
@@ -45,7 +53,7 @@ class Runs(NamedTuple):
         lengths = np.diff(self.start)[runs]
         start = np.concatenate([[0], lengths.cumsum()])
         rows = np.repeat(self.start[runs] - start[:-1], lengths) + np.arange(start[-1])
-        return Runs(start, self.item[rows], self.score[rows], self.weight[runs])
+        return Runs(start, self.item[rows], self.score[rows], self.weight[runs], self.group[runs])
 
 
 @dataclass(frozen=True)
@@ -61,8 +69,12 @@ class Design:
     skills: list[str]
     learner: Ints
     """Per run: an index into the responses' learners. One with no answers has an empty run."""
+    sitting: Ints
+    """Per run: its `sitting_key`."""
     skill: Ints
     runs: Runs
+    form: Form
+    learners: list[str]
 
     @property
     def copies(self) -> Floats:
@@ -81,7 +93,7 @@ def lay_design(
     catalogue: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Design:
     """The bank's items come first, in its order, then the other items. Retries are left out."""
-    catalogue = catalogue or {}
+    catalogue, learners = catalogue or {}, responses.learners
     known = {item.id: item.skills for item in bank.items}
     seen: dict[str, dict[str, None]] = {item: {} for item in known}
     for label in responses.labels:
@@ -102,19 +114,51 @@ def lay_design(
     )
     label_start = np.cumsum([0, *map(len, label_skills)])
 
+    responses, taker_learner, taker_sitting = _by_sitting(responses)
+
     def grouped(rows: Responses) -> tuple[Ints, Ints, Runs, Ints, Floats, bool]:
         columns = rows.learner, rows.label, rows.score
         sizes = len(rows.learners), len(seen), len(skills)
         return _group(*columns, label_item, label_start, label_skill, *sizes)
 
-    learner, skill, runs, answers, right, repeats = grouped(responses)
+    taker, skill, runs, answers, right, repeats = grouped(responses)
     if repeats or responses.attempt.max(initial=0) > 1:
         from ctm_stream.model.filter.layout import run
         from ctm_stream.model.filter.tables import Model
 
         retry = run(Model(EMPTY_BANK), responses).outcome.retry
-        learner, skill, runs, answers, right, _ = grouped(responses.take(~retry))
-    return Design(list(seen), [*item_skills.values()], answers, right, skills, learner, skill, runs)
+        taker, skill, runs, answers, right, _ = grouped(responses.take(~retry))
+    return Design(
+        items=list(seen),
+        item_skills=[*item_skills.values()],
+        answers=answers,
+        right=right,
+        skills=skills,
+        learner=taker_learner[taker],
+        sitting=taker_sitting[taker],
+        skill=skill,
+        runs=runs,
+        form=responses.form,
+        learners=learners,
+    )
+
+
+def _by_sitting(responses: Responses) -> tuple[Responses, Ints, Ints]:
+    """The responses as if each sitting were by other learners, and who and when each of those is.
+
+    A learner's sittings stay in the order in which they were taken.
+    """
+    count = len(responses.learners)
+    if not responses.sitting.any():
+        return responses, np.arange(count), np.zeros(count, np.uint32)
+    absent = np.flatnonzero(np.bincount(responses.learner, minlength=count) == 0)
+    keys = np.concatenate([responses.learner << 32 | responses.sitting, absent << 32])
+    pairs, first, place = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.lexsort((first, pairs >> 32))
+    learner, sitting = pairs[order] >> 32, (pairs[order] & 0xFFFFFFFF).astype(np.uint32)
+    names = [responses.learners[n] for n in learner.tolist()]
+    taker = np.argsort(order)[place[: len(responses)]]
+    return replace(responses, learners=names, learner=taker), learner, sitting
 
 
 @compiled(reorders=True)
@@ -169,14 +213,14 @@ def _group(
                 at = place[label_skill[link]]
                 item[at], scores[at] = label_item[label[row]], score[row]
                 place[label_skill[link]] += 1
-    found = Runs(start[: runs + 1].copy(), item, scores, np.ones(runs))
+    found = Runs(start[: runs + 1].copy(), item, scores, np.ones(runs), run_skill[:runs].copy())
     return run_learner[:runs].copy(), run_skill[:runs].copy(), found, answers, right, repeats
 
 
 @compiled(reorders=True)
 def _digests(runs: Runs) -> Ints:
-    """A 64-bit hash of each run's answers, whatever their order."""
-    bits, out = runs.score.view(np.int64), np.zeros(len(runs.weight), np.int64)
+    """A 64-bit hash of each run's group and answers, whatever their order."""
+    bits, out = runs.score.view(np.int64), runs.group * 0x3C6EF372FE94F82B
     for run in range(len(out)):
         for at in range(runs.start[run], runs.start[run + 1]):
             mixed = (runs.item[at] + 1) * 0x2545F4914F6CDD1D + bits[at]

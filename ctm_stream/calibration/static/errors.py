@@ -7,121 +7,133 @@ in the polynomials that are orthonormal under the run's posterior.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from ctm_stream.calibration.coordinates import bounds, natural
-from ctm_stream.calibration.mstep import trace
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.calibration.static.em import Problem, State
-from ctm_stream.calibration.static.estep import condition, posteriors
-from ctm_stream.numerics.arrays import Bools, Floats
+from ctm_stream.calibration.static.estep import Table, condition
+from ctm_stream.calibration.static.graded import (
+    FIRST_GAP,
+    LOWER,
+    UPPER,
+    own_values,
+    trace_levels,
+)
+from ctm_stream.calibration.static.problem import Problem, State
+from ctm_stream.model.levels import level_of
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
-MOST_JOINT_ITEMS = 1_500
+MOST_JOINT_PARAMETERS = 6_000
 """Past this, each item's errors take the other items as known."""
 _STRETCH = 256
 
 
-def covariances(problem: Problem, state: State) -> Floats:
-    """(items, 4, 4), of the coordinates: 0 where fixed, and NaN where the data do not settle it."""
-    point, runs, nodes = state.point, problem.runs, problem.population.nodes
-    items, shape, lengths = point[:-1], point[-1, :2], np.diff(runs.start)
-    dense = len(runs.item) > 0.2 * len(items) * np.count_nonzero(lengths)
-    joint = len(items) <= MOST_JOINT_ITEMS
-    scores = _scores(items, nodes, problem.logistic)
-    scores[-1, 0, :2] = problem.population.scores(shape)[0]
-    table, weights = problem.table(point), problem.weights(point)
-    degree = 4 if len(runs.item) > 200_000 else 8
-    if joint and dense:
-        information = -_missing_dense(runs, table, weights, nodes, scores, degree, problem.free)
-    else:
-        information = -_missing(runs, table, weights, nodes, scores, degree, joint)
+class _Scores(NamedTuple):
+    """All that gives a run's score. Rows are those of a point: the items, then the groups."""
 
-    bend = state.information.copy()
-    for c, nudge in enumerate(np.eye(4) * 1e-5):
-        behind, ahead = (
-            problem.derivatives(items + side * nudge, state.right, state.total)[0]
-            for side in (-1, 1)
-        )
-        bend[:-1, c] = (behind - ahead) / 2e-5
-    own = np.arange(len(point))
-    information[own, own if joint else 0] += bend
-
-    # An asymptote on its bound is fixed there. A slope or location on its bound is unknown.
-    low, high = bounds(problem.model)
-    edge = problem.free & ((point < low + 1e-3) | (point > high - 1e-3))
-    edge |= problem.free & (np.arange(4) >= 2) & (abs(point) > 9)
-    edge[-1] = False
-    lost = edge[:, :2].any(1)
-    used = problem.free & ~edge & ~lost[:, None]
-    found = _joint(information, used, problem.sharers) if joint else _apart(information[:, 0], used)
-    found[lost] = np.nan
-    return np.asarray(found[:-1] * problem.copies[:, None, None])
+    runs: Runs
+    table: Table
+    priors: Floats
+    nodes: Floats
+    by_level: Floats
+    """(rows, levels, columns, nodes): the derivatives of log chances. A group has one level."""
+    place: Ints
+    """(rows, columns): each coordinate's number among the parameters, or −1 if it is fixed."""
+    degree: int
+    """Of the polynomials: a multiple of 4."""
 
 
 def standard_errors(problem: Problem, state: State) -> Floats:
-    """(items, 4), of the model's own parameters, by the delta method."""
-    items, scale = state.point[:-1, None], (problem.model, problem.population.half_range)
-    nudges = np.eye(4) * 1e-4
-    rates = (natural(items + nudges, *scale) - natural(items - nudges, *scale)) / 2e-4
+    """Of what `own_values` gives, by the delta method."""
+    items = state.point[problem.items]
+    scale = problem.top, problem.model, problem.population.half_range
+    rates = np.stack(
+        [
+            (own_values(items + nudge, *scale) - own_values(items - nudge, *scale)) / 2e-4
+            for nudge in np.eye(items.shape[1]) * 1e-4
+        ],
+        axis=1,
+    )
     return np.asarray(
         np.einsum("iap,iab,ibp->ip", rates, covariances(problem, state), rates) ** 0.5
     )
 
 
-def _joint(upper: Floats, used: Bools, sharers: Bools) -> Floats:
-    """Invert the whole matrix, given as blocks of which each pair of items has its sum in two."""
-    item, column = np.nonzero(used)
-    matrix = upper[item[:, None], item, column[:, None], column]
-    matrix = (matrix + matrix.T) * np.where(item[:, None] == item, 0.5, 1.0)
-    tied = np.flatnonzero(sharers[used])
-    keep, place = np.ones(len(item), bool), np.zeros(used.shape, np.int64)
-    if len(tied):
-        matrix[tied[0]] = matrix[tied].sum(0)
-        matrix[:, tied[0]] = matrix[:, tied].sum(1)
-        keep[tied[1:]] = False
-        matrix = matrix[np.ix_(keep, keep)]
-    places = keep.cumsum() - 1
-    places[tied] = places[tied[:1]]
-    place[used] = places
-    if not len(matrix):
-        return np.zeros((len(used), 4, 4))
-    factor, failed = lapack.dpotrf(matrix)
-    if failed:
-        return np.full((len(used), 4, 4), np.nan)
-    inverse = lapack.dpotri(factor)[0]
-    a, b = place[:, :, None], place[:, None]
-    return np.asarray(
-        inverse[np.minimum(a, b), np.maximum(a, b)] * used[:, :, None] * used[:, None]
-    )
+def covariances(problem: Problem, state: State) -> Floats:
+    """A block for each item: 0 where a coordinate is fixed, and NaN where nothing settles it."""
+    used, lost = _settled(problem, state.point)
+    joint, curvature = used.sum() <= MOST_JOINT_PARAMETERS, _curvature(problem, state)
+    both, number = used[:, :, None] & used[:, None], np.arange(used.size).reshape(used.shape)
+    place = np.where(used, number, -1)
+    if joint:
+        place[used] = np.unique(np.where(problem.sharers, -1, number)[used], return_inverse=True)[1]
+    scores, size = _scores(problem, state.point, place), int(place.max()) + 1
+    if not used.any():
+        found = np.zeros(curvature.shape)
+    elif joint:
+        dense = len(problem.runs.item) > 0.2 * len(problem.top) * len(problem.runs.weight)
+        information = -(_missing_dense(scores, size) if dense else _missing(scores, size, size))
+        rows, columns = np.broadcast_arrays(place[:, :, None], place[:, None])
+        np.add.at(information, (rows[both], columns[both]), curvature[both])
+        factor, failed = lapack.dpotrf(information)
+        upper = np.full(factor.shape, np.nan) if failed else lapack.dpotri(factor)[0]
+        found = upper[np.minimum(rows, columns), np.maximum(rows, columns)] * both
+    else:
+        missing = _missing(scores, used.size, used.shape[1]).reshape(curvature.shape)
+        identity = np.eye(used.shape[1])
+        blocks = np.where(both, curvature - missing, identity)
+        sound = (np.linalg.eigvalsh(blocks)[:, 0] > 1e-9)[:, None, None]
+        found = np.where(sound, np.linalg.inv(np.where(sound, blocks, identity)) * both, np.nan)
+    found[lost] = np.nan
+    return np.asarray(found[problem.items] * problem.copies[:, None, None])
 
 
-def _apart(blocks: Floats, used: Bools) -> Floats:
-    both = used[:, :, None] & used[:, None]
-    blocks = np.where(both, (blocks + blocks.swapaxes(1, 2)) / 2, np.eye(4))
-    sound = (np.linalg.eigvalsh(blocks)[:, 0] > 1e-9)[:, None, None]
-    return np.where(sound, np.linalg.inv(np.where(sound, blocks, np.eye(4))) * both, np.nan)
+def _settled(problem: Problem, point: Floats) -> tuple[Bools, Bools]:
+    """The coordinates that get errors, and the rows that the data leave unknown.
+
+    An asymptote or gap on its bound is fixed there. A slope or location on its bound is unknown.
+    """
+    low, high = problem.box
+    edge = (point < low + 1e-3) | (point > high - 1e-3)
+    edge[:, [LOWER, UPPER]] |= abs(point[:, [LOWER, UPPER]]) > 9
+    edge[:, FIRST_GAP:] |= point[:, FIRST_GAP:] < -9
+    edge[problem.groups] = False
+    edge &= problem.free
+    lost = np.asarray(edge[:, :LOWER].any(1))
+    return problem.free & ~edge & ~lost[:, None], lost
 
 
-@compiled(reorders=True)
-def _scores(items: Floats, nodes: Floats, logistic: bool) -> Floats:
-    """(items + 1, 2, 4, nodes): the derivatives of log(1 − P) and of log P."""
-    out, curve = np.zeros((len(items) + 1, 2, 4, len(nodes))), np.empty((6, len(nodes)))
-    for i in range(len(items)):
-        trace(items[i], nodes, logistic, curve)
-        for c in range(4):
-            for k in range(len(nodes)):
-                out[i, 0, c, k] = -curve[2 + c, k] / curve[1, k]
-                out[i, 1, c, k] = curve[2 + c, k] / curve[0, k]
-    return out
+def _curvature(problem: Problem, state: State) -> Floats:
+    """Minus the Hessian of the M-step's objective, by differences of its gradient."""
+    items, bend = state.point[problem.items], state.information.copy()
+    for c, nudge in enumerate(np.eye(items.shape[1]) * 1e-5):
+        behind, ahead = (
+            problem.derivatives(items + side * nudge, state.counts)[0] for side in (-1, 1)
+        )
+        bend[problem.items, c] = (behind - ahead) / 2e-5
+    return np.asarray((bend + bend.swapaxes(1, 2)) / 2)
 
 
-@compiled(reorders=True)
-def _basis(posterior: Floats, nodes: Floats, out: Floats) -> None:
+def _scores(problem: Problem, point: Floats, place: Ints) -> _Scores:
+    table, nodes, runs = problem.table(point), problem.population.nodes, problem.runs
+    levels = table.chance.shape[1]
+    items = trace_levels(point[problem.items], problem.top, levels, nodes, problem.logistic)[1]
+    groups = np.zeros((len(problem.imagined), *items.shape[1:]))
+    groups[:, 0, :2] = problem.population.scores(problem.shapes(point))[0]
+    by_level, answers = np.concatenate([items, groups]), len(runs.item)
+    degree = 4 if answers > 200_000 else 8 if answers > 20_000 else 16
+    return _Scores(runs, table, problem.weights(point), nodes, by_level, place, degree)
+
+
+@compiled(reorders=True, allocates=False)
+def _basis(posterior: Floats, nodes: Floats, before: Floats, now: Floats, out: Floats) -> None:
     """Row m: the posterior times its orthonormal polynomial of degree m + 1 (Stieltjes)."""
-    before, now, norm = np.zeros(len(nodes)), np.ones(len(nodes)), 0.0
+    for k in range(len(nodes)):
+        before[k], now[k] = 0.0, 1.0
+    norm = 0.0
     for m in range(len(out)):
         centre = square = 0.0
         for k in range(len(nodes)):
@@ -136,97 +148,83 @@ def _basis(posterior: Floats, nodes: Floats, out: Floats) -> None:
             out[m, k] = posterior[k] * now[k]
 
 
+@compiled(reorders=True, allocates=False)
+def _add_coefficients(scores: _Scores, run: int, work: Floats, out: Floats) -> None:
+    """Add the coefficients of one run's score to `out`, (degree, parameters).
+
+    `work` is scratch: three rows more than the degree, by the nodes.
+    """
+    runs, table, by_level = scores.runs, scores.table, scores.by_level
+    start, stop, root = runs.start[run], runs.start[run + 1], math.sqrt(runs.weight[run])
+    if start == stop:
+        return
+    posterior, basis = work[0], work[3:]
+    condition(runs, run, table, scores.priors, posterior, work[1])
+    _basis(posterior, scores.nodes, work[1], work[2], basis)
+    for at in range(start, stop + 1):
+        row, level, part, weight = len(table.top) + runs.group[run], 0, 0.0, root
+        if at < stop:
+            row = runs.item[at]
+            level, part = level_of(runs.score[at], table.top[row])
+            weight *= table.weight[row]
+        for side in range(2 if part else 1):
+            share = weight * (part if side else 1 - part)
+            for c in range(scores.place.shape[1]):
+                place = scores.place[row, c]
+                for m in range(0, scores.degree if place >= 0 else 0, 4):
+                    t0 = t1 = t2 = t3 = 0.0
+                    for k in range(len(posterior)):
+                        score = by_level[row, level + side, c, k]
+                        t0, t1 = t0 + basis[m, k] * score, t1 + basis[m + 1, k] * score
+                        t2, t3 = t2 + basis[m + 2, k] * score, t3 + basis[m + 3, k] * score
+                    out[m, place] += share * t0
+                    out[m + 1, place] += share * t1
+                    out[m + 2, place] += share * t2
+                    out[m + 3, place] += share * t3
+
+
 @compiled(reorders=True)
-def _bases(posterior: Floats, nodes: Floats, degree: int) -> Floats:
-    out = np.empty((len(posterior), degree, len(nodes)))
-    for run in range(len(posterior)):
-        _basis(posterior[run], nodes, out[run])
+def _coefficients(scores: _Scores, first: int, last: int, size: int) -> Floats:
+    out = np.zeros((last - first, scores.degree, size))
+    work = np.empty((scores.degree + 3, len(scores.nodes)))
+    for run in range(first, last):
+        _add_coefficients(scores, run, work, out[run - first])
     return out
 
 
-def _missing_dense(
-    runs: Runs,
-    table: Floats,
-    weights: Floats,
-    nodes: Floats,
-    scores: Floats,
-    degree: int,
-    free: Bools,
-) -> Floats:
+def _missing_dense(scores: _Scores, size: int) -> Floats:
     """`_missing` as matrix products, which is quicker when learners answer many of the items."""
-    item, column = np.nonzero(free)
-    total, lengths = np.zeros((len(item), len(item))), np.diff(runs.start)
-    for first in range(0, len(lengths), _STRETCH):
-        last = min(first + _STRETCH, len(lengths))
-        count, rows = last - first, slice(runs.start[first], runs.start[last])
-        bases = _bases(posteriors(runs, first, last, table, weights), nodes, degree)
-        bases *= np.sqrt(runs.weight[first:last])[:, None, None]
-        cell = np.repeat(np.arange(count) * len(free), lengths[first:last]) + runs.item[rows]
-        terms = np.zeros((count, degree, len(item)))
-        for side, share in enumerate((1 - runs.score[rows], runs.score[rows])):
-            held = np.bincount(cell, share, count * len(free)).reshape(count, 1, -1) * 1.0
-            held[:, 0, -1] = lengths[first:last] > 0
-            projected = bases.reshape(-1, len(nodes)) @ scores[item, side, column].T
-            terms += projected.reshape(terms.shape) * held[:, :, item]
-        flat = terms.reshape(count * degree, -1)
+    total, count = np.zeros((size, size)), len(scores.runs.weight)
+    for first in range(0, count, _STRETCH):
+        flat = _coefficients(scores, first, min(first + _STRETCH, count), size).reshape(-1, size)
         total += flat.T @ flat
-    out = np.zeros((len(free), len(free), 4, 4))
-    out[item[:, None], item, column[:, None], column] = total * np.where(
-        item[:, None] == item, 1, 0.5
-    )
-    return out
+    return total
 
 
 @compiled(reorders=True)
-def _missing(
-    runs: Runs,
-    table: Floats,
-    weights: Floats,
-    nodes: Floats,
-    scores: Floats,
-    degree: int,
-    joint: bool,
-) -> Floats:
-    """The missing information in blocks, (items + 1, items + 1 or else 1, 4, 4)."""
-    last = len(scores) - 1
-    out = np.zeros((last + 1, last + 1 if joint else 1, 16))
-    longest = np.diff(runs.start).max() + 1
-    posterior, basis = np.empty(len(nodes)), np.empty((degree, len(nodes)))
-    terms, owner = np.empty((longest, degree, 4)), np.empty(longest, np.int64)
-    slot = np.full(last + 1, -1)
+def _missing(scores: _Scores, size: int, block: int) -> Floats:
+    """(size, block): the missing information within each block of so many parameters."""
+    runs, place, degree = scores.runs, scores.place, scores.degree
+    out, work = np.zeros((size, block)), np.empty((degree + 3, len(scores.nodes)))
+    spread, terms = np.zeros((degree, size)), np.empty((size, degree))
+    owner, seen_in = np.empty(size, np.int64), np.full(size, -1)
     for run in range(len(runs.weight)):
-        start, stop = runs.start[run], runs.start[run + 1]
-        if start == stop:
-            continue
-        condition(runs, run, table, weights, posterior)
-        _basis(posterior, nodes, basis)
-        count, root = 0, math.sqrt(runs.weight[run])
-        for at in range(start, stop + 1):
-            i, s = (runs.item[at], runs.score[at]) if at < stop else (last, 0.0)
-            if slot[i] < 0:
-                slot[i], owner[count], terms[count] = count, i, 0.0
-                count += 1
-            for side in range(2):
-                share = root * (s if side else 1 - s)
-                for m in range(degree if share else 0):
-                    t0 = t1 = t2 = t3 = 0.0
-                    for k in range(len(nodes)):
-                        t0 += basis[m, k] * scores[i, side, 0, k]
-                        t1 += basis[m, k] * scores[i, side, 1, k]
-                        t2 += basis[m, k] * scores[i, side, 2, k]
-                        t3 += basis[m, k] * scores[i, side, 3, k]
-                    for c, term in enumerate((t0, t1, t2, t3)):
-                        terms[slot[i], m, c] += share * term
-        for e in range(count):
-            slot[owner[e]] = -1
-            for f in range(e, count if joint else e + 1):
-                i, j = owner[e], owner[f] if joint else 0
-                for a in range(4):
-                    t0 = t1 = t2 = t3 = 0.0
+        _add_coefficients(scores, run, work, spread)
+        count, stop = 0, runs.start[run + 1]
+        for at in range(runs.start[run], stop + 1):
+            row = runs.item[at] if at < stop else len(scores.table.top) + runs.group[run]
+            for parameter in place[row]:
+                if parameter >= 0 and seen_in[parameter] != run:
+                    seen_in[parameter], owner[count] = run, parameter
                     for m in range(degree):
-                        x = terms[e, m, a]
-                        t0, t1 = t0 + x * terms[f, m, 0], t1 + x * terms[f, m, 1]
-                        t2, t3 = t2 + x * terms[f, m, 2], t3 + x * terms[f, m, 3]
-                    for c, term in enumerate((t0, t1, t2, t3)):
-                        out[i, j, 4 * a + c] += term
-    return out.reshape((last + 1, out.shape[1], 4, 4))
+                        terms[count, m], spread[m, parameter] = spread[m, parameter], 0.0
+                    count += 1
+        for e in range(count):
+            first = owner[e] // block * block
+            for f in range(max(e - block + 1, 0), min(e + block, count)):
+                if first <= owner[f] < first + block:
+                    product = 0.0
+                    for m in range(degree):
+                        product += terms[e, m] * terms[f, m]
+                    out[owner[e], owner[f] - first] += product
+    return out

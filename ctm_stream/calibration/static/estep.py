@@ -1,17 +1,47 @@
-"""The E-step: each run's posterior on the grid, and the counts that the M-step takes."""
+"""The E-step: each run's posterior on the grid, and the counts that the M-step takes.
+
+`priors` is (groups, nodes) throughout: row g is where the runs of group g start.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ctm_stream.calibration.mstep import trace
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.model.curve import curve_table
-from ctm_stream.numerics.arrays import Bools, Floats
-from ctm_stream.numerics.jit import compiled
+from ctm_stream.model.curve import RIGHT, WRONG
+from ctm_stream.model.levels import CHANCE, ItemCurves, level_of, score_moments
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
+from ctm_stream.numerics.jit import compiled, inlined
 
 LEAST_CHANCE = 1e-14
 """Sixteen of these multiply to no less than 1e-224, so a run rescales every sixteen answers."""
+
+
+class Table(NamedTuple):
+    """The items on the grid. `model/levels.py` explains the fields."""
+
+    chance: Floats
+    """(items, levels, nodes)"""
+    top: Ints
+    weight: Floats
+
+    @classmethod
+    def of(cls, curves: ItemCurves, points: Floats) -> "Table":
+        return cls(curves.table(points)[CHANCE].clip(LEAST_CHANCE, 1), curves.top, curves.weight)
+
+
+class LeftOut(NamedTuple):
+    """For each answer, what the other answers of its run say of it."""
+
+    mastery: Floats
+    chance: Floats
+    """The expected score."""
+    noise: Floats
+    """The score's variance if mastery were known, at a dispersion of 1."""
+    doubt: Floats
+    """The further variance that comes of not knowing mastery."""
 
 
 @compiled(reorders=True)
@@ -21,17 +51,9 @@ def chances(point: Floats, nodes: Floats, logistic: bool) -> Floats:
     for i in range(len(point)):
         trace(point[i], nodes, logistic, curve)
         for k in range(len(nodes)):
-            table[2 * i, k] = max(curve[1, k], LEAST_CHANCE)
-            table[2 * i + 1, k] = max(curve[0, k], LEAST_CHANCE)
+            table[2 * i, k] = max(curve[WRONG, k], LEAST_CHANCE)
+            table[2 * i + 1, k] = max(curve[RIGHT, k], LEAST_CHANCE)
     return table
-
-
-def chances_of(values: Floats, points: Floats, logistic: bool) -> Floats:
-    """The same table from the model's own parameters, at points on the model's own scale."""
-    right, wrong, _, _ = curve_table(values, points, logistic)
-    return np.asarray(
-        np.clip(np.stack([wrong, right], 1).reshape(-1, len(points)), LEAST_CHANCE, 1)
-    )
 
 
 def describe(posterior: Floats, points: Floats) -> Floats:
@@ -46,31 +68,61 @@ def describe(posterior: Floats, points: Floats) -> Floats:
     return np.array([mean, sd, *ends])
 
 
-@compiled(reorders=True)
-def condition(runs: Runs, run: int, table: Floats, weights: Floats, out: Floats) -> float:
+@inlined
+def plain_level(table: Table, item: int, score: float) -> int:
+    """The level whose row of the table is this answer's likelihood, or −1 if none is."""
+    level, part = level_of(score, table.top[item])
+    return level if part == 0 and table.weight[item] == 1 else -1
+
+
+@compiled(reorders=True, allocates=False)
+def _likelihood(table: Table, item: int, score: float, out: Floats) -> float:
+    """Fill `out` with any answer's likelihood as a share of its peak, and return the peak's log."""
+    level, part = level_of(score, table.top[item])
+    peak = -math.inf
+    for k in range(len(out)):
+        out[k] = math.log(table.chance[item, level, k])
+        if part:
+            out[k] += part * (math.log(table.chance[item, level + 1, k]) - out[k])
+        peak = max(peak, out[k])
+    for k in range(len(out)):
+        out[k] = max(math.exp(table.weight[item] * (out[k] - peak)), LEAST_CHANCE)
+    return float(table.weight[item] * peak)
+
+
+@compiled(reorders=True, allocates=False)
+def condition(
+    runs: Runs, run: int, table: Table, priors: Floats, out: Floats, scratch: Floats
+) -> float:
     """Fill `out` with one run's posterior, and return its log-likelihood."""
-    item, score, count = runs.item, runs.score, len(weights)
+    item, score, chance, count = runs.item, runs.score, table.chance, len(out)
+    group = runs.group[run]
     for k in range(count):
-        out[k] = weights[k]
+        out[k] = priors[group, k]
     at, stop, log = runs.start[run], runs.start[run + 1], 0.0
     while True:
         pause = min(at + 16, stop)
         while at < pause:
-            if at + 4 <= pause and _whole(score, at):
-                a, b = 2 * item[at] + int(score[at]), 2 * item[at + 1] + int(score[at + 1])
-                c, d = 2 * item[at + 2] + int(score[at + 2]), 2 * item[at + 3] + int(score[at + 3])
+            h = item[at]
+            a = plain_level(table, h, score[at])
+            if a >= 0 and at + 4 <= pause:  # Four answers in one pass over the grid.
+                i, j, m = item[at + 1], item[at + 2], item[at + 3]
+                b, c = plain_level(table, i, score[at + 1]), plain_level(table, j, score[at + 2])
+                d = plain_level(table, m, score[at + 3])
+                if min(b, c, d) >= 0:
+                    for k in range(count):
+                        out[k] *= (
+                            chance[h, a, k] * chance[i, b, k] * chance[j, c, k] * chance[m, d, k]
+                        )
+                    at += 4
+                    continue
+            if a >= 0:
                 for k in range(count):
-                    out[k] *= table[a, k] * table[b, k] * table[c, k] * table[d, k]
-                at += 4
-                continue
-            s, wrong = score[at], 2 * item[at]
-            if s * (1 - s) == 0:
-                row = wrong + int(s)
-                for k in range(count):
-                    out[k] *= table[row, k]
+                    out[k] *= chance[h, a, k]
             else:
+                log += _likelihood(table, h, score[at], scratch)
                 for k in range(count):
-                    out[k] *= table[wrong, k] * (table[wrong + 1, k] / table[wrong, k]) ** s
+                    out[k] *= scratch[k]
             at += 1
         total = 0.0
         for k in range(count):
@@ -86,75 +138,85 @@ def condition(runs: Runs, run: int, table: Floats, weights: Floats, out: Floats)
 
 
 @compiled(reorders=True)
-def _whole(score: Floats, at: int) -> bool:
-    """Whether the next four scores are all 0 or 1."""
-    a, b, c, d = score[at], score[at + 1], score[at + 2], score[at + 3]
-    return bool(a * (1 - a) + b * (1 - b) + c * (1 - c) + d * (1 - d) == 0)
+def expect(runs: Runs, table: Table, priors: Floats) -> tuple[float, Floats, Floats]:
+    """The marginal log-likelihood, and the expected counts at the nodes.
 
-
-@compiled(reorders=True)
-def expect(runs: Runs, table: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
-    """The marginal log-likelihood; the counts for each row of `table`; learners' counts."""
-    count = len(weights)
-    counts, learners, posterior = np.zeros(table.shape), np.zeros(count), np.empty(count)
-    log_likelihood = 0.0
+    The counts are of answers, shaped as the table is, and of learners, shaped as `priors` is.
+    """
+    count = priors.shape[1]
+    counts, learners = np.zeros(table.chance.shape), np.zeros(priors.shape)
+    posterior, scratch, log_likelihood = np.empty(count), np.empty(count), 0.0
     for run in range(len(runs.weight)):
         if runs.start[run] == runs.start[run + 1]:
             continue
-        weight = runs.weight[run]
-        log_likelihood += weight * condition(runs, run, table, weights, posterior)
+        weight, group = runs.weight[run], runs.group[run]
+        log_likelihood += weight * condition(runs, run, table, priors, posterior, scratch)
         for k in range(count):
             posterior[k] *= weight
-            learners[k] += posterior[k]
+            learners[group, k] += posterior[k]
         for at in range(runs.start[run], runs.start[run + 1]):
-            s, wrong = runs.score[at], 2 * runs.item[at]
-            if s * (1 - s) == 0:
-                row = wrong + int(s)
-                for k in range(count):
-                    counts[row, k] += posterior[k]
-            else:
-                for k in range(count):
-                    counts[wrong, k] += (1 - s) * posterior[k]
-                    counts[wrong + 1, k] += s * posterior[k]
+            i = runs.item[at]
+            level, part = level_of(runs.score[at], table.top[i])
+            lower, upper = table.weight[i] * (1 - part), table.weight[i] * part
+            for k in range(count):
+                counts[i, level, k] += lower * posterior[k]
+            for k in range(count if part else 0):
+                counts[i, level + 1, k] += upper * posterior[k]
     return log_likelihood, counts, learners
 
 
 @compiled(reorders=True)
-def posteriors(runs: Runs, first: int, last: int, table: Floats, weights: Floats) -> Floats:
+def posteriors(runs: Runs, first: int, last: int, table: Table, priors: Floats) -> Floats:
     """(last − first, nodes): the posteriors of a stretch of runs."""
-    out = np.empty((last - first, len(weights)))
+    out, scratch = np.empty((last - first, priors.shape[1])), np.empty(priors.shape[1])
     for run in range(first, last):
-        condition(runs, run, table, weights, out[run - first])
+        condition(runs, run, table, priors, out[run - first], scratch)
     return out
 
 
-@compiled(reorders=True)
 def left_out(
-    runs: Runs, counted: Runs, table: Floats, weights: Floats, nodes: Floats, counts: Bools
-) -> tuple[Floats, Floats]:
-    """For each answer, mastery and the chance of success as the run's other answers give them.
+    runs: Runs, counted: Runs, table: Table, priors: Floats, nodes: Floats, counts: Bools
+) -> LeftOut:
+    """`counted` is `runs` with only the items whose `counts` is true. They alone are evidence."""
+    moments = score_moments(table.chance, table.top)
+    return LeftOut(*_left_out(runs, counted, table, priors, nodes, counts, *moments))
 
-    `counted` is `runs` with only the items whose `counts` is true, which alone inform posteriors.
-    """
-    mastery, chance = np.empty(len(runs.item)), np.empty(len(runs.item))
-    posterior, inverse = np.empty(len(nodes)), 1 / table
+
+@compiled(reorders=True)
+def _left_out(
+    runs: Runs,
+    counted: Runs,
+    table: Table,
+    priors: Floats,
+    nodes: Floats,
+    counts: Bools,
+    mean: Floats,
+    variance: Floats,
+) -> Floats:
+    count, out = len(nodes), np.empty((4, len(runs.item)))
+    posterior, scratch, inverse = np.empty(count), np.empty(count), 1 / table.chance
     for run in range(len(runs.weight)):
-        condition(counted, run, table, weights, posterior)
+        condition(counted, run, table, priors, posterior, scratch)
         for at in range(runs.start[run], runs.start[run + 1]):
-            s, wrong = runs.score[at], 2 * runs.item[at]
-            total = level = right = 0.0
-            if counts[runs.item[at]] and s * (1 - s) == 0:
-                row = wrong + int(s)
-                for k in range(len(nodes)):
-                    rest = posterior[k] * inverse[row, k]
-                    total, level = total + rest, level + rest * nodes[k]
-                    right += rest * table[wrong + 1, k]
+            i = runs.item[at]
+            level = plain_level(table, i, runs.score[at])
+            if not counts[i]:
+                for k in range(count):
+                    scratch[k] = posterior[k]
+            elif level >= 0:
+                for k in range(count):
+                    scratch[k] = posterior[k] * inverse[i, level, k]
             else:
-                for k in range(len(nodes)):
-                    rest = posterior[k]
-                    if counts[runs.item[at]]:
-                        rest *= inverse[wrong, k] * (table[wrong, k] * inverse[wrong + 1, k]) ** s
-                    total, level = total + rest, level + rest * nodes[k]
-                    right += rest * table[wrong + 1, k]
-            mastery[at], chance[at] = level / total, right / total
-    return mastery, chance
+                _likelihood(table, i, runs.score[at], scratch)
+                for k in range(count):
+                    scratch[k] = posterior[k] / scratch[k]
+            total = mastery = chance = square = noise = 0.0
+            for k in range(count):
+                rest, expected = scratch[k], mean[i, k]
+                total, mastery = total + rest, mastery + rest * nodes[k]
+                chance, square = chance + rest * expected, square + rest * expected * expected
+                noise += rest * variance[i, k]
+            chance /= total
+            out[0, at], out[1, at] = mastery / total, chance
+            out[2, at], out[3, at] = noise / total, max(square / total - chance * chance, 0.0)
+    return out

@@ -1,7 +1,8 @@
 """A faster E-step for tests that most learners take whole.
 
-A block of eight items has only 256 patterns of answers. With a likelihood worked out once for each
-pattern, a run costs one multiplication a block. Fewer runs get shorter blocks.
+A block of eight right-or-wrong items has only 256 patterns of answers. With a likelihood worked out
+once for each pattern, a run costs one multiplication a block. Blocks are shorter where there are
+fewer runs, or where items have more levels.
 """
 
 import math
@@ -10,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.calibration.static.design import Runs
-from ctm_stream.calibration.static.estep import LEAST_CHANCE
+from ctm_stream.calibration.static.estep import LEAST_CHANCE, Table
+from ctm_stream.model.levels import level_of
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 3, 8
+_FEWEST_PATTERNS, _MOST_PATTERNS = 8, 640
+_RUNS_TO_A_PATTERN = 16
 _WORTH_IT = 2000
 
 
@@ -24,29 +27,38 @@ class Packed(NamedTuple):
     start: Ints
     pattern: Ints
     weight: Floats
+    group: Ints
     members: Ints
-    """(patterns, block): the rows of the items' table that each multiplies; −1 for no answer."""
+    """(patterns, block): each answer as item × levels + level, or −1 for no answer."""
 
-    def expect(self, table: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
+    def expect(self, table: Table, priors: Floats) -> tuple[float, Floats, Floats]:
         """As `estep.expect` on the runs that were packed."""
-        patterns, peaks = _likelihoods(self.members, table)
-        log_likelihood, counts, learners = _expect(self, patterns, peaks, weights)
-        return log_likelihood, _by_item(self.members, counts, len(table)), learners
+        rows = table.chance.reshape(-1, priors.shape[1])
+        patterns, peaks = _likelihoods(self.members, rows)
+        log_likelihood, counts, learners = _expect(self, patterns, peaks, priors)
+        by_item = _by_item(self.members, counts, len(rows)).reshape(table.chance.shape)
+        return log_likelihood, by_item, learners
 
 
-def pack(runs: Runs, items: int) -> Packed | None:
-    """None where it would not pay, or with partial credit or repeated items."""
-    # Blocks are as long as leaves about sixteen runs to each pattern.
-    block = min(max(len(runs.weight).bit_length() - 5, _SMALLEST_BLOCK), _LARGEST_BLOCK)
-    blocks, kinds = -(-items // block), 3**block
+def pack(runs: Runs, top: Ints) -> Packed | None:
+    """None where it would not pay, or with scores between levels or repeated items.
+
+    Every item's weight must be 1.
+    """
+    levels = int(top.max()) + 1
+    wanted = min(max(len(runs.weight) / _RUNS_TO_A_PATTERN, _FEWEST_PATTERNS), _MOST_PATTERNS)
+    block = min(max(int(math.log(wanted, levels) + 1e-9), 1), 8)
+    blocks, base = -(-len(top) // block), levels + 1
+    kinds = base**block
     if len(runs.item) < max(_WORTH_IT, 2 * blocks * len(runs.weight), blocks * kinds // 4):
         return None
-    start, pattern, codes = _patterns(runs, blocks, block)
+    start, pattern, codes = _patterns(runs, top, blocks, block, base)
     if not len(codes) or len(pattern) + block * len(codes) > 0.7 * len(runs.item):
         return None
-    digits = codes[:, None] % kinds // 3 ** np.arange(block) % 3
+    digits = codes[:, None] % kinds // base ** np.arange(block) % base
     item = codes[:, None] // kinds * block + np.arange(block)
-    return Packed(start, pattern, runs.weight, np.where(digits, 2 * item + digits - 1, -1))
+    members = np.where(digits, levels * item + digits - 1, -1)
+    return Packed(start, pattern, runs.weight, runs.group, members)
 
 
 @compiled(reorders=True)
@@ -69,17 +81,18 @@ def _likelihoods(members: Ints, table: Floats) -> tuple[Floats, Floats]:
 
 @compiled(reorders=True)
 def _expect(
-    packed: Packed, table: Floats, peaks: Floats, weights: Floats
+    packed: Packed, table: Floats, peaks: Floats, priors: Floats
 ) -> tuple[float, Floats, Floats]:
-    start, pattern, count = packed.start, packed.pattern, len(weights)
-    counts, learners, posterior = np.zeros(table.shape), np.zeros(count), np.empty(count)
+    start, pattern, count = packed.start, packed.pattern, priors.shape[1]
+    counts, learners, posterior = np.zeros(table.shape), np.zeros(priors.shape), np.empty(count)
     log_likelihood = 0.0
     for run in range(len(packed.weight)):
         first, stop = start[run], start[run + 1]
         if first == stop:
             continue
+        group = packed.group[run]
         for k in range(count):
-            posterior[k] = weights[k]
+            posterior[k] = priors[group, k]
         log = 0.0
         for at in range(first, stop):
             row = pattern[at]
@@ -90,7 +103,7 @@ def _expect(
                 log += _scale(posterior, 1.0)
         log_likelihood += packed.weight[run] * (log + _scale(posterior, packed.weight[run]))
         for k in range(count):
-            learners[k] += posterior[k]
+            learners[group, k] += posterior[k]
         for at in range(first, stop):
             row = pattern[at]
             for k in range(count):
@@ -122,23 +135,26 @@ def _by_item(members: Ints, counts: Floats, rows: int) -> Floats:
 
 
 @compiled(reorders=True)
-def _patterns(runs: Runs, blocks: int, size: int) -> tuple[Ints, Ints, Ints]:
-    """Each run's patterns, and each pattern's code: its block, then 0, 1 or 2 for each item."""
-    start, kinds = np.zeros(len(runs.start), np.int64), 3**size
+def _patterns(runs: Runs, top: Ints, blocks: int, size: int, base: int) -> tuple[Ints, Ints, Ints]:
+    """Each run's patterns, and each pattern's code.
+
+    A code is the block's number, then a digit for each item: 0 for no answer, or its level + 1.
+    """
+    start, kinds = np.zeros(len(runs.start), np.int64), base**size
     pattern = np.empty(blocks * len(runs.weight), np.int32)
     number, codes = np.full(blocks * kinds, -1, np.int32), np.empty(blocks * kinds, np.int64)
     digit = np.zeros(blocks * size, np.int64)
     count = found = 0
     for run in range(len(runs.weight)):
         for at in range(runs.start[run], runs.start[run + 1]):
-            score = runs.score[at]
-            if digit[runs.item[at]] or score * (1 - score) != 0:
+            level, part = level_of(runs.score[at], top[runs.item[at]])
+            if digit[runs.item[at]] or part:
                 return start, pattern, codes[:0]
-            digit[runs.item[at]] = 1 + int(score)
+            digit[runs.item[at]] = 1 + level
         for block in range(blocks):
             code = block
             for item in range((block + 1) * size - 1, block * size - 1, -1):
-                code, digit[item] = 3 * code + digit[item], 0
+                code, digit[item] = base * code + digit[item], 0
             if code % kinds:
                 if number[code] < 0:
                     number[code], codes[found] = found, code

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ctm_stream.calibration.static.graded import GAP_PRECISION
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import (
     LOGISTIC_MODELS,
@@ -34,11 +35,12 @@ FLAT = Density()
 
 
 class Penalty(NamedTuple):
-    """The arguments of `mstep.log_prior`."""
+    """The arguments of `mstep.log_prior`, and the prior on a graded item's gaps."""
 
     mean: Floats
     precision: Floats
     shapes: Floats
+    gap_precision: float
 
 
 _FIELDS = {"alpha": "slope", "beta": "location", "gamma": "lower", "delta": "upper"}
@@ -55,7 +57,11 @@ class Priors:
     lower: Density = FLAT
     upper: Density = FLAT
     learners: Prior | None = None
-    """None for Beta(2, 2), or Normal(0, 1) in a logistic model."""
+    """None for Beta(2, 2), or Normal(0, 1) in a logistic model, unless `fits_learners`."""
+    fits_learners: bool = False
+    """Whether the learners' spread is taken from their answers, and in the CTM their mean too."""
+    fits_slope: bool = False
+    """Whether the slope's prior moves to the slope that such a spread implies."""
 
     @classmethod
     def named(cls, name: str, model: ModelName) -> Self:
@@ -68,10 +74,10 @@ class Priors:
         )
         if name == "none":
             return cls()
-        if name == "default" and logistic:
-            return cls(Density("lognormal", 0, 0.7), Density("normal", 0, 3), lower, upper)
         if name == "default":
-            return cls(Density("lognormal", 1.9, 0.5), Density("beta", 1, 1), lower, upper)
+            slope = Density("lognormal", 0, 0.7) if logistic else Density("lognormal", 1.9, 0.5)
+            location = Density("normal", 0, 3) if logistic else Density("beta", 1, 1)
+            return cls(slope, location, lower, upper, fits_learners=True, fits_slope=True)
         if name not in ("paper", "paper-simulation"):
             raise InputError(f"Priors are default, none, paper or paper-simulation, not {name!r}.")
         if logistic:  # The paper gives none. These reproduce its Tables 5 and 6.
@@ -100,11 +106,17 @@ class Priors:
                 ) from None
             value = Prior(kind, *numbers) if field == "learners" else Density(kind, *numbers)  # type: ignore[arg-type]
             priors = replace(priors, **{field: value})  # type: ignore[arg-type]
+            priors = replace(priors, fits_slope=priors.fits_slope and field != "slope")
         return priors
 
     @property
     def flat_columns(self) -> Bools:
         return np.array([d == FLAT for d in (self.slope, self.location, self.lower, self.upper)])
+
+    @property
+    def from_answers(self) -> bool:
+        """Whether the learners' distribution comes from their answers, and is no convention."""
+        return self.fits_learners and self.learners is None
 
     def population(self, model: ModelName) -> Prior:
         usual = STANDARD_NORMAL if model in LOGISTIC_MODELS else Prior()
@@ -132,7 +144,7 @@ class Priors:
                 shapes[c] = first * scale, (second * scale) ** -2, 1
             elif kind == "normal":
                 mean[c], precision[c] = first / width + 0.5, (second / width) ** -2
-        return Penalty(mean, precision, shapes)
+        return Penalty(mean, precision, shapes, GAP_PRECISION * (self.location != FLAT))
 
 
 def _check(name: str, density: Density, kinds: tuple[str, ...]) -> None:

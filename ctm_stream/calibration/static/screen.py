@@ -1,10 +1,11 @@
-"""Flags for items whose answers a rising curve does not describe, or barely pin down."""
+"""What a rough fit shows of each item: its flags, and how noisy its partial scores are."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ctm_stream.calibration.static.design import Runs
+from ctm_stream.calibration.static.estep import LeftOut
 from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, FEW_ANSWERS, REVERSED, UNCALIBRATED, WEAK
 from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.numerics.jit import compiled
@@ -13,6 +14,8 @@ ENOUGH_ANSWERS = 20
 REVERSED_BELOW = -2.58
 """A one-sided test at 0.5%."""
 WEAK_BELOW = 0.1
+LEAST_DISPERSION = 0.01
+_CLEARLY_STEADIER = 0.9
 
 
 class Trend(NamedTuple):
@@ -36,6 +39,27 @@ def trend(runs: Runs, mastery: Floats, copies: Floats) -> Trend:
     correlation = (xy - x * y) / np.sqrt(spread)
     # Under shuffling, a correlation's variance is exactly 1 / (n − 1).
     return Trend(correlation, correlation * np.sqrt(np.maximum(sums[0] / copies - 1, 0)))
+
+
+def dispersions(runs: Runs, rest: LeftOut, among: Bools) -> Floats:
+    """Per item: its scores' variance at a given mastery, as a share of a right-or-wrong item's.
+
+    It is 1 unless the item is `among` those marked, has partial scores, and is clearly steadier.
+    """
+    items, partial = len(among), np.zeros_like(among)
+    if among.any():
+        partial[runs.item[(runs.score > 0) & (runs.score < 1)]] = True
+    if not (partial := partial & among).any():
+        return np.ones(items)
+    weight = np.repeat(runs.weight, np.diff(runs.start))
+    answers, seen, coin = (
+        np.bincount(runs.item, weight * values, items)
+        for values in (1.0, (runs.score - rest.chance) ** 2 - rest.doubt, rest.noise)
+    )
+    # The item's own slope and location have used up two answers, and half of one is imagined.
+    ratio = np.maximum(seen, 0) / np.maximum(coin, 1e-12)
+    found = (answers * ratio + 0.5) / (np.maximum(answers - 2, 0) + 0.5)
+    return np.where(partial & (found < _CLEARLY_STEADIER), np.maximum(found, LEAST_DISPERSION), 1.0)
 
 
 def flags_of(

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import chain
 
 from ctm_stream.errors import InputError
+from ctm_stream.formats.frames import to_polars
 from ctm_stream.formats.response_files import exports
 from ctm_stream.formats.response_files.fields import find_fields, find_learner, named_columns
 from ctm_stream.formats.response_files.keys import read_key
@@ -36,7 +37,9 @@ _USUAL = (
 
 
 def read_responses(path: Source, options: ReadOptions = _DEFAULTS) -> ResponseFile:
-    """The responses in a file, a polars frame, or standard input for "-". There is at least one."""
+    """The responses in a file, a data frame, or standard input for "-". There is at least one."""
+    if hasattr(path, "columns"):
+        path = to_polars(path)
     if options.max_score is not None and not 0 < options.max_score < math.inf:
         raise InputError(f"Full marks must be above 0, not {options.max_score:g}.")
     if len(options.learner or "") > MAX_TEXT:

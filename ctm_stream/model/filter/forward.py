@@ -221,7 +221,8 @@ def forward(
             describe_row(x, learner, memory, item, overall, asked, seems_retry, shared)
 
         # Blame needs the chance of passing every part before any skill takes the answer in.
-        in_parts, part, chance = shared.shares_blame and stop - start > 1, whole, 0.0
+        in_parts = shared.shares_blame and stop - start > 1 and item.plain
+        part, chance = whole, 0.0
         if in_parts:
             part, chance = part_of(item, share), 1.0
             for link in range(start, stop):

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from ctm_stream.model.levels import level_of
 from ctm_stream.numerics.jit import inlined
 from ctm_stream.numerics.simd import Grid, Record, at_least, exp, load, log, shifted, total
 
@@ -47,9 +48,42 @@ def scored(right: Grid, wrong: Grid, score: float) -> Grid:
 
 
 @inlined
+def _step_chances(item: Record, step: int) -> tuple[Grid, Grid]:
+    """The chances of reaching a graded item's step, and of missing it."""
+    against = exp(0.0 - at_least(load(item.log_odds) - item.harder[step], -80.0))
+    reached = 1.0 / (1.0 + against)
+    rise = item.upper - item.lower
+    return reached * rise + item.lower, against * reached * rise + (1 - item.upper)
+
+
+@inlined
+def _level_chance(item: Record, level: int) -> Grid:
+    reached, missed = _step_chances(item, max(level - 1, 0))
+    if level == 0 or level == item.top:
+        return at_least(reached if level else missed, 1e-12)
+    next_reached, next_missed = _step_chances(item, level)
+    return at_least(reached * next_missed - next_reached * missed, 1e-12)
+
+
+@inlined
 def likelihood(item: Record, score: float) -> Grid:
-    """The chance of a score on an item, at each level of mastery."""
-    return scored(load(item.right), load(item.wrong), score)
+    """The chance of a score on an item at each level of mastery, as `model/levels.py` defines it.
+
+    For an item that is not plain, it is only proportional to that chance.
+    """
+    above, below, part = load(item.right), load(item.wrong), float(score)
+    if item.top > 1:
+        level, part = level_of(score, item.top)
+        below = above = _level_chance(item, level)
+        if part > 0:
+            above = _level_chance(item, level + 1)
+    fit = scored(above, below, part)
+    if item.power == 1:
+        return fit
+    # Dividing by the most that it could be keeps its power within the range of a float.
+    most = part**part * (1 - part) ** (1 - part)
+    fit = exp(at_least(log(fit * (1 / most)) * item.power, -80.0))
+    return at_least(fit * (1.0 / total(fit)), 1e-12)
 
 
 @inlined

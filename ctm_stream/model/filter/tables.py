@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Prior
-from ctm_stream.model.curve import curves, midpoints
+from ctm_stream.model.bank import MOST_LEVELS, REVERSED, UNCALIBRATED, Bank, Item, Prior
+from ctm_stream.model.curve import curves, log_odds, midpoints
 from ctm_stream.model.detect.thresholds import set_regions
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.filter.grid import chances, moved, normalised
 from ctm_stream.model.filter.state import CELLS, COARSE
+from ctm_stream.model.levels import expected_scores, from_mastery
 from ctm_stream.model.predict.readout import ITEM_WEIGHTS, READOUT, set_item_weights, set_readout
 from ctm_stream.model.priors import (
     beta_cells,
@@ -56,7 +57,7 @@ _MOVES = [
 
 ITEM_ROW = np.dtype(
     [
-        ("right", *_GRID),
+        ("right", *_GRID),  # The chance of success, or a graded item's mean score.
         ("wrong", *_GRID),
         ("by_rank", *_GRID),  # The chance of success at each cell of the overall grid.
         ("weights", *ITEM_WEIGHTS),  # Its own, in the read-out.
@@ -64,6 +65,13 @@ ITEM_ROW = np.dtype(
         ("doubt", "<f4"),  # 1 for an item that was fitted to nothing, and 0 for a given one.
         ("error", "<f4"),  # The SD of the error in its log-odds; 0 for a given one.
         ("trust", "<f4"),  # The detectors' prior chance of a change here is cut to this share.
+        ("log_odds", *_GRID),  # Of reaching a graded item's first step, between its asymptotes.
+        ("harder", "<f4", (MOST_LEVELS - 1,)),  # What each of its steps takes from those log-odds.
+        ("lower", "<f4"),
+        ("upper", "<f4"),
+        ("power", "<f4"),  # Of the likelihood: 1 / the item's dispersion.
+        ("top", "u1"),  # Its highest level.
+        ("plain", "?"),  # Whether it is right or wrong, or as noisy as that.
         ("counts", "?"),
         ("calibrated", "?"),
         ("known", "?"),  # Whether the bank holds it.
@@ -131,7 +139,7 @@ class Model:
 
         # Each curve with its two ends, γ and δ.
         points = np.concatenate([[0.0], THETA, [1.0]])
-        chance = curves([(i.alpha, i.beta, i.gamma, i.delta) for i in bank.items], points)
+        chance = expected_scores(bank, points)
         usable = members.get(GENERAL) or sorted({row for rows in members.values() for row in rows})
         typical = chance[usable].mean(0) if usable else curves(DEFAULT_ITEM, points)[0]
         groups = [members.get(name, []) for name in names] + [[]]
@@ -267,7 +275,21 @@ def _item_rows(bank: Bank, unknown: int) -> Records:
     known["error"] = 1 / np.sqrt(_ITEM_SPREAD**-2 + _ANSWER_INFORMATION * np.array(answers, float))
     known["known"] = True
     known["trust"] = 1 / (1 + (_HALF_TRUSTED / np.maximum(np.array(answers, float), 1)) ** 2)
+    rows["plain"], rows["power"], rows["top"] = True, 1, 1
+    for row, item in enumerate(bank.items):
+        if item.steps or item.dispersion != 1:
+            _set_levels(rows[row], bank, item)
     return rows
+
+
+def _set_levels(row: Any, bank: Bank, item: Item) -> None:
+    row["plain"], row["power"] = False, 1 / item.dispersion
+    if item.steps:
+        slope, _, row["lower"], row["upper"] = bank.values_of(item)
+        points = from_mastery(bank, THETA)
+        steps = np.array([log_odds(slope, step, points, bank.is_logistic) for step in item.steps])
+        row["top"], row["log_odds"] = len(steps), steps[0]
+        row["harder"][: len(steps)] = (steps[0] - steps).mean(1)
 
 
 def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ctm_stream.control.topic import Control
 from ctm_stream.model.bank import FEW_ANSWERS, REVERSED, UNCALIBRATED, Bank, Item
-from ctm_stream.model.curve import curves
+from ctm_stream.model.levels import expected_scores
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.queries import banks, items
 from ctm_stream.queries.dashboard.traces import Replay, replay_some
@@ -117,7 +117,7 @@ class _Curves:
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
         self.rows = {item.id: row for row, item in enumerate(bank.items)}
-        self.chance = curves([item.parameters for item in bank.items], _THETA)
+        self.chance = expected_scores(bank, _THETA)
 
     def item(self, name: str) -> Item | None:
         return self._bank.items[self.rows[name]] if name in self.rows else None

@@ -37,10 +37,12 @@ def all_checks(reference: Path, progress: Callable[[float], None]) -> dict[str, 
         progress(n / 6)
         posteriors[model] = lsat.sample_lsat(model, 8000 if model == "3p" else 1000)
     progress(0.9)
-    jags = pl.read_csv(reference / "ctm3_lsat6_items.csv")
+    jags = pl.read_csv(reference / "ctm3_lsat6_items.csv").to_dicts()
     return simulation() | {
         "Worked patterns, with Table 2's medians": worked_patterns(),
-        "Table 5, 3P CTM": lsat.table_5(posteriors["3p"], jags),
+        "Table 5, 3P CTM: heavy-tailed slopes by median and quantiles, not mean": lsat.table_5(
+            posteriors["3p"], jags
+        ),
         "Table 5, 3PL": lsat.table_5(posteriors["3pl"]),
         "Table 6": lsat.table_6(posteriors),
         "LSAT's marginal log-likelihood": [lsat.marginal_likelihood()],

@@ -1,15 +1,15 @@
 """Section 3.2 of the paper: the LSAT data by MCMC, Tables 5 and 6."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ctm_stream.calibration.mcmc.sample import Posterior, sample
 from ctm_stream.calibration.static.fit import Settings
 from ctm_stream.calibration.static.priors import Priors
 from ctm_stream.model.bank import ModelName
+from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics.sitting import Sitting
 from ctm_stream.reports.papers import published
 from ctm_stream.reports.papers.published import Check
@@ -17,6 +17,7 @@ from ctm_stream.reports.papers.simulation import correlations, near, pair_names
 
 MODELS: tuple[ModelName, ...] = ("2pl", "2p", "3pl", "3p")
 _WITHIN = 0.25
+_SHARE_WITHIN = 0.015
 _PAPER_DRAWS = 5000
 
 
@@ -30,29 +31,47 @@ def marginal_likelihood() -> Check:
     return near("At Table 5's means", sitting.log_likelihood(), -2478.3455, 0.01, 4)
 
 
-def table_5(posterior: Posterior, jags: pl.DataFrame | None = None) -> list[Check]:
-    """Each figure must lie within a quarter of each source's own posterior SD of that source's."""
+def table_5(posterior: Posterior, jags: Sequence[Mapping[str, float]] = ()) -> list[Check]:
+    """Each figure must lie within a quarter of each source's own posterior SD of that source's.
+
+    A CTM slope's posterior has a long flat tail, and the few draws from it decide its mean. So a
+    slope is judged by its median and quantiles, and all else by its mean.
+    """
     logistic, summary = posterior.bank.is_logistic, posterior.summary
     means, sds = published.TABLE_5_3PL if logistic else published.TABLE_5_CTM
     checks = []
     for c, i in np.ndindex(means.shape):
-        mean: Any = means[c, i]
         name, figure = f"{('abc' if logistic else 'αβγ')[c]}{i + 1}", "mean"
-        if name == "α3":  # A flat tail, which short chains miss, rules its mean.
-            name, figure, mean = "α3 (median)", "median", published.MEDIAN_ALPHA_3
-        sources = [(mean, sds[c, i])]
-        if jags is not None:
-            sources.append((jags[figure][5 * c + i], jags["sd"][5 * c + i]))
-        checks.append(_within(name, getattr(summary, figure)[i, c], sources))
-        if name[0] == "α" and figure == "mean":  # Rare draws from a flat tail make these unsteady.
-            draws = posterior.draws[:, :, i, c]
-            checks.append(_within(f"{name} (draws below 30)", draws[draws < 30].mean(), sources))
+        theirs: Any = means[c, i]
+        if slope := name.startswith("α"):
+            figure, theirs = "median", published.TABLE_5_MEDIAN_ALPHA[i]
+        sources, row = [(theirs, sds[c, i])], jags[5 * c + i] if jags else None
+        if row:
+            sources.append((row[figure], row["sd"]))
+        ours = getattr(summary, figure)[i, c]
+        checks.append(_within(f"{name} (median)" if slope else name, ours, sources))
+        if slope and row:
+            checks += _quantiles(name, posterior.draws[:, :, i, c], row)
     for learner, *source in zip(
         (0, 3), *published.TABLE_5_LEARNERS[posterior.bank.model], strict=True
     ):
         checks.append(_within(f"θ{learner + 1}", posterior.learners[0, learner], [source]))
     r_hat = np.nanmax(summary.r_hat)
     return [*checks, Check("Largest R-hat", f"{r_hat:.3f}", "", "≤ 1.01", bool(r_hat <= 1.01))]
+
+
+def _quantiles(name: str, draws: Floats, jags: Mapping[str, float]) -> list[Check]:
+    """The share of our draws below each of JAGS's outer quantiles.
+
+    JAGS's chains did not reach the flat tail, so draws beyond their highest are left out.
+    """
+    reached, checks = draws[draws <= jags["max"]], []
+    for column, share in (("q025", 0.025), ("q975", 0.975)):
+        ours = float(np.mean(reached < jags[column]))
+        passed = abs(ours - share) <= _SHARE_WITHIN
+        label, target = f"{name} below {jags[column]:.2f}", f"± {_SHARE_WITHIN:.1%}"
+        checks.append(Check(label, f"{ours:.1%}", f"JAGS {share:.1%}", target, passed))
+    return checks
 
 
 def _within(name: str, ours: float, sources: list[Any]) -> Check:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ctm_stream.calibration.static.fit import Settings, fit_static
+from ctm_stream.calibration.static.priors import Priors
 from ctm_stream.numerics.arrays import Floats
 from ctm_stream.psychometrics.ability import abilities, ability
 from ctm_stream.psychometrics.information import values_of
@@ -30,7 +31,7 @@ def pair_names(names: tuple[str, ...]) -> list[str]:
 
 
 def simulation() -> dict[str, list[Check]]:
-    """1,000 learners from Beta(2, 2) answer Table 2's items; the fits use the default priors."""
+    """1,000 learners from Beta(2, 2) answer Table 2's items. The CTM fit keeps that scale."""
     figures, tables, covered = (
         np.mean(each, 0) for each in zip(*map(_run, range(SEEDS)), strict=True)
     )
@@ -72,8 +73,10 @@ def near(name: str, ours: float, theirs: float, within: float, digits: int = 3) 
 def _run(seed: int) -> tuple[Floats, Floats, float]:
     truth = published.bank_of(published.TRUE_ALPHA, published.TRUE_BETA)
     made = simulate_responses(truth, 1000, seed=seed, start_time=None)
-    responses, theta, quick = made.responses, made.start[:, 0], Settings(errors=False)
-    ctm, logistic = (fit_static(responses, model, quick).bank for model in ("2p", "2pl"))
+    responses, theta = made.responses, made.start[:, 0]
+    convention = Priors.named("default", "2p").changed(["theta=beta(2,2)"])
+    ctm = fit_static(responses, "2p", Settings(priors=convention, errors=False)).bank
+    logistic = fit_static(responses, "2pl", Settings(errors=False)).bank
     found = abilities(Sitting.of(ctm, responses))
     alpha, beta = values_of(ctm)[:, :2].T
     figures = [

@@ -13,7 +13,7 @@ from scipy.stats import beta, lognorm, norm
 
 from ctm_stream.calibration.static import errors
 from ctm_stream.calibration.static.design import lay_design
-from ctm_stream.calibration.static.estep import expect
+from ctm_stream.calibration.static.estep import Table, expect
 from ctm_stream.calibration.static.fit import Settings, fit_static
 from ctm_stream.calibration.static.packing import pack
 from ctm_stream.calibration.static.priors import Priors
@@ -26,6 +26,10 @@ from ctm_stream.psychometrics.sitting import Sitting
 from ctm_stream.reports.papers.published import lsat
 
 FLAT = Settings(priors=Priors())
+
+
+def on_the_scale_of(truth):
+    return Settings(priors=replace(Priors.named("default", truth.model), learners=truth.prior))
 
 
 def errors_of(bank):
@@ -42,23 +46,28 @@ def test_the_e_step_matches_brute_force(seed, items):
     joint = right @ np.log(p) + wrong @ np.log1p(-p) + np.log(weights)
     marginal = logsumexp(joint, 1, keepdims=True)
     runs = lay_design(from_matrix(scores)).runs.merged()[0]
-    found, counts, _ = expect(runs, np.stack([1 - p, p], 1).reshape(-1, 9), weights)
+    table = Table(np.stack([1 - p, p], 1), np.ones(items, int), np.ones(items))
+    found, counts, _ = expect(runs, table, weights[None])
     assert found == pytest.approx(marginal.sum())
-    assert counts[1::2] == pytest.approx(right.T @ np.exp(joint - marginal))
-    assert counts[0::2] == pytest.approx(wrong.T @ np.exp(joint - marginal))
+    assert counts[:, 1] == pytest.approx(right.T @ np.exp(joint - marginal))
+    assert counts[:, 0] == pytest.approx(wrong.T @ np.exp(joint - marginal))
 
 
-@pytest.mark.parametrize(("learners", "items"), [(9000, 21), (1000, 20), (300, 150)])
-def test_packing_changes_nothing(learners, items):
-    responses = simulate_responses(simulate_bank(items), learners).responses
+@pytest.mark.parametrize(
+    ("learners", "items", "levels"), [(9000, 21, 2), (1000, 20, 2), (300, 150, 2), (3000, 11, 4)]
+)
+def test_packing_changes_nothing(learners, items, levels):
+    responses = simulate_responses(simulate_bank(items, levels=levels), learners).responses
     runs = lay_design(responses.take(np.arange(len(responses)) % 97 > 0)).runs
-    table = np.random.default_rng(0).uniform(0.05, 0.95, (2 * items, 16))
-    weights = np.full(16, 1 / 16)
+    random, top = np.random.default_rng(0), np.full(items, levels - 1)
+    runs = runs._replace(group=np.arange(learners) % 3)
+    table = Table(random.uniform(0.05, 0.95, (items, levels, 16)), top, np.ones(items))
+    weights = random.dirichlet(np.ones(16), 3)
     for packed, plain in zip(
-        pack(runs, items).expect(table, weights), expect(runs, table, weights), strict=True
+        pack(runs, top).expect(table, weights), expect(runs, table, weights), strict=True
     ):
         assert packed == pytest.approx(plain, rel=1e-10)
-    assert pack(runs._replace(score=runs.score / 2), items) is None
+    assert pack(runs._replace(score=runs.score / 2), top) is None
 
 
 def test_lsat_2pl_matches_r_mirt():
@@ -104,7 +113,8 @@ def test_lsat_rasch_matches_r_mirt_and_1pl_is_the_same_model():
 @pytest.mark.parametrize("model", get_args(ModelName))
 def test_every_model_recovers_its_items_within_its_errors(model):
     truth = simulate_bank(30, model, skills=2)
-    bank = fit_static(simulate_responses(truth, 3000, answers=24).responses, model).bank
+    responses = simulate_responses(truth, 3000, answers=24).responses
+    bank = fit_static(responses, model, on_the_scale_of(truth)).bank
     spread = errors_of(bank)
     z = (values_of(bank) - values_of(truth))[spread > 0] / spread[spread > 0]
     assert bank.fit.converged
@@ -127,14 +137,14 @@ def test_errors_are_the_inverse_of_the_numerical_hessian(model, answers):
         problem.at(point - 1e-5 * w).gradient - problem.at(point + 1e-5 * w).gradient for w in ways
     ]
     inverse = np.linalg.inv(np.einsum("pia,qia->pq", changes, ways) / 2e-5)
-    exact = np.einsum("pia,pq,qib->iab", ways, inverse, ways)[:-1]
+    exact = np.einsum("pia,pq,qib->iab", ways, inverse, ways)[problem.items]
     assert errors.covariances(problem, fit.state) == pytest.approx(exact, rel=1e-2, abs=1e-5)
 
 
 def test_a_very_large_bank_gets_errors_item_by_item(monkeypatch):
     responses = simulate_responses(simulate_bank(60, "2pl"), 1500, answers=10).responses
     joint = errors_of(fit_static(responses, "2pl").bank)[:, :2]
-    monkeypatch.setattr(errors, "MOST_JOINT_ITEMS", 10)
+    monkeypatch.setattr(errors, "MOST_JOINT_PARAMETERS", 10)
     ratio = errors_of(fit_static(responses, "2pl").bank)[:, :2] / joint
     assert 0.93 < ratio.min() <= ratio.max() < 1
 

@@ -1,0 +1,1 @@
+"""How honest the one-sitting analyses are."""
