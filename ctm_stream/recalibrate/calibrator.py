@@ -87,6 +87,8 @@ class Calibrator:
         self._sample = Sample(most_answers if schedule else 0)
         self._on_fit = on_fit
         self._positions = dict.fromkeys(range(control.installation.partitions), 0)
+        self._lengths = dict(self._positions)
+        """Each partition's, up to its last entry. A quiet one still gets a tombstone a day."""
 
     async def run(self) -> None:
         async with self._log.read(Topic.SCORES, self._positions) as reader:
@@ -101,6 +103,8 @@ class Calibrator:
                                 )
                                 await self._log.append([tombstones])
                             self._positions[part] = records[-1].offset + 1
+                            if last := next((r for r in reversed(records) if r.value), None):
+                                self._lengths[part] = last.offset + 1
                         at = await reader.position(partition)
                 if self._is_due():
                     await self._fit()
@@ -109,14 +113,14 @@ class Calibrator:
     def _is_due(self) -> bool:
         if self._schedule is None or self._control.latest.pinned:
             return False
-        ledger, last = sum(self._positions.values()), last_calibration(self._control)
+        ledger, last = sum(self._lengths.values()), last_calibration(self._control)
         return self._schedule.is_due(ledger, last, self._control.clock())
 
     def _is_worthwhile(self, fitted: Bank, current: Bank) -> bool:
         """A new bank costs a pass over every history. That stays in proportion to the responses
         if it waits for the ledger to grow by a share, or for an item to be added or flagged."""
         live = self._control.entry("calibration", "live", int) or 0
-        if sum(self._positions.values()) >= live * (1 + _GROWTH):
+        if sum(self._lengths.values()) >= live * (1 + _GROWTH):
             return True
         return {i.id: i.flags for i in fitted.items} != {i.id: i.flags for i in current.items}
 
@@ -136,7 +140,7 @@ class Calibrator:
             elif fitted.bank is not None:
                 live = await banks.publish(control, fitted.bank, current.version, reason)
                 outcome = "published" if live else "overtaken"
-        now, total = control.clock(), sum(self._positions.values())
+        now, total = control.clock(), sum(self._lengths.values())
         done = Calibration(now, now - began, total, len(responses), outcome, reason)
         if outcome == "published":
             await control.put("calibration", "live", total)
