@@ -34,12 +34,18 @@ _SERVER_FIXTURES = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks the tests that need a server or a browser, which `make check` leaves out."""
+    """Marks the tests that need a server or a browser, which `make check` leaves out.
+
+    Their files go first, so that the workers end on short tests, and at the same time.
+    """
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if _SERVER_FIXTURES & {*item.fixturenames} or parameters.get("opening") == "cluster":
             item.add_marker("server")
+    slow_files = {item.path for item in items if item.get_closest_marker("server")}
+    items.sort(key=lambda item: item.path not in slow_files)
 
 
 def unavailable(advice):

@@ -53,17 +53,3 @@ def test_sigterm_ends_a_service_whose_servers_hang(launch, tmp_path):
             server.nodes[0].process.send_signal(signal.SIGSTOP)
         assert service.stop() == 0
         assert "Traceback" not in service.output
-
-
-def test_tls_and_passwords(launch, tmp_path):
-    kafka, redis = launch(Kafka(secure=True)), launch(Redis(secure=True))
-    secrets = kafka.credentials
-    access = {"kafka_ca_file": secrets.ca_file, "kafka_user": secrets.user}
-    with Stack(tmp_path, kafka, redis, **access, kafka_password=secrets.password) as stack:
-        for answers, mechanism in enumerate(["PLAIN", "SCRAM-SHA-512"], 1):
-            serving = stack.serve(kafka_sasl_mechanism=mechanism)
-            assert stack.post(ANSWER).json()["results"][0]["skills"][0]["answers"] == answers
-            assert serving.stop() == 0
-        refused = stack.run("scorer", code=1, kafka_password="wrong")
-        assert "Kafka" in refused
-        assert redis.credentials.password not in refused

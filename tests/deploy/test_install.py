@@ -67,12 +67,20 @@ def test_the_wheel_holds_both_packages_whole_and_nothing_else(wheel, repository)
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """Of an environment that begins empty. The second install finds its dependencies there."""
+    folder = tmp_path_factory.mktemp("environment")
+    run(sys.executable, "-m", "venv", "--without-pip", folder, cwd=folder)
+    return folder / "bin"
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_install_scores_a_file_and_runs_the_demo(origin, wheel, repository, tmp_path):
-    programs = tmp_path / "environment" / "bin"
-    run(sys.executable, "-m", "venv", "--without-pip", programs.parent, cwd=tmp_path)
+def test_an_install_scores_a_file_and_runs_the_demo(origin, wheel, repository, programs, tmp_path):
     source = wheel if origin == "wheel" else f"git+{repository.as_uri()}"
     pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    run(*pip, "uninstall", "--yes", "ctm-stream", cwd=tmp_path)
+    assert not (programs / "ctm-stream").exists()
     run(*pip, "install", "--no-compile", "-c", repository / "constraints.txt", source, cwd=tmp_path)
     run(programs / "python", "-c", IMPORT_EVERYTHING, cwd=tmp_path)
 

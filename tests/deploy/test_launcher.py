@@ -17,7 +17,9 @@ from ctm_stream.backends.kafka.client import KafkaAccess
 from ctm_stream.backends.kafka.topics import prepare_topics
 from deploy.local import Kafka, LaunchError, NotInstalledError, Redis, RedisCluster
 from faults.rig import patiently
+from tests.integration.tools import answer
 from tests.support.kafka import copies_of
+from tests.support.stack import Stack
 
 
 async def create(brokers, topic, copies=1, **login):
@@ -66,8 +68,15 @@ async def test_three_brokers_keep_a_message_through_kills(launch):
     assert listening(kafka) == {"127.0.0.1"}
 
 
-async def test_secure_kafka_takes_each_mechanism_and_no_wrong_password(launch):
-    kafka = launch(Kafka(secure=True))
+@pytest.fixture(scope="module")
+def secure_kafka(launch_for_session):
+    kafka = launch_for_session(Kafka(secure=True))
+    yield kafka
+    kafka.kill()
+
+
+async def test_secure_kafka_takes_each_mechanism_and_no_wrong_password(secure_kafka):
+    kafka = secure_kafka
     login = {
         "security_protocol": "SASL_SSL",
         "ssl_context": ssl.create_default_context(cafile=kafka.credentials.ca_file),
@@ -79,6 +88,20 @@ async def test_secure_kafka_takes_each_mechanism_and_no_wrong_password(launch):
         await send(kafka.brokers, "private", b"answer", sasl_mechanism=mechanism, **login)
     with pytest.raises(KafkaError):
         await create(kafka.brokers, "other", **login | {"sasl_plain_password": "wrong"})
+
+
+def test_tls_and_passwords(secure_kafka, launch, tmp_path):
+    kafka, redis = secure_kafka, launch(Redis(secure=True))
+    secrets = kafka.credentials
+    access = {"kafka_ca_file": secrets.ca_file, "kafka_user": secrets.user}
+    with Stack(tmp_path, kafka, redis, **access, kafka_password=secrets.password) as stack:
+        for answers, mechanism in enumerate(["PLAIN", "SCRAM-SHA-512"], 1):
+            serving = stack.serve(kafka_sasl_mechanism=mechanism)
+            assert stack.post(answer("a")).json()["results"][0]["skills"][0]["answers"] == answers
+            assert serving.stop() == 0
+        refused = stack.run("scorer", code=1, kafka_password="wrong")
+        assert "Kafka" in refused
+        assert redis.credentials.password not in refused
 
 
 def test_redis_keeps_its_data_and_port_through_a_kill(launch):
