@@ -93,25 +93,6 @@ def test_numpy_numbers_are_numbers():
     assert ctm_stream.Tracker().answer(np.int64(7), "q", np.True_, **numbers) == plain
 
 
-@pytest.mark.parametrize(
-    ("skill", "score", "event"), [("easy", 1, "ctm.mastered"), ("hard", 0, "ctm.struggling")]
-)
-def test_skills_named_only_by_responses_are_judged_by_their_own_items(skill, score, event):
-    def outcome(listed):
-        items = [
-            ctm_stream.Item(id=f"{name}{n}", alpha=8, beta=beta + n / 100, skills=(name,) * listed)
-            for name, beta in (("easy", 0.15), ("hard", 0.75))
-            for n in range(10)
-        ]
-        tracker = ctm_stream.Tracker(ctm_stream.Bank(items=tuple(items)))
-        answers = [tracker.answer("a", f"{skill}{n % 10}", score, skill=skill) for n in range(40)]
-        return tracker.mastery("a")[skill], [e.type for each in answers for e in each.events]
-
-    (listed, _), (unlisted, events) = outcome(True), outcome(False)
-    assert unlisted.expected_score == pytest.approx(listed.expected_score, abs=1e-5)
-    assert events == [event]
-
-
 def test_answers_sent_newest_first_tell_steady_learners_of_no_change():
     responses = simulate_responses(BANK, 15, answers=120, seed=3).responses
     rows = [

@@ -7,9 +7,7 @@ import numpy as np
 from ctm_stream.calibration.refit import refit
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.detect.events import EVENT_KINDS
-from ctm_stream.model.filter.forward import advance
-from ctm_stream.model.filter.layout import lay_out
-from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import Model
 
 
@@ -27,25 +25,20 @@ def in_turns(responses):
 
 
 def run_live(responses, growth=0.25, report=lambda rows, fitted: None):
-    """Refit at 200 responses, and then each time that they have grown by a share."""
+    """Refit at 200 responses, and then each time that they have grown by a share.
+
+    As in the service, a new bank scores the past again, and only new answers bring events.
+    """
     bank, start, stop = EMPTY_BANK, 0, 200
-    whole = lay_out(Model(bank), responses)
-    learners, skills = (
-        np.zeros(len(responses.learners), LEARNER),
-        np.zeros(len(whole.slot_skill), SKILL),
-    )
-    memories = np.zeros(len(whole.memory_key), MEMORY)
     reached = {kind: set() for kind in EVENT_KINDS}
     while start < len(responses):
-        model, stop = Model(bank), min(stop, len(responses))
-        slots = whole.answers.link_slot[slice(*whole.answers.link_start[[start, stop]])]
-        answers = lay_out(model, responses.take(slice(start, stop))).answers
-        answers = answers._replace(link_slot=slots, memory=whole.answers.memory[start:stop])
-        for event in advance(model, learners, skills, memories, answers).events:
-            slot = slots[event["link"]]
-            pair = int(whole.slot_learner[slot]), whole.skills[whole.slot_skill[slot]]
-            reached[EVENT_KINDS[event["kind"]]].add(pair)
-        fitted = refit(responses.take(slice(stop)), bank)
+        so_far = responses.take(slice(stop := min(stop, len(responses))))
+        trace = run(Model(bank), so_far)
+        layout, events = trace.layout, trace.outcome.events
+        for event in events[events["row"] >= start]:
+            skill = layout.skills[layout.link_skill[event["link"]]]
+            reached[EVENT_KINDS[event["kind"]]].add((int(so_far.learner[event["row"]]), skill))
+        fitted = refit(so_far, bank)
         report(stop, fitted)
         bank, start, stop = fitted.bank or bank, stop, stop + max(int(stop * growth), 200)
     return Live(bank, reached)

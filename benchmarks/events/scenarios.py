@@ -72,11 +72,3 @@ def joined(first, second):
         learner=np.concatenate([first.learner, second.learner + len(first.learners)]),
         **{c: np.concatenate([getattr(first, c), getattr(second, c)]) for c in columns},
     )
-
-
-def rescaled_score(bank, mastery):
-    """The true expected score, between the bank's mean γ and δ."""
-    parameters = np.array([each.parameters for each in bank.items])
-    points = np.linspace(0, 1, 201)
-    curve = curve_table(parameters, points)[0].mean(0)
-    return np.interp(mastery, points, (curve - curve[0]) / (curve[-1] - curve[0]))

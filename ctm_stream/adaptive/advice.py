@@ -88,12 +88,13 @@ class Course:
         past, model = self._past, self._pools.model
         places = {past.skills[n]: n for n in np.flatnonzero(past.states["answers"]).tolist()}
         states = np.zeros(len(skills), SKILL)
-        states["posterior"] = starting(model, past.overall, len(model.skills) - 1)
         for n, skill in enumerate(skills):
             place = places.get(skill)
             if place is None and GENERAL in places and self._pools.is_borrowed(skill):
                 place = places[GENERAL]
-            if place is not None:
+            if place is None:
+                states["posterior"][n] = starting(model, past.overall, model.skill_row(skill))
+            else:
                 states[n] = past.states[place]
         return states
 

@@ -8,10 +8,12 @@ import numpy as np
 from ctm_stream.adaptive.policy import Policy
 from ctm_stream.adaptive.pool import Pool
 from ctm_stream.model.bank import Bank
-from ctm_stream.model.detect.thresholds import meet
-from ctm_stream.model.filter.grid import deviation, likelihood, mean, normalised
-from ctm_stream.model.filter.state import CELLS
-from ctm_stream.model.filter.summary import above_threshold, summarise
+from ctm_stream.model.detect.thresholds import above
+from ctm_stream.model.detect.verdicts import judge_mastery
+from ctm_stream.model.filter.forward import conditioned
+from ctm_stream.model.filter.grid import deviation, likelihood, mean
+from ctm_stream.model.filter.state import MASTERED
+from ctm_stream.model.filter.summary import summarise
 from ctm_stream.numerics.arrays import Bools, Floats, Records
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.numerics.simd import load, store
@@ -54,12 +56,12 @@ def _condition(
     skill_row: int,
     row: int,
     score: float,
-    named: bool,
 ) -> tuple[float, float]:
     state, item = states[0], item_rows[row]
-    store(state.posterior, normalised(load(state.posterior) * likelihood(item, score)))
-    if named:
-        meet(state, skill_rows[skill_row], item)
+    before, fit = load(state.posterior), likelihood(item, score)
+    store(state.posterior, conditioned(before, before, fit, score, 0.0, shared_rows[0]))
+    state.answers += 1
+    judge_mastery(state, skill_rows[skill_row], score)
     return _moments(states, shared_rows)
 
 
@@ -80,44 +82,47 @@ class SkillTest:
         self.mastery, self.sd = _moments(self.state, self.pool.model.shared)
 
     def answer(self, place: int, score: float) -> None:
-        """The filter's update within a sitting. Not even rounding moves it against the answer."""
-        model, before = self.pool.model, self.mastery
+        """The filter's update within a sitting."""
+        model = self.pool.model
         tables = model.shared, model.skills, model.items
-        named = self.pool.skill is not None  # Otherwise the whole bank is the standard.
         rows = self.pool.skill_row, self.pool.rows[place]
-        after, self.sd = _condition(self.state, *tables, *rows, score, named)
-        backwards = after > before if score == 0 else score == 1 and after < before
-        self.mastery = before if backwards else after
+        self.mastery, self.sd = _condition(self.state, *tables, *rows, score)
         self.given[place] = self.seen[place] = True
         self.answers += 1
 
     def mastered(self, policy: Policy) -> bool | None:
-        """Where few reach the cut, the prior alone is sure that a learner has not. So a no needs
+        """Yes is the skill's own verdict, which events and reads give too, unless there is a `cut`.
+
+        Where few reach the level, the prior alone is sure that a learner has not. So a no needs
         the answers themselves to be that sure too, as they would be from even odds.
         """
         model = self.pool.model
         rules = model.skills[self.pool.skill_row]
+        if policy.cut is None and self.state["flags"][0] & MASTERED:
+            return True
         if self.answers < max(policy.min_length, rules["min_answers"]):
             return None
-        if policy.cut is None:
-            above = above_threshold(model, self.state, self.pool.skill_row)
-        else:
-            cut = to_mastery(model.bank, policy.cut)
-            above = np.clip(np.arange(1, CELLS + 1) - cut * CELLS, 0, 1)
-        chance = float(self.posterior @ above)
-        if chance >= rules["confidence"]:
+        high = (
+            rules["high"]
+            if policy.cut is None
+            else above(float(to_mastery(model.bank, policy.cut)))
+        )
+        chance = float(self.posterior @ high)
+        if policy.cut is not None and chance >= rules["confidence"]:
             return True
-        prior = min(float(model.shared["prior"][0] @ above), 0.5)
+        prior = min(float(rules["prior"] @ high), 0.5)
         odds = rules["confidence"] / (1 - rules["confidence"])
         return False if (1 - chance) * prior >= odds * chance * (1 - prior) else None
 
     def settled(self, policy: Policy) -> Reason | None:
         """Why this skill needs no more items. Practice is settled by mastery, never by its lack."""
+        if self.answers < policy.min_length:
+            return None
         if policy.decide:
             mastered = self.mastered(policy)
             if mastered or (mastered is not None and policy.method != "practice"):
                 return "decision"
-        if policy.precision is None or self.answers < policy.min_length:
+        if policy.precision is None:
             return None
         return "precision" if self.sd * span(self.pool.model.bank) <= policy.precision else None
 

@@ -67,7 +67,7 @@ class AdaptiveTest:
     def __init__(self, tester: Tester, name: str, seen: Iterable[str]) -> None:
         self._tester, self._name, pool = tester, name, tester.pool
         state = np.zeros(1, SKILL)
-        state["posterior"] = pool.model.shared["prior"]
+        state["posterior"] = pool.model.skills["prior"][pool.skill_row]
         self._skill_test = SkillTest(pool, state, 0, np.zeros(len(pool), bool), pool.among(seen))
         self._offered: str | None = None
         self.scores: dict[str, float] = {}

@@ -10,7 +10,14 @@ from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.rules import Rules
 
-SNAPSHOT_FORMAT = 1
+SNAPSHOT_FORMAT = 2
+_FORMAT_1_DEFAULTS = {
+    "threshold": 0.75,
+    "confidence": 0.95,
+    "struggling_threshold": 0.4,
+    "struggling_answers": 15,
+}
+"""Format 1 spelled out every rule. Those that were left at these defaults take today's."""
 
 
 class Listing(Struct, frozen=True, omit_defaults=True):
@@ -56,4 +63,10 @@ def decode_snapshot(body: bytes) -> Snapshot:
     stored = msgspec.json.decode(zlib.decompress(body), type=_Stored)
     if stored.format > SNAPSHOT_FORMAT:
         raise StateError(f"A snapshot has format {stored.format}: upgrade ctm-stream to read it")
-    return Snapshot(decode_bank(bytes(stored.bank)), stored.rules, stored.catalogue, stored.retired)
+    rules = stored.rules
+    if stored.format == 1:
+        unset = [
+            name for name, value in _FORMAT_1_DEFAULTS.items() if getattr(rules, name) == value
+        ]
+        rules = msgspec.structs.replace(rules, **{name: getattr(Rules(), name) for name in unset})
+    return Snapshot(decode_bank(bytes(stored.bank)), rules, stored.catalogue, stored.retired)

@@ -37,6 +37,8 @@ class EventData(Struct, omit_defaults=True):
     """The change rests on the skill's answers from this one to `last_answer`, counted from 1."""
     last_answer: int | None = None
     evidence: float | None = None
+    confidence: float | None = None
+    """The chance that the event's claim is true. Events stored by release 0.2.0 have none."""
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):

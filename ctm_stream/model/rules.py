@@ -18,16 +18,18 @@ class SkillRules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Thresholds are expected scores, rescaled so that the skill's mean γ is 0 and its δ is 1."""
+    """Thresholds are levels of `mastery`."""
 
-    threshold: Share = 0.75
-    """A skill is mastered at this score or above..."""
-    confidence: Confidence = 0.95
+    threshold: Share = 0.7
+    """A skill is mastered at this level or above..."""
+    confidence: Confidence = 0.85
     """...with this probability..."""
     min_answers: Count = 3
     """...after this many answers."""
-    struggling_threshold: Share = 0.4
-    struggling_answers: Count = 15
+    struggling_threshold: Share = 0.5
+    struggling_answers: Count = 6
+    change_confidence: Confidence = 0.8
+    """The probability at which growth or decline is announced."""
     evidence: Annotated[float, msgspec.Meta(ge=2, le=10_000)] = 20.0
-    """The likelihood ratio at which growth or decline is announced."""
+    """The likelihood ratio that an unexpected change needs, to reach that probability."""
     skills: dict[str, SkillRules] = {}

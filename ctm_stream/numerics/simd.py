@@ -146,6 +146,17 @@ def paired(_: Any, grid: Any) -> Any:
     return GridType(grid.width // 2)(grid), emit
 
 
+@primitive
+def halved(_: Any, grid: Any) -> Any:
+    """A grid of twice the width, each cell split evenly in two. `paired` undoes it."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        half = builder.fmul(args[0], ir.Constant(args[0].type, [0.5] * grid.width))
+        return _pick(builder, half, half, (k // 2 for k in range(2 * grid.width)))
+
+    return GridType(2 * grid.width)(grid), emit
+
+
 def _binary(operation: Callable[[Any, Any, Any], Any]) -> Any:
     @primitive
     def apply(_: Any, left: Any, right: Any) -> Any:
@@ -174,7 +185,8 @@ def _unary(name: str) -> Any:
 
 
 at_least = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-exp, log = _unary("exp"), _unary("log")
+at_most = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+exp, log, sqrt = _unary("exp"), _unary("log"), _unary("sqrt")
 
 
 def _define(symbol: Any, instruction: str) -> None:

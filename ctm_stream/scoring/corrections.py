@@ -9,7 +9,9 @@ from ctm_stream.messages.incoming import RegradeAt
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.model.responses import text_key
 from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.mastery import standing
 from ctm_stream.scoring.ordering import add_correction
+from ctm_stream.scoring.overturned import overturned
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.scoring.rescoring import catch_up
 from ctm_stream.state import hash_pages, history, keys, labels, profiles
@@ -83,7 +85,10 @@ def correct(
         heads.rows["corrected"][slot] = True
     if changed:
         requests = [Request(slot, received) for slot in sorted(changed)]
+        before = standing(transaction, [heads.names[slot].decode() for slot in sorted(changed)])
         for slot, event in replay(transaction, scoring, heads, requests).events:
             last_result[slot].events.append(event)
+        for event in overturned(transaction, scoring.model, before, received):
+            last_result[slot_of[event.data.learner.encode()]].events.append(event)
     heads.save(transaction)
     return results

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData, shown_time
-from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH
+from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH, MASTERY
 from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.scoring.update import Update
 from ctm_stream.state import keys
@@ -46,6 +46,7 @@ class StoredEvent(Struct, array_like=True):
     evidence: float | None
     published: bool = True
     """False for what a re-scoring found. The next re-scoring replaces those."""
+    confidence: float | None = None
 
     def event(self, learner: str) -> Event:
         figures = zip(_FIGURES, self.figures, strict=True)
@@ -67,6 +68,7 @@ class StoredEvent(Struct, array_like=True):
                 first_answer=self.first_answer,
                 last_answer=self.last_answer,
                 evidence=self.evidence,
+                confidence=self.confidence,
                 **{name: value / 1e6 for name, value in figures if value is not None},
             ),
         )
@@ -114,17 +116,40 @@ class Cause(Enum):
     """A replay under a new snapshot. What it finds is kept for the dashboard, and not sent."""
 
 
-def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
-    """Adds a detector's finding to the learner's events, unless it has been told already."""
-    if cause is Cause.NEW_START and found["kind"] in (GROWTH, DECLINE):
-        return None
-    which = int(found["kind"]), int(found["ordinal"]), on.skill
-    if any(
-        (past.kind, past.ordinal, past.skill) == which
+def last_verdict(earlier: list[StoredEvent], skill: str) -> StoredEvent | None:
+    """The latest event that gave a skill's mastery or took it away."""
+    own = (past for past in reversed(earlier) if past.skill == skill)
+    return next((past for past in own if past.kind in (MASTERY, DECLINE)), None)
+
+
+def _is_news(
+    earlier: list[StoredEvent], kind: int, ordinal: int, on: Occasion, cause: Cause
+) -> bool:
+    if kind == MASTERY:
+        # It is told again only after a decline, and a replay finds the one before that too.
+        last = last_verdict(earlier, on.skill)
+        return last is None or (
+            last.kind == DECLINE and (cause is Cause.ANSWER or on.answers > last.answers)
+        )
+    if cause is Cause.NEW_START and kind in (GROWTH, DECLINE):
+        return False
+    return not any(
+        (past.kind, past.ordinal, past.skill) == (kind, ordinal, on.skill)
         and (cause is not Cause.ANSWER or abs(on.answers - past.answers) <= _ECHO)
         for past in earlier
-    ):
+    )
+
+
+def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
+    """Adds a detector's finding to the learner's events, unless it has been told already."""
+    if not _is_news(earlier, int(found["kind"]), int(found["ordinal"]), on, cause):
         return None
+    return keep(earlier, found, on, cause)
+
+
+def keep(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
+    """Adds an EVENT record to the learner's events. Returns it, unless it is not to be sent."""
+    which = int(found["kind"]), int(found["ordinal"]), on.skill
     identity = msgspec.json.encode((on.learner, len(earlier), *which, on.item, on.answers, on.time))
     evidence = float(found["evidence"])
     new = StoredEvent(
@@ -141,6 +166,7 @@ def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause)
         last_answer=_whole(float(found["last_answer"])),
         evidence=round(evidence, 3) if math.isfinite(evidence) else None,
         published=cause is not Cause.RESCORING,
+        confidence=round(float(found["confidence"]), 4),
     )
     earlier.append(new)
     return new.event(on.learner) if new.published else None

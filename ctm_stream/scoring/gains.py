@@ -15,7 +15,7 @@ from ctm_stream.model.responses import Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
 DECIMALS = 4
-_ORDER_ERROR = 0.9
+_ORDER_ERROR = 1.1
 """The SD of the false gain that items of unknown difficulty give, if all meet them in one order."""
 _GRID_ERROR = 0.01
 """However large a class is, its gain is only worked out on a grid."""

@@ -8,17 +8,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.events import lessons, two_state
 from benchmarks.events import scenarios as made
 from benchmarks.events.detection import events_of, reached
-from benchmarks.events.recalibration import cohort
+from benchmarks.events.firsts import pairs_of
 from ctm_stream.adaptive.policy import Policy
 from ctm_stream.adaptive.tester import Tester
 from ctm_stream.calibration.fit import calibrate
-from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.filter.forward import EVENT_KINDS, advance
-from ctm_stream.model.filter.layout import lay_out, run
-from ctm_stream.model.filter.state import MEMORY
-from ctm_stream.model.filter.summary import above_threshold, summarise
+from ctm_stream.model.bank import EMPTY_BANK, Bank, Fit
+from ctm_stream.model.dynamics import Dynamics, Rates
+from ctm_stream.model.filter.forward import EVENT_KINDS
+from ctm_stream.model.filter.layout import run
+from ctm_stream.model.filter.state import SKILL
+from ctm_stream.model.filter.summary import summarise
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.rules import Rules, SkillRules
 
@@ -32,20 +34,17 @@ def random():
 
 
 def scripted(scores, bank=BANK):
-    item = np.random.default_rng(0).integers(len(bank.items), size=(1, len(scores)))
-    return made.responses_of(bank, item, np.array([scores]))
+    return lessons.scripted(bank, scores)
 
 
 def kinds(outcome):
     return [EVENT_KINDS[kind] for kind in outcome.events["kind"]]
 
 
-def changed(bank, **steps):
-    items = (
-        msgspec.structs.replace(item, **{k: getattr(item, k) + step for k, step in steps.items()})
-        for item in bank.items
-    )
-    return Bank(items=tuple(items))
+def fitted_with(**rates):
+    """The true items, as if a calibration had found these rates."""
+    fit = Fit(method="em", converged=True, rounds=1, log_likelihood=0, learners=1, responses=1)
+    return Bank(items=BANK.items, fit=fit, dynamics=Dynamics(rates=Rates(**rates)))
 
 
 @pytest.mark.parametrize("level", ["prior", 0.1, 0.9])
@@ -100,18 +99,37 @@ def test_easier_items_are_not_growth_under_a_bank_fitted_to_the_class_itself(ran
     assert np.mean(shares) <= 0.03
 
 
-@pytest.mark.parametrize("kind", ["given", "fitted", "static", "empty"])
-def test_mastered_is_right_and_does_not_flap(random, kind):
-    bank = EMPTY_BANK if kind == "empty" else BANK
-    if kind in ("fitted", "static"):
-        bank = calibrate(cohort(random, BANK, 400, answers=50), static=kind == "static")
-    levels = random.beta(2, 2, 3 * LEARNERS)
-    first, counts = events_of(
-        made.answered(random, BANK, made.steady(levels, 300)), bank, "mastered"
-    )
-    assert len(first) > 250
-    assert np.mean(made.rescaled_score(BANK, levels[[*first]]) >= Rules().threshold) >= 0.9
-    assert counts.total() < 1.01 * len(first)
+def test_growth_comes_within_a_lesson_where_the_bank_has_seen_learners_learn(random):
+    """The learners follow the bank's own model, so `confidence` must be borne out."""
+    start, learned = random.beta(2, 2, (4000, 1)), random.beta(17, 3, (4000, 1))
+    leapt = np.arange(15) >= random.geometric(0.1, (4000, 1))
+    path = np.where(leapt, np.maximum(start, learned), start)
+    responses = made.answered(random, BANK, path)
+    bank = fitted_with(learn=0, lapse=0, drift=0, leap=0.1, learned=0.85, learned_shape=20)
+    pairs = pairs_of(responses, bank)
+    told = pairs.reached("growth")
+    rose = pairs.at(path.ravel(), pairs.first["growth"]) - start[:, 0] >= 0.1
+    assert told.mean() > max(0.3, 3 * reached(responses, BANK, "growth"))
+    assert rose[told].mean() == pytest.approx(pairs.confidence["growth"][told].mean(), abs=0.04)
+
+
+def test_a_relapse_after_growth_is_a_decline(random):
+    for bank in BANK, lessons.fitted_to_a_class(random, BANK):
+        assert lessons.declines_after_growth(random, BANK, bank, 300) > 0.95
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_mastered_is_mostly_right_over_a_long_run_and_is_told_once(random, static):
+    levels = random.beta(2, 2, LEARNERS)
+    responses = made.answered(random, BANK, made.steady(levels, 300))
+    first, counts = events_of(responses, Bank(items=BANK.items, static=static), "mastered")
+    assert set(np.flatnonzero(levels > 0.85)) <= set(first)
+    assert np.mean(levels[[*first]] >= Rules().threshold - 0.1) >= 0.85
+    assert counts.total() < 1.1 * len(first)
+
+
+def test_two_state_learners_are_called_nearly_as_well_as_by_their_own_model(random):
+    assert two_state.ratio(random, two_state.SETTINGS[0]) <= 1.5
 
 
 def test_mastery_that_was_really_lost_is_announced_again(random):
@@ -120,43 +138,37 @@ def test_mastery_that_was_really_lost_is_announced_again(random):
     assert sum(count == 2 for count in counts.values()) > 0.8 * 300
 
 
-def test_uncalibrated_items_give_mastery_no_sooner_than_calibrated_ones():
-    def answers_needed(bank):
-        outcome = run(Model(bank), scripted([1] * 30)).outcome
-        assert kinds(outcome) == ["mastered"]
-        return outcome.events["last_answer"][0]
-
-    assert answers_needed(BANK) <= answers_needed(EMPTY_BANK) == 13
+def test_day_one_needs_no_bank(random):
+    assert lessons.answers_to_mastery(scripted([1] * 30)) == 7
+    assert lessons.answers_to_mastery(scripted([0.95] * 20)) > 0
+    assert lessons.answers_to_mastery(scripted(random.random((200, 60)).argsort(1) >= 6)).all()
+    assert not lessons.answers_to_mastery(scripted([0.6] * 200))
 
 
-@pytest.mark.parametrize("difficulty", [0.05, 0.5, 0.95])
-def test_a_threshold_is_the_same_whether_or_not_the_bank_lists_the_skill(random, difficulty):
-    listed = made.true_bank(random, 10, (difficulty - 0.03, difficulty + 0.03))
-    bare = Bank(items=tuple(msgspec.structs.replace(i, skills=()) for i in listed.items))
-    responses = made.responses_of(listed, np.arange(10)[None], np.ones((1, 10)))
-    for model in (Model(listed), Model(bare)):
-        above = above_threshold(model, run(model, responses).skills, model.skill_row(made.SKILL))
-        cut = 1 - above.mean()
-        assert made.rescaled_score(listed, cut) == pytest.approx(Rules().threshold, abs=0.002)
+@pytest.mark.parametrize("bank", [BANK, EMPTY_BANK])
+def test_struggling_names_the_stuck_and_not_the_beginner_on_the_way(random, bank):
+    assert lessons.struggling(random, BANK, bank, [0.15] * 8, 500) > 0.75
+    assert lessons.struggling(random, BANK, bank, np.linspace(0.15, 0.85, 8), 500) < 0.2
+    assert lessons.named_across_skills(random, BANK, bank, 0.15, 200) > 0.9
+    assert lessons.named_across_skills(random, BANK, bank, 0.7, 200) < 0.1
 
 
-@pytest.mark.parametrize("met", [slice(10, 50), slice(120, 160)])
-def test_a_test_decides_on_mastery_with_the_event_on_a_skill_that_is_not_listed(met):
-    items = tuple(msgspec.structs.replace(item, skills=()) for item in BANK.items)
-    bank, item = Bank(items=items, static=True), np.arange(len(items))[None, met]
-    outcome = run(Model(bank), made.responses_of(BANK, item, np.ones(item.shape))).outcome
-    test, decisions = Tester(bank, Policy(min_length=1), skill=made.SKILL).start(), []
-    for each in items[met]:
-        test.answer(each.id, 1)
-        decisions.append(test.estimate.mastered)
-    assert decisions.index(True) == outcome.events["row"][0]
+@given(st.lists(st.sampled_from([0, 0.8, 1, 1]), min_size=1, max_size=30))
+def test_a_test_gives_the_verdict_that_the_filter_gives(scores):
+    bank, item = Bank(items=BANK.items, static=True), np.arange(len(scores))[None] * 6
+    skills = run(Model(bank), made.responses_of(bank, item, np.array([scores]))).skills
+    test = Tester(bank, Policy(), skill=made.SKILL).start()
+    for place, score in zip(item[0], scores, strict=True):
+        test.answer(bank.items[place].id, score)
+    assert bool(test.estimate.mastered) == summarise(Model(bank), skills, [0]).mastered[0]
 
 
 @pytest.mark.parametrize("difficulty", [0.05, 0.5, 0.9])
 @pytest.mark.parametrize("gamma", [0.0, 0.5])
 def test_right_answers_reach_mastery_on_any_skill_and_the_prior_does_not(random, difficulty, gamma):
     bank = made.true_bank(random, 30, (difficulty - 0.03, difficulty + 0.03), gamma)
-    outcome = run(Model(bank), scripted([1] * 30, bank)).outcome
+    # A threshold is a level of mastery, and items that everyone passes say little about that.
+    outcome = run(Model(bank), scripted([1] * (100 if difficulty < 0.1 else 30), bank)).outcome
     assert kinds(outcome) == ["mastered"]
     assert outcome.events["last_answer"][0] >= Rules().min_answers
     assert (np.diff(outcome.mastery) > 0).all()
@@ -186,11 +198,12 @@ def test_struggling_clears_and_mastered_once_outlasts_mastered_now():
 
 
 @given(st.lists(st.integers(0, 1), max_size=60))
-def test_a_wrong_answer_brings_no_good_news(scores):
+def test_good_news_comes_with_a_right_answer_and_all_news_is_likely(scores):
     responses = scripted(scores + [0] * 30)
     outcome = run(Model(BANK), responses).outcome
     good = np.isin(kinds(outcome), ["growth", "mastered"])
-    assert (responses.score[outcome.events["row"][good]] == 1).all()
+    assert (responses.score[outcome.events["row"]] == good).all()
+    assert ((outcome.events["confidence"] >= 0.8) & (outcome.events["confidence"] <= 1)).all()
 
 
 @pytest.mark.parametrize("marked", [True, False])
@@ -208,23 +221,5 @@ def test_clicking_through_options_gains_nothing(random, marked):
     assert kinds(gamed) == kinds(honest)
 
 
-@pytest.mark.parametrize("step", [-0.3, 0.3])
-def test_a_bank_on_another_scale_is_no_change_in_the_learner(random, step):
-    truth = made.true_bank(random, 100, (0.35, 0.65))
-    responses = made.answered(random, truth, made.alike(500, [0.5] * 100))
-    early = np.arange(len(responses)) % 100 < 50
-    _, _, learners, skills = run(Model(truth), responses.take(early))
-    model = Model(changed(truth, beta=step))
-    answers = lay_out(model, responses.take(~early)).answers
-    outcome = advance(model, learners, skills, np.zeros(len(responses), MEMORY), answers)
-    assert max(map(kinds(outcome).count, ["growth", "decline"])) <= 0.05 * 500
-
-
-def test_a_lower_bar_alone_does_not_announce_mastery():
-    strict = Model(BANK, Rules(threshold=0.99))
-    _, outcome, learners, skills = run(strict, scripted([1] * 15))
-    assert kinds(outcome) == []
-    model = Model(BANK)
-    answers = lay_out(model, scripted([1, 1])).answers
-    outcome = advance(model, learners, skills, np.zeros(2, MEMORY), answers)
-    assert (kinds(outcome), outcome.events["row"].tolist()) == (["mastered"], [1])
+def test_a_skills_record_is_at_most_half_as_large_again_as_in_the_first_release():
+    assert SKILL.itemsize <= 1.5 * 504

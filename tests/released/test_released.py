@@ -16,14 +16,23 @@ from tests.released.load import load_backup, load_cluster, load_sqlite
 from tests.support.stack import eventually
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/sqlite.xz"))
+VERDICTS = ("mastered", "mastered_once", "struggling")
 
 
 def assert_holds(now, then, place="reply"):
-    """A later release may add fields to a reply, and may round its last digit another way."""
+    """A later release may add fields to a reply, and may round its last digit another way.
+
+    Its rules may also reach a verdict sooner, and find more events in the same history.
+    """
     if isinstance(then, dict):
         for name, value in then.items():
             assert name in now, f"{place} has no {name}"
-            assert_holds(now[name], value, f"{place}.{name}")
+            if name == "events":
+                stored = {event["id"] for event in value}
+                assert all(e["backfill"] for e in now[name] if e["id"] not in stored), place
+                assert_holds([e for e in now[name] if e["id"] in stored], value, f"{place}.events")
+            elif not (name in VERDICTS and value is False):
+                assert_holds(now[name], value, f"{place}.{name}")
     elif isinstance(then, list):
         assert len(now) == len(then), place
         for number, pair in enumerate(zip(now, then, strict=True)):
@@ -68,7 +77,10 @@ def check_whole(stack, then):
         assert_holds(export(stack, learner), held, learner)
     for path, reply in then["reads"].items():
         assert_holds(get(stack.http, path), reply, path)
-    assert sorted({event["id"] for event in kept_events(stack.http)}) == then["stream"]
+    stream = {event["id"]: event["data"] for event in kept_events(stack.http)}
+    assert stream.keys() >= set(then["stream"])
+    # Only the messages that were left unscored may bring more: a re-scoring sends none.
+    assert {stream[new]["learner"] for new in stream.keys() - then["stream"]} <= {"waiting"}
     check_first_mastery(stack, then)
 
 

@@ -40,6 +40,32 @@ def test_a_replay_tells_no_event_again():
     assert partition.published(Topic.EVENTS) == told != []
 
 
+@pytest.mark.parametrize("correction", [{"ctm": "void"}, {"ctm": "regrade", "score": 0}])
+def test_a_correction_that_takes_a_mastery_away_is_announced(correction):
+    rows = [
+        {"learner": WHO, "item": f"new-{n}", "skill": "new", "score": 1, "id": f"r{n}"}
+        for n in range(16)
+    ]
+    partition = Partition()
+
+    def verdicts():
+        told = [event["type"] for event in partition.published(Topic.EVENTS)]
+        assert partition.mastery(WHO)["new"].mastered == (told[-1:] == ["ctm.mastered"])
+        return told
+
+    for row in rows:
+        partition.take([row])
+        if verdicts():
+            break
+    change = correction | {"learner": WHO, "id": row["id"]}
+    partition.take([change])
+    assert verdicts() == ["ctm.mastered", "ctm.decline"]
+    lost = partition.published(Topic.EVENTS)[-1]["data"]
+    assert lost["from_mastery"] > lost["to_mastery"] == partition.mastery(WHO)["new"].mastery
+    partition.take([change | {"score": 1}] if "score" in change else rows)
+    assert verdicts() == ["ctm.mastered", "ctm.decline", "ctm.mastered"]
+
+
 def test_erasure_leaves_no_trace_and_tombstones_the_ledger():
     late = ROWS[190] | {"id": "late", "cohort": "A"}
     enrol = {"ctm": "enrol", "learner": WHO, "cohort": "B", "name": "A Name"}

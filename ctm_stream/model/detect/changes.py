@@ -1,109 +1,179 @@
-"""The detectors of growth and decline: has mastery changed since they started?
+"""The chance that mastery has risen, or fallen, since the last such event.
 
-Three coarse grids hold the likelihood of the answers so far, each over the mastery now: `steady`
-if it never changed, `risen` if it once jumped up and `fallen` if it once dropped. All are divided
-by the first one's sum, so the sums of the other two are likelihood ratios. For a steady learner
-each is at most a martingale of mean 1, and by Ville's inequality ever passes k with chance 1/k.
+The filter's posterior says where mastery is, and not where it was. So the same answers are also
+followed on coarse grids that sort the paths of mastery by what has happened on them. Each holds,
+over the mastery now, the posterior mass of its paths, and together they sum to 1:
 
-The start is flat, not the bank's prior, under which a learner at 0.9 is better explained by a
-jump than by having been there all along.
+    steady    Nothing has changed.
+    shifted   Mastery has moved as the bank has learned that it does. For each cell, `origin` and
+              `origin_sd` say where those paths began, and so how far they have come.
+    risen     Its last change was a large rise that the bank did not expect...
+    fallen    ...or such a fall.
+
+The bank's moves apply only within a lesson's length. Kept up for ever, they would in the end give
+every steady learner growth on their word alone. An unexpected change has small prior odds in all,
+spread thinly over any number of answers. By Ville's inequality it is then announced for at most
+one steady learner in `Rules.evidence`, however long they go on.
 """
 
-from ctm_stream.model.filter.grid import from_above, from_below
-from ctm_stream.model.filter.state import COARSE
+from ctm_stream.model.filter.grid import Move, from_above, from_below, mixed, moved, unmoved
+from ctm_stream.model.filter.state import COARSE, GROWN, LESSON_STEPS
 from ctm_stream.numerics.jit import inlined
-from ctm_stream.numerics.simd import Grid, Record, at_least, load, paired, shifted, store, total
+from ctm_stream.numerics.simd import (
+    Grid,
+    Record,
+    at_least,
+    at_most,
+    halved,
+    load,
+    paired,
+    shifted,
+    sqrt,
+    store,
+    total,
+)
+
+RISE, FALL = 0, 1
+LEAST_CHANGE = 0.1
+"""Growth and decline claim a change of at least this much."""
 
 _SKIPPED, _SKIPPED_DOWN = 4, -4
-"""A change passes over at least this many cells, and any longer one is as likely."""
-_JUMPS = (COARSE - _SKIPPED) * (COARSE - _SKIPPED - 1) / 2 / COARSE
-"""How many cells a change can reach, on average over the flat start."""
-_RULER_TOLERANCE = 5.0
+"""An unexpected change passes over at least this many cells, and any longer one is as likely."""
+_REACH = (COARSE - _SKIPPED) * (COARSE - _SKIPPED - 1) / 2 / COARSE
+"""How many cells it can land on, on average over the scale."""
+_FRAGILE = 5.0
+"""A fall is this much likelier for a lesson's length after growth, which may not last."""
+_FLAT_SHARE = 0.1
+"""Of the start. Without it, a learner who is unusual but steady is better explained by a change."""
 _UNIT = 0xFFFF
 
 
 @inlined
-def _unchanged(answers: int) -> float:
-    """The prior chance of no change in so many answers. Its long tail leaves room for late ones."""
+def _still_to_come(answers: int) -> float:
+    """The share of unexpected changes that come after so many answers. It has a long tail."""
     return 1 / (1 + answers / 60) ** 2
 
 
 @inlined
 def _start(skill: Record, steady: Grid) -> None:
-    store(skill.steady, steady)
+    store(skill.steady, steady * (1 / total(steady)))
+    store(skill.shifted, steady * 0.0)
     store(skill.risen, steady * 0.0)
     store(skill.fallen, steady * 0.0)
-    skill.watched = skill.spent = 0
+    skill.watched = skill.allowed_for = 0
+    skill.shift_prior = 0
 
 
 @inlined
-def _date(skill: Record, side: int, old: float, new: float, level: float) -> None:
-    """Average when a change began, and from where, over the paths that now carry weight."""
-    share = new / (old + new + 1e-30)
+def begin(skill: Record, start: Grid, shared: Record) -> None:
+    """Start at a skill's first answer, from the filter's prior if the bank has learned it."""
+    start = paired(start)
+    _start(skill, mixed(start, start * 0.0 + 1 / COARSE, _FLAT_SHARE if shared.fitted else 1.0))
+
+
+@inlined
+def expect(skill: Record, move: Move, rules: Record, shared: Record) -> None:
+    """Take the bank's move between two answers, from `steady` into `shifted` and within it."""
+    if not shared.fitted or skill.steps > LESSON_STEPS:
+        return
+    move = Move(move.jump, move.leap, move.fall, 0.0)  # A drift of one cell is no change.
+    theta, steady, mass = load(shared.coarse_theta), load(skill.steady), load(skill.shifted)
+    origin, spread = load(skill.origin), load(skill.origin_sd)
+    stays = paired(unmoved(halved(steady), move, rules, shared))
+    leaves = at_least(paired(moved(halved(steady), move, rules, shared)) - stays, 0.0)
+
+    # A move is linear, so it carries each path's origin, and its square, along with its mass.
+    first = mass * origin + steady * theta
+    second = mass * (origin * origin + spread * spread) + steady * theta * theta
+    first = paired(moved(halved(first), move, rules, shared)) - stays * theta
+    second = paired(moved(halved(second), move, rules, shared)) - stays * theta * theta
+    mass = paired(moved(halved(mass), move, rules, shared)) + leaves
+    origin = at_most(at_least(first / mass, 0.0), 1.0)
+    store(skill.origin, origin)
+    store(skill.origin_sd, sqrt(at_least(at_most(second / mass, 1.0) - origin * origin, 1e-4)))
+    store(skill.shifted, mass)
+    store(skill.steady, stays)
+    skill.shift_prior += (1 - skill.shift_prior) * (1 - total(stays) / total(steady))
+
+
+@inlined
+def _date(skill: Record, side: int, old: Grid, new: Grid, distance: Grid, level: float) -> None:
+    """Average when a change began, and from where, over the paths that have come furthest."""
+    weight = at_least(distance, 0.0) * distance
+    share = total(new * weight) / (total((old + new) * weight) + 1e-30)
     skill.change_answer[side] += share * (skill.answers - skill.change_answer[side])
     skill.change_from[side] = round(skill.change_from[side] * (1 - share) + level * _UNIT * share)
 
 
 @inlined
-def watch(
-    skill: Record, rules: Record, item: Record, fit: Grid, moves: bool, shared: Record
-) -> tuple[float, float]:
-    """Take in an answer's likelihood. Returns the evidence of a rise and that of a fall.
+def allow_for_surprise(skill: Record, item: Record, shared: Record) -> None:
+    """Let a little mass into `risen` and `fallen`, for the answers since that was last done."""
+    odds = _still_to_come(min(skill.allowed_for, skill.watched - 1)) - _still_to_come(skill.watched)
+    odds *= shared.surprise_odds / _REACH
+    theta, usual = load(shared.coarse_theta), load(skill.steady) + load(skill.shifted)
+    risen, fallen = load(skill.risen), load(skill.fallen)
+    up = from_below(shifted(usual + fallen, _SKIPPED), 1.0) * (odds * item.trust)
+    odds *= _FRAGILE if skill.flags & GROWN and skill.watched <= LESSON_STEPS else item.trust
+    down = from_above(shifted(usual + risen, _SKIPPED_DOWN), 1.0) * odds
+    level = total(usual * theta) / total(usual)
+    _date(skill, RISE, risen, up, theta - level, level)
+    _date(skill, FALL, fallen, down, level - theta, level)
+    store(skill.risen, risen + up)
+    store(skill.fallen, fallen + down)
+    skill.allowed_for = skill.watched
 
-    The detectors start afresh when a new bank measures the skill differently, or the step from one
-    bank to the other would pass for a change in the learner.
-    """
-    theta = load(shared.coarse_theta)
-    if skill.ruler == 0 or abs(skill.ruler - rules.ruler) > _RULER_TOLERANCE:
-        _start(skill, theta * 0.0 + 1 / COARSE)
-        skill.ruler = max(round(rules.ruler), 1)
-    seen = skill.watched
-    skill.watched = min(seen + (item.calibrated or seen > 0), _UNIT)
-    if not item.calibrated:
-        skill.skipped = min(skill.skipped + 3, 8)
-        return 0.0, 0.0
-    skill.skipped = max(skill.skipped - 1, 0)
-    steady, risen, fallen = load(skill.steady), load(skill.risen), load(skill.fallen)
-    if moves and seen > 0:
-        chance = (_unchanged(min(skill.spent, seen - 1)) - _unchanged(seen)) * item.trust / _JUMPS
-        up = from_below(shifted(steady, _SKIPPED), 1.0) * chance
-        down = from_above(shifted(steady, _SKIPPED_DOWN), 1.0) * chance
-        level = total(steady * theta) / total(steady)
-        above, below = at_least(theta - level, 0.0), at_least(level - theta, 0.0)
-        _date(skill, 0, total(risen * above * above), total(up * above * above), level)
-        _date(skill, 1, total(fallen * below * below), total(down * below * below), level)
-        risen, fallen, skill.spent = risen + up, fallen + down, seen
-    fit = paired(fit)
-    fit = fit * (1 / total(steady * fit))
+
+@inlined
+def observe(skill: Record, fit: Grid) -> None:
+    """Condition all four grids on an answer's likelihood."""
+    steady, mass = load(skill.steady), load(skill.shifted)
+    risen, fallen, fit = load(skill.risen), load(skill.fallen), paired(fit)
+    fit = fit * (1 / total((steady + mass + risen + fallen) * fit))
     store(skill.steady, steady * fit)
+    store(skill.shifted, mass * fit)
     store(skill.risen, risen * fit)
     store(skill.fallen, fallen * fit)
-    return total(risen * fit), total(fallen * fit)
 
 
 @inlined
-def report_change(event: Record, skill: Record, side: int, shared: Record) -> None:
-    """Say from what, to what and on which answers (side 0 is a rise), and start afresh."""
-    changed = load(skill.fallen if side else skill.risen)
-    event.evidence = total(changed)
-    event.from_mastery = skill.change_from[side] / _UNIT
-    event.to_mastery = total(changed * load(shared.coarse_theta)) / event.evidence
-    event.first_answer = max(1, round(skill.change_answer[side]))
-    _start(skill, changed * (0.9 / event.evidence) + 0.1 / COARSE)
+def _far_enough(skill: Record, side: int, shared: Record) -> Grid:
+    """The part of `shifted` that has come LEAST_CHANGE or more, if its origins are normal."""
+    distance = (load(shared.coarse_theta) - load(skill.origin)) * (1.0 if side == RISE else -1.0)
+    z = (distance - LEAST_CHANGE) / load(skill.origin_sd)
+    ramp = at_most(at_least(z * 0.25 + 0.5, 0.0), 1.0)
+    return load(skill.shifted) * ramp * ramp * (3.0 - ramp * 2.0)  # Within 0.03 of Φ(z).
 
 
 @inlined
-def chance_within(skill: Record, region: Grid) -> float:
-    """That mastery is in a region, having stayed as it was or risen once.
-
-    The filter expects learning after every answer, so that sooner or later a lucky run of a steady
-    learner passes for it. The detectors expect less and less.
-    """
-    grid = load(skill.steady) * _unchanged(skill.spent) + load(skill.risen)
-    return float(total(grid * paired(region)) / (2 * total(grid)))
+def _unexpected(skill: Record, side: int) -> Grid:
+    return load(skill.risen) if side == RISE else load(skill.fallen)
 
 
 @inlined
-def chance_stayed_within(skill: Record, region: Grid) -> float:
-    """That mastery is in a region, if it has not changed since the last event."""
-    return float(total(load(skill.steady) * paired(region)) / 2)
+def chance_of(skill: Record, side: int, shared: Record) -> float:
+    """The posterior probability of a RISE or a FALL."""
+    return float(total(_far_enough(skill, side, shared) + _unexpected(skill, side)))
+
+
+@inlined
+def report(event: Record, skill: Record, side: int, shared: Record) -> None:
+    """Say from what, to what and on which answers, and start afresh."""
+    expected, sudden = _far_enough(skill, side, shared), _unexpected(skill, side)
+    paths, theta = expected + sudden, load(shared.coarse_theta)
+    chance, steady = total(paths), total(load(skill.steady))
+    origin = total(expected * load(skill.origin)) + total(sudden) * skill.change_from[side] / _UNIT
+    event.from_mastery, event.to_mastery = origin / chance, total(paths * theta) / chance
+    began = (
+        skill.change_answer[side]
+        if total(sudden) > chance / 2
+        else skill.answers - skill.watched + 1
+    )
+    event.first_answer = max(1, round(began))
+    prior_odds = skill.shift_prior / max(1 - skill.shift_prior, 1e-6) + shared.surprise_odds
+    event.evidence = max(1 - steady, chance) / steady / prior_odds
+    # Growth is taken at its word, or a relapse would pass for never having grown. A decline is
+    # not, or a false one would be followed by a false growth.
+    everything = load(skill.steady) + load(skill.shifted) + load(skill.risen) + load(skill.fallen)
+    _start(
+        skill, paths if side == RISE else mixed(everything, theta * 0.0 + 1 / COARSE, _FLAT_SHARE)
+    )

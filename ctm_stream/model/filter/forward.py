@@ -9,7 +9,6 @@ import numpy as np
 from numba import typeof
 
 from ctm_stream.model.detect.events import EVENT, EVENT_KINDS, detect
-from ctm_stream.model.detect.thresholds import meet
 from ctm_stream.model.filter.grid import (
     DAY,
     chances,
@@ -121,7 +120,7 @@ def _is_retry(learner: Record, memory: Record, key: int, attempt: int, time: flo
 
 
 @inlined
-def _conditioned(
+def conditioned(
     before: Grid, now: Grid, fit: Grid, score: float, gap: float, shared: Record
 ) -> Grid:
     """The posterior after an answer, where `now` is `before` moved on to it.
@@ -249,7 +248,7 @@ def forward(
                 step = steps[link]
                 store(step.before, before)
                 step.gap, step.others, step.answers, step.moves = gap, others, skill.answers, moves
-            after = _conditioned(before, now, fit, score, gap, shared) if counts else before
+            after = conditioned(before, now, fit, score, gap, shared) if counts else before
             store(skill.posterior, after)
             out.before[link], out.mastery[link] = mean(before, shared), mean(after, shared)
             out.sd[link] = deviation(after, out.mastery[link], shared)
@@ -259,11 +258,21 @@ def forward(
                 skill.sitting = sitting
                 skill.time = skill.time if math.isnan(time) else time
             if counts and not shared.exact:
-                if memory.tries == 0 or fresh:
-                    meet(skill, rules, item)
+                move = chances(rules, max(skill.answers - 1, 1), gap)
                 earlier = count
                 count = detect(
-                    skill, rules, item, shared, before, fit, score, moves, out.events, count
+                    learner,
+                    skill,
+                    rules,
+                    item,
+                    shared,
+                    before,
+                    fit,
+                    score,
+                    move,
+                    moves,
+                    out.events,
+                    count,
                 )
                 for e in range(earlier, count):
                     event = out.events[e]

@@ -190,6 +190,14 @@ def moved(grid: Grid, move: Move, rules: Record, shared: Record) -> Grid:
 
 
 @inlined
+def unmoved(grid: Grid, move: Move, rules: Record, shared: Record) -> Grid:
+    """The part of a grid that no jump, leap or fall of `moved` takes out of its cell."""
+    grid = mixed(grid, grid * load(shared.jump_scale), move.jump)
+    grid = mixed(grid, grid * load(rules.learned_head), move.leap)
+    return mixed(grid, grid * load(rules.prior_tail), move.fall)
+
+
+@inlined
 def started(learner: Record, rules: Record, shared: Record) -> Grid:
     """The prior on a new skill, given the learner's overall grid, by a Gaussian copula.
 

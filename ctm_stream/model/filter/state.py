@@ -2,7 +2,9 @@
 
 import numpy as np
 
-FILTER_STATE_VERSION = 1
+from ctm_stream.numerics.jit import inlined
+
+FILTER_STATE_VERSION = 2
 """Raise it when the filter or the detectors keep other fields, or would fill them otherwise.
 
 Learners whose state has another version are scored again from their histories.
@@ -14,6 +16,8 @@ CELLS = 64
 """Equal cells on [0, 1] that hold a posterior."""
 COARSE = CELLS // 2
 """Cells of the change detectors."""
+LESSON_STEPS = 20
+"""A lesson's length, in answers on one skill. Events are quick within it, and wary after it."""
 
 LEARNER = np.dtype(
     [
@@ -41,26 +45,23 @@ LEARNER = np.dtype(
 SKILL = np.dtype(
     [
         ("posterior", "<f4", (CELLS,)),
-        ("steady", "<u2", (COARSE,)),  # The detectors' grids, packed by `lanes.store`.
-        ("risen", "<u2", (COARSE,)),
-        ("fallen", "<u2", (COARSE,)),
+        # The grids of `detect.changes`, packed by `simd.store`.
+        *((name, "<u2", (COARSE,)) for name in ("steady", "shifted", "risen", "fallen")),
+        *((name, "<u2", (COARSE,)) for name in ("origin", "origin_sd")),
         ("time", "<f8"),  # Of the last timed answer; NaN if there was none.
         ("answers", "<u4"),
         ("sitting", "<u4"),
-        ("change_answer", "<f4", (2,)),  # Where a rise, and a fall, would have begun...
+        ("shift_prior", "<f4"),  # The prior chance of having left `steady` for `shifted`.
+        ("change_answer", "<f4", (2,)),  # Where an unexpected rise, and a fall, would have begun...
         ("change_from", "<u2", (2,)),  # ...and the mastery until then, in 65535ths.
         ("watched", "<u2"),  # Answers since the detectors started...
-        ("spent", "<u2"),  # ...and how many there were when they last allowed for a change.
+        ("allowed_for", "<u2"),  # ...and how many there were when they last allowed for a change.
+        ("steps", "<u2"),  # Answers before which mastery could move. A sitting is one step.
         ("events", "<u2", (4,)),  # How many of each kind there have been.
-        ("flags", "u1"),
-        ("ruler", "u1"),  # The skill row's ruler when the detectors started; 0 before.
         ("turn", "<u2"),  # The learner's answers at the last one here, modulo 65536.
+        ("flags", "u1"),
         ("streak", "i1"),  # Right answers in a row; wrong ones count down from zero.
-        ("skipped", "u1"),  # Above 0 while the detectors have lately passed over answers.
         ("recent", "<i2", (5,)),  # Running averages for the read-out, in 32767ths.
-        # Last, and zero unless the bank lists no items for the skill: the store drops zero tails.
-        ("items_met", "<u8"),
-        ("met", "<f4", (CELLS,)),  # The mean curve of the calibrated items met.
     ]
 )
 
@@ -73,12 +74,11 @@ MEMORY = np.dtype(
     ]
 )
 
-MASTERED = 1
-"""A bit of SKILL's flags: mastered now."""
-STRUGGLING = 2
-ANNOUNCED = 4
-"""Mastery has been announced, and has not been lost in a decline since."""
-CONFIDENT = 8
-"""The last answer left the posterior past the bar for mastery, as that bar stood then."""
-DOUBTFUL = 16
-"""The same, for the bar for struggling."""
+MASTERED, STRUGGLING, GROWN = 1, 2, 4
+"""The bits of SKILL's flags. GROWN says that the last change announced was growth."""
+
+
+@inlined
+def is_right(score: float) -> bool:
+    """What "right" means wherever a partial score must count as right or wrong."""
+    return score > 0.5

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.detect import thresholds
-from ctm_stream.model.detect.events import MASTERY, STILL_MASTERED
+from ctm_stream.model.detect.events import MASTERY
+from ctm_stream.model.detect.verdicts import CLEARS_BELOW, chance_mastered
 from ctm_stream.model.filter.grid import (
     deviation,
     fallen,
@@ -46,7 +46,7 @@ def _figures(
         out[0, i] = mean(grid, shared)
         out[1, i] = deviation(grid, out[0, i], shared)
         out[2, i], out[3, i] = quantile(cells, 0.05), quantile(cells, 0.95)
-        out[4, i] = total(grid * thresholds.expected(skills[i], skill_rows[rows[i]]))
+        out[4, i] = total(grid * load(skill_rows[rows[i]].expected))
 
 
 def summarise(model: Model, skills: Records, rows: Ints) -> Summary:
@@ -68,10 +68,7 @@ def summarise(model: Model, skills: Records, rows: Ints) -> Summary:
 
 
 @compiled(allocates=False)
-def _forget(
-    skill_rows: Records, shared_rows: Records, skills: Records, rows: Ints, at: float
-) -> None:
-    shared = shared_rows[0]
+def _forget(skill_rows: Records, skills: Records, rows: Ints, at: float) -> None:
     for i in range(len(skills)):
         skill, rules = skills[i], skill_rows[rows[i]]
         if skill.answers > 0 and at > skill.time:
@@ -79,7 +76,7 @@ def _forget(
             chance = -np.expm1(-rules.forget * log_gap(skill.time, at))
             grid = normalised(mixed(grid, fallen(grid, rules), chance))
             store(skill.posterior, grid)
-            if total(grid * thresholds.high(skill, rules, shared)) < STILL_MASTERED:
+            if chance_mastered(skill, rules) < CLEARS_BELOW:
                 skill.flags &= ~MASTERED
 
 
@@ -87,7 +84,7 @@ def project(model: Model, learner: Records, skills: Records, rows: Ints, at: flo
     """A copy of the skills as they would stand at a later time, with forgetting and no learning."""
     later = skills.copy()
     if not model.bank.static:
-        _forget(model.skills, model.shared, later, np.asarray(rows, np.int64), float(at))
+        _forget(model.skills, later, np.asarray(rows, np.int64), float(at))
     return later
 
 
@@ -106,15 +103,3 @@ def starting(model: Model, learner: Records, row: int) -> Floats:
     skills = np.zeros(1, SKILL)
     _start(model.skills[row:], model.shared, learner, skills)
     return np.asarray(posterior(skills)[0])
-
-
-@compiled(allocates=False)
-def _high(skill_rows: Records, shared_rows: Records, skills: Records, cells: Records) -> None:
-    store(cells[0].posterior, thresholds.high(skills[0], skill_rows[0], shared_rows[0]))
-
-
-def above_threshold(model: Model, skill: Records, row: int) -> Floats:
-    """(64,): how much of each cell counts as mastered, for one learner's record of a skill."""
-    cells = np.zeros(1, SKILL)
-    _high(model.skills[row:], model.shared, skill, cells)
-    return np.asarray(posterior(cells)[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from ctm_stream.model.bank import MOST_LEVELS, REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.curve import curves, log_odds, midpoints
-from ctm_stream.model.detect.thresholds import set_regions
+from ctm_stream.model.detect import thresholds
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.filter.grid import chances, moved, normalised
 from ctm_stream.model.filter.state import CELLS, COARSE
@@ -24,7 +24,7 @@ from ctm_stream.model.priors import (
     with_outliers,
 )
 from ctm_stream.model.responses import GENERAL
-from ctm_stream.model.rules import Rules, SkillRules
+from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.numerics.simd import load, store
@@ -32,15 +32,9 @@ from ctm_stream.numerics.simd import load, store
 DEFAULT_ITEM = (2.0, 0.5, 0.02, 0.98)
 """α, β, γ and δ of an item when the bank holds none. It is passed with about chance θ."""
 LEAST_CHANCE = 1e-9
-RULER_UNIT = 255
 _ITEM_SPREAD, _ANSWER_INFORMATION = 0.9, 0.18
 """How far items typically differ in log-odds, and the Fisher information of an answer about it."""
 _GOING_ON, _ANSWERS_FOLLOWED = 0.85, 16
-_HALF_TRUSTED = 50
-"""An item that was fitted to so many answers needs twice the evidence of a change.
-
-Such items shrink toward each other, so that a step from hard ones to easy ones looks like growth.
-"""
 
 THETA = midpoints(CELLS)
 _GRID = ("<f4", (CELLS,))
@@ -74,22 +68,16 @@ ITEM_ROW = np.dtype(
         ("plain", "?"),  # Whether it is right or wrong, or as noisy as that.
         ("counts", "?"),
         ("calibrated", "?"),
-        ("known", "?"),  # Whether the bank holds it.
+        ("known", "?"),  # Whether it was given, or fitted to any answer.
     ],
     align=True,
 )
 SKILL_ROW = np.dtype(
     [
         ("expected", *_GRID),  # The mean curve of the skill's items.
-        ("high", *_GRID),  # How much of each cell lies above the threshold of mastery...
-        ("low", *_GRID),  # ...and below that of struggling.
         *_MOVES,
         ("own_population", "<i8"),  # Whether its prior is other than the bank's.
-        ("ruler", "<f8"),  # The mean of `expected`.
-        ("confidence", "<f8"),
-        ("min_answers", "<i8"),
-        ("threshold", "<f8"),
-        ("listed", "<i8"),  # Whether the bank says which items the skill has.
+        *thresholds.SKILL_FIELDS,
     ]
 )
 SHARED = np.dtype(
@@ -105,9 +93,7 @@ SHARED = np.dtype(
         ("correlation", "<f8"),  # The bank's `transfer`.
         ("time_step", "<f8"),
         ("days_between_sittings", "<f8"),
-        ("evidence", "<f8"),
-        ("struggling_answers", "<i8"),
-        ("struggling_threshold", "<f8"),
+        *thresholds.SHARED_FIELDS,
         ("static", "?"),
         ("shares_blame", "?"),
         ("exact", "?"),  # The plain hidden Markov model, as calibration's E-step needs it.
@@ -147,11 +133,9 @@ class Model:
         sizes = np.array([[len(rows)] for rows in groups])
         unknown = (expected * sizes + typical * 2) / (sizes + 2)
 
-        self.shared = _shared(bank, rules)
-        self.skills = _skill_rows(rules, names, expected)
-        set_regions(self.skills, self.shared)
-        self.skills["listed"] = sizes[:, 0] > 0
-        self.skills["ruler"] = np.clip(expected.mean(1), 0, 1) * RULER_UNIT
+        self.shared, self.skills = _shared(bank), np.zeros(len(expected), SKILL_ROW)
+        self.skills["expected"] = expected[:, 1:-1]
+        thresholds.set_rules(self.skills, self.shared, names, rules, bank)
         self.items = _item_rows(bank, len(unknown))
         own_rows = [[self.skill_row(s) for s in i.skills or (GENERAL,)] for i in bank.items]
         own_rows += [[row] for row in range(len(unknown))]
@@ -270,11 +254,14 @@ def _item_rows(bank: Bank, unknown: int) -> Records:
     known = rows[: len(bank.items)]
     known["counts"] = [REVERSED not in item.flags for item in bank.items]
     known["calibrated"] = [UNCALIBRATED not in item.flags for item in bank.items]
-    answers = [math.inf if item.answers is None else item.answers for item in bank.items]
+    given = np.where(known["calibrated"], math.inf, 0).tolist()
+    answers = [
+        n if i.answers is None else i.answers for i, n in zip(bank.items, given, strict=True)
+    ]
     known["doubt"] = doubt(np.array(answers, float))
     known["error"] = 1 / np.sqrt(_ITEM_SPREAD**-2 + _ANSWER_INFORMATION * np.array(answers, float))
-    known["known"] = True
-    known["trust"] = 1 / (1 + (_HALF_TRUSTED / np.maximum(np.array(answers, float), 1)) ** 2)
+    known["known"] = np.array(answers) > 0
+    known["trust"] = thresholds.trust(np.array(answers, float))
     rows["plain"], rows["power"], rows["top"] = True, 1, 1
     for row, item in enumerate(bank.items):
         if item.steps or item.dispersion != 1:
@@ -292,23 +279,10 @@ def _set_levels(row: Any, bank: Bank, item: Item) -> None:
         row["harder"][: len(steps)] = (steps[0] - steps).mean(1)
 
 
-def _skill_rows(rules: Rules, names: list[str], expected: Floats) -> Records:
-    rows = np.zeros(len(expected), SKILL_ROW)
-    rows["expected"] = expected[:, 1:-1]
-    own = [rules.skills.get(name, SkillRules()) for name in names] + [SkillRules()]
-    rows["confidence"] = [each.confidence or rules.confidence for each in own]
-    rows["min_answers"] = [each.min_answers or rules.min_answers for each in own]
-    rows["threshold"] = [each.threshold or rules.threshold for each in own]
-    return rows
-
-
-def _shared(bank: Bank, rules: Rules) -> Records:
+def _shared(bank: Bank) -> Records:
     shared = np.zeros(1, SHARED)
     shared["theta"] = THETA
     shared["coarse_theta"] = midpoints(COARSE)
     shared["ends"][0, [0, -1]] = 1
-    shared["evidence"] = rules.evidence
-    shared["struggling_answers"] = rules.struggling_answers
-    shared["struggling_threshold"] = rules.struggling_threshold
     shared["static"] = bank.static
     return shared

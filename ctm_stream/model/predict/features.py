@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from ctm_stream.model.filter.grid import deviation, log_gap, mean
+from ctm_stream.model.filter.state import is_right
 from ctm_stream.numerics.jit import inlined
 from ctm_stream.numerics.simd import Grid, Record, load, total
 
@@ -163,7 +164,7 @@ def remember_link(
     rates = 1.0, 0.25, 0.5, 0.15, max(1 / (skill.answers + 3), 0.02)
     for k in range(len(rates)):
         skill.recent[k] = round(_towards(skill.recent[k], values[k] * _SKILL_UNIT, rates[k]))
-    streak = max(skill.streak, 0) + 1 if score >= 1 else min(skill.streak, 0) - 1
+    streak = max(skill.streak, 0) + 1 if is_right(score) else min(skill.streak, 0) - 1
     skill.streak = min(max(streak, -100), 100)
     skill.turn = (learner.answers + 1) & 0xFFFF
 
@@ -202,4 +203,4 @@ def remember_try(
     learner.tries += 1
     memory.time, memory.turn = time, learner.tries & 0xFFFF
     memory.tries = min(memory.tries + 1, 0xFF)
-    memory.scores = (memory.scores << 1 | (score > 0.5)) & 0xFF
+    memory.scores = (memory.scores << 1 | is_right(score)) & 0xFF
