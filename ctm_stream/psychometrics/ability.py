@@ -99,12 +99,17 @@ def empirical_reliability(estimates: Floats, errors: Floats) -> float:
 
 
 def prior_terms(bank: Bank, priors: Sequence[Prior]) -> Floats:
-    """A row for each prior, as `prior_at` takes it."""
+    """A row for each prior, as `prior_at` takes it.
+
+    A fitted Beta may have a shape below 1, and so an infinite density at an end, which would be
+    every learner's mode. Such a shape is taken as 1.
+    """
+    least = 1.0 if bank.fit else 0.0
     low, high = from_mastery(bank, [0.0, 1.0])
     middle, unit = (low + high) / 2, (high - low) / (2 * bank.half_range)
     return np.array(
         [
-            (prior.first - 1, prior.second - 1, low, high, 0, 0)
+            (max(prior.first, least) - 1, max(prior.second, least) - 1, low, high, 0, 0)
             if prior.kind == "beta"
             else (0, 0, low, high, middle + prior.first * unit, (prior.second * unit) ** -2)
             for prior in priors

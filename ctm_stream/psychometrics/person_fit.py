@@ -18,7 +18,7 @@ _FEWEST = 5
 
 
 class PersonFit(NamedTuple):
-    """One entry for each run, at its MAP estimate; NaN with fewer than five answers."""
+    """For each run, at its MAP estimate. NaN with under five answers, or at an end of the scale."""
 
     lz: Floats
     """Snijders's (2001) lz*: about standard normal, and low for a surprising pattern.
@@ -35,7 +35,8 @@ class PersonFit(NamedTuple):
 
 def person_fit(sitting: Sitting) -> PersonFit:
     bank, (runs, place) = sitting.bank, sitting.counted.merged()
-    modes = estimates(bank, sitting.priors, runs, "map").estimate
+    modal = estimates(bank, sitting.priors, runs, "map")
+    modes = np.where(np.isnan(modal.error), np.nan, modal.estimate)
     found = _statistics(runs, sitting.curves, prior_terms(bank, sitting.priors), modes)
     return PersonFit(*found[:, place])
 

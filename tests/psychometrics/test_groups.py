@@ -13,6 +13,7 @@ from ctm_stream.calibration.static.fit import fit_static
 from ctm_stream.formats.bank_file import bank_from_fields
 from ctm_stream.model.bank import Prior
 from ctm_stream.psychometrics.ability import abilities
+from ctm_stream.psychometrics.person_fit import person_fit
 from ctm_stream.psychometrics.reliability import reliability
 from ctm_stream.psychometrics.sitting import Sitting
 
@@ -130,3 +131,12 @@ def test_a_prior_on_theta_keeps_the_papers_convention(run, static):
     log_of(np.full(60, 1.5), range(8), np.random.default_rng(0)).write_csv("log.csv")
     run(f"calibrate log.csv {static} --prior theta=beta(2,2) --out bank.json")
     assert load_bank("bank.json").prior_of("general") == Prior("beta", 2, 2)
+
+
+def test_a_class_split_between_two_extremes_keeps_its_modes_and_its_person_fit():
+    random = np.random.default_rng(0)
+    log = log_of(random.normal(0, 2.2, 1000), range(24), random)
+    sitting = Sitting.of(calibrate(log, static=True), log)
+    assert max(sitting.bank.prior.first, sitting.bank.prior.second) < 1
+    assert abs(abilities(sitting, "map").estimate - abilities(sitting).estimate).max() < 0.12
+    assert person_fit(sitting).unusual.mean() < 0.03
