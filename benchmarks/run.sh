@@ -62,6 +62,7 @@ for group; do
     adaptive) run adaptive.library --peer "$(irt)" ;;
     calibration)
         run calibration.fits --python "$(irt)" --rscript "$(rscript)"
+        run calibration.graded --python "$(irt)" --rscript "$(rscript)"
         run calibration.sampling --rscript "$(rscript)"
         run accuracy.scaling 10000000
         ;;

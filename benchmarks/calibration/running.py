@@ -12,7 +12,7 @@ THREADS = dict.fromkeys(
 )
 
 
-def _children_seconds():
+def children_seconds():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
@@ -25,7 +25,7 @@ def run_peer(program, script, *arguments, limit=None):
     that the fit had taken by then.
     """
     command = [program, Path(__file__).parent / "peers" / script, *map(str, arguments)]
-    before, results, running, timer = _children_seconds(), [], None, None
+    before, results, running, timer = children_seconds(), [], None, None
     stopped = threading.Event()
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | THREADS) as peer:
         for line in peer.stdout:
@@ -44,6 +44,6 @@ def run_peer(program, script, *arguments, limit=None):
     if not stopped.is_set() and peer.returncode:
         raise subprocess.CalledProcessError(peer.returncode, command)
     if running:
-        spent = _children_seconds() - before - running["began"]
+        spent = children_seconds() - before - running["began"]
         results.append({"setup": running["setup"], "unfinished": min(spent, limit)})
     return results
