@@ -12,11 +12,13 @@ import numpy as np
 from msgspec import Struct
 
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData, shown_time
-from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH, MASTERY
+from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH, MASTERY, STRUGGLE
+from ctm_stream.model.filter.state import MASTERED, STRUGGLING, UNTOLD
+from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats
-from ctm_stream.scoring.update import Update
+from ctm_stream.scoring.update import Update, load_skills
 from ctm_stream.state import keys
-from ctm_stream.state.transaction import Transaction
+from ctm_stream.state.transaction import Transaction, to_values
 
 BACKFILL_AGE = 24 * 3600
 """An event whose answer was older than this when it arrived is marked as a backfill."""
@@ -89,6 +91,21 @@ def forget_unpublished(transaction: Transaction, learners: Sequence[bytes]) -> N
             transaction.save([keys.events(learner)], [[each for each in own if each.published]])
 
 
+def mark_untold(transaction: Transaction, learners: Sequence[bytes]) -> None:
+    """After a re-scoring: have later answers announce the verdicts that it reached in silence."""
+    flag_of = {MASTERY: MASTERED, STRUGGLE: STRUGGLING}
+    pairs: dict[tuple[bytes, str], int] = {}
+    for learner, own in zip(learners, told(transaction, learners), strict=True):
+        for (skill, kind), last in {(each.skill, each.kind): each for each in own}.items():
+            if kind in flag_of and not last.published:
+                pairs[learner, skill] = pairs.get((learner, skill), 0) | flag_of[kind]
+    if pairs:
+        states = load_skills(transaction, [*pairs]).copy()
+        states["flags"][states["flags"] & np.array([*pairs.values()]) > 0] |= UNTOLD
+        places = [keys.skill(text_key(skill), learner) for learner, skill in pairs]
+        transaction.put_many(places, to_values(states))
+
+
 def _whole(value: float) -> int | None:
     return None if math.isnan(value) else round(value)
 
@@ -142,7 +159,11 @@ def _is_news(
 
 def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
     """Adds a detector's finding to the learner's events, unless it has been told already."""
-    if not _is_news(earlier, int(found["kind"]), int(found["ordinal"]), on, cause):
+    kind, ordinal = int(found["kind"]), int(found["ordinal"])
+    if cause is Cause.ANSWER and kind in (MASTERY, STRUGGLE):
+        # An answer has borne out what a re-scoring found, so this event takes that one's place.
+        earlier[:] = [e for e in earlier if e.published or (e.kind, e.skill) != (kind, on.skill)]
+    if not _is_news(earlier, kind, ordinal, on, cause):
         return None
     return keep(earlier, found, on, cause)
 

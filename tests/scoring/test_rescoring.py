@@ -2,11 +2,13 @@
 
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.model.rules import Rules
 from ctm_stream.ports import Topic
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import told
@@ -51,6 +53,19 @@ def test_what_a_rescoring_finds_is_kept_as_backfill_and_never_sent():
     found = [each for each in stored if not each.published]
     assert found
     assert all(each.backfill for each in found)
+
+
+@pytest.mark.parametrize(("score", "event"), [(1, "ctm.mastered"), (0, "ctm.struggling")])
+def test_a_verdict_that_a_rescoring_reaches_is_sent_once_later_answers_bear_it_out(score, event):
+    never = Scoring(Snapshot(rules=Rules(min_answers=99, struggling_answers=99)))
+    rows = [{"learner": "a", "item": f"q{n}", "score": score, "id": str(n)} for n in range(20)]
+    partition = Partition(never, Scoring(Snapshot(), 2))
+    partition.take([*rows[:12], marker(2), rows[12]])
+    assert partition.published(Topic.EVENTS) == []
+    partition.take([*rows[13:], {"ctm": "void", "learner": "a", "id": "0"}])
+    (sent,) = partition.published(Topic.EVENTS)
+    assert (sent["type"], sent["data"]["answers"]) == (event, 14)
+    assert len(told(partition.up_to_date("a"), [b"a"])[0]) == 1
 
 
 @settings(max_examples=15)

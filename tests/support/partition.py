@@ -3,9 +3,11 @@
 from collections import defaultdict
 
 import msgspec
+import numpy as np
 
 from ctm_stream.backends.sqlite.log import Row
 from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.model.filter.state import DUE, UNTOLD
 from ctm_stream.ports import Topic
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import mastery, standing
@@ -86,9 +88,11 @@ class Partition:
                 self.state[key] = value
 
     def posteriors(self, learner):
-        """The stored state of each skill, bit for bit."""
+        """The stored state of each skill, bit for bit, apart from what has yet to be told."""
         found = standing(self.up_to_date(learner), [learner])
-        return {skill: found.states[at].tobytes() for at, skill in enumerate(found.skills)}
+        states = found.states.copy()
+        states["flags"] &= ~np.uint8(UNTOLD | DUE)
+        return {skill: states[at].tobytes() for at, skill in enumerate(found.skills)}
 
     def mastery(self, learner):
         rows = mastery(self.up_to_date(learner), self.scoring.model, learner)

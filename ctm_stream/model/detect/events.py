@@ -6,7 +6,7 @@ import numpy as np
 
 from ctm_stream.model.detect import changes, verdicts
 from ctm_stream.model.filter.grid import Move, quantile
-from ctm_stream.model.filter.state import GROWN, MASTERED, STRUGGLING, is_right
+from ctm_stream.model.filter.state import DUE, GROWN, MASTERED, STRUGGLING, UNTOLD, is_right
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.numerics.jit import inlined
 from ctm_stream.numerics.simd import Grid, Record, load, total
@@ -28,8 +28,12 @@ _MOST = 0xFFFF
 
 
 @inlined
-def _open(event: Record, kind: int, confidence: float, skill: Record, rules: Record) -> None:
+def _count(skill: Record, kind: int) -> None:
     skill.events[kind] = min(skill.events[kind] + 1, _MOST)
+
+
+@inlined
+def _open(event: Record, kind: int, confidence: float, skill: Record, rules: Record) -> None:
     event.kind, event.ordinal, event.confidence = kind, skill.events[kind], min(confidence, 1.0)
     event.lower = quantile(skill.posterior, 0.05)
     event.upper = quantile(skill.posterior, 0.95)
@@ -75,7 +79,9 @@ def detect(
         chance = changes.chance_of(skill, side, shared)
         if chance >= shared.change_confidence:
             grew = side == changes.RISE
-            _open(events[count], GROWTH if grew else DECLINE, chance, skill, rules)
+            kind = GROWTH if grew else DECLINE
+            _count(skill, kind)
+            _open(events[count], kind, chance, skill, rules)
             changes.report(events[count], skill, side, shared)
             count += 1
             skill.flags &= ~(STRUGGLING if grew else MASTERED | GROWN)
@@ -83,11 +89,18 @@ def detect(
     elif skill.watched > 0 or skill.events[GROWTH] + skill.events[DECLINE] > 0:
         skill.watched = min(skill.watched + 1, _MOST)
 
+    stood = skill.flags
     if verdicts.judge_mastery(skill, rules, score):
+        if not stood & MASTERED:
+            _count(skill, MASTERY)
         _open(events[count], MASTERY, verdicts.chance_mastered(skill, rules), skill, rules)
         count += 1
     practice = skill.watched if skill.events[GROWTH] + skill.events[DECLINE] else skill.answers
     if verdicts.judge_struggling(skill, learner, practice, shared):
+        if not stood & STRUGGLING:
+            _count(skill, STRUGGLE)
         _open(events[count], STRUGGLE, verdicts.chance_struggling(skill, shared), skill, rules)
         count += 1
+    if skill.flags & UNTOLD:
+        skill.flags = skill.flags & ~UNTOLD | DUE
     return count

@@ -4,7 +4,7 @@ Each is a flag in the skill's record. It is set when the posterior is sure enoug
 set until the posterior is fairly sure of the opposite, so that it does not flap.
 """
 
-from ctm_stream.model.filter.state import LESSON_STEPS, MASTERED, STRUGGLING, is_right
+from ctm_stream.model.filter.state import DUE, LESSON_STEPS, MASTERED, STRUGGLING, UNTOLD, is_right
 from ctm_stream.numerics.jit import inlined
 from ctm_stream.numerics.simd import Record, load, total
 
@@ -41,18 +41,21 @@ def _bar(skill: Record, confidence: float) -> float:
 
 @inlined
 def _update(skill: Record, flag: int, chance: float, earned: bool) -> bool:
-    """Returns whether the flag has just been set."""
-    new = earned and not skill.flags & flag
+    """Returns whether the verdict is to be announced."""
+    stood = skill.flags & flag != 0
+    news = earned and (not stood or skill.flags & DUE != 0)
     if earned:
         skill.flags |= flag
     elif chance < CLEARS_BELOW:
         skill.flags &= ~flag
-    return new
+    if news:
+        skill.flags &= ~(UNTOLD | DUE)
+    return news
 
 
 @inlined
 def judge_mastery(skill: Record, rules: Record, score: float) -> bool:
-    """After an answer has counted. Returns whether the skill has just become mastered."""
+    """After an answer has counted. Returns whether mastery is to be announced."""
     chance = chance_mastered(skill, rules)
     enough = is_right(score) and skill.answers >= rules.min_answers
     return _update(skill, MASTERED, chance, enough and chance >= _bar(skill, rules.confidence))

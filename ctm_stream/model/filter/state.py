@@ -76,6 +76,9 @@ MEMORY = np.dtype(
 
 MASTERED, STRUGGLING, GROWN = 1, 2, 4
 """The bits of SKILL's flags. GROWN says that the last change announced was growth."""
+UNTOLD, DUE = 8, 16
+"""A re-scoring reached the verdict, and sent no event. It is UNTOLD until the next answer, and then
+DUE: an answer that earns it again brings the event. No other field depends on these two bits."""
 
 
 @inlined

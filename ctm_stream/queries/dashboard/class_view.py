@@ -1,13 +1,14 @@
 """A class at a glance: every learner by every skill, its latest events, and its progress."""
 
 import heapq
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from ctm_stream.messages.outgoing import Event, shown_time
-from ctm_stream.model.filter.forward import EVENT_KINDS
+from ctm_stream.model.detect.events import DECLINE, GROWTH, MASTERY
 from ctm_stream.numerics.arrays import Floats
 from ctm_stream.queries.cohorts import members
 from ctm_stream.queries.dashboard.traces import Replay, dated, replay_some
@@ -19,7 +20,8 @@ from ctm_stream.state import profiles
 from ctm_stream.state.transaction import Transaction
 
 MASTERED, STRUGGLING, DECLINED = 1, 2, 4
-_GROWTH, _DECLINE, _MASTERY = map(EVENT_KINDS.index, ("growth", "decline", "mastered"))
+_ANSWERS, _MARKS = 4, 5
+"""Places in a row's `figures`."""
 _NEWS = 20
 _STEPS = 60
 _REPLAYED_ANSWERS = 60_000
@@ -72,8 +74,10 @@ class _Found(NamedTuple):
 
 def _falls(learner: str, events: list[StoredEvent]) -> dict[str, float]:
     """For each skill whose latest change was a decline, the mastery halfway back up."""
-    changes = {each.skill: each for each in events if each.kind in (_GROWTH, _DECLINE, _MASTERY)}
-    falls = [each.event(learner).data for each in changes.values() if each.kind == _DECLINE]
+    in_order = sorted(events, key=lambda each: each.answers)
+    changes = {each.skill: each for each in in_order if each.kind in (GROWTH, DECLINE, MASTERY)}
+    # A decline with ordinal 0 comes of a correction, and is no fall in the learner.
+    falls = [e.event(learner).data for e in changes.values() if e.kind == DECLINE and e.ordinal]
     return {f.skill: ((f.from_mastery or 0) + (f.to_mastery or 0)) / 2 for f in falls}
 
 
@@ -95,7 +99,7 @@ def _rows(transaction: Transaction, scoring: Scoring, learners: list[str]) -> li
         for learner, profile in zip(learners, profiles.load(transaction, names), strict=True)
     }
     for learner, skill, own, time in zip(found.learners, found.skills, figures, times, strict=True):
-        if own[4]:  # An answer to a reversed item opens a skill and is no evidence of it.
+        if own[_ANSWERS]:  # An answer to a reversed item opens a skill and is no evidence of it.
             row = rows[learner]
             row.skills.append(skill)
             row.figures.append(own)
@@ -107,11 +111,22 @@ async def row_of(reading: Reading, learner: str) -> Row:
     return (await reading.learners([learner], _rows))[0].row
 
 
+def _still_true(found: _Found) -> Iterator[StoredEvent]:
+    """Each skill's latest growth unless a decline came after it, and its mastery if that stands."""
+    row, events = found
+    mastered = {s for s, own in zip(row.skills, row.figures, strict=True) if own[_MARKS] & MASTERED}
+    in_order = sorted(events, key=lambda each: each.answers)
+    changes = {each.skill: each for each in in_order if each.kind in (GROWTH, DECLINE)}
+    yield from (each for each in changes.values() if each.kind == GROWTH)
+    masteries = {each.skill: each for each in in_order if each.kind == MASTERY}
+    yield from (each for each in masteries.values() if each.skill in mastered)
+
+
 def _latest(found: list[_Found], kind: int) -> list[News]:
     dated = [
-        (shown_time(event.time) or event.received, row.learner, event)
-        for row, events in found
-        for event in events
+        (shown_time(event.time) or event.received, each.row.learner, event)
+        for each in found
+        for event in _still_true(each)
         if event.kind == kind
     ]
     latest = heapq.nlargest(_NEWS, dated, key=lambda each: each[0])
@@ -122,7 +137,7 @@ async def overview(reading: Reading, cohort: str | None, cursor: str | None = No
     """One page of a cohort, or of all learners."""
     learners, following = await members(reading, cohort, cursor)
     found = await reading.learners(sorted(set(learners)), _rows)
-    news = [*_latest(found, _GROWTH), *_latest(found, _MASTERY)]
+    news = [*_latest(found, GROWTH), *_latest(found, MASTERY)]
     return Overview([each.row for each in found], news, following)
 
 
