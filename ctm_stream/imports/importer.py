@@ -77,7 +77,7 @@ class Importer:
     async def _compare(self, sent: Outline, record: Import, live: list[Import]) -> bytes:
         """Each compared row's verdict. Writes what it finds into the record."""
         if any(each.state != "scored" for each in live):
-            await self._let_scorers_catch_up()
+            await self.let_scorers_catch_up()
         same = [each for each in live if each.digest == sent.digest]
         if sent.numbered:
             record.learner_prefix, past, found = await self._whose_numbers(sent, live, same)
@@ -125,7 +125,7 @@ class Importer:
         prefix = f"{sent.digest}/"
         return prefix, *await self._against(sent, prefix, live)
 
-    async def _let_scorers_catch_up(self) -> None:
+    async def let_scorers_catch_up(self) -> None:
         """Waits until all that is in the log now has reached the store."""
         log, store = self.sender.backend
         deadline = time.monotonic() + self.sender.wait_seconds
@@ -169,7 +169,7 @@ class Importer:
         control = self.sender.control
         record = await records.find(control, import_id)
         check_room(control)
-        await self._let_scorers_catch_up()
+        await self.let_scorers_catch_up()
         record.state = "undoing"
         await records.save(control, record)
         done = True

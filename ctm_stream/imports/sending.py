@@ -61,7 +61,7 @@ def batches(
             *(column.tolist() for column in (part.learner, part.label, part.score, part.time)),
             *(
                 x.gather(places).to_list()
-                for x in (file.id, file.cohort, file.sitting, file.attempt)
+                for x in (file.id, file.cohort, file.sitting, file.attempt, file.choice)
             ),
             strict=True,
         )
@@ -77,9 +77,10 @@ def batches(
                 cohort=cohort or record.cohort,
                 sitting=sitting,
                 attempt=attempt,
+                choice=choice,
                 backfill=math.isnan(at) and not live,
             )
-            for row, learner, label, score, at, given, cohort, sitting, attempt in columns
+            for row, learner, label, score, at, given, cohort, sitting, attempt, choice in columns
         ]
 
 

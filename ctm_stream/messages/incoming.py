@@ -49,6 +49,8 @@ class SentResponse(Struct, gc=False):
     ctm_statement: bool = False
     ctm_reply: _Token | None = None
     ctm_import: _Import = 0
+    choice: _Name | None = None
+    """The option that was chosen."""
     ctm: None = None
 
 
@@ -76,6 +78,7 @@ class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True)
     """The token of a gateway request that is waiting for the result."""
     ctm_import: _Import = 0
     """The number of the import that brought it, if it came from a file."""
+    choice: Text | None = None
 
 
 class Marker(Struct, tag_field="ctm", tag="marker"):
@@ -141,7 +144,18 @@ class RegradeAt(Struct, tag_field="ctm", tag="regrade_at", omit_defaults=True):
     ctm_reply: _Token | None = None
 
 
-Instruction: TypeAlias = Regrade | RegradeAt | Void | Erase | Enrol | Undo
+class Remark(Struct, tag_field="ctm", tag="remark", omit_defaults=True):
+    """Regrades a stored answer under a corrected key. A history has only the hash of its id."""
+
+    learner: Text
+    item: Text
+    id_key: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]
+    """In hexadecimal, since many readers of JSON would round a number this large."""
+    score: Share
+    ctm_reply: _Token | None = None
+
+
+Instruction: TypeAlias = Regrade | RegradeAt | Remark | Void | Erase | Enrol | Undo
 Incoming: TypeAlias = Response | Marker | Instruction
 
 
@@ -229,6 +243,7 @@ def clean(sent: SentResponse) -> Response:
         sent.ctm_statement,
         sent.ctm_reply,
         sent.ctm_import,
+        None if sent.choice is None else str(sent.choice).strip() or None,
     )
 
 

@@ -54,6 +54,7 @@ class Score(_Entry, tag="score"):
     backfill: bool = False
     ctm_statement: bool = msgspec.field(default=False, name="statement")
     ctm_import: int = msgspec.field(default=0, name="import")
+    choice: str | None = None
     replay: int | None = None
     """Late answers of one learner that have the same number here shared one replay."""
 
@@ -80,6 +81,16 @@ class RegradedAt(_Entry, tag="regrade_at"):
     """The 64-bit hash of the regraded answer's id."""
 
 
+class Remarked(_Entry, tag="remark"):
+    """A regrade of an answer to this item, under a corrected key."""
+
+    learner: str
+    item: str
+    id_key: int
+    """The 64-bit hash of the answer's id."""
+    score: float
+
+
 class Undone(_Entry, tag="undo"):
     """The learner's earlier entries with this `import` no longer count."""
 
@@ -102,7 +113,7 @@ class Erasure(_Entry, tag="erasure"):
     """Responses timed up to here stay out, should they be sent again."""
 
 
-Entry: TypeAlias = Score | Correction | RegradedAt | Undone | Enrolment | Erasure
+Entry: TypeAlias = Score | Correction | RegradedAt | Remarked | Undone | Enrolment | Erasure
 
 _decode = msgspec.json.Decoder(Entry).decode
 

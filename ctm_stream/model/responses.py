@@ -1,5 +1,6 @@
 """Many responses as columns: what scoring and calibration both take."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,6 +13,7 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
 GENERAL = "general"
 """The skill of an item that nothing else gives one."""
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
 
 class Label(NamedTuple):
@@ -31,6 +33,19 @@ def sitting_key(sitting: str | None) -> int:
     return 0 if sitting is None else text_key(sitting) % 0xFFFFFFFF + 1
 
 
+def option(choice: str) -> str:
+    """One spelling for each option: `b` is `B`, `2.0` is `2`, and `true` is `T`."""
+    text = choice.strip()
+    if len(text) == 1 or text.upper() in ("TRUE", "FALSE"):
+        return text[0].upper()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def choice_key(choice: str) -> int:
+    """An option in any letter case as 32 bits, of which 0 is kept for no choice."""
+    return text_key(option(choice).lower()) % 0xFFFFFFFF + 1
+
+
 class Detail(NamedTuple):
     """How an optional field of a response becomes a number. Zero means that it was not given."""
 
@@ -42,6 +57,7 @@ DETAILS = {
     "sitting": Detail("<u4", sitting_key),
     "attempt": Detail("u1", lambda attempt: min(attempt, 2)),
     "ctm_import": Detail("<u4", int),
+    "choice": Detail("<u4", choice_key),
 }
 """The optional fields that are kept with each answer, by their names in a response.
 
@@ -88,6 +104,8 @@ class Responses:
     """uint8: 0 where not given, 1 for a first attempt, 2 for any later one."""
     ctm_import: Ints = field(default_factory=_NOT_GIVEN)
     """uint32: the import that brought it, or 0."""
+    choice: Ints = field(default_factory=_NOT_GIVEN)
+    """uint32 from `choice_key`."""
     form: Form = field(default_factory=Form, kw_only=True)
 
     def __post_init__(self) -> None:

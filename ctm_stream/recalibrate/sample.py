@@ -103,7 +103,7 @@ class Sample:
             elif isinstance(entry, ledger.Correction):
                 own.corrections[entry.offset] = text_key(entry.id), entry.score
                 self._size += _CORRECTION_COST
-            elif isinstance(entry, ledger.RegradedAt):
+            elif isinstance(entry, ledger.RegradedAt | ledger.Remarked):
                 own.corrections[entry.offset] = entry.id_key, entry.score
                 self._size += _CORRECTION_COST
             elif isinstance(entry, ledger.Undone):

@@ -25,6 +25,7 @@ from ctm_stream.messages.incoming import (
     Marker,
     Regrade,
     RegradeAt,
+    Remark,
     Undo,
     Void,
     decode_incoming,
@@ -35,6 +36,7 @@ from ctm_stream.messages.ledger import (
     Entry,
     Erasure,
     RegradedAt,
+    Remarked,
     Score,
     Undone,
     responses_of,
@@ -270,11 +272,13 @@ def _applied_with(entry: Entry) -> object:
     return type(entry)
 
 
-def _instruction(entry: Correction | RegradedAt | Undone | Enrolment) -> Instruction:
+def _instruction(entry: Correction | RegradedAt | Remarked | Undone | Enrolment) -> Instruction:
     if isinstance(entry, Undone):
         return Undo(entry.learner, entry.ctm_import)
     if isinstance(entry, RegradedAt):
         return RegradeAt(entry.learner, entry.id, entry.score, entry.item, entry.time)
+    if isinstance(entry, Remarked):
+        return Remark(entry.learner, entry.item, f"{entry.id_key:016x}", entry.score)
     if isinstance(entry, Enrolment):
         return Enrol(entry.learner, entry.cohort, entry.member, entry.name)
     if entry.score is None or entry.learner is None:

@@ -15,6 +15,7 @@ from ctm_stream.messages.incoming import (
     Instruction,
     Regrade,
     RegradeAt,
+    Remark,
     Response,
     Undo,
     Void,
@@ -149,6 +150,8 @@ class Decision:
                 self._undo(order, instruction)
             case RegradeAt():
                 self._regrade_at(order, instruction)
+            case Remark():
+                self._remark(order, instruction)
         return Result(None, "applied")
 
     def _undo(self, order: Order, sent: Undo) -> None:
@@ -174,6 +177,17 @@ class Decision:
         )
         self._enter(entry, learner)
         self.publish(done[-1].events)
+
+    def _remark(self, order: Order, sent: Remark) -> None:
+        learner, id_key = sent.learner.encode(), int(sent.id_key, 16)
+        change = corrections.Change(learner, id_key, sent.score, order.offset)
+        (done,) = corrections.correct(self.transaction, self.scoring, [change], order.received)
+        if done.outcome != "erased":
+            stamp = self._stamp(order)
+            self._enter(
+                ledger.Remarked(*stamp, sent.learner, sent.item, id_key, sent.score), learner
+            )
+            self.publish(done.events)
 
     def _erase(self, order: Order, learner: bytes) -> None:
         until, offsets = membership.erase(self.transaction, learner, order.received)

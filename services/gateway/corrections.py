@@ -1,21 +1,27 @@
-"""POST /v1/corrections: regrades and voids."""
+"""POST /v1/corrections: regrades and voids, one by one or by a corrected answer key."""
 
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from msgspec import Meta, Struct
 
-from ctm_services.gateway.callers import SEND
-from ctm_services.gateway.context import Running, decode, read_body, split
+from ctm_services.gateway.callers import ADMIN, SEND
+from ctm_services.gateway.context import Running, as_json, decode, read_body, read_json, split
+from ctm_services.gateway.imports import Importing
 from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
+from ctm_stream.imports.answer_keys import Rekeyed, correct_key
 from ctm_stream.messages.incoming import Regrade, Share, Text, Void
+from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.messages.receipts import Receipts
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])
 _Name = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+
+_Options = Annotated[list[_Name], Meta(min_length=1, max_length=100)]
+_AnswerKey = Annotated[dict[Text, _Name | _Options], Meta(min_length=1, max_length=MAX_BATCH)]
 
 
 class SentCorrection(Struct, forbid_unknown_fields=True):
@@ -51,3 +57,20 @@ async def post_corrections(request: Request, gateway: Running, wait: Wait = Fals
     read = [*map(_read, split(await read_body(request)))]
     good = [each for each in read if not isinstance(each, InputError)]
     return answer(read, await gateway.sender.send(good, wait=wait), wait)
+
+
+@router.post("/v1/corrections/key", dependencies=[ADMIN], **shapes(Rekeyed, _AnswerKey, (200, 202)))
+async def post_answer_key(
+    request: Request,
+    importer: Importing,
+    dry_run: Annotated[bool, Query(description="Count, and change nothing.")] = False,
+    force: Annotated[bool, Query(description="Go on, though nobody chose a right option.")] = False,
+) -> Response:
+    """Each item's right option, or options. Every answer that has a `choice` is marked again."""
+    sent: _AnswerKey = await read_json(request, _AnswerKey)
+    key = {
+        item: [*map(str, options if isinstance(options, list) else [options])]
+        for item, options in sent.items()
+    }
+    result = await correct_key(importer, key, dry_run=dry_run, force=force)
+    return as_json(result, 200 if result.done or dry_run else 202)

@@ -50,7 +50,20 @@ def test_a_head_with_fewer_details_and_another_model_is_upgraded():
 
 def test_every_field_of_a_response_reaches_the_ledger_and_every_detail_the_history():
     sent = Response(
-        "a", "q", 0.5, "id", 5.0, ("s",), "7B", "exam", 2, True, True, "0" * 32, ctm_import=9
+        "a",
+        "q",
+        0.5,
+        "id",
+        5.0,
+        ("s",),
+        "7B",
+        "exam",
+        2,
+        True,
+        True,
+        "0" * 32,
+        ctm_import=9,
+        choice="B",
     )
     assert all(getattr(sent, name) for name in Response.__struct_fields__), "Give the new field"
     partition = after([encode(sent)])

@@ -13,6 +13,7 @@ from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import each_distinct, listed, quoted, unless
 from ctm_stream.messages import headings
 from ctm_stream.messages.headings import heading_key
+from ctm_stream.model.responses import option
 
 Key: TypeAlias = dict[str, tuple[str, ...]]
 """Each item's right options."""
@@ -24,17 +25,14 @@ _RIGHT = (*headings.FIELDS["key"], "answer", "correct", "right", "solution")
 
 
 def spelt(answers: pl.Series) -> pl.Series:
-    """One spelling for each option: `b` is `B`, `2.0` is `2`, and `true` is `T`."""
-    upper = answers.str.to_uppercase().replace({"TRUE": "T", "FALSE": "F"})
-    short = unless(~upper.str.contains(r"^[A-Z]$"), upper)
-    return short.fill_null(answers.str.replace(r"^(-?\d+)[.,]0+$", "$1"))
+    """Each answer in the one spelling of its option."""
+    return each_distinct(answers, lambda each: pl.Series(map(option, each), dtype=pl.String))
 
 
 def right_options(cell: str | Sequence[str]) -> tuple[str, ...]:
     """`A|B` accepts either."""
     parts = cell if isinstance(cell, list | tuple) else _EITHER.split(str(cell))
-    options = pl.Series([str(part).strip() for part in parts], dtype=pl.String)
-    return tuple(dict.fromkeys(filter(None, spelt(options))))
+    return tuple(dict.fromkeys(filter(None, map(option, map(str, parts)))))
 
 
 def read_key(source: Source, *, encoding: str = "utf-8") -> Key:
@@ -88,7 +86,7 @@ def choices(reading: Reading, answers: pl.Series) -> pl.Series:
 def marked(reading: Reading, item: pl.Series, choice: pl.Series, key: Key) -> pl.Series:
     """The word "correct" or "incorrect" for each choice of an item."""
     right = pl.DataFrame(
-        [(name, option.lower()) for name, options in key.items() for option in options],
+        [(name, each.lower()) for name, options in key.items() for each in options],
         {"item": pl.String, "choice": pl.String},
         orient="row",
     ).unique()

@@ -2,12 +2,27 @@
 
 import typer
 
-from ctm_services.cli.manage import banks, dead_letters, imports, keys, learners, lists, webhooks
+from ctm_services.cli.manage import (
+    answer_keys,
+    banks,
+    dead_letters,
+    imports,
+    keys,
+    learners,
+    lists,
+    webhooks,
+)
 from ctm_services.cli.serve import MetricsPort
 
 _PANEL = "Manage a running service"
 app = typer.Typer()
-for command in lists.catalogue, lists.roster, learners.export, learners.erase:
+for command in (
+    lists.catalogue,
+    lists.roster,
+    answer_keys.regrade,
+    learners.export,
+    learners.erase,
+):
     app.command(rich_help_panel=_PANEL)(command)
 for group in imports, keys, webhooks, banks, dead_letters:
     app.add_typer(group.app, no_args_is_help=True, rich_help_panel=_PANEL)
