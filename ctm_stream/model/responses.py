@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -67,7 +66,8 @@ hold them in this order, so add a new one at the end: older rows then read as no
 COLUMNS = ("learner", "label", "score", "time", *DETAILS)
 
 
-_NOT_GIVEN = partial(np.empty, 0, np.int64)
+def _not_given() -> Ints:
+    return np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,13 +98,13 @@ class Responses:
     """float64, from 0 to 1."""
     time: Floats
     """float64 Unix seconds; NaN where untimed."""
-    sitting: Ints = field(default_factory=_NOT_GIVEN)
+    sitting: Ints = field(default_factory=_not_given)
     """uint32 from `sitting_key`."""
-    attempt: Ints = field(default_factory=_NOT_GIVEN)
+    attempt: Ints = field(default_factory=_not_given)
     """uint8: 0 where not given, 1 for a first attempt, 2 for any later one."""
-    ctm_import: Ints = field(default_factory=_NOT_GIVEN)
+    ctm_import: Ints = field(default_factory=_not_given)
     """uint32: the import that brought it, or 0."""
-    choice: Ints = field(default_factory=_NOT_GIVEN)
+    choice: Ints = field(default_factory=_not_given)
     """uint32 from `choice_key`."""
     form: Form = field(default_factory=Form, kw_only=True)
 
