@@ -22,15 +22,13 @@ from ctm_stream.numerics.jit import compiled
 
 GAINS = np.arange(1 - COARSE, COARSE) / COARSE
 """The gains that a likelihood is held on."""
-_RESCALE_EVERY = 16
-"""Answers. Their product cannot underflow a float64, as no chance is below 1e-9."""
 
 
 class Evidence(NamedTuple):
     """One row for each learner and skill, or for each group of them."""
 
     likelihood: Floats
-    """(rows, GAINS), each row scaled to a largest value of 1."""
+    """(rows, GAINS), each row up to a factor."""
     level: Floats
     """Mastery halfway between the start and the end."""
 
@@ -59,7 +57,7 @@ def _paths() -> tuple[Floats, Floats]:
 _PATHS = _paths()
 
 
-@compiled()
+@compiled(reorders=True)
 def _fill(
     right: Floats,
     item: Ints,
@@ -71,24 +69,34 @@ def _fill(
     likelihood: Floats,
     level: Floats,
 ) -> None:
+    """Plain loops, since array expressions take several times as long to compile."""
     gains, cells = prior.shape
-    paths = np.empty_like(prior)
+    paths = np.empty((gains, cells))
     padded = np.ones(3 * cells)  # A path that leaves the scale has no prior, and reads the ones.
     for pair in range(len(level)):
-        paths[:] = prior
+        for gain in range(gains):
+            for k in range(cells):
+                paths[gain, k] = prior[gain, k]
+        scale = 1.0
         for at in range(bounds[pair], bounds[pair + 1]):
             curve, mark = right[item[at]], score[at]
             for k in range(cells):
                 if 0 < mark < 1:
-                    padded[cells + k] = curve[k] ** mark * (1 - curve[k]) ** (1 - mark)
+                    padded[cells + k] = scale * curve[k] ** mark * (1 - curve[k]) ** (1 - mark)
                 else:
-                    padded[cells + k] = curve[k] if mark > 0 else 1 - curve[k]
+                    padded[cells + k] = scale * (curve[k] if mark > 0 else 1 - curve[k])
+            whole = 0.0
             for gain in range(gains):
                 fit = padded[cells + round((gain + 1 - cells) * position[at]) :]
                 for k in range(cells):
                     paths[gain, k] *= fit[k]
-            if (at - bounds[pair]) % _RESCALE_EVERY == _RESCALE_EVERY - 1:
-                paths /= paths.sum()
-        by_gain = paths.sum(1)
-        likelihood[pair] = by_gain / by_gain.max()
-        level[pair] = (paths * halfway).sum() / by_gain.sum()
+                    whole += paths[gain, k]
+            scale = 1 / whole  # The next answer applies it, so that nothing underflows.
+        level[pair] = 0.0
+        for gain in range(gains):
+            whole = weighted = 0.0
+            for k in range(cells):
+                whole += paths[gain, k]
+                weighted += paths[gain, k] * halfway[gain, k]
+            likelihood[pair, gain] = whole * scale
+            level[pair] += weighted * scale
