@@ -19,10 +19,11 @@ from ctm_stream.imports.records import Counts, Import, Resemblance, id_of
 from ctm_stream.imports.repeats import Comparison, compare
 from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Response, Undo
-from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.ports import Topic
 from ctm_stream.queries.reading import Reading
 
+_UNDONE_AT_ONCE = 500
+"""Learners. Live answers get their turn between one lot and the next."""
 _NUMBERED_TO_COMPARE = 20
 """A file with no learner column is compared with so many of the latest such files."""
 
@@ -59,7 +60,7 @@ class Importer:
             items=sent.item_count,
             cohort=sent.cohort,
             quiz=sent.quiz,
-            positional=sent.positional,
+            first_position=sent.first_position,
             digest=sent.digest,
         )
         live = [each for each in earlier if each.state != "undone"]
@@ -175,8 +176,9 @@ class Importer:
         done = True
         # A batch that was on its way may land after the first round.
         while done and (learners := await learners_of(self.reading, record.number)):
-            for first in range(0, len(learners), MAX_BATCH):
-                orders = [Undo(each, record.number) for each in learners[first : first + MAX_BATCH]]
+            for first in range(0, len(learners), _UNDONE_AT_ONCE):
+                some = learners[first : first + _UNDONE_AT_ONCE]
+                orders = [Undo(learner, record.number) for learner in some]
                 done = (await self.sender.send(orders, wait=done))[0].outcome != "accepted"
         if done:
             record.state = "undone"
@@ -195,14 +197,15 @@ def _notes(record: Import, live: Sequence[Import]) -> list[str]:
         held = " and ".join(map(called, record.holds))
         notes.append(f"It holds all of {held}. Those rows are repeats.")
     if like := record.resembles:
+        advice = " If it was meant to replace that import, undo that one." if like.id else ""
         notes.append(
             f"It resembles {called(like.id)}, with {like.equal_rows:,} equal rows, and counts as "
-            "new answers. If it was meant to replace that, undo that one."
+            f"new answers.{advice}"
         )
     if prefix := record.learner_prefix:
         notes.append(f"It names no learners, so they are {prefix}1, {prefix}2 and so on.")
-    others = [i for i in live if i.positional and i.id not in record.holds and i.counts.counted]
-    if record.positional and others:
+    others = [i for i in live if i.first_position == record.first_position and i.counts.counted]
+    if record.first_position and others and not record.holds:
         notes.append(
             f"Its items are named by position, as those of {called(others[-1].id)} are, so they "
             "are the same items. If it is another quiz, undo it and send it with its quiz's name."

@@ -38,7 +38,7 @@ class Outline(Struct, kw_only=True):
     item_count: Count
     numbered: bool
     """Whether the learners are only numbered by row."""
-    positional: bool
+    first_position: Text | None
     again: bool
     """Whether the rows are to count even if they repeat an earlier import's."""
     digest: Annotated[str, Meta(pattern="^[0-9a-f]{8}$")] | None = None
@@ -111,7 +111,7 @@ def outline(file: ResponseFile, name: str, cohort: str | None, *, again: bool) -
         learner_count=len(responses.learners),
         item_count=len(items),
         numbered=file.numbered,
-        positional=file.positional,
+        first_position=items[0] if file.positional else None,
         again=again,
     )
     if len(places) > MAX_COMPARED_ROWS:

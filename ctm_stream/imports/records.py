@@ -70,8 +70,8 @@ class Import(Struct, kw_only=True):
     resembles: Resemblance | None = None
     learner_prefix: str | None = None
     """Of a file with no learner column: what stands before each learner's number."""
-    positional: bool = False
-    """Whether its items have only names such as q1, which another quiz would have too."""
+    first_position: str | None = None
+    """Its first item, if its items have names such as q1 that another quiz would have too."""
     digest: str | None = None
     """Eight hexadecimal digits that stand for all its rows, if any lack an id and a time."""
 

@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
     repeats: Bools
     holds: list[int]
     resembles: tuple[int, int] | None
-    """The likest of the other imports, and how many rows equal the file's."""
+    """If it holds none: the likest import, and how many of its rows equal the file's."""
 
 
 def compare(file: Rows, earlier: Mapping[int, Earlier]) -> Comparison:
@@ -59,4 +59,4 @@ def compare(file: Rows, earlier: Mapping[int, Earlier]) -> Comparison:
     order = np.argsort(which, kind="stable")
     occurrence = np.empty(len(which), np.int64)
     occurrence[order] = np.arange(len(which)) - (counts.cumsum() - counts)[which[order]]
-    return Comparison(occurrence < (counts - left)[which], holds, resembles if left.any() else None)
+    return Comparison(occurrence < (counts - left)[which], holds, None if holds else resembles)

@@ -23,7 +23,7 @@ def _read(body: bytes | Raw) -> ReadResponse | InputError:
     response.ctm_reply, response.ctm_statement, response.ctm_import = None, False, 0
     if response.time is not None and response.time < EARLIEST_DATE:
         response.time = None
-        return read._replace(ignored=[*read.ignored, "time"])
+        read.ignored = [*read.ignored, "time"]
     return read
 
 

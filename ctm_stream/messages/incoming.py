@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import Annotated, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_SKILLS, MAX_TEXT, MAX_TIME
-from ctm_stream.messages.spelling import respell
+from ctm_stream.messages.spelling import meaningless, respell
 
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
@@ -52,10 +52,6 @@ class SentResponse(Struct, gc=False):
     choice: _Name | None = None
     """The option that was chosen."""
     ctm: None = None
-
-
-class _Documented(SentResponse, gc=False, forbid_unknown_fields=True):
-    """A response with no field that needs respelling, which is the quick case."""
 
 
 class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
@@ -159,7 +155,7 @@ Instruction: TypeAlias = Regrade | RegradeAt | Remark | Void | Erase | Enrol | U
 Incoming: TypeAlias = Response | Marker | Instruction
 
 
-class ReadResponse(NamedTuple):
+class ReadResponse(Struct, gc=False):
     response: Response
     ignored: Sequence[str]
     """The fields that had no effect."""
@@ -177,7 +173,7 @@ class _Tag(Struct):
 
 encode = msgspec.json.Encoder().encode
 _decode_clean = msgspec.json.Decoder(Response).decode
-_decode_documented = msgspec.json.Decoder(_Documented).decode
+_decode_sent = msgspec.json.Decoder(SentResponse).decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_tag = msgspec.json.Decoder(_Tag).decode
 _decode_instruction = msgspec.json.Decoder(Marker | Instruction).decode
@@ -264,11 +260,13 @@ def read_response(body: bytes | msgspec.Raw, limit: int = MAX_MESSAGE_BYTES) -> 
     if len(body) > limit:
         raise InputError(f"The message has {len(body):,} bytes; the limit is {limit:,}")
     try:
-        try:
-            return _with_notes(_decode_documented(body), ())
-        except (msgspec.ValidationError, InputError):
-            sent = _decode_fields(body)
-        fields, ignored = respell(sent, SentResponse.__struct_fields__, _is_valid)
+        sent, documented = _decode_fields(body), SentResponse.__struct_fields__
+        if (unknown := meaningless(tuple(sent), documented)) is not None:
+            try:
+                return _with_notes(_decode_sent(body), unknown)
+            except (msgspec.ValidationError, InputError):
+                pass  # A value may need respelling.
+        fields, ignored = respell(sent, documented, _is_valid)
         return _with_notes(msgspec.convert(fields, SentResponse), ignored)
     except UNREADABLE as error:
         raise why_unreadable(error) from None

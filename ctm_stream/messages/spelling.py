@@ -105,6 +105,13 @@ def _choose(names: tuple[str, ...], documented: tuple[str, ...]) -> dict[str, st
     return chosen
 
 
+@lru_cache(maxsize=256)
+def meaningless(names: tuple[str, ...], documented: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The names that stand for no field. None if any other name needs respelling."""
+    others = tuple(name for name in names if name not in documented)
+    return None if any(heading_key(name) in _MEANINGS for name in others) else others
+
+
 def respell(
     sent: Mapping[str, msgspec.Raw],
     documented: tuple[str, ...],

@@ -1,4 +1,6 @@
-"""Takes the answers that an import brought out of a learner's records."""
+"""Takes the answers that an import brought out of learners' records."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -17,38 +19,46 @@ from ctm_stream.state.transaction import Transaction
 def undo(
     transaction: Transaction,
     scoring: Scoring,
-    learner: bytes,
     number: int,
-    offset: int,
+    offsets: Mapping[bytes, int],
     received: float,
-) -> list[Event] | None:
-    """Returns the events of the history that is left. None if the import brought them nothing.
+) -> dict[bytes, list[Event]]:
+    """Undoes an import for some learners. `offsets` says where each one's instruction stood.
 
-    `offset` and `received` are the instruction's.
+    Returns the events of the history that is left, for each learner who had answers from it.
     """
-    (profile,) = profiles.load(transaction, [learner])
-    if number not in profile.imports:
-        return None
-    head = Heads.open(transaction, [learner])
-    catch_up(transaction, scoring, head)
-    stored = history.read(transaction, head)
+    loaded = zip(offsets, profiles.load(transaction, [*offsets]), strict=True)
+    own = {learner: profile for learner, profile in loaded if number in profile.imports}
+    if not own:
+        return {}
+    heads = Heads.open(transaction, [*own])
+    catch_up(transaction, scoring, heads)
+    stored = history.read(transaction, heads)
     undone = stored.answers["ctm_import"] == number
-    profile.offsets += [*stored.answers["offset"][undone].tolist(), offset]
-    lists.remove(transaction, keys.imported(number), profile.imports.pop(number))
-    _leave_cohorts(transaction, profile, number)
-    head.rows["cohort"] = 0
-    _replace_history(transaction, head, stored.take(np.flatnonzero(~undone)))
-    events = replay(transaction, scoring, head, [Request(0, received, backfill=True)]).events
+    cuts = stored.learner[undone].searchsorted(np.arange(1, len(own)))
+    undone_offsets = np.split(stored.answers["offset"][undone], cuts)
+    _replace_histories(transaction, heads, stored.take(np.flatnonzero(~undone)))
+    requests = [Request(slot, received, backfill=True) for slot in range(len(own))]
+    events: dict[bytes, list[Event]] = {learner: [] for learner in own}
+    for slot, event in replay(transaction, scoring, heads, requests).events:
+        events[heads.names[slot]].append(event)
 
-    if undone.all():
+    heads.rows["cohort"] = 0
+    for slot, (learner, profile) in enumerate(own.items()):
+        profile.offsets += [*undone_offsets[slot].tolist(), offsets[learner]]
+        lists.remove(transaction, keys.imported(number), profile.imports.pop(number))
+        _leave_cohorts(transaction, profile, number)
+        if heads.rows["count"][slot]:
+            continue
         transaction.put(keys.events(learner), None)
         if profile.place is not None and not profile.cohorts and profile.name is None:
             lists.remove(transaction, keys.LEARNERS, profile.place)
             # As after an early correction, the profile stays for an erasure to find the entries.
-            profile.place, head.rows["listed"], head.rows["corrected"] = None, False, True
-    profiles.save(transaction, {learner: profile})
-    head.save(transaction)
-    return [event for _, event in events]
+            profile.place = None
+            heads.rows["listed"][slot], heads.rows["corrected"][slot] = False, True
+    profiles.save(transaction, own)
+    heads.save(transaction)
+    return events
 
 
 def _leave_cohorts(transaction: Transaction, profile: Profile, number: int) -> None:
@@ -60,16 +70,18 @@ def _leave_cohorts(transaction: Transaction, profile: Profile, number: int) -> N
             lists.remove(transaction, keys.members(cohort), profile.cohorts.pop(cohort))
 
 
-def _replace_history(transaction: Transaction, head: Heads, kept: History) -> None:
+def _replace_histories(transaction: Transaction, heads: Heads, kept: History) -> None:
     """Stores these answers, and their ids, as if no others had ever arrived."""
-    transaction.delete([*history.chunk_keys(head, 0), *hash_pages.IDS.page_keys(head, 0)])
-    head.rows["tail"] = np.zeros_like(head.rows["tail"])
-    head.rows["count"] = head.rows["id_level"] = 0
-    answers, latest = kept.answers, np.array([-np.inf])
+    for slot in range(len(heads.names)):
+        transaction.delete(history.chunk_keys(heads, slot) + hash_pages.IDS.page_keys(heads, slot))
+    heads.rows["tail"] = np.zeros_like(heads.rows["tail"])
+    heads.rows["count"] = heads.rows["id_level"] = 0
+    answers, latest = kept.answers, np.full(len(heads.names), -np.inf)
     if len(answers):
         time = np.where(answers["timed"], answers["clock"], np.nan)
         answers["clock"], _ = place_in_time(latest, kept.learner, time)
-        hash_pages.make_room(transaction, hash_pages.IDS, head, np.array([len(answers)]))
-        hash_pages.Slots(transaction, hash_pages.IDS, head, kept.learner, answers["id"]).save()
-        history.append(transaction, head, kept.learner, answers)
-    head.rows["latest"] = latest
+        sizes = np.bincount(kept.learner, minlength=len(heads.names))
+        hash_pages.make_room(transaction, hash_pages.IDS, heads, sizes)
+        hash_pages.Slots(transaction, hash_pages.IDS, heads, kept.learner, answers["id"]).save()
+        history.append(transaction, heads, kept.learner, answers)
+    heads.rows["latest"] = latest

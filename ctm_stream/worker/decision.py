@@ -127,12 +127,19 @@ class Decision:
     def obey(self, orders: Sequence[Order]) -> None:
         """Carries out instructions that follow each other in the log."""
 
-        def companions(order: Order) -> tuple[bool, float]:
-            return isinstance(order.instruction, Regrade | Void), order.received
+        def companions(order: Order) -> tuple[bool, int | None, float]:
+            sent = order.instruction
+            undone = sent.ctm_import if isinstance(sent, Undo) else None
+            return isinstance(sent, Regrade | Void), undone, order.received
 
-        for (are_corrections, _), alike in groupby(orders, companions):
+        for (are_corrections, undone, _), alike in groupby(orders, companions):
             together = [*alike]
-            results = self._correct(together) if are_corrections else map(self._obey, together)
+            if are_corrections:
+                results = self._correct(together)
+            elif undone is not None:
+                results = self._undo(together, undone)
+            else:
+                results = [*map(self._obey, together)]
             for order, result in zip(together, results, strict=True):
                 if order.instruction.ctm_reply:
                     self._reply(order.instruction.ctm_reply, result)
@@ -146,22 +153,23 @@ class Decision:
                     self._enter(entry, learner.encode())
             case Erase(learner=learner):
                 self._erase(order, learner.encode())
-            case Undo():
-                self._undo(order, instruction)
             case RegradeAt():
                 self._regrade_at(order, instruction)
             case Remark():
                 self._remark(order, instruction)
         return Result(None, "applied")
 
-    def _undo(self, order: Order, sent: Undo) -> None:
-        learner, number = sent.learner.encode(), sent.ctm_import
-        events = undo.undo(
-            self.transaction, self.scoring, learner, number, order.offset, order.received
-        )
-        if events is not None:
-            self._enter(ledger.Undone(*self._stamp(order), sent.learner, number), learner)
+    def _undo(self, orders: list[Order], number: int) -> list[Result]:
+        firsts: dict[bytes, Order] = {}
+        for order in orders:
+            firsts.setdefault((order.instruction.learner or "").encode(), order)
+        offsets = {learner: order.offset for learner, order in firsts.items()}
+        done = undo.undo(self.transaction, self.scoring, number, offsets, orders[0].received)
+        for learner, events in done.items():
+            entry = ledger.Undone(*self._stamp(firsts[learner]), learner.decode(), number)
+            self._enter(entry, learner)
             self.publish(events)
+        return [Result(None, "applied") for _ in orders]
 
     def _regrade_at(self, order: Order, sent: RegradeAt) -> None:
         if (id_key := corrections.regraded_answer(self.transaction, sent)) is None:

@@ -1,10 +1,15 @@
 """Files sent as imports: what counts, what repeats, and undoing them."""
 
 import re
+import zlib
 
+import msgspec
+import numpy as np
 import pytest
 
 from ctm_stream.formats.response_files import Upload, read_responses
+from ctm_stream.imports.outline import Plan, encode_outline, outline
+from ctm_stream.imports.sending import batches
 from ctm_stream.scoring.batch import derive_ids
 from tests.integration.tools import answer, command, every_page, get
 
@@ -106,6 +111,33 @@ def test_numbered_learners_of_two_files_are_strangers(service, learner):
     grown = send(service, numbered("1,0", "0,1", "0,0"))
     assert counts(grown) == {"repeats": 4, "counted": 2}
     assert scores(service, first["learner_prefix"] + "3") == [0, 0]
+
+
+def test_a_named_quiz_has_items_of_its_own(service, learner):
+    def quiz(marks, **query):
+        return send(service, f"student,q1,q2\n{learner},{marks}", **query)
+
+    quiz("1,0")
+    assert "quiz's name" in quiz("1,1")["notes"][-1]
+    named = quiz("1,0", quiz="Fractions")
+    assert (counts(named), named["notes"]) == ({"counted": 2}, [])
+    points = get(service.http, "/v1/trajectory", learner=learner)["points"]
+    assert len({point["item"] for point in points}) == 4
+
+
+def test_an_interrupted_import_is_completed_by_sending_it_again(service, learner):
+    body = matrix(learner, "a 101", "b 001")
+    file = read_responses(Upload("f", body.encode()))
+    begun = service.http.post(
+        "/v1/imports/begin", content=encode_outline(outline(file, "f", None, again=False))
+    )
+    record = msgspec.json.decode(begun.content, type=Plan).record
+    first = next(batches(file, record, np.arange(6), 4, live=False))
+    service.http.post(f"/v1/imports/{record.id}/rows", content=msgspec.json.encode(first))
+    assert counts(send(service, body)) == {"repeats": 4, "counted": 2}
+    assert scores(service, f"{learner}-b") == [0, 0, 1]
+    for bad in b"", b"learner,item,score", zlib.compress(b"\x81\xa4name\x01"):
+        assert service.http.post("/v1/imports/begin", content=bad).status_code == 422
 
 
 def test_an_erased_learner_stays_out_and_the_others_are_still_repeats(service, learner):
