@@ -5,11 +5,13 @@ Each check looks only at fields that were found by their headings. Naming a fiel
 
 import re
 
+import numpy as np
 import polars as pl
 
 from ctm_stream.formats.response_files.fields import RELATIVE_SECONDS, is_positional
 from ctm_stream.formats.response_files.keys import GIVE_KEY
 from ctm_stream.formats.response_files.reading import Reading, leave_out, name_column
+from ctm_stream.formats.response_files.scores import Kind, parse_cells
 from ctm_stream.formats.skill_lists import SEPARATOR, split_skills
 from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import quoted, to_numbers
@@ -17,6 +19,7 @@ from ctm_stream.formats.times import looks_like_times
 from ctm_stream.messages import headings
 from ctm_stream.messages.headings import heading_key
 
+_WORDS = Kind.BOOLEAN, Kind.YES_NO, Kind.TEXT
 _ORDER = re.compile(r"order|seq|position|trial|opportunity|step|index")
 
 
@@ -27,8 +30,9 @@ def check_answers(reading: Reading) -> None:
         return
     scores = table.cells[heading]
     are_marks = name_column("score", heading, "If they are marks")
-    if heading_key(heading) in ("response", "resp"):
-        words = scores.str.to_lowercase().is_in([*headings.BOOLEANS, *headings.YES_NO])
+    if heading_key(heading) in headings.ANSWER:
+        kind = parse_cells(scores, reading.options.no_answer).kind
+        words = pl.Series(np.isin(kind, _WORDS) & ~(kind == Kind.NUMBER).any())
         table.refuse(words, heading, "looks like an answer, not a mark.", GIVE_KEY, are_marks)
     if answer := reading.fields.get("choice") or reading.spare().find(*headings.ANSWER):
         rows = table.cells.select(item=reading.fields["item"], answer=answer, score=heading)

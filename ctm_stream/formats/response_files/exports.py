@@ -33,20 +33,18 @@ class Column(Struct, forbid_unknown_fields=True):
 
 
 class Keep(Struct, forbid_unknown_fields=True):
-    """The rows that count: those whose cell in a column, or a field, holds a pattern."""
+    """The rows that count: those in which a field, which the file must have, holds a pattern."""
 
+    field: str
     holds: str
     others: str
     """What the other rows are, for the summary."""
-    column: str = ""
-    field: str = ""
 
 
 class Export(Struct, forbid_unknown_fields=True):
     name: str
     needs: list[str | Column] = []
     """Columns by which it is recognised, besides its total and its questions."""
-    needs_fields: list[str] = []
     refuse: str | None = None
     """Why it cannot be read, and what to bring instead."""
     total: Column | None = None
@@ -88,11 +86,12 @@ class Export(Struct, forbid_unknown_fields=True):
             (self.questions is None or any(self.questions.matches(table)))
             and (self.total is None or bool(self.needs) or bool(self.total_column(table)))
             and all(self.find(table, wanted) for wanted in self.needs)
-            and all(
-                any(self.find(table, wanted) for wanted in self.fields[field])
-                for field in self.needs_fields
-            )
+            and (self.keep is None or bool(self.choices(table, self.keep.field)))
         )
+
+    def choices(self, table: Table, field: str) -> list[list[str]]:
+        """The columns that the table has for a field, likeliest first."""
+        return [found for each in self.fields.get(field, ()) if (found := self.find(table, each))]
 
 
 @cache
@@ -119,8 +118,7 @@ def apply(export: Export, reading: Reading, named: dict[str, list[str]]) -> None
     reading.known = True
     reading.notes.append(f"Recognised {export.name}.")
     if keep := export.keep:
-        wanted = export.fields[keep.field] if keep.field else [keep.column]
-        heading = next(found for each in wanted if (found := export.find(reading.table, each)))[0]
+        heading = export.choices(reading.table, keep.field)[0][0]
         kept = reading.table.cells[heading].str.contains(keep.holds).fill_null(False)
         reading.skip(~kept, "row", f" {keep.others}")
     for heading in filter(None, map(reading.table.find, export.unused)):
@@ -128,7 +126,7 @@ def apply(export: Export, reading: Reading, named: dict[str, list[str]]) -> None
             reading.uses.setdefault(heading, LEFT_OUT)
     table = reading.table
     for field in export.fields | named:
-        choices = [export.find(table, wanted) for wanted in export.fields.get(field, ())]
+        choices = export.choices(table, field)
         usable = [found for found in choices if IGNORED not in map(reading.uses.get, found)]
         _take(export, reading, field, [named[field]] if field in named else usable)
     zone = table.find(export.zone) if export.zone else None
@@ -143,7 +141,7 @@ def apply(export: Export, reading: Reading, named: dict[str, list[str]]) -> None
 
 def _take(export: Export, reading: Reading, field: str, choices: list[list[str]]) -> None:
     table, used, values = reading.table, list[list[str]](), None
-    for found in filter(None, choices):
+    for found in choices:
         if field == "skills":  # DataShop repeats a heading for each of a step's skills.
             found = [*found, *(name for name, typed in table.typed.items() if typed in found)]
         cells = table.cells[found[0]] if len(found) == 1 else reading.joined(field, found)
@@ -163,7 +161,7 @@ def _take(export: Export, reading: Reading, field: str, choices: list[list[str]]
         reading.named.add(field)
         for heading in (heading for found in used[1:] for heading in found):
             reading.use(heading, field)
-    elif field == "score" and any(choices):
+    elif field == "score" and choices:
         raise table.error("there are no responses: every score is blank.")
 
 

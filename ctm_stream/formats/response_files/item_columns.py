@@ -43,8 +43,8 @@ def is_question(heading: str) -> bool:
 
 def find_items(
     reading: Reading, key_row: dict[str, str], full_marks: dict[str, str]
-) -> tuple[Matrix, list[Matrix], list[str]]:
-    """The items; the same with the ignored columns, which a total may count; and the totals."""
+) -> tuple[Matrix, list[str]]:
+    """The items, and the totals to check them against."""
     table = reading.table
     sure = {reading.heading(name) for name in reading.options.marks if name != "*"}
     candidates, sums = [], []
@@ -64,11 +64,9 @@ def find_items(
         sure |= {each.heading for each in matrix.questions if each.details}
     _check_headings(reading, matrix.questions)
     matrix, sums = _without_doubts(reading, matrix, sure, sums)
-    skipped = [table.cells[name] for name, use in reading.uses.items() if use == IGNORED]
-    extra = [_question(reading, each, full_marks) for each in skipped if not totals.is_total(each)]
-    series = numbered([each.heading for each in matrix.questions + extra])
-    ways = (extra, [each for each in extra if each.heading in series]) if extra and sums else ()
-    return matrix, [Matrix.parse(reading, matrix.questions + more) for more in ways], sums
+    ignored = {heading for heading, use in reading.uses.items() if use == IGNORED}
+    # A total counts the items that the user left out too.
+    return matrix, [] if ignored & set(numbered(table.cells.columns)) else sums
 
 
 def _question(reading: Reading, values: pl.Series, full_marks: dict[str, str]) -> Question:

@@ -24,11 +24,6 @@ _EITHER = re.compile(r"~~|\|")
 _RIGHT = (*headings.FIELDS["key"], "answer", "correct", "right", "solution")
 
 
-def spelt(answers: pl.Series) -> pl.Series:
-    """Each answer in the one spelling of its option."""
-    return each_distinct(answers, lambda each: pl.Series(map(option, each), dtype=pl.String))
-
-
 def right_options(cell: str | Sequence[str]) -> tuple[str, ...]:
     """`A|B` accepts either."""
     parts = cell if isinstance(cell, list | tuple) else _EITHER.split(str(cell))
@@ -79,8 +74,12 @@ def given_key(reading: Reading, items: Sequence[str]) -> Key:
 
 def choices(reading: Reading, answers: pl.Series) -> pl.Series:
     """The options that were chosen; null for no answer."""
-    blanks = (*_BLANKS, *reading.options.no_answer)
-    return each_distinct(answers, lambda each: unless(is_code(each, blanks), spelt(each)))
+
+    def spelt(distinct: pl.Series) -> pl.Series:
+        blank = is_code(distinct, (*_BLANKS, *reading.options.no_answer))
+        return unless(blank, pl.Series(map(option, distinct), dtype=pl.String))
+
+    return each_distinct(answers, spelt)
 
 
 def marked(reading: Reading, item: pl.Series, choice: pl.Series, key: Key) -> pl.Series:

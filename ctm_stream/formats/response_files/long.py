@@ -15,7 +15,7 @@ from ctm_stream.formats.response_files.result import ResponseFile, assemble
 from ctm_stream.formats.response_files.scores import Cells, Kind, checked_shares, parse_cells
 from ctm_stream.formats.skill_lists import SEPARATOR, read_skills
 from ctm_stream.formats.tables.problems import FileError, Fix
-from ctm_stream.formats.tables.table import counted, each_distinct, listed, quoted, to_numbers
+from ctm_stream.formats.tables.table import counted, each_distinct, listed, quoted
 from ctm_stream.formats.untidy import is_summary
 from ctm_stream.messages import headings
 from ctm_stream.messages.headings import heading_key
@@ -129,17 +129,9 @@ def _scores(reading: Reading, rows: dict[str, pl.Series]) -> dict[str, pl.Series
     cells = parse_cells(reading.table.cells[heading], reading.options.no_answer)
     full = _full_marks(reading, cells)
     fixes = [Fix("If every mark is out of N", "max_score", ask="N")]
-    # An unused column that is never below the mark may hold each row's own full marks.
-    if (cells.value > full).any() and any(
-        (to_numbers(values) >= pl.Series(cells.value, nan_to_null=True)).all(ignore_nulls=True)
-        for values in reading.spare().cells
-        if to_numbers(values).count()
-    ):
+    if reading.spare().cells.width:
         fixes.insert(0, name_column("max_score", None, "If a column has each row's full marks"))
-    if heading_key(heading) in ("response", "resp"):
-        if (cells.kind == Kind.TEXT).any() and not (cells.kind == Kind.NUMBER).any():
-            cause = f"column {quoted(heading)} holds answers, not marks."
-            raise reading.table.error(cause, keys.GIVE_KEY)
+    if heading_key(heading) in headings.ANSWER:
         fixes.append(keys.GIVE_KEY)
     shares = _shares(reading, heading, cells, full, *fixes)
     # As over HTTP, each response may have either `score` or `correct`.

@@ -94,15 +94,15 @@ def unstack(reading: Reading, matrix: Matrix, *fixes: Fix) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def check_total(reading: Reading, ways: Sequence[Matrix], headings: Sequence[str]) -> None:
-    """One of the totals must agree with one of the ways to add the marks up."""
+def check_total(reading: Reading, matrix: Matrix, headings: Sequence[str]) -> None:
+    """One of the totals must agree with the marks."""
     table = reading.table
     for heading in headings:
-        if not all(way.misses(table.cells[heading]).any() for way in ways):
+        if not matrix.misses(table.cells[heading]).any():
             reading.uses[heading] = TOTAL
             return
     for heading in headings[:1]:
-        misses, matrix = ways[0].misses(table.cells[heading]), ways[0]
+        misses = matrix.misses(table.cells[heading])
         added = np.nansum(matrix.cells.marks(matrix.full)[:, misses.argmax()])
         fixes = [leave_out(heading, "If the marks are right, and the total counts something else")]
         if not reading.known:

@@ -17,11 +17,16 @@ from ctm_stream.formats.response_files.reading import IGNORED, Reading, name_col
 from ctm_stream.formats.response_files.result import ResponseFile, assemble
 from ctm_stream.formats.response_files.scores import Kind, parse_cells
 from ctm_stream.formats.tables.problems import Fix
-from ctm_stream.formats.tables.table import quoted
 from ctm_stream.messages import headings
 
 _SITTINGS = {"time", "sitting", "attempt", "quiz"}
 _ROW_FIELDS = {"learner", "order", "cohort", "version", *_SITTINGS}
+_ABOVE_FULL_MARKS = (
+    Fix("If all items with no heading such as 'q1 /4' are out of one N", "max_score", ask="N"),
+    keys.GIVE_KEY,
+    Fix("If a column is not an item", "ignore", ask="HEADING"),
+    name_column("learner", None, "If it names the learners"),
+)
 _FEWEST_ITEMS = 3
 """With fewer, and several rows for a learner, the file is more likely long."""
 
@@ -39,18 +44,10 @@ def read_wide(reading: Reading) -> ResponseFile:
         raise reading.table.error(cause, item_columns.NAME_ITEM)
     key, full_marks = label_rows.take_key(reading), label_rows.take_full_marks(reading)
     label_rows.skip_summaries(reading)
-    matrix, ignored, totals = item_columns.find_items(reading, key, full_marks)
-    first = reading.spare().cells.columns[0]
-    fixes = [
-        Fix("If all items with no heading such as 'q1 /4' are out of one N", "max_score", ask="N"),
-        keys.GIVE_KEY,
-        Fix("If a column is not an item", "ignore", ask="HEADING"),
-    ]
-    if "learner" not in reading.fields and reading.table.cells[first].is_unique().all():
-        fixes.append(name_column("learner", first, f"If {quoted(first)} names the learners"))
+    matrix, totals = item_columns.find_items(reading, key, full_marks)
     context = _context(reading, len(matrix.questions))
-    answers = unstack(reading, matrix, *fixes)
-    check_total(reading, [matrix, *ignored], totals)
+    answers = unstack(reading, matrix, *_ABOVE_FULL_MARKS)
+    check_total(reading, matrix, totals)
     return _assembled(reading, context, answers)
 
 
@@ -61,7 +58,7 @@ def read_export(reading: Reading, questions: list[Question], total: str | None) 
     context = _context(reading, len(questions))
     answers = unstack(reading, everything.take(np.array(kept)))
     if total and total not in reading.uses:
-        check_total(reading, [everything], [total])
+        check_total(reading, everything, [total])
     return _assembled(reading, context, answers)
 
 

@@ -12,11 +12,7 @@ _KINDS = {
     rb"RD[XAB][23]\n|X\n\x00\x00\x00": ("an R data file", "Save it with write.csv()."),
     rb"ARROW1|FEA1": ("an Arrow or Feather file", "Save it as Parquet or CSV."),
     rb"\x80[\x02-\x05]": ("a Python pickle", "Save the table as Parquet or CSV."),
-    rb"\x93NUMPY": ("a NumPy array", "Save it as CSV, with a heading for each item."),
-    rb"MATLAB \d|\x89HDF": ("a MATLAB or HDF5 file", "Export the table as CSV."),
-    rb"SQLite format 3": ("an SQLite database", "Export the table of responses as CSV."),
     rb"%PDF-|\{\\rtf": ("a document", "Export the results as CSV or Excel instead."),
-    rb"\x89PNG|\xff\xd8\xff": ("a picture", "Export the results as CSV or Excel instead."),
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": ("compressed, and not with gzip", _UNPACK),
     rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\x00 ]": ("an archive", _UNPACK),
     rb"(?i:(\xef\xbb\xbf)?\s*<(!doctype|html|table|\?xml))": (
