@@ -12,7 +12,9 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/files.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/library.md", "docs/events.md", "docs/files.md"]
+)
 def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_csv(lesson(10, 30), tmp_path / "responses.csv")

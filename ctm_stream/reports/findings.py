@@ -32,7 +32,7 @@ _REASONS = {
     MISFIT: "Its answers do not follow its curve.",
     ALL_RIGHT: "Everyone got it right, so it says little about who knows more.",
     FEW_ANSWERS: "Too few learners have answered it: its curve is mostly a default one.",
-    UNCALIBRATED: "It is not calibrated yet. It moves mastery, but is no evidence of growth.",
+    UNCALIBRATED: "It is not calibrated yet. It moves mastery, but says little of growth.",
 }
 _RANKS = {flag: rank for rank, flag in enumerate(_REASONS)}
 

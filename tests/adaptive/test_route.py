@@ -39,6 +39,20 @@ def test_a_live_test_is_the_librarys_test(service, learner):
     assert end["mastery"] == row["mastery"] == pytest.approx(test.mastery, abs=1e-5)
 
 
+@pytest.mark.parametrize("options", [{"method": "practice"}, {"sitting": "exam"}])
+def test_a_decision_agrees_with_mastery_and_the_events(service, learner, options):
+    for score in [0, 1, 1, 0] + [0.99] * 16:
+        offer = ask(service, learner, decide=True, **ADD, **options)
+        row = service.mastery(learner).get("add", {})
+        events = service.http.get("/v1/learner/events", params={"learner": learner}).json()
+        told = any(event["type"] == "ctm.mastered" for event in events["events"])
+        assert bool(offer["mastered"]) == row.get("mastered", False) == told
+        if offer["done"]:
+            break
+        answer(service, offer, score)
+    assert (offer["reason"], told) == ("decision", True)
+
+
 def test_nothing_to_give_is_an_answer(service, learner):
     assert ask(service, learner, skill="add", only=[])["reason"] == "exhausted"
 

@@ -62,6 +62,21 @@ def test_a_decline_is_marked_until_the_learner_recovers(service):
     assert read(service, "class", cohort=cohort).json()["learners"][0]["figures"][0][5] == 1
 
 
+def test_growth_is_no_longer_news_after_a_relapse(service):
+    def news():
+        return [
+            each["event"]["type"] for each in read(service, "class", cohort=cohort).json()["news"]
+        ]
+
+    items = [
+        row | {"attempt": 1} for row in lesson(1, 120, timed=False) if row["skills"] == ["add"]
+    ]
+    cohort, (learner,) = enrol(service, [r | {"score": int(n >= 15)} for n, r in enumerate(items)])
+    assert news() == ["ctm.growth", "ctm.mastered"]
+    service.post([row | {"learner": learner, "score": 0} for row in items[:11]])
+    assert news() == []
+
+
 def test_a_limited_key_learns_nothing_of_other_learners(service, learner):
     answer = {"item": learner, "score": 1}
     ours, _ = enrol(service, [answer | {"learner": "a"}, answer | {"learner": "b", "score": 0}])
