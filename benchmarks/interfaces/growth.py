@@ -24,6 +24,7 @@ READS = {
     "export with the ledger": "/v1/learner/export?learner=keen&ledger=true",
     "class as JSON": "/v1/learners?cohort=Class&limit=500",
     "class as CSV": "/v1/mastery.csv?cohort=Class",
+    "class at a past time": f"/v1/mastery.csv?cohort=Class&at={time.time() - 600:.0f}",
     "cohorts": "/v1/cohorts",
     "items": "/v1/items?limit=1000",
     "bank": "/v1/banks/1",
@@ -128,6 +129,10 @@ def service(scale, cluster):
             yield "rebuild", seconds(partial(stack.run, "rebuild"))
             anew = partial(stack.run, "restore", "saved", data="restored", prefix="restored")
             yield "restore", seconds(anew)
+            stack.serve("--frozen")
+            yield "send again", seconds(partial(stack.run, *sending[:-1], stack.url))
+            first = stack.http.get("/v1/imports").json()["imports"][-1]["id"]
+            yield "undo", seconds(partial(stack.run, "imports", "undo", first, "--url", stack.url))
 
 
 GROUPS = {

@@ -182,6 +182,14 @@ def test_the_commands_try_send_list_and_undo(service, learner, tmp_path):
     assert scores(service, learner) == []
 
 
+@pytest.mark.parametrize("service", ["cluster"], indirect=True)
+def test_a_file_sent_straight_to_kafka_is_an_import_too(service, learner):
+    (service.folder / "direct.csv").write_text(body := matrix(learner, "a 101"))
+    assert re.search(r"Scored +3", service.run("send", "direct.csv"))
+    undo(service, {"id": send(service, body)["holds"][0]})
+    assert scores(service, f"{learner}-a") == []
+
+
 def test_a_dry_run_needs_no_service(embedded):
     (embedded.folder / "marks.csv").write_text("learner,item,score\nann,q1,1\n")
     assert "Read 1 responses" in embedded.run("send", "marks.csv", "--dry-run", api_key=None)
