@@ -1,4 +1,4 @@
-"""When events fire."""
+"""When events fire, and when reviews fall due."""
 
 from typing import Annotated, TypeAlias
 
@@ -15,6 +15,7 @@ class SkillRules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     threshold: Share | None = None
     confidence: Confidence | None = None
     min_answers: Count | None = None
+    retention: Confidence | None = None
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -26,6 +27,8 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """...with this probability..."""
     min_answers: Count = 3
     """...after this many answers."""
+    retention: Confidence = 0.9
+    """It is due for review when the chance that it has not been forgotten falls to this."""
     struggling_threshold: Share = 0.5
     struggling_answers: Count = 6
     change_confidence: Confidence = 0.8

@@ -13,6 +13,7 @@ SKILL_FIELDS = [
     ("high", "<f4", (CELLS,)),  # How much of each cell lies above the threshold of mastery.
     ("confidence", "<f8"),
     ("min_answers", "<i8"),
+    ("retention", "<f8"),
 ]
 SHARED_FIELDS = [
     ("low", "<f4", (CELLS,)),  # How much of each cell lies below the threshold of struggling.
@@ -46,6 +47,7 @@ def set_rules(
     skill_rows["high"] = [above(each.threshold or rules.threshold) for each in own]
     skill_rows["confidence"] = [each.confidence or rules.confidence for each in own]
     skill_rows["min_answers"] = [each.min_answers or rules.min_answers for each in own]
+    skill_rows["retention"] = [each.retention or rules.retention for each in own]
     shared["low"] = 1 - above(rules.struggling_threshold)
     for field in ("struggling_threshold", "struggling_answers", "change_confidence"):
         shared[field] = getattr(rules, field)

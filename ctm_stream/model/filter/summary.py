@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.model.detect.events import MASTERY
-from ctm_stream.model.detect.verdicts import CLEARS_BELOW, chance_mastered
 from ctm_stream.model.filter.grid import (
     deviation,
     fallen,
@@ -18,6 +17,7 @@ from ctm_stream.model.filter.grid import (
 )
 from ctm_stream.model.filter.state import MASTERED, SKILL, STRUGGLING
 from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.review import due_times
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.numerics.simd import load, store, total
@@ -76,15 +76,17 @@ def _forget(skill_rows: Records, skills: Records, rows: Ints, at: float) -> None
             chance = -np.expm1(-rules.forget * log_gap(skill.time, at))
             grid = normalised(mixed(grid, fallen(grid, rules), chance))
             store(skill.posterior, grid)
-            if chance_mastered(skill, rules) < CLEARS_BELOW:
-                skill.flags &= ~MASTERED
 
 
 def project(model: Model, learner: Records, skills: Records, rows: Ints, at: float) -> Records:
-    """A copy of the skills as they would stand at a later time, with forgetting and no learning."""
+    """A copy of the skills as they would stand at a later time, with forgetting and no learning.
+
+    A skill that is due for review by then is no longer mastered.
+    """
     later = skills.copy()
     if not model.bank.static:
         _forget(model.skills, later, np.asarray(rows, np.int64), float(at))
+    later["flags"][due_times(model, skills, rows) <= at] ^= MASTERED
     return later
 
 
