@@ -111,6 +111,8 @@ class Erasure(_Entry, tag="erasure"):
     digest: str
     until: float
     """Responses timed up to here stay out, should they be sent again."""
+    ahead: tuple[int, ...] = ()
+    """So do those with these hashes of their ids, which a fast clock had timed later."""
 
 
 Entry: TypeAlias = Score | Correction | RegradedAt | Remarked | Undone | Enrolment | Erasure

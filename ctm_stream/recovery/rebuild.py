@@ -55,7 +55,7 @@ from ctm_stream.ports import (
 from ctm_stream.recovery.sorted_ledger import SortedLedger, sorted_ledger
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
 from ctm_stream.scoring.rescoring import sweep_on
-from ctm_stream.state import keys
+from ctm_stream.state import erasures, keys
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker import runs
 from ctm_stream.worker.commit import ShortLogError, decode_outbox
@@ -201,7 +201,7 @@ class _Rebuild:
         """Returns the highest snapshot that was used."""
         erased = self._transaction()
         for digest, erasure in ledger.erasures.items():
-            erased.save([keys.erased(digest)], [erasure.until])
+            erasures.save(erased, digest, erasures.Mark(erasure.until, erasure.ahead))
         await asyncio.to_thread(self._commit, erased)
         self._applied["erasures"] += len(ledger.erasures)
 

@@ -6,8 +6,8 @@ from ctm_stream.messages.outgoing import Outcome
 from ctm_stream.model.filter.layout import number_pairs
 from ctm_stream.numerics.arrays import Bools, Ints, Records
 from ctm_stream.scoring import timeline
-from ctm_stream.scoring.batch import Batch
-from ctm_stream.state import hash_pages, history, profiles
+from ctm_stream.scoring.batch import CLOCK_TOLERANCE, Batch
+from ctm_stream.state import erasures, hash_pages, history, profiles
 from ctm_stream.state.heads import Heads, take
 from ctm_stream.state.transaction import Transaction
 
@@ -26,7 +26,7 @@ def admit(transaction: Transaction, heads: Heads, batch: Batch) -> Ints:
     outcome = np.full(len(responses), SCORED, np.uint8)
     outcome[[*batch.voided]] = VOIDED
     regraded = _apply_corrections(transaction, heads, batch, outcome)
-    outcome[responses.time <= heads.rows["erased"][responses.learner]] = ERASED
+    outcome[_were_erased(transaction, heads, batch)] = ERASED
 
     rows = np.flatnonzero(outcome == SCORED)
     if not len(rows):
@@ -40,6 +40,20 @@ def admit(transaction: Transaction, heads: Heads, batch: Batch) -> Ints:
         differs = _differs(transaction, heads, batch, rows, ids.found, regraded[rows])
         outcome[rows[ids.found]] = np.where(differs, CONFLICT, DUPLICATE)
     return outcome
+
+
+def _were_erased(transaction: Transaction, heads: Heads, batch: Batch) -> Bools:
+    """The rows that are timed before their learner's erasure, or that it found timed ahead."""
+    time, learner = batch.responses.time, batch.responses.learner
+    until = heads.rows["erased"][learner]
+    erased: Bools = time <= until
+    if len(unsure := np.flatnonzero(~erased & (time <= until + CLOCK_TOLERANCE))):
+        slots = np.unique(learner[unsure])
+        marks = erasures.load(transaction, heads.names_at(slots))
+        ahead = {slot: {*mark.ahead} for slot, mark in zip(slots.tolist(), marks, strict=True)}
+        pairs = zip(learner[unsure].tolist(), batch.ids[unsure].tolist(), strict=True)
+        erased[unsure] = [id_key in ahead[slot] for slot, id_key in pairs]
+    return erased
 
 
 def _apply_corrections(

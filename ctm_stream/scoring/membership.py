@@ -5,7 +5,8 @@ import numpy as np
 from ctm_stream.messages.incoming import Enrol
 from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.scoring.checkpoints import model_keys
-from ctm_stream.state import hash_pages, history, keys, lists, profiles
+from ctm_stream.state import erasures, hash_pages, history, keys, lists, profiles
+from ctm_stream.state.erasures import Mark
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
@@ -33,15 +34,18 @@ def enrol(transaction: Transaction, order: Enrol, offset: int, received: float) 
     return True
 
 
-def erase(transaction: Transaction, learner: bytes, received: float) -> tuple[float, list[int]]:
+def erase(transaction: Transaction, learner: bytes, received: float) -> tuple[Mark, list[int]]:
     """Deletes a learner's records.
 
-    Returns the time up to which their answers now stay out, and their offsets in the ledger.
+    Returns the mark that keeps their answers out from now on, and their offsets in the ledger.
     """
     head = Heads.open(transaction, [learner])
-    until = max(received, float(head.rows["latest"][0]), float(head.rows["erased"][0]))
-    transaction.save([keys.erased(learner_digest(learner))], [until])
     answers = history.read(transaction, head).answers
+    (earlier,) = erasures.load(transaction, [learner])
+    until = max(received, earlier.until)
+    ahead = answers["id"][answers["timed"] & (answers["clock"] > until)].tolist()
+    mark = Mark(until, tuple(sorted({*ahead, *earlier.ahead})))
+    erasures.save(transaction, learner_digest(learner), mark)
     (profile,) = profiles.load(transaction, [learner])
     if profile.place is not None:
         lists.remove(transaction, keys.LEARNERS, profile.place)
@@ -58,4 +62,4 @@ def erase(transaction: Transaction, learner: bytes, received: float) -> tuple[fl
     singles = keys.head, keys.profile, keys.events, keys.corrections, keys.checkpoint
     transaction.delete(key(learner) for key in singles)
     offsets: list[int] = np.union1d(answers["offset"], np.array(profile.offsets, np.int64)).tolist()
-    return until, offsets
+    return mark, offsets

@@ -4,9 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.numerics.arrays import Ints, Records
-from ctm_stream.state import keys
+from ctm_stream.state import erasures, keys
 from ctm_stream.state.layout import HEAD, SHAPE
 from ctm_stream.state.migrations import upgraded_head
 from ctm_stream.state.transaction import Transaction, to_array, to_values
@@ -34,8 +33,8 @@ class Heads(NamedTuple):
         heads = cls.load(transaction, names)
         new = np.flatnonzero(heads.rows["shape"] == 0)
         if len(new):
-            erasures = [keys.erased(learner_digest(names[slot])) for slot in new.tolist()]
-            heads.rows["erased"][new] = transaction.load(erasures, float, lambda: -np.inf)
+            marks = erasures.load(transaction, heads.names_at(new))
+            heads.rows["erased"][new] = [mark.until for mark in marks]
             heads.rows["latest"][new], heads.rows["shape"][new] = -np.inf, SHAPE
         return heads
 

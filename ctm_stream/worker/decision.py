@@ -198,9 +198,9 @@ class Decision:
             self.publish(done.events)
 
     def _erase(self, order: Order, learner: bytes) -> None:
-        until, offsets = membership.erase(self.transaction, learner, order.received)
+        mark, offsets = membership.erase(self.transaction, learner, order.received)
         digest = ledger.learner_digest(learner)
-        self._enter(ledger.Erasure(*self._stamp(order), digest, until), b"")
+        self._enter(ledger.Erasure(*self._stamp(order), digest, mark.until, mark.ahead), b"")
         for earlier in offsets:
             self.parcel(Topic.SCORES).add(entry_key(earlier, learner), None)
         # Whoever sees this entry removes what lies outside the partition, such as dead letters.

@@ -1,7 +1,8 @@
-"""Erasures that meet a full disk, an outage longer than the log keeps them, or a quiet Kafka."""
+"""Erasures that meet a full disk, a long outage, a quiet Kafka or a sender's fast clock."""
 
 import asyncio
 import json
+import time
 
 import psutil
 from aiokafka import AIOKafkaProducer
@@ -93,3 +94,18 @@ def test_an_erased_id_leaves_the_disk_of_a_kafka_that_nobody_writes_to(cluster, 
     eventually(lambda: b"leaver" not in on_disk())
     cluster.run("rebuild")
     assert (cluster.mastery("stays"), cluster.mastery("leaver")) == (before, {})
+
+
+def test_an_answer_timed_ahead_stays_out_after_a_rebuild_and_lets_new_ones_in(stack):
+    ahead = answer("ada", time=time.time() + 10 * 3600)
+
+    def outcome(response):
+        return stack.post(response).json()["results"][0]["outcome"]
+
+    service = stack.serve("--frozen")
+    assert (outcome(ahead), erase(stack, "ada").status_code) == ("scored", 200)
+    assert (outcome(ahead), outcome(answer("ada", time=time.time() + 1))) == ("erased", "scored")
+    assert service.stop() == 0
+    stack.run("rebuild")
+    stack.serve("--frozen")
+    assert (outcome(ahead), outcome(answer("ada", time=time.time() + 2))) == ("erased", "scored")
