@@ -29,6 +29,7 @@ _SERVER_FIXTURES = {
     "service",
     "embedded_service",
     "stack",
+    "embedded",
     "browser",
     "wheel",  # Building and installing need a package index.
 }

@@ -14,7 +14,6 @@ from ctm_services.monitoring.logs import Repeats
 from deploy.local import free_port
 from tests.support.stack import COMMAND, KEY, eventually
 
-pytestmark = pytest.mark.server
 ANSWER = json.dumps({"learner": "a", "item": "q", "score": 1}).encode()
 POST = b"POST /v1/responses HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n" % len(ANSWER)
 WITH_KEY = b"Authorization: Bearer %b\r\n" % KEY.encode()

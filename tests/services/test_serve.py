@@ -50,8 +50,8 @@ def test_a_second_start_on_one_folder_or_port_is_refused(embedded, tmp_path):
         (["serve", "--bank", "absent.json"], {}, "absent.json"),
     ],
 )
-def test_a_bad_setting_is_named(embedded, arguments, settings, cause):
-    assert cause in embedded.run(*arguments, code=1, **settings)
+def test_a_bad_setting_is_named(command_line, arguments, settings, cause):
+    assert cause in command_line.run(*arguments, code=1, **settings)
 
 
 def test_send_says_what_became_of_the_file_and_twice_is_once(service, learner, tmp_path):

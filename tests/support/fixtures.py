@@ -56,6 +56,13 @@ def embedded(tmp_path):
 
 
 @pytest.fixture
+def command_line(tmp_path):
+    """For commands that start no service."""
+    with Stack(tmp_path / "commands") as made:
+        yield made
+
+
+@pytest.fixture
 def cluster(tmp_path, kafka, redis_server):
     with Stack(tmp_path / "cluster", kafka, redis_server) as made:
         yield made
