@@ -12,6 +12,7 @@ from ctm_stream.psychometrics.doubt import from_items
 from ctm_stream.psychometrics.sitting import Sitting
 
 FEWEST_LEARNERS = 5
+_MOST_ITEMS = 0.75
 _ENOUGH_TO_CORRECT = 20
 """With fewer learners, correcting the bias would by itself make noise look reliable."""
 
@@ -23,7 +24,7 @@ class Reliability(NamedTuple):
     reliability: float
     """The share of these learners' true variance that their estimates explain."""
     alpha: float
-    """Cronbach's α of their marks. NaN where nobody answered two items."""
+    """Cronbach's α of their marks. NaN unless they answered much the same items, two or more."""
 
 
 def reliability(sitting: Sitting) -> list[Reliability]:
@@ -72,11 +73,12 @@ def reliability(sitting: Sitting) -> list[Reliability]:
 def cronbach_alpha(runs: Runs, top: Ints, groups: int) -> Floats:
     """Per group: k c / (v + (k − 1) c), from the items' mean variance v and mean covariance c.
 
-    k is the mean number of answers, so missing answers are allowed.
+    k is the mean number of answers, so a few may be missing. Totals on different items, as in an
+    adaptive test, cannot be compared, and get NaN.
     """
     run, lengths = runs.run, np.diff(runs.start)
     marks, weight = runs.score * top[runs.item], runs.weight[run]
-    cell = np.unique(runs.group[run] * len(top) + runs.item, return_inverse=True)[1]
+    cells, cell = np.unique(runs.group[run] * len(top) + runs.item, return_inverse=True)
     residual = marks - (np.bincount(cell, weight * marks) / np.bincount(cell, weight))[cell]
     sums, squares = (np.bincount(run, each, len(lengths)) for each in (residual, residual**2))
     learners, answers, pairs, own, shared = (
@@ -86,4 +88,5 @@ def cronbach_alpha(runs: Runs, top: Ints, groups: int) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         length, variance, covariance = answers / learners, own / answers, shared / pairs
         alpha = length * covariance / (variance + (length - 1) * covariance)
-    return np.where(np.isfinite(alpha), alpha, np.nan)
+    same_items = length >= _MOST_ITEMS * np.bincount(cells // len(top), minlength=groups)
+    return np.where(np.isfinite(alpha) & same_items, alpha, np.nan)

@@ -67,6 +67,7 @@ def findings(
         found[i] += [Finding(flag, reason_for(flag, item)) for flag in sorted(flags)]
         if (key := likely_keys.get(item.id)) is not None:
             why = f" The likely key is “{key}”: the stronger the learner, the more they choose it."
+            why += " Correct the key and score again; in a running service, use ctm-stream regrade."
             found[i].append(Finding(MISKEYED, _REASONS[MISKEYED] + why))
         if misfit[i] and REVERSED not in flags:
             gap = f" They are typically {fit.rmsd[i] * 100:.0f} percentage points away from it."

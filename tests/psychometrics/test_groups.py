@@ -140,3 +140,21 @@ def test_a_class_split_between_two_extremes_keeps_its_modes_and_its_person_fit()
     assert max(sitting.bank.prior.first, sitting.bank.prior.second) < 1
     assert abs(abilities(sitting, "map").estimate - abilities(sitting).estimate).max() < 0.12
     assert person_fit(sitting).unusual.mean() < 0.03
+
+
+@pytest.mark.parametrize("model", ["4p", "2pl"])
+def test_an_adaptive_test_leaves_everyone_half_right_and_still_shows_their_spread(model):
+    random, locations = np.random.default_rng(0), np.linspace(-2.5, 2.5, 80)
+    ability, level, scores = random.normal(size=800), np.zeros(800), np.full((800, 80), np.nan)
+    for asked in range(1, 21):
+        distance = abs(locations - level[:, None]) + random.random(scores.shape) / 2
+        item = np.where(np.isnan(scores), distance, np.inf).argmin(1)
+        right = random.random(800) < expit(1.3 * (ability - locations[item]))
+        scores[np.arange(800), item] = right
+        level += (right - expit(1.3 * (level - locations[item]))) * 1.3 / (1 + 0.42 * asked)
+    sitting = Sitting.of(calibrate(scores, model), scores)
+    true = np.corrcoef(abilities(sitting).estimate, ability)[0, 1] ** 2
+    assert true > 0.86
+    (found,) = reliability(sitting)
+    assert found.reliability == pytest.approx(true, abs=0.05)
+    assert np.isnan(found.alpha)

@@ -54,7 +54,7 @@ def test_a_matrix_is_one_sitting_and_results_are_brief_and_can_be_plotted():
     scores, sitting = ctm_stream.score_responses(WIDE, bank), Sitting.of(bank, WIDE)
     assert sorted(scores.mastery["learner"]) == sorted(LEARNERS)
     file, found = ctm_stream.read_responses(WIDE), abilities(sitting)
-    for result in bank, scores, sitting, found, file.responses, fit_static(WIDE):
+    for result in bank, scores, sitting, found, file, file.responses, fit_static(WIDE):
         assert len(repr(result)) < 200
     assert len(ctm_stream.plot(bank, ["add", "root"]).axes[0].lines) == 2
     for result in bank, scores, found:

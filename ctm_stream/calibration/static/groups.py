@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ctm_stream.calibration.static.design import Design
 from ctm_stream.errors import InputError
@@ -47,6 +45,9 @@ class Grouping(NamedTuple):
 
 def grouping(design: Design) -> Grouping:
     form, answered = design.form, np.diff(design.runs.start) > 0
+    if not (form.cohorts or design.sitting.any()) and len(design.skills) == 1:
+        one = np.zeros(1, np.int64)
+        return Grouping(design.skill, one, [None], [None], one + answered.sum())
     cohorts: list[str | None] = [None, *sorted({*form.cohorts.values()})]
     cohort = np.zeros(len(design.learner), np.int64)
     if form.cohorts:
@@ -84,6 +85,9 @@ def check_linked(design: Design, on_scale: Bools) -> None:
     keys, sitting = np.unique(design.sitting, return_inverse=True)
     if len(keys) < 2:
         return
+    from scipy.sparse import coo_array  # Slow to import, and seldom needed.
+    from scipy.sparse.csgraph import connected_components
+
     # A graph whose nodes are the forms (a skill at a sitting), the items, and the outside scale.
     runs, items = design.runs, len(design.items)
     forms, form = np.unique(design.skill * len(keys) + sitting, return_inverse=True)

@@ -1,8 +1,8 @@
-"""A faster E-step for tests that most learners take whole.
+"""A faster E-step for whole marks, and above all for tests that most learners take whole.
 
 A block of eight right-or-wrong items has only 256 patterns of answers. With a likelihood worked out
 once for each pattern, a run costs one multiplication a block. Blocks are shorter where there are
-fewer runs, or where items have more levels.
+fewer runs, or where items have more levels. In a sparse design each answer is its own pattern.
 """
 
 import math
@@ -41,24 +41,39 @@ class Packed(NamedTuple):
 
 
 def pack(runs: Runs, top: Ints) -> Packed | None:
-    """None where it would not pay, or with scores between levels or repeated items.
-
-    Every item's weight must be 1.
-    """
+    """None where a score lies between two levels. Every item's weight must be 1."""
     levels = int(top.max()) + 1
     wanted = min(max(len(runs.weight) / _RUNS_TO_A_PATTERN, _FEWEST_PATTERNS), _MOST_PATTERNS)
     block = min(max(int(math.log(wanted, levels) + 1e-9), 1), 8)
     blocks, base = -(-len(top) // block), levels + 1
     kinds = base**block
     if len(runs.item) < max(_WORTH_IT, 2 * blocks * len(runs.weight), blocks * kinds // 4):
-        return None
+        return _singly(runs, top, levels)
     start, pattern, codes = _patterns(runs, top, blocks, block, base)
     if not len(codes) or len(pattern) + block * len(codes) > 0.7 * len(runs.item):
-        return None
+        return _singly(runs, top, levels)
     digits = codes[:, None] % kinds // base ** np.arange(block) % base
     item = codes[:, None] // kinds * block + np.arange(block)
     members = np.where(digits, levels * item + digits - 1, -1)
     return Packed(start, pattern, runs.weight, runs.group, members)
+
+
+def _singly(runs: Runs, top: Ints, levels: int) -> Packed | None:
+    rows = _rows(runs, top, levels)
+    if (rows < 0).any():
+        return None
+    members = np.arange(len(top) * levels)[:, None]
+    return Packed(runs.start, rows, runs.weight, runs.group, members)
+
+
+@compiled()
+def _rows(runs: Runs, top: Ints, levels: int) -> Ints:
+    """Each answer as item × levels + level, or −1 where it lies between two levels."""
+    out = np.empty(len(runs.item), np.int32)
+    for at, item in enumerate(runs.item):
+        level, part = level_of(runs.score[at], top[item])
+        out[at] = -1 if part else item * levels + level
+    return out
 
 
 @compiled(reorders=True)
@@ -71,7 +86,9 @@ def _likelihoods(members: Ints, table: Floats) -> tuple[Floats, Floats]:
             if row >= 0:
                 for k in range(count):
                     out[p, k] *= table[row, k]
-        peak = out[p].max()
+        peak = 0.0
+        for k in range(count):
+            peak = max(peak, out[p, k])
         peaks[p] = math.log(peak)
         for k in range(count):
             # Where a pattern is 1e14 times likelier at another node, it is as good as impossible.
@@ -94,13 +111,19 @@ def _expect(
         for k in range(count):
             posterior[k] = priors[group, k]
         log = 0.0
-        for at in range(first, stop):
+        fours = stop - (stop - first) % 4
+        for at in range(first, fours, 4):
+            a, b, c, d = pattern[at], pattern[at + 1], pattern[at + 2], pattern[at + 3]
+            log += peaks[a] + peaks[b] + peaks[c] + peaks[d]
+            for k in range(count):
+                posterior[k] *= table[a, k] * table[b, k] * table[c, k] * table[d, k]
+            if (at - first) % 16 == 12:
+                log += _scale(posterior, 1.0)
+        for at in range(fours, stop):
             row = pattern[at]
             log += peaks[row]
             for k in range(count):
                 posterior[k] *= table[row, k]
-            if (at - first) % 16 == 15:
-                log += _scale(posterior, 1.0)
         log_likelihood += packed.weight[run] * (log + _scale(posterior, packed.weight[run]))
         for k in range(count):
             learners[group, k] += posterior[k]
@@ -111,7 +134,7 @@ def _expect(
     return log_likelihood, counts, learners
 
 
-@compiled(reorders=True)
+@compiled(reorders=True, allocates=False)
 def _scale(values: Floats, target: float) -> float:
     """Make the values sum to `target`, clear of denormal numbers. Returns the log of their sum."""
     total = 0.0

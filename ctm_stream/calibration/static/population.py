@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import log_softmax
 
 from ctm_stream.model.bank import Bank, Prior
 from ctm_stream.model.curve import midpoints
@@ -13,6 +12,7 @@ from ctm_stream.numerics.arrays import Bools, Floats
 
 REACH = 6.0
 """A logistic model is integrated this many SDs either side of the mean, past ±R if need be."""
+_LEAST_LOG_WEIGHT = -138.0
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,13 @@ class Population:
         return np.column_stack([np.clip(shapes[:, 0], -reach, reach), precision])
 
     def log_weights(self, shapes: Floats) -> Floats:
-        return np.asarray(log_softmax(shapes @ self.statistics, axis=1))
+        log = shapes @ self.statistics
+        log -= log.max(1, keepdims=True)
+        return np.asarray(log - np.log(np.exp(log).sum(1, keepdims=True)))
 
     def weights(self, shapes: Floats) -> Floats:
         """(groups, nodes), each row summing to 1."""
-        return np.asarray(np.exp(np.maximum(self.log_weights(shapes), -138.0)))
+        return np.asarray(np.exp(np.maximum(self.log_weights(shapes), _LEAST_LOG_WEIGHT)))
 
     def scores(self, shapes: Floats) -> tuple[Floats, Floats]:
         """The log weights' derivatives by the shape, (groups, 2, nodes), and their covariance."""

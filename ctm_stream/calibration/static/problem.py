@@ -111,6 +111,14 @@ class Problem:
         return rows[rows >= len(self.anchors.top)]
 
     @cached_property
+    def _fits_groups(self) -> bool:
+        return bool(self.free[self.groups].any())
+
+    @cached_property
+    def _share_of_counts(self) -> Floats:
+        return ((self.top == 1) / self.copies)[:, None]
+
+    @cached_property
     def _anchors_chance(self) -> Floats:
         return Table.of(self.anchors, self.population.points).chance
 
@@ -127,15 +135,19 @@ class Problem:
         return replace(self, runs=self.runs.keeping(~items[self.runs.item]), free=free)
 
     def table(self, point: Floats) -> Table:
-        nodes, rows, levels = self.population.nodes, self._graded, int(self.top.max()) + 1
+        nodes, rows, levels = (
+            self.population.nodes,
+            self._graded,
+            self.free.shape[1] - FIRST_GAP + 2,
+        )
         four = np.ascontiguousarray(point[self.items, _FOUR])
         chance = chances(four, nodes, self.logistic).reshape(len(four), 2, -1)
         if levels > 2:
             chance = np.pad(chance, ((0, 0), (0, levels - 2), (0, 0)), constant_values=LEAST_CHANCE)
             traced = graded.trace_levels(point[rows], self.top[rows], levels, nodes, self.logistic)
             chance[rows] = np.maximum(traced[0], LEAST_CHANCE)
-        held = self._anchors_chance
-        chance[: len(held), : held.shape[1]] = held
+        if len(held := self._anchors_chance):
+            chance[: len(held), : held.shape[1]] = held
         return Table(chance, self.top, self.weight)
 
     def shapes(self, point: Floats) -> Floats:
@@ -149,8 +161,10 @@ class Problem:
         """The gradient and information of the M-step's objective, by each item's coordinates."""
         rows, copies, nodes = self._graded, self.copies[:, None], self.population.nodes
         four, width = np.ascontiguousarray(items[:, _FOUR]), items.shape[1]
-        gradient, information = np.zeros(items.shape), np.zeros((len(items), width, width))
         pull, bend = mstep.derivatives(four, *self._two(counts), nodes, self.logistic, *self.prior)
+        if width == FIRST_GAP:
+            return pull * copies, bend * copies[:, None]
+        gradient, information = np.zeros(items.shape), np.zeros((len(items), width, width))
         gradient[:, _FOUR], information[:, _FOUR, _FOUR] = pull * copies, bend * copies[:, None]
         if len(rows):
             pull, bend = graded.derivatives(
@@ -165,7 +179,7 @@ class Problem:
 
     def _two(self, counts: Floats) -> tuple[Floats, Floats]:
         """Right and total counts as `mstep` takes them. A graded item has none."""
-        share = ((self.top == 1) / self.copies)[:, None]
+        share = self._share_of_counts
         right = counts[:, RIGHT_LEVEL] * share
         return right, right + counts[:, WRONG_LEVEL] * share
 
@@ -179,7 +193,7 @@ class Problem:
         gradient, information = np.zeros(point.shape), np.zeros((len(point), width, width))
         gradient[self.items], information[self.items] = self.derivatives(items, counts)
         objective = log_likelihood + self._log_prior(items)
-        if self.free[self.groups].any():
+        if self._fits_groups:
             found = self.population.derivatives(shapes, learners + self._imagined_counts)
             gradient[self.groups, _SHAPE], information[self.groups, _SHAPE, _SHAPE] = found
             objective += float(np.vdot(self._imagined_counts, self.population.log_weights(shapes)))
@@ -188,12 +202,15 @@ class Problem:
     def _log_prior(self, items: Floats) -> float:
         free = self.free[self.items]
         each = log_priors(items, *self.prior, free)
-        gaps = (items[:, _GAPS] - graded.usual_gap(self.logistic)) * free[:, _GAPS]
-        return float((each - 0.5 * self.penalty.gap_precision * (gaps**2).sum(1)) @ self.copies)
+        if len(self._graded):
+            gaps = (items[:, _GAPS] - graded.usual_gap(self.logistic)) * free[:, _GAPS]
+            each -= 0.5 * self.penalty.gap_precision * (gaps**2).sum(1)
+        return float(each @ self.copies)
 
     def bounded(self, point: Floats) -> Floats:
         inside = np.minimum(np.maximum(point, self.box[0]), self.box[1])
-        inside[self.groups, _SHAPE] = self.population.bounded(self.shapes(point))
+        if self._fits_groups:
+            inside[self.groups, _SHAPE] = self.population.bounded(self.shapes(point))
         return np.where(self.free, inside, point)
 
     def moving(self, state: State) -> Bools:
@@ -236,7 +253,7 @@ class Problem:
         """Multiplication by the inverse of the M-step's information."""
         sharers, groups = self.sharers & moving, self.groups
         inverse = _inverses(state.information, state.gradient, moving & ~sharers)
-        if moving[groups].any():
+        if self._fits_groups:
             inverse[groups, _SHAPE, _SHAPE] = self.population.newton(
                 state.gradient[groups, _SHAPE],
                 state.information[groups, _SHAPE, _SHAPE],

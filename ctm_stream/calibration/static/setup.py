@@ -1,13 +1,12 @@
 """From a user's settings to a problem, its starting point and its grid."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
 from ctm_stream.calibration.coordinates import EDGE, free_columns, from_natural, typical
-from ctm_stream.calibration.scale import true_score_priors
 from ctm_stream.calibration.static.design import Design
 from ctm_stream.calibration.static.graded import (
     FIRST_GAP,
@@ -88,10 +87,13 @@ def anchored_skills(design: Design, frame: Bank) -> Bools:
     return found
 
 
-def begin(design: Design, frame: Bank, settings: Settings, skip: Bools) -> tuple[Problem, Floats]:
+def begin(
+    design: Design, frame: Bank, settings: Settings, skip: Bools, shares: list[Prior]
+) -> tuple[Problem, Floats]:
     """The problem with one group for each skill, and a point to start from.
 
-    The items of `skip` have no say in where the learners stand.
+    `shares`, if any, is each skill's distribution of true shares right, without the items of
+    `skip`. It is where a CTM's learners start, and it centres the prior on the slopes.
     """
     model, held, count = frame.model, len(frame.items), len(design.items)
     priors, anchors = settings.priors_for(model), ItemCurves.of(frame)
@@ -104,13 +106,9 @@ def begin(design: Design, frame: Bank, settings: Settings, skip: Bools) -> tuple
     unanchored, runs = ~anchored_skills(design, frame), design.runs
     starts = [frame.prior_of(skill) for skill in design.skills]
     spreads = np.full(len(starts), np.nan)
-    if priors.from_answers and unanchored.any() and model != "rasch":
-        kept = runs.keeping(~skip[runs.item]) if skip.any() else runs
-        run = kept.run
-        shares = true_score_priors(run, design.skill[run], kept.item, kept.score, len(starts))
-        for skill in np.flatnonzero(unanchored).tolist():
-            starts[skill] = starts[skill] if frame.is_logistic else shares[skill]
-            spreads[skill] = moments(shares[skill])[1] if priors.fits_slope else np.nan
+    for skill in np.flatnonzero(unanchored).tolist() if shares else ():
+        starts[skill] = starts[skill] if frame.is_logistic else shares[skill]
+        spreads[skill] = moments(shares[skill])[1] if priors.fits_slope else np.nan
     population = Population.of(frame, settings.nodes or (32 if frame.is_logistic else 64), starts)
     shapes = population.shapes(starts)
 
@@ -225,13 +223,13 @@ class _Ladder:
         return self._curves[key]
 
 
-def regrid(problem: Problem, state: State, frame: Bank, settings: Settings) -> Problem:
-    """On a grid around the learners, with nodes at most 1.4 of a typical posterior's SDs apart."""
+def regrid(problem: Problem, state: State, frame: Bank, settings: Settings) -> Population:
+    """A grid around the learners, with nodes at most 1.4 of a typical posterior's SDs apart."""
     old, used = problem.population, state.learners.sum(1) > 0
     shapes = problem.shapes(state.point)[used if used.any() else slice(None)]
     priors: list[Prior] = old.priors(shapes)
     if settings.nodes:
-        return replace(problem, population=Population.of(frame, settings.nodes, priors))
+        return Population.of(frame, settings.nodes, priors)
     weights, chance = old.weights(shapes), problem.table(state.point).chance
     spacing = old.nodes[1] - old.nodes[0]
     # Fisher's information is Σ P′² / P, which is 4 Σ ((√P)′)².
@@ -247,4 +245,4 @@ def regrid(problem: Problem, state: State, frame: Bank, settings: Settings) -> P
     steep = float(np.quantile(np.exp(state.point[problem.items, SLOPE]), 0.95))
     count = 16 * math.ceil(span * max(math.sqrt(information) / 1.4, steep / 1.5) / 16)
     count = min(max(count, len(old.nodes)), MOST_NODES)
-    return replace(problem, population=Population.of(frame, count, priors))
+    return Population.of(frame, count, priors)

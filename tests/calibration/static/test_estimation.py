@@ -56,8 +56,11 @@ def test_the_e_step_matches_brute_force(seed, items):
 @pytest.mark.parametrize(
     ("learners", "items", "levels"), [(9000, 21, 2), (1000, 20, 2), (300, 150, 2), (3000, 11, 4)]
 )
-def test_packing_changes_nothing(learners, items, levels):
-    responses = simulate_responses(simulate_bank(items, levels=levels), learners).responses
+@pytest.mark.parametrize("share", [1, 0.1])
+def test_packing_changes_nothing(learners, items, levels, share):
+    responses = simulate_responses(
+        simulate_bank(items, levels=levels), learners, answers=round(items * share)
+    ).responses
     runs = lay_design(responses.take(np.arange(len(responses)) % 97 > 0)).runs
     random, top = np.random.default_rng(0), np.full(items, levels - 1)
     runs = runs._replace(group=np.arange(learners) % 3)
