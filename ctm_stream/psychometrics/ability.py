@@ -93,11 +93,6 @@ def ability(
     return Ability(estimate, error, lower, upper, flag[0])
 
 
-def empirical_reliability(estimates: Floats, errors: Floats) -> float:
-    """Of EAP estimates: their variance, as a share of that plus the mean posterior variance."""
-    return float(estimates.var() / (estimates.var() + np.mean(errors**2)))
-
-
 def prior_terms(bank: Bank, priors: Sequence[Prior]) -> Floats:
     """A row for each prior, as `prior_at` takes it.
 

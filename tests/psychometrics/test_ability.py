@@ -13,10 +13,11 @@ from ctm_stream.calibration.static.fit import fit_static
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_table import import_bank
 from ctm_stream.model.curve import curve_table
-from ctm_stream.psychometrics.ability import abilities, ability, empirical_reliability
+from ctm_stream.psychometrics.ability import abilities, ability
 from ctm_stream.psychometrics.information import values_of
 from ctm_stream.psychometrics.matrix import from_matrix
 from ctm_stream.psychometrics.person_fit import person_fit
+from ctm_stream.psychometrics.reliability import reliability
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
 from ctm_stream.psychometrics.sitting import Sitting
 from ctm_stream.reports.tables import abilities_table
@@ -82,7 +83,9 @@ def test_intervals_cover_nine_in_ten_and_reliability_is_the_squared_correlation(
     found, theta = abilities(Sitting.of(bank, made.responses)), made.start[:, 0]
     assert np.mean((found.lower < theta) & (theta < found.upper)) == pytest.approx(0.9, abs=0.01)
     truth = np.corrcoef(found.estimate, theta)[0, 1] ** 2
-    assert empirical_reliability(found.estimate, found.error) == pytest.approx(truth, abs=0.01)
+    assert reliability(Sitting.of(bank, made.responses))[0].reliability == pytest.approx(
+        truth, abs=0.01
+    )
 
 
 def test_eap_is_the_streams_mastery_with_several_skills_to_an_item():

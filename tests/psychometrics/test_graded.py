@@ -112,11 +112,12 @@ def test_steps_are_recovered_within_their_errors_and_sound_items_fit(model):
     assert 0.005 < persons.unusual.mean() < 0.03
 
 
-def test_errors_with_levels_and_cohorts_are_the_inverse_of_the_numerical_hessian():
+@pytest.mark.parametrize("model", ["3p", "3pl"])
+def test_errors_with_levels_and_cohorts_are_the_inverse_of_the_numerical_hessian(model):
     marks = accuracy.rubric(np.random.default_rng(0), 300, items=4)[0] // [1, 2, 1, 3]
     responses = from_matrix(marks, max_score=[4, 2, 4, 1])
     cohorts = {name: "abc"[n % 3] for n, name in enumerate(responses.learners)}
-    fit = fit_static(replace(responses, form=replace(responses.form, cohorts=cohorts)), "3pl")
+    fit = fit_static(replace(responses, form=replace(responses.form, cohorts=cohorts)), model)
     problem, point = fit.problem, fit.state.point
     ways = np.eye(point.size)[problem.free.ravel()].reshape(-1, *point.shape)
     changes = [

@@ -3,6 +3,9 @@
 A graded item's row has the four columns of `coordinates.py`, then the log of each gap between
 neighbouring steps, so that any point keeps the steps in order. Its location is the mean of its
 steps, and it has no asymptotes: nobody guesses a rubric.
+
+A CTM step's β is 2σ(v) − ½, where v is its coordinate. It may lie outside [0, 1] because a rubric's
+outer levels can be rarer than any β inside allows, and the slope would steepen to make up for that.
 """
 
 import math
@@ -11,9 +14,9 @@ import numpy as np
 from scipy.special import expit
 
 from ctm_stream.calibration.coordinates import natural
-from ctm_stream.calibration.mstep import trace
+from ctm_stream.calibration.mstep import BY_LOWER, BY_UPPER, sigmoid, trace
 from ctm_stream.model.bank import LOGISTIC_MODELS, ModelName
-from ctm_stream.model.curve import BY_LOCATION, BY_LOG_SLOPE, RIGHT, WRONG
+from ctm_stream.model.curve import BY_LOCATION, BY_LOG_SLOPE, RIGHT, WRONG, trace_shape
 from ctm_stream.model.levels import between
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.numerics.jit import compiled
@@ -27,8 +30,8 @@ _LEAST_CHANCE = 1e-100
 
 
 def usual_gap(logistic: bool) -> float:
-    """The log gap at which its prior is centred: 1 in b, or 0.7 in logit β."""
-    return math.log(1 / 8 if logistic else 0.7)
+    """The log gap at which its prior is centred: 1 in b, or about 0.2 in β."""
+    return math.log(1 / 8 if logistic else 0.4)
 
 
 def own_values(point: Floats, top: Ints, model: ModelName, half_range: float) -> Floats:
@@ -38,10 +41,26 @@ def own_values(point: Floats, top: Ints, model: ModelName, half_range: float) ->
     gaps = np.exp(point[:, FIRST_GAP:]) * real[:, 1:]
     offsets = np.concatenate([np.zeros((len(point), 1)), gaps.cumsum(1)], axis=1)
     places = offsets + (point[:, LOCATION] - (offsets * real).sum(1) / top)[:, None]
-    steps = (2 * places - 1) * half_range if model in LOGISTIC_MODELS else expit(places)
+    if model in LOGISTIC_MODELS:
+        steps = (2 * places - 1) * half_range
+    else:
+        steps = np.where(top[:, None] > 1, 2 * expit(places) - 0.5, expit(places))
     values = natural(point[:, :FIRST_GAP], model, half_range)
     values[:, LOCATION] = (steps * real).sum(1) / top
     return np.concatenate([values, steps], axis=1)
+
+
+@compiled(reorders=True, allocates=False)
+def _trace_step(step: Floats, nodes: Floats, logistic: bool, out: Floats) -> None:
+    """As `mstep.trace`, for one step of a graded item."""
+    location, rate = step[LOCATION], 1.0
+    if not logistic:
+        share = sigmoid(step[LOCATION])
+        location, rate = 2 * share - 0.5, 2 * share * (1 - share)
+    trace_shape(math.exp(step[SLOPE]), location, nodes, logistic, out)
+    for k in range(len(nodes)):
+        out[BY_LOCATION, k] *= rate
+        out[BY_LOWER, k] = out[BY_UPPER, k] = 0.0
 
 
 @compiled(reorders=True)
@@ -65,7 +84,10 @@ def trace_levels(
         for k in range(count):
             below[RIGHT, k], below[WRONG, k] = 1.0, 0.0
         for level in range(steps):
-            trace(step, nodes, logistic, curve)
+            if steps == 1:
+                trace(step, nodes, logistic, curve)
+            else:
+                _trace_step(step, nodes, logistic, curve)
             for k in range(count):
                 reached, missed = curve[RIGHT, k], curve[WRONG, k]
                 chance[i, level, k] = between(below[RIGHT, k], below[WRONG, k], reached, missed)

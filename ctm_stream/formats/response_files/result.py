@@ -18,7 +18,7 @@ from ctm_stream.numerics.arrays import Floats, Ints
 _NUMBERS = {"time": pl.Float64, "attempt": pl.Int64}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ResponseFile:
     """A file's responses in the order in which they apply. Every column is in that order."""
 
@@ -43,6 +43,9 @@ class ResponseFile:
     """What each of the file's columns was used as, or "left out"."""
     notes: list[str]
     """What was recognised, used and skipped, for the command's summary."""
+
+    def __repr__(self) -> str:
+        return f"ResponseFile({self.responses!r}, {'wide' if self.wide else 'long'})"
 
     @property
     def wide(self) -> bool:
