@@ -134,6 +134,10 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
 EMPTY_BANK = Bank(
     version=0,
     dynamics=Dynamics(
-        rates=Rates(study=0.1), shares_blame=True, time_step=3600.0, days_between_sittings=30.0
+        rates=Rates(study=0.1),
+        shares_blame=True,
+        overlap=0.25,
+        time_step=3600.0,
+        days_between_sittings=30.0,
     ),
 )

@@ -97,5 +97,12 @@ class Dynamics(msgspec.Struct, frozen=True, kw_only=True):
 
     An answer is stamped when it is given, so the exact wait reveals how long it took.
     """
+    ceiling: Annotated[float, msgspec.Meta(ge=0.5, le=1)] = 1.0
+    """Jumps seldom land above this, since even those who know a skill make slips."""
+    overlap: Power = 0.0
+    """After n answers on a skill, the next counts 1 / (1 + overlap · n) in the overall grid.
+
+    Answers on one skill say much the same of the learner's standing on the others.
+    """
     days_between_sittings: Annotated[float, msgspec.Meta(ge=0, le=10_000)] = 0.0
     """The gap that is assumed between two sittings that have no times."""

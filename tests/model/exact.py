@@ -13,10 +13,12 @@ def beta(mean, shape):
     return 0.995 * cells / cells.sum() + 0.005 / len(THETA)
 
 
-def transition(rates, jump, days, answers=1, prior=PRIOR):
+def transition(rates, jump, days, answers=1, prior=PRIOR, ceiling=1):
     """[from, to] for the step that follows so many answers."""
     cells, stay = np.arange(len(THETA)), np.eye(len(THETA))
     up = np.triu(np.exp((THETA[:, None] - THETA) / jump))
+    if ceiling < 1:
+        up /= 1 + np.exp((THETA - ceiling) / 0.02)
     up /= up.sum(1, keepdims=True)
     learned = beta(rates.learned, rates.learned_shape)
     over = np.array([np.bincount(np.maximum(cell, cells), learned, len(cells)) for cell in cells])

@@ -26,6 +26,7 @@ variance of that error."""
 FINAL_SKILL_ANSWERS = 3000
 """A skill whose anchors have so many answers is well known."""
 _MISFIT = 25.0
+_FEW_KNOW = 0.05
 
 
 def anchor_answers(bank: Bank, items: Sequence[Item]) -> Floats:
@@ -58,26 +59,32 @@ def due_last_step(anchors: Floats, answers: Floats) -> Bools:
     return np.asarray(firm & (answers >= 4 * anchors))
 
 
-def with_movement(start: Bank, fitted: Dynamics, populations: dict[str, Prior]) -> Bank:
+def with_movement(
+    start: Bank, sampled: Sequence[Item], fitted: Dynamics, populations: dict[str, Prior]
+) -> Bank:
     """`start` with the fitted dynamics and populations, less what must stay as it is.
 
     A skill that the bank knows well keeps its population. If it is on a scale of the bank's own,
     and not the absolute one, it keeps its rates too, and so gives the mastery that it gave before.
     """
-    old = start.dynamics
+    items = [*{item.id: item for item in (*start.items, *sampled)}.values()]
     answers: Counter[str] = Counter()
-    anchors = np.minimum(anchor_answers(start, start.items), FINAL_SKILL_ANSWERS)
-    for item, count in zip(start.items, anchors.tolist(), strict=True):
+    anchors = np.minimum(anchor_answers(start, items), FINAL_SKILL_ANSWERS)
+    for item, count in zip(items, anchors.tolist(), strict=True):
         answers.update(dict.fromkeys(item.skills or (GENERAL,), count))
     final = {skill for skill, count in answers.items() if count >= FINAL_SKILL_ANSWERS}
-    given = {skill for skill in final if skill not in start.populations}
+    given = final - start.populations.keys()
     populations = start.populations | {s: p for s, p in populations.items() if s not in final}
+    old = start.dynamics
     skills = old.skills | fitted.skills
     for skill in sorted(skills.keys() | given):
         kept = old.skills.get(skill, old.rates)
         if skill in given:
             skills[skill] = kept
         elif skill in final or skill not in populations:
-            skills[skill] = replace(skills[skill], known=kept.known)
+            # Where many know the skill from the start, their level is a part of the population.
+            level = ("learned", "learned_shape") if kept.known > _FEW_KNOW else ()
+            same = {name: getattr(kept, name) for name in ("known", *level)}
+            skills[skill] = replace(skills[skill], **same)
     dynamics = old if start.static else replace(old if given else fitted, skills=skills)
     return replace(start, dynamics=dynamics, populations=populations)

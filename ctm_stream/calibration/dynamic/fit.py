@@ -23,7 +23,7 @@ _FEWEST_ROUNDS, _MOST_ROUNDS = 20, 100
 _WORK = 8_000_000
 """The most rounds times responses, between those limits. A fit stops once it has converged."""
 _LAST_ROUNDS = 3
-_SWITCHES = ("shares_blame", "time_step", "days_between_sittings")
+_SWITCHES = ("shares_blame", "overlap", "time_step", "days_between_sittings")
 
 
 class DynamicFit(NamedTuple):
@@ -99,7 +99,7 @@ def fit_dynamic(
     def publish(movement: Movement) -> Bank:
         populations = {s: p for s, p in movement.populations().items() if s not in own_scale}
         fitted = start.dynamics if start.static else movement.dynamics(estimator.dynamics)
-        bank = anchoring.with_movement(start, fitted, populations if absolute else {})
+        bank = anchoring.with_movement(start, items, fitted, populations if absolute else {})
         time_step = estimator.dynamics.time_step if new_readout else start.dynamics.time_step
         return replace(bank, dynamics=replace(bank.dynamics, time_step=time_step))
 

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from scipy.special import expit, logit
 
-from ctm_stream.calibration.dynamic.pooling import Evidence, best, pooled
+from ctm_stream.calibration.dynamic.pooling import Evidence, best, covariances, pooled, refined
 from ctm_stream.calibration.scale import LEAST_SHAPE, MOST_SHAPE, beta_prior
 from ctm_stream.model.bank import Prior
 from ctm_stream.model.dynamics import Dynamics, Rates
@@ -31,11 +31,14 @@ class _Parameter(NamedTuple):
     is_share: bool = False
 
 
+_PINNED = 1e-3
+"""Skills that differ by no more than this share one value."""
 _PARAMETERS = {
-    "learn": _Parameter(0.015, 1e-4, 0.8, 1.5, 0.7),
+    "learn": _Parameter(0.008, 1e-4, 0.8, 1.5, 0.7),
     "early": _Parameter(0.02, 1e-4, 10, 2.0, 0.5),
-    "jump": _Parameter(0.3, 0.08, 10, 1.0, 1e-3),
-    "leap": _Parameter(0.003, 1e-5, 0.8, 2.0, 0.7),
+    "jump": _Parameter(0.3, 0.08, 10, 1.5, _PINNED),
+    "ceiling": _Parameter(0.95, 0.6, 0.999, 0.05, _PINNED),
+    "leap": _Parameter(0.001, 1e-5, 0.8, 2.0, 0.7),
     "study": _Parameter(0.05, 1e-4, 3, 1.5, 0.7),
     "lapse": _Parameter(0.005, 1e-5, 0.3, 1.5, 0.7),
     "forget": _Parameter(0.02, 1e-4, 1, 1.5, 0.7),
@@ -47,14 +50,13 @@ _PARAMETERS = {
     "start_shape": _Parameter(4, LEAST_SHAPE, MOST_SHAPE, 1.5, 0.5),
 }
 NAMES = tuple(_PARAMETERS)
-LEARN, EARLY, JUMP, LEAP, STUDY, LAPSE, FORGET, DRIFT = range(8)
-LEARNED, LEARNED_SHAPE, KNOWN, START, START_SHAPE = range(8, 13)
+LEARN, EARLY, JUMP, CEILING, LEAP, STUDY, LAPSE, FORGET, DRIFT = range(9)
+LEARNED, LEARNED_SHAPE, KNOWN, START, START_SHAPE = range(9, 14)
 """Places in a skill's vector. From `LEARNED` on they shape a distribution over the cells."""
 
 _USUAL, _LOWEST, _HIGHEST, _BANK_SD, _SKILL_SD, _IS_SHARE = np.transpose([*_PARAMETERS.values()])
 _SKILL_PRECISION, _BANK_PRECISION = _SKILL_SD**-2, _BANK_SD**-2
 _FULL_PACE, _LONGEST_STEP = 0.8, 0.7
-_DAMPINGS = (0.0, 1.0, 4.0, 16.0, 64.0, 256.0, 1e3, 1e4, 1e5)
 
 
 def _to_point(values: Floats) -> Floats:
@@ -80,6 +82,8 @@ class Movement:
     centre: Floats
     own_population: Bools
     """The skills whose start is fitted. The others start at the bank's prior."""
+    precision: Floats
+    """Of the skills around the centre. It is learned, so skills that are alike share their rates."""
     last_step: Floats
     """(skills + 1, parameters): the step that each wanted last, with the centre's at the end."""
     pace: Floats
@@ -97,19 +101,21 @@ class Movement:
             each: list[Rates] = [*(old.skills.get(skill, old.rates) for skill in starts), old.rates]
             for name in Rates.__struct_fields__:
                 values[:, NAMES.index(name)] = [getattr(rates, name) for rates in each]
-            values[:, JUMP] = old.jump
+            values[:, JUMP], values[:, CEILING] = old.jump, old.ceiling
         shapes = np.array([(prior.first, prior.second) for prior in starts.values()])
         values[:-1, START], values[:-1, START_SHAPE] = shapes[:, 0] / shapes.sum(1), shapes.sum(1)
         point = _to_point(values)
         point[-1, START:] = point[:-1, START:].mean(0)
         last_step, pace = np.zeros_like(point), np.full_like(point, _FULL_PACE)
-        return cls(list(starts), point[:-1], point[-1], own_population, last_step, pace)
+        return cls(
+            list(starts), point[:-1], point[-1], own_population, _SKILL_PRECISION, last_step, pace
+        )
 
     def improved(self, gradient: Floats, information: Floats) -> Self:
-        """After one step, which is damped until it moves the centre by no more than a limit."""
+        """After one step on the centre and on every skill."""
         everyone = pooled(
             self._evidence(gradient, information),
-            _SKILL_PRECISION,
+            self.precision,
             np.zeros(len(self.point), np.int64),
             1,
         )
@@ -118,30 +124,37 @@ class Movement:
         # A parameter that presses against its limit stays there, and the others allow for that.
         free = _bounded(self.centre + 1e-6 * np.sign(pull)) != self.centre
         weight, pull = weight[np.ix_(free, free)], pull[free]
-        steps = [np.linalg.solve(weight + each * np.eye(len(pull)), pull) for each in _DAMPINGS]
-        errors = np.sqrt(np.linalg.inv(weight).diagonal())
+        covariance = np.linalg.inv(weight)
         step = np.zeros(len(NAMES))
-        step[free] = next((s for s in steps if np.abs(s).max() <= _LONGEST_STEP), steps[-1])
+        step[free] = _limited_step(weight, pull)
 
         # Skills go with the centre, and then toward their own answers.
         evidence = self._evidence(gradient, information)
-        own = best(evidence, self.centre + step, _SKILL_PRECISION) - self.point - step
+        own = best(evidence, self.centre + step, self.precision) - self.point - step
         own *= _LONGEST_STEP / np.maximum(np.abs(own).max(1, keepdims=True), _LONGEST_STEP)
         wanted = np.vstack([own, step])
         pace = np.clip(self.pace * np.where(wanted * self.last_step < 0, 0.6, 1.2), 0.1, _FULL_PACE)
         taken = wanted * pace
+        gaps = self.point + own - self.centre
+        found = refined(
+            self.precision, gaps, covariances(evidence, self.precision), _SKILL_PRECISION
+        )
+        precision = np.sqrt(
+            self.precision * found.clip(_SKILL_PRECISION / 3, _SKILL_PRECISION * 25)
+        )
         return replace(
             self,
+            precision=np.where(_SKILL_SD > _PINNED, precision, _SKILL_PRECISION),
             point=_bounded(self.point + taken[:-1] + taken[-1]),
             centre=_bounded(self.centre + taken[-1]),
             last_step=wanted,
             pace=pace,
-            unsettled=float(np.abs(steps[0] / errors).max()),
+            unsettled=float(np.abs(covariance @ pull / np.sqrt(covariance.diagonal())).max()),
         )
 
     def fitted_to(self, gradient: Floats, information: Floats) -> Self:
         """Each skill at its best under other evidence, such as that of a part of the learners."""
-        point = best(self._evidence(gradient, information), self.centre, _SKILL_PRECISION)
+        point = best(self._evidence(gradient, information), self.centre, self.precision)
         return replace(self, point=_bounded(point))
 
     def _evidence(self, gradient: Floats, information: Floats) -> Evidence:
@@ -151,7 +164,7 @@ class Movement:
         return Evidence.at(self.point, gradient * free, information)
 
     def dynamics(self, rest: Dynamics) -> Dynamics:
-        """`rest` with these rates and this jump."""
+        """`rest` with these rates, and the size of these jumps."""
         values = _to_values(np.vstack([self.point, self.centre])).round(6)
         values[~np.append(self.own_population, False), KNOWN] = 0
         *skills, rates = _rates(values)
@@ -160,6 +173,7 @@ class Movement:
             rates=rates,
             skills=dict(zip(self.skills, skills, strict=True)),
             jump=values[-1, JUMP].item(),
+            ceiling=values[-1, CEILING].item(),
         )
 
     def populations(self) -> dict[str, Prior]:
@@ -173,6 +187,16 @@ class Movement:
         slopes = (_cdfs(self.point[:, None] + nudges) - _cdfs(self.point[:, None])) / 1e-4
         slopes[~self.own_population, 0] = 0
         return np.asarray(slopes, np.float32)
+
+
+def _limited_step(weight: Floats, pull: Floats) -> Floats:
+    """The Newton step, with each parameter that would go too far damped until it does not."""
+    damping = np.zeros(len(pull))
+    while True:
+        step = np.linalg.solve(weight + np.diag(damping), pull)
+        if not (too_far := np.abs(step) > _LONGEST_STEP).any():
+            return np.asarray(step)
+        damping[too_far] = 1.5 * damping[too_far] + 0.2
 
 
 def _cdfs(point: Floats) -> Floats:

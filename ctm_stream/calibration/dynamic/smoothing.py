@@ -12,6 +12,7 @@ import numpy as np
 
 from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, losses
 from ctm_stream.calibration.dynamic.rates import (
+    CEILING,
     DRIFT,
     EARLY,
     FORGET,
@@ -40,7 +41,7 @@ from ctm_stream.model.filter.grid import (
     shared_likelihood,
 )
 from ctm_stream.model.filter.state import CELLS, COARSE
-from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.filter.tables import CEILING_WIDTH, Model
 from ctm_stream.numerics.arrays import Bools, Floats, Records
 from ctm_stream.numerics.jit import compiled, inlined
 from ctm_stream.numerics.simd import Grid, Record, at_least, load, paired, shifted, store, total
@@ -76,6 +77,13 @@ class Expectations(NamedTuple):
 def _fall_off(back: Grid) -> Grid:
     """Each cell less the one above it: what is gained where a CDF rises at the edge between."""
     return back - shifted(back, -1)
+
+
+@inlined
+def _before_jump(values: Grid, shared: Record) -> Grid:
+    """The transpose of `grid.jumped`: from each cell, the mean of the values where it lands."""
+    values, decay = values * load(shared.jump_room), shared.jump_decay
+    return (values + from_above(values, decay) * decay) * load(shared.jump_scale)
 
 
 @inlined
@@ -115,11 +123,13 @@ def _back_through(
     gradient[STUDY] += by_chance * rules.study * gap
     back = back + change * move.leap
 
-    decay, scale, theta = shared.jump_decay, load(shared.jump_scale), load(shared.theta)
-    reached = (back + from_above(back, decay) * decay) * scale
-    usual_landing = (theta + from_above(theta, decay) * decay) * scale
-    farther = total(landed * back * theta - before * reached * usual_landing)
-    gradient[JUMP] += farther * move.jump * -CELLS * math.log(decay)
+    theta, room = load(shared.theta), load(shared.jump_room)
+    reached = _before_jump(back, shared)
+    # Either parameter tilts the landing by a statistic: compare its mean with what was expected.
+    farther = total(landed * back * theta - before * reached * _before_jump(theta, shared))
+    gradient[JUMP] += farther * move.jump * -CELLS * math.log(shared.jump_decay)
+    higher = total(before * reached * _before_jump(room, shared) - landed * back * room)
+    gradient[CEILING] += higher * move.jump * shared.ceiling / CEILING_WIDTH
     by_chance = total(before * (reached - back)) * (1 - move.jump)
     gradient[LEARN] += by_chance * rules.learn / (1 - rules.learn)
     gradient[EARLY] += by_chance * rules.early * math.log1p(1 / step.answers)

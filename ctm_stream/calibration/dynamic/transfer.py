@@ -1,10 +1,10 @@
 """The weights that tie a learner's skills together. The E-step has no gradient for them."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import expit, logit
 
 from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, losses
 from ctm_stream.model.bank import Prior
@@ -12,9 +12,9 @@ from ctm_stream.model.dynamics import Dynamics
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.predict.features import FEATURES
 
-_TRANSFER = 0.05, 0.95, 0.15
+_TRANSFER = 0.05, 0.98, 0.6
 _OVERALL_RATE = 1e-4, 0.2, 0.4
-"""The lowest and highest value, and the distance between the logs that are tried."""
+"""The lowest and highest value, and the distance between the logits that are tried."""
 _LONGEST_MOVE = 2
 """In those distances."""
 
@@ -55,15 +55,15 @@ def step_transfer(
 def _tried(
     loss: Callable[[float], float], now: float, usual: float, low: float, high: float, step: float
 ) -> float:
-    """The bottom of a parabola through the losses at three values of a weight's log.
+    """The bottom of a parabola through the losses at three values of a weight's logit.
 
     A weak pull toward the usual value decides where the responses say nothing.
     """
-    centre = min(max(math.log(max(now, low)), math.log(low) + step), math.log(high) - step)
+    centre = min(max(logit(now), logit(low) + step), logit(high) - step)
     below, here, above = (
-        loss(math.exp(at)) + ((at - math.log(usual)) / (3 * step)) ** 2 / 2
+        loss(expit(at)) + ((at - logit(usual)) / (3 * step)) ** 2 / 2
         for at in (centre - step, centre, centre + step)
     )
     move = (below - above) / (2 * max(below - 2 * here + above, 1e-9))
-    value = math.exp(centre + step * min(max(move, -_LONGEST_MOVE), _LONGEST_MOVE))
+    value = float(expit(centre + step * min(max(move, -_LONGEST_MOVE), _LONGEST_MOVE)))
     return round(min(max(value, low), high), 6)

@@ -219,6 +219,7 @@ def forward(
         if describes:
             describe_row(x, learner, memory, item, overall, asked, seems_retry, shared)
 
+        practice = 0.0
         # Blame needs the chance of passing every part before any skill takes the answer in.
         in_parts = shared.shares_blame and stop - start > 1 and item.plain
         part, chance = whole, 0.0
@@ -232,6 +233,7 @@ def forward(
         for link in range(start, stop):
             skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
             fresh = skill.answers == 0
+            practice += skill.answers * share
             if fresh:
                 skill.time = math.nan
             gap = _gap(skill, sitting, asked, shared)
@@ -286,7 +288,11 @@ def forward(
             remember_row(x, learner, item, score, chance, time)
             by_rank = load(item.by_rank)
             fit = scored(by_rank, at_least(1.0 - by_rank, 1e-9), score)
-            store(learner.overall, normalised(overall * fit))
+            repeated = shared.overlap * practice
+            store(
+                learner.overall,
+                mixed(normalised(overall * fit), overall, repeated / (1 + repeated)),
+            )
             learner.answers += 1
             learner.time, learner.sitting = time, sitting
         remember_try(learner, memory, rows.item_key[r], score, time, retry)

@@ -128,9 +128,10 @@ def from_above(grid: Grid, decay: float) -> Grid:
 
 @inlined
 def jumped(grid: Grid, shared: Record) -> Grid:
-    """After a jump up of exponential size, drawn from those that stay on the scale."""
+    """After a jump up of exponential size, drawn from those that stay under the ceiling."""
     leaving = grid * load(shared.jump_scale)
-    return leaving + from_below(leaving, shared.jump_decay) * shared.jump_decay
+    landing = leaving + from_below(leaving, shared.jump_decay) * shared.jump_decay
+    return landing * load(shared.jump_room)
 
 
 @inlined

@@ -32,6 +32,7 @@ from ctm_stream.numerics.simd import load, store
 DEFAULT_ITEM = (2.0, 0.5, 0.02, 0.98)
 """α, β, γ and δ of an item when the bank holds none. It is passed with about chance θ."""
 LEAST_CHANCE = 1e-9
+CEILING_WIDTH = 0.02
 _ITEM_SPREAD, _ANSWER_INFORMATION = 0.9, 0.18
 """How far items typically differ in log-odds, and the Fisher information of an answer about it."""
 _GOING_ON, _ANSWERS_FOLLOWED = 0.85, 16
@@ -85,12 +86,15 @@ SHARED = np.dtype(
         ("theta", *_GRID),
         ("ends", *_GRID),
         *_MOVES,
-        ("jump_scale", *_GRID),
+        ("jump_room", *_GRID),  # 1 well under the ceiling, and next to 0 above it.
+        ("jump_scale", *_GRID),  # What makes the chances of the jumps from a cell sum to 1.
         ("transfer", [("cells", *_GRID)], (CELLS,)),
         ("coarse_theta", "<f4", (COARSE,)),
         ("readout", READOUT),
         ("jump_decay", "<f8"),
         ("correlation", "<f8"),  # The bank's `transfer`.
+        ("ceiling", "<f8"),
+        ("overlap", "<f8"),
         ("time_step", "<f8"),
         ("days_between_sittings", "<f8"),
         *thresholds.SHARED_FIELDS,
@@ -180,12 +184,15 @@ class Model:
 
         decay = math.exp(-1 / (CELLS * dynamics.jump))
         shared["jump_decay"] = decay
-        shared["jump_scale"] = (1 - decay) / (1 - decay ** np.arange(CELLS, 0, -1))
+        shared["jump_room"] = room = _room_under(dynamics.ceiling)
+        shared["jump_scale"] = (
+            1 / np.convolve(room[::-1], decay ** np.arange(CELLS))[CELLS - 1 :: -1]
+        )
         shared["correlation"] = dynamics.transfer
         shared["transfer"]["cells"] = transfer_matrix(
             shared["prior"][0].astype(float), dynamics.transfer
         )
-        for field in ("shares_blame", "time_step", "days_between_sittings"):
+        for field in ("shares_blame", "ceiling", "overlap", "time_step", "days_between_sittings"):
             shared[field] = getattr(dynamics, field)
         set_readout(shared["readout"], dynamics.readout)
 
@@ -198,6 +205,12 @@ class Model:
             below = np.concatenate([[0], answering["cells"][row].cumsum(dtype=float)])
             places[row] = np.interp(rank, below, edges).clip(0, CELLS - 1)
         _set_by_rank(self.items, self._link_start, self._link_row, places, prior)
+
+
+def _room_under(ceiling: float) -> Floats:
+    if ceiling == 1:
+        return np.ones(CELLS)
+    return np.asarray(1 / (1 + np.exp((THETA - ceiling) / CEILING_WIDTH)))
 
 
 def _set_moves(rows: Records, rates: Sequence[Rates], starts: Floats) -> None:

@@ -41,7 +41,7 @@ def test_the_e_step_matches_the_sum_over_every_path():
     chance = curves([TRUTH.items[i].parameters for i in items], THETA)
     fit = [p**s * (1 - p) ** (1 - s) for p, s in zip(chance, scores, strict=True)]
     rates = Rates(learn=0.2, lapse=0.05, forget=0.3, drift=0.4, early=0.3, leap=0.1, study=0.2)
-    old = Dynamics(rates=msgspec.structs.replace(rates, known=0.2))
+    old = Dynamics(rates=msgspec.structs.replace(rates, known=0.2), ceiling=0.85)
     movement = Movement.starting(
         old, {made.SKILL: Prior("beta", 2, 3)}, np.ones(1, bool), resume=True
     )
@@ -51,7 +51,10 @@ def test_the_e_step_matches_the_sum_over_every_path():
         rates, shape = dynamics.skills[made.SKILL], start.first + start.second
         prior = beta(start.first / shape, shape) * (1 - rates.known)
         prior += beta(rates.learned, rates.learned_shape) * rates.known
-        steps = [transition(rates, dynamics.jump, *each, prior) for each in ((1, 1), (9, 2))]
+        steps = [
+            transition(rates, dynamics.jump, *each, prior, dynamics.ceiling)
+            for each in ((1, 1), (9, 2))
+        ]
         return np.einsum("i,ij,j,jk,k->ijk", prior * fit[0], steps[0], fit[1], steps[1], fit[2])
 
     model = Model(TRUTH)
@@ -64,12 +67,12 @@ def test_the_e_step_matches_the_sum_over_every_path():
         level = np.moveaxis(joint, place, 0).reshape(32, -1).sum(1) / joint.sum()
         assert found.total[item] == pytest.approx(level, abs=1e-6)
         assert found.right[item] == pytest.approx(level * scores[place], abs=1e-6)
-    for gradient, nudge in zip(found.gradient[0], 0.02 * np.eye(len(NAMES)), strict=True):
+    for gradient, nudge in zip(found.gradient[0], 0.004 * np.eye(len(NAMES)), strict=True):
         up, down = (
             paths(replace(movement, point=movement.point + by, centre=movement.centre + by)).sum()
             for by in (nudge, -nudge)
         )
-        assert gradient == pytest.approx(np.log(up / down) / 0.04, rel=0.02, abs=2e-4)
+        assert gradient == pytest.approx(np.log(up / down) / 0.008, rel=0.02, abs=5e-4)
 
 
 def test_items_and_the_rate_of_learning_are_recovered(random):
