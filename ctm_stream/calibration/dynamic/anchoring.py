@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctm_stream.calibration.dynamic.screening import DRIFTED
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, Prior
-from ctm_stream.model.dynamics import Dynamics
+from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.responses import GENERAL
 from ctm_stream.numerics.arrays import Bools, Floats
 
@@ -59,6 +59,13 @@ def due_last_step(anchors: Floats, answers: Floats) -> Bools:
     return np.asarray(firm & (answers >= 4 * anchors))
 
 
+def _alike(old: Rates, new: Rates) -> bool:
+    """Whether new rates differ too little to be worth moving everyone's mastery for."""
+    names = "learn", "early", "leap", "study", "lapse", "forget"
+    before, after = ([getattr(rates, name) for name in names] for rates in (old, new))
+    return np.allclose(after, before, rtol=0.25, atol=0.01)
+
+
 def with_movement(
     start: Bank, sampled: Sequence[Item], fitted: Dynamics, populations: dict[str, Prior]
 ) -> Bank:
@@ -79,7 +86,7 @@ def with_movement(
     skills = old.skills | fitted.skills
     for skill in sorted(skills.keys() | given):
         kept = old.skills.get(skill, old.rates)
-        if skill in given:
+        if skill in given or (skill in final and _alike(kept, skills[skill])):
             skills[skill] = kept
         elif skill in final or skill not in populations:
             # Where many know the skill from the start, their level is a part of the population.

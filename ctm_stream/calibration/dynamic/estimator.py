@@ -27,12 +27,13 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 _ROUGH_ROWS = 1_000_000
 """All but the last rounds look at no more than this."""
 _ITEMS_FIRST = 4
-"""Rounds in which only the items move. Until they fit, easy ones that come late look like growth."""
+"""Rounds in which only the items move. Until they fit, late easy ones look like growth."""
 _SEARCH_ROUNDS = (3, 6, 10, 16, 24, 36, 54, 80)
 _SEARCH_ROWS = 60_000
 _READOUT_ROWS = 1_000_000
 _MEASURING_SHARE = 0.2
 """Held items that take this share of a skill's answers fix its scale."""
+_NEARLY_SETTLED = 1.5
 _SETTLED_ERRORS, _SETTLED_GAIN = 0.5, 1e-4
 """A fit has converged when no rate of the bank would move by so many standard errors, and a round
 changes the log-likelihood by less than this for each response."""
@@ -140,12 +141,12 @@ class Estimator:
             )
             self._show(self.items)
         each = found.log_likelihood / sum(len(chunk.rows) for chunk in chunks)
-        self.converged = (
-            abs(each - self._log_likelihood) < _SETTLED_GAIN
-            and self.movement.unsettled < _SETTLED_ERRORS
-            and self._transfer_settled
-        )
-        self._log_likelihood = each
+        flat, self._log_likelihood = abs(each - self._log_likelihood) < _SETTLED_GAIN, each
+        if flat and self.movement.leaps is None and self.movement.unsettled < _NEARLY_SETTLED:
+            self.movement = self.movement.with_leaps_decided()
+            self._show(self.items)
+        settled = self.movement.unsettled < _SETTLED_ERRORS and self._transfer_settled
+        self.converged = flat and settled
 
     def look(self) -> tuple[Expectations, Records]:
         """An E-step over everything, with each response's `CONTEXT`."""

@@ -19,8 +19,8 @@ from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import Responses
 from ctm_stream.numerics.arrays import Bools, Floats
 
-_FEWEST_ROUNDS, _MOST_ROUNDS = 20, 100
-_WORK = 8_000_000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 30, 100
+_WORK = 12_000_000
 """The most rounds times responses, between those limits. A fit stops once it has converged."""
 _LAST_ROUNDS = 3
 _SWITCHES = ("shares_blame", "overlap", "time_step", "days_between_sittings")

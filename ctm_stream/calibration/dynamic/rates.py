@@ -2,6 +2,10 @@
 
 A skill's parameters are a vector of logs and logits, which varies normally around the bank's
 centre. All take one damped Newton step together, on the gradient that the E-step finds.
+
+Leaps and large jumps can stand in for each other, and fitted side by side neither comes out right.
+So jumps are kept small at first, which leaves every large rise to the leaps. If those turn out to
+land widely they are counted as jumps, whose size is then fitted.
 """
 
 from collections.abc import Iterable
@@ -38,7 +42,7 @@ _PARAMETERS = {
     "early": _Parameter(0.02, 1e-4, 10, 2.0, 0.5),
     "jump": _Parameter(0.3, 0.08, 10, 1.5, _PINNED),
     "ceiling": _Parameter(0.95, 0.6, 0.999, 0.05, _PINNED),
-    "leap": _Parameter(0.001, 1e-5, 0.8, 2.0, 0.7),
+    "leap": _Parameter(0.005, 1e-5, 0.8, 2.0, 0.7),
     "study": _Parameter(0.05, 1e-4, 3, 1.5, 0.7),
     "lapse": _Parameter(0.005, 1e-5, 0.3, 1.5, 0.7),
     "forget": _Parameter(0.02, 1e-4, 1, 1.5, 0.7),
@@ -56,6 +60,9 @@ LEARNED, LEARNED_SHAPE, KNOWN, START, START_SHAPE = range(9, 14)
 
 _USUAL, _LOWEST, _HIGHEST, _BANK_SD, _SKILL_SD, _IS_SHARE = np.transpose([*_PARAMETERS.values()])
 _SKILL_PRECISION, _BANK_PRECISION = _SKILL_SD**-2, _BANK_SD**-2
+_SMALL_JUMP = 0.15
+_NARROW_LANDING = 80
+"""Leaps that land more widely than a Beta with this sum of shapes are no more than large jumps."""
 _FULL_PACE, _LONGEST_STEP = 0.8, 0.7
 
 
@@ -83,11 +90,13 @@ class Movement:
     own_population: Bools
     """The skills whose start is fitted. The others start at the bank's prior."""
     precision: Floats
-    """Of the skills around the centre. It is learned, so skills that are alike share their rates."""
+    """Of the skills around the centre. It is learned, so alike skills share their rates."""
     last_step: Floats
     """(skills + 1, parameters): the step that each wanted last, with the centre's at the end."""
     pace: Floats
     """The share of such a step that is taken. It is cut wherever the steps swing to and fro."""
+    leaps: bool | None = None
+    """Whether leaps between answers are fitted; None until that is decided."""
     unsettled: float = np.inf
     """How far the last step wanted to move the centre, in its standard errors."""
 
@@ -101,7 +110,11 @@ class Movement:
             each: list[Rates] = [*(old.skills.get(skill, old.rates) for skill in starts), old.rates]
             for name in Rates.__struct_fields__:
                 values[:, NAMES.index(name)] = [getattr(rates, name) for rates in each]
-            values[:, JUMP], values[:, CEILING] = old.jump, old.ceiling
+            values[:, CEILING] = old.ceiling
+            # A rate that the old fit ruled out must be able to come back.
+            revived = [LEARN, EARLY, LEAP, STUDY]
+            values[:, revived] = np.maximum(values[:, revived], _USUAL[revived] / 4)
+        values[:, JUMP] = _SMALL_JUMP
         shapes = np.array([(prior.first, prior.second) for prior in starts.values()])
         values[:-1, START], values[:-1, START_SHAPE] = shapes[:, 0] / shapes.sum(1), shapes.sum(1)
         point = _to_point(values)
@@ -123,6 +136,8 @@ class Movement:
         pull = everyone.shift[0] + _BANK_PRECISION * _to_point(_USUAL) - weight @ self.centre
         # A parameter that presses against its limit stays there, and the others allow for that.
         free = _bounded(self.centre + 1e-6 * np.sign(pull)) != self.centre
+        free[LEAP] &= self.leaps is not False
+        free[JUMP] &= self.leaps is not None
         weight, pull = weight[np.ix_(free, free)], pull[free]
         covariance = np.linalg.inv(weight)
         step = np.zeros(len(NAMES))
@@ -151,6 +166,18 @@ class Movement:
             pace=pace,
             unsettled=float(np.abs(covariance @ pull / np.sqrt(covariance.diagonal())).max()),
         )
+
+    def with_leaps_decided(self) -> Self:
+        """For a fit that has nearly settled with small jumps."""
+        if self.centre[LEARNED_SHAPE] > np.log(_NARROW_LANDING):
+            return replace(self, leaps=True, unsettled=np.inf)
+        values = _to_values(np.vstack([self.point, self.centre]))
+        share = values[-1, LEAP] / values[-1, [LEARN, LEAP]].sum()
+        values[:, JUMP] += share * (1 - _SMALL_JUMP)
+        values[:, LEARN] += values[:, LEAP]
+        values[:, LEAP] = 0
+        point = _to_point(values)
+        return replace(self, point=point[:-1], centre=point[-1], leaps=False, unsettled=np.inf)
 
     def fitted_to(self, gradient: Floats, information: Floats) -> Self:
         """Each skill at its best under other evidence, such as that of a part of the learners."""

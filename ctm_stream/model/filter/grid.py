@@ -10,6 +10,8 @@ from ctm_stream.numerics.simd import Grid, Record, at_least, exp, load, log, shi
 FLOOR = 1e-22
 """No cell falls below this, so a product with a likelihood is never denormal, or lost for good."""
 DAY = 86_400.0
+_OTHER_CLOCK = 40 * 365 * DAY
+"""Times that lie this far apart are on different clocks, such as a file's own count from 0."""
 
 
 class Move(NamedTuple):
@@ -166,7 +168,7 @@ def in_one_sitting(last: Record, sitting: int) -> bool:
 @inlined
 def log_gap(since: float, now: float) -> float:
     """log(1 + days), and 0 where either time is unknown."""
-    return math.log1p((now - since) / DAY) if now > since else 0.0
+    return math.log1p((now - since) / DAY) if 0 < now - since < _OTHER_CLOCK else 0.0
 
 
 @inlined
@@ -193,7 +195,7 @@ def moved(grid: Grid, move: Move, rules: Record, shared: Record) -> Grid:
 @inlined
 def unmoved(grid: Grid, move: Move, rules: Record, shared: Record) -> Grid:
     """The part of a grid that no jump, leap or fall of `moved` takes out of its cell."""
-    grid = mixed(grid, grid * load(shared.jump_scale), move.jump)
+    grid = mixed(grid, grid * load(shared.jump_scale) * load(shared.jump_room), move.jump)
     grid = mixed(grid, grid * load(rules.learned_head), move.leap)
     return mixed(grid, grid * load(rules.prior_tail), move.fall)
 

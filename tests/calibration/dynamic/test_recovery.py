@@ -44,7 +44,7 @@ def test_mean_mastery_is_the_share_right_on_weak_and_strong_skills(random, count
     responses = weak_and_strong(random, count)
     bank = run_live(in_turns(responses), 0.5).bank if fit == "live" else calibrate(responses, fit)
     shares = responses.score.reshape(count, 2, 15).mean((0, 2))
-    assert shares[0] < 0.3 and shares[1] > 0.75
+    assert shares[1] - shares[0] > 0.5
     assert mastery(bank, responses, 30)[:, [14, 29]].mean(0) == pytest.approx(shares, abs=0.05)
 
 
@@ -134,6 +134,6 @@ def test_a_prediction_does_not_see_how_long_its_answer_took(random, fitted):
 
 @pytest.mark.parametrize("told_by", ["time", "sitting"])
 def test_intervals_cover_mastery_at_a_post_test_two_months_later(random, told_by):
-    responses, level = learners.pre_and_post(random, 300, told_by)
+    responses, level = learners.pre_and_post(random, 1000, told_by)
     bank = calibrate(responses)
     assert 0.85 <= learners.coverage(bank, responses, level) <= 0.95

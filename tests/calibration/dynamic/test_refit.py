@@ -18,6 +18,7 @@ from ctm_stream.calibration.fit import calibrate
 from ctm_stream.calibration.refit import held_out, refit
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.model.bank import EMPTY_BANK
+from ctm_stream.model.filter.tables import Model
 
 TRUTH = made.true_bank(np.random.default_rng(0), 40, (0.2, 0.8))
 HISTORY = cohort(np.random.default_rng(1), TRUTH, 700)
@@ -33,6 +34,12 @@ def bank(request):
     return (
         TRUTH if request.param == "given" else calibrate(HISTORY, static=request.param == "static")
     )
+
+
+def share_right(bank, item):
+    """In the bank's own population, so that banks on different scales can be compared."""
+    model = Model(bank)
+    return model.items["right"][item] @ model.skills["prior"][model.skill_row(made.SKILL)]
 
 
 @pytest.mark.parametrize("learners", [10, 200])
@@ -85,12 +92,13 @@ def test_drifted_and_miskeyed_items_are_flagged(random, bank):
     new = cohort(random, replace(TRUTH, items=tuple(items)), 660, prefix="new")
     new.score[new.label == 22] = 1 - new.score[new.label == 22]
     seen = made.joined(HISTORY, new)
+    harder = share_right(TRUTH, 15) - share_right(replace(TRUTH, items=tuple(items)), 15)
     after = refit(seen, bank).bank
     assert (after.model, after.static, after.version) == (bank.model, bank.static, bank.version)
     for each in (after, calibrate(seen, static=bank.static, start=after)):
         assert flagged(each, "drifted") == {items[15].id}
         assert flagged(each, "reversed") == {items[22].id}
-        assert each.items[15].beta - bank.items[15].beta == pytest.approx(0.2, abs=0.1)
+        assert share_right(bank, 15) - share_right(each, 15) == pytest.approx(harder, rel=0.5)
 
 
 def test_an_item_counts_again_once_its_key_is_put_right(random):
@@ -100,7 +108,7 @@ def test_an_item_counts_again_once_its_key_is_put_right(random):
     assert flagged(bank, "reversed") == {TRUTH.items[22].id}
     after = calibrate(made.joined(broken, cohort(random, TRUTH, 300, prefix="new")), start=bank)
     assert not flagged(after, "reversed")
-    assert after.items[22].beta == pytest.approx(TRUTH.items[22].beta, abs=0.15)
+    assert share_right(after, 22) == pytest.approx(share_right(TRUTH, 22), abs=0.08)
 
 
 def test_items_that_the_sample_lacks_are_kept(bank):
