@@ -134,7 +134,7 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
 EMPTY_BANK = Bank(
     version=0,
     dynamics=Dynamics(
-        rates=Rates(study=0.1),
+        rates=Rates(study=0.07),
         shares_blame=True,
         overlap=0.25,
         time_step=3600.0,

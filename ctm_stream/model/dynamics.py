@@ -39,7 +39,7 @@ class Rates(msgspec.Struct, frozen=True, kw_only=True):
     leap: Chance = 0.0
     """The chance of a leap to the level of those who have learned the skill, if that is higher."""
     study: Power = 0.0
-    """A gap of d days is passed without such a leap with chance (1 + d) ** -study."""
+    """A gap of d days brings no leap with chance (1 + d) ** -study, and no jump with the same."""
     learned: Annotated[float, msgspec.Meta(ge=0.01, le=0.99)] = 0.75
     """The mean of that level, which has a Beta distribution..."""
     learned_shape: Annotated[float, msgspec.Meta(ge=1, le=1000)] = 6.0

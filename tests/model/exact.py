@@ -24,7 +24,7 @@ def transition(rates, jump, days, answers=1, prior=PRIOR, ceiling=1):
     over = np.array([np.bincount(np.maximum(cell, cells), learned, len(cells)) for cell in cells])
     down = np.array([np.bincount(np.minimum(cell, cells), prior, len(cells)) for cell in cells])
     aside = (stay[np.maximum(cells - 1, 0)] + stay[np.minimum(cells + 1, cells[-1])]) / 2
-    learn = 1 - (1 - rates.learn) * (1 + 1 / answers) ** -rates.early
+    learn = 1 - (1 - rates.learn) * (1 + 1 / answers) ** -rates.early * (1 + days) ** -rates.study
     leap = 1 - (1 - rates.leap) * (1 + days) ** -rates.study
     fall = 1 - (1 - rates.lapse) * (1 + days) ** -rates.forget
     moves = (up, learn), (over, leap), (down, fall), (aside, rates.drift)

@@ -132,6 +132,7 @@ def _back_through(
     gradient[CEILING] += higher * move.jump * shared.ceiling / CEILING_WIDTH
     by_chance = total(before * (reached - back)) * (1 - move.jump)
     gradient[LEARN] += by_chance * rules.learn / (1 - rules.learn)
+    gradient[STUDY] += by_chance * rules.study * gap
     gradient[EARLY] += by_chance * rules.early * math.log1p(1 / step.answers)
     return now, mixed(back, reached, move.jump)
 

@@ -178,7 +178,8 @@ def chances(rules: Record, answers: int, gap: float) -> Move:
     if rules.early > 0:
         jump = 1 - (1 - jump) * (1 + 1 / answers) ** -rules.early
     if rules.study > 0 and gap > 0:
-        leap = 1 - (1 - leap) * math.exp(-rules.study * gap)
+        idle = math.exp(-rules.study * gap)
+        jump, leap = 1 - (1 - jump) * idle, 1 - (1 - leap) * idle
     return Move(jump, leap, 1 - (1 - rules.lapse) * math.exp(-rules.forget * gap), rules.drift)
 
 
