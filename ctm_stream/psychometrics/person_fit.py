@@ -28,6 +28,9 @@ class PersonFit(NamedTuple):
     infit: Floats
     outfit: Floats
 
+    def __repr__(self) -> str:
+        return f"PersonFit({len(self.lz):,} rows, {self.unusual.sum():,} unusual)"
+
     @property
     def unusual(self) -> Bools:
         return self.lz < UNUSUAL_BELOW
