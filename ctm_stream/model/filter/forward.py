@@ -68,6 +68,8 @@ STEP = np.dtype(
 NO_STEPS = np.empty(0, STEP)
 
 _HOUR = math.log1p(1 / 24)
+_TAUGHT_MEANWHILE = 0.5
+"""A gap with more than this `study` · log(1 + days) may show a rise even on a wrong answer."""
 _ROUNDING = 3e-7
 _EVENTS_AT_ONCE = 1 << 14
 
@@ -250,7 +252,12 @@ def forward(
                 step = steps[link]
                 store(step.before, before)
                 step.gap, step.others, step.answers, step.moves = gap, others, skill.answers, moves
-            after = conditioned(before, now, fit, score, gap, shared) if counts else before
+            if not counts:
+                after = before
+            elif rules.study * gap > _TAUGHT_MEANWHILE:
+                after = normalised(now * fit)
+            else:
+                after = conditioned(before, now, fit, score, gap, shared)
             store(skill.posterior, after)
             out.before[link], out.mastery[link] = mean(before, shared), mean(after, shared)
             out.sd[link] = deviation(after, out.mastery[link], shared)
