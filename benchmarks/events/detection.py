@@ -78,7 +78,13 @@ def order_of_items(random, truth, banks, learners):
     print("Growth of steady learners given 30 hard items and then 30 easy ones")
     mastery = made.steady(random.beta(2, 2, learners), 60)
     responses = made.answered(random, truth, mastery, made.hard_then_easy(random, truth, learners))
-    for name, bank in (banks | {"empty": EMPTY_BANK}).items():
+    thin = {
+        f"fitted to {each} answers an item": calibrate(
+            made.answered(random, truth, made.steady(random.beta(2, 2, 10 * each), 20))
+        )
+        for each in (3, 10, 30)
+    }
+    for name, bank in (banks | thin | {"empty": EMPTY_BANK}).items():
         show(f"the bank {name}", reached(responses, bank, "growth"), most=0.05)
     print("With a bank that is fitted to the class itself")
     for size, classes in ((25, 8), (50, 6), (200, 3)):

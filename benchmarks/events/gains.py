@@ -80,6 +80,10 @@ def main(count=200, seed=0):
         share = shown_by_own_fit(random, few, count // 5, gain, shuffled)
         show(f"{gain} gained, random order, the class's own fit", share, **target)
 
+    fixed = np.tile(random.permutation(ANSWERS), (SIZE, 1))
+    share = shown_by_own_fit(random, few, count // 5, 0, fixed)
+    show("0 gained, one order for all, the class's own fit", share, most=0.1)
+
     print("The share of 90% intervals that hold the true gain")
     for name, (responses, gains) in {
         "12 answers": classes_of(random, truth, count, 0.25),

@@ -26,6 +26,7 @@ from ctm_stream.model.rules import Rules, SkillRules
 
 BANK = made.true_bank(np.random.default_rng(0))
 LEARNERS = 1000
+DRIFTED = ("drifted", "uncalibrated")
 
 
 @pytest.fixture
@@ -81,12 +82,12 @@ def test_growth_between_two_sittings_is_found(random):
     assert reached(replace(responses, sitting=sittings * 0 + 1), BANK, "growth") == 0
 
 
-@pytest.mark.parametrize("known", ["calibrated", "flagged", "unknown"])
+@pytest.mark.parametrize("known", ["calibrated", "drifted", "unknown"])
 def test_easier_items_are_not_growth(random, known):
     mastery = made.steady(random.beta(2, 2, LEARNERS), 60)
     responses = made.answered(random, BANK, mastery, made.hard_then_easy(random, BANK, LEARNERS))
-    guesses = (msgspec.structs.replace(i, beta=0.5, flags=("uncalibrated",)) for i in BANK.items)
-    bank = {"calibrated": BANK, "flagged": Bank(items=tuple(guesses)), "unknown": EMPTY_BANK}[known]
+    guesses = (msgspec.structs.replace(i, beta=0.5, answers=500, flags=DRIFTED) for i in BANK.items)
+    bank = {"calibrated": BANK, "drifted": Bank(items=tuple(guesses)), "unknown": EMPTY_BANK}[known]
     assert reached(responses, bank, "growth") <= 0.05
 
 

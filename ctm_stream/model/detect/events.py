@@ -70,7 +70,7 @@ def detect(
         changes.expect(skill, move, rules, shared)
 
     # An item that the bank has never seen may simply be easier or harder than the last.
-    if item.known and not shared.static:
+    if item.trust > 0 and not shared.static:
         if moves and skill.watched > 0:
             changes.allow_for_surprise(skill, item, shared)
         changes.observe(skill, fit)

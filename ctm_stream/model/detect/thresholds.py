@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctm_stream.model.bank import Bank
+from ctm_stream.model.bank import FEW_ANSWERS, UNCALIBRATED, Bank, Item
 from ctm_stream.model.filter.state import CELLS
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.numerics.arrays import Floats, Records
@@ -31,12 +31,15 @@ def above(threshold: float) -> Floats:
     return np.clip(np.arange(1, CELLS + 1) - min(threshold * CELLS, CELLS - 1), 0.0, 1.0)
 
 
-def trust(answers: Floats) -> Floats:
-    """The share of the prior odds of an unexpected change, on an item fitted to so many answers.
+def trust(item: Item) -> float:
+    """The share of the prior odds of an unexpected change on an item. At 0 it is no evidence.
 
-    Thinly fitted items shrink toward each other, so a step from hard to easy looks like growth.
+    Thinly fitted items shrink toward each other, so a step from hard to easy looks like growth. An
+    item that is uncalibrated for another reason, such as drift, has a curve that is simply wrong.
     """
-    return np.asarray(1 / (1 + (_HALF_TRUSTED / np.maximum(answers, 1)) ** 2))
+    if UNCALIBRATED in item.flags and (FEW_ANSWERS not in item.flags or item.answers is None):
+        return 0.0
+    return 1.0 if item.answers is None else item.answers**2 / (item.answers**2 + _HALF_TRUSTED**2)
 
 
 def set_rules(

@@ -69,7 +69,6 @@ ITEM_ROW = np.dtype(
         ("plain", "?"),  # Whether it is right or wrong, or as noisy as that.
         ("counts", "?"),
         ("calibrated", "?"),
-        ("known", "?"),  # Whether it was given, or fitted to any answer.
     ],
     align=True,
 )
@@ -267,14 +266,10 @@ def _item_rows(bank: Bank, unknown: int) -> Records:
     known = rows[: len(bank.items)]
     known["counts"] = [REVERSED not in item.flags for item in bank.items]
     known["calibrated"] = [UNCALIBRATED not in item.flags for item in bank.items]
-    given = np.where(known["calibrated"], math.inf, 0).tolist()
-    answers = [
-        n if i.answers is None else i.answers for i, n in zip(bank.items, given, strict=True)
-    ]
+    answers = [math.inf if item.answers is None else item.answers for item in bank.items]
     known["doubt"] = doubt(np.array(answers, float))
     known["error"] = 1 / np.sqrt(_ITEM_SPREAD**-2 + _ANSWER_INFORMATION * np.array(answers, float))
-    known["known"] = np.array(answers) > 0
-    known["trust"] = thresholds.trust(np.array(answers, float))
+    known["trust"] = [*map(thresholds.trust, bank.items)]
     rows["plain"], rows["power"], rows["top"] = True, 1, 1
     for row, item in enumerate(bank.items):
         if item.steps or item.dispersion != 1:
