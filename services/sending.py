@@ -31,6 +31,14 @@ Route: TypeAlias = Callable[[list[Response], bool], Awaitable[list[Receipt]]]
 _PATIENCE_SECONDS = 90
 
 
+def _why(refusal: httpx.Response) -> str:
+    """A gateway's own words in full, or the start of whatever else has answered."""
+    try:
+        return str(refusal.json()["detail"])
+    except (ValueError, LookupError, TypeError):
+        return refusal.text[:300]
+
+
 class _Gateway:
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
@@ -42,11 +50,11 @@ class _Gateway:
         except httpx.TransportError as error:
             raise UnavailableError(f"Cannot reach {url}: {error or 'no answer'}") from None
         if reply.status_code in (429, 502, 503, 504):
-            raise UnavailableError(f"{url} answered {reply.status_code}: {reply.text[:300]}")
+            raise UnavailableError(f"{url} answered {reply.status_code}: {_why(reply)}")
         try:
             return msgspec.json.decode(reply.raise_for_status().content, type=shape)
         except (httpx.HTTPStatusError, msgspec.DecodeError):
-            raise InputError(f"{url} answered {reply.status_code}: {reply.text[:300]}") from None
+            raise InputError(f"{url} answered {reply.status_code}: {_why(reply)}") from None
 
     async def respond(self, batch: list[Response], wait: bool) -> list[Receipt]:
         return (await self._post("/v1/responses", encode(batch), Receipts, wait=wait)).results

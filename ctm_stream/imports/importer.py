@@ -12,6 +12,8 @@ from msgspec import Struct
 
 from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import BehindError, InputError
+from ctm_stream.formats.tables.problems import FileError, Fix
+from ctm_stream.formats.tables.table import counted
 from ctm_stream.imports import records
 from ctm_stream.imports.earlier import BEFORE_IMPORTS, Past, keys_of, learners_of, read_past
 from ctm_stream.imports.outline import ERASED, NEW, REPEAT, Outline, Plan
@@ -61,6 +63,7 @@ class Importer:
             cohort=sent.cohort,
             quiz=sent.quiz,
             first_position=sent.first_position,
+            likeness=sent.likeness,
             digest=sent.digest,
         )
         live = [each for each in earlier if each.state != "undone"]
@@ -71,9 +74,11 @@ class Importer:
             record.learner_prefix = f"{record.id}/" if sent.numbered else None
         elif sent.compared:
             verdicts = await self._compare(sent, record, [each for each in live if each.digest])
+        if not sent.same_items:
+            _check_quiz(record, live)
         if not dry_run:
             await records.save(control, record)
-        return Plan(record, verdicts, _notes(record, live))
+        return Plan(record, verdicts, _notes(sent, record, live))
 
     async def _compare(self, sent: Outline, record: Import, live: list[Import]) -> bytes:
         """Each compared row's verdict. Writes what it finds into the record."""
@@ -186,7 +191,24 @@ class Importer:
         return record
 
 
-def _notes(record: Import, live: Sequence[Import]) -> list[str]:
+def _check_quiz(record: Import, live: Sequence[Import]) -> None:
+    """Refuses a matrix whose `q1` would be the `q1` of what looks like another quiz."""
+    others = [i for i in live if i.likeness and i.first_position == record.first_position]
+    if not (record.likeness and others) or record.holds:
+        return
+    if all(each.likeness != record.likeness for each in others):
+        raise FileError(
+            record.name,
+            f"its item {record.first_position!r} would be the same item as in import "
+            f"{others[-1].id} ({others[-1].name}), which has other questions or other attempts.",
+            [
+                Fix("If it is another quiz", "quiz", ask="NAME"),
+                Fix("If the questions are the same", "same_items"),
+            ],
+        )
+
+
+def _notes(sent: Outline, record: Import, live: Sequence[Import]) -> list[str]:
     """What a person should know of how the file stands to the earlier ones."""
     notes, names = [], {each.id: f"import {each.id} ({each.name})" for each in live}
 
@@ -196,16 +218,21 @@ def _notes(record: Import, live: Sequence[Import]) -> list[str]:
     if record.holds:
         held = " and ".join(map(called, record.holds))
         notes.append(f"It holds all of {held}. Those rows are repeats.")
+        if record.cohort and any(i.id in record.holds and i.cohort != record.cohort for i in live):
+            notes.append(
+                f"Repeats put nobody in {record.cohort!r}. To change an import's cohort, undo it "
+                "and send it again."
+            )
     if like := record.resembles:
         advice = " If it was meant to replace that import, undo that one." if like.id else ""
         notes.append(
-            f"It resembles {called(like.id)}, with {like.equal_rows:,} equal rows, and counts as "
-            f"new answers.{advice}"
+            f"It resembles {called(like.id)}, with {counted(like.equal_rows, 'equal row')}, and "
+            f"counts as new answers.{advice}"
         )
     if prefix := record.learner_prefix:
         notes.append(f"It names no learners, so they are {prefix}1, {prefix}2 and so on.")
     others = [i for i in live if i.first_position == record.first_position and i.counts.counted]
-    if record.first_position and others and not record.holds:
+    if record.first_position and others and not (record.holds or sent.same_items):
         notes.append(
             f"Its items are named by position, as those of {called(others[-1].id)} are, so they "
             "are the same items. If it is another quiz, undo it and send it with its quiz's name."

@@ -11,7 +11,9 @@ from msgspec import Meta, Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import ResponseFile
+from ctm_stream.formats.response_files.reading import ITEM
 from ctm_stream.imports.records import Count, Import
+from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.incoming import UNREADABLE, Text, why_unreadable
 from ctm_stream.messages.limits import MAX_BODY_BYTES, MAX_TEXT
 from ctm_stream.numerics.arrays import Bools, Ints, Records
@@ -39,8 +41,11 @@ class Outline(Struct, kw_only=True):
     numbered: bool
     """Whether the learners are only numbered by row."""
     first_position: Text | None
+    likeness: Text | None
     again: bool
     """Whether the rows are to count even if they repeat an earlier import's."""
+    same_items: bool
+    """Whether the user has said that its `q1` is the `q1` of earlier imports."""
     digest: Annotated[str, Meta(pattern="^[0-9a-f]{8}$")] | None = None
     learners: list[Text] = []
     items: list[Text] = []
@@ -98,7 +103,24 @@ def _without_learners(name: str, learners: Sequence[str]) -> str:
     return name[:MAX_TEXT]
 
 
-def outline(file: ResponseFile, name: str, cohort: str | None, *, again: bool) -> Outline:
+def _likeness(file: ResponseFile) -> str | None:
+    """What a matrix of `q1`, `q2` and so on has in common with other files of its quiz.
+
+    That is its items' headings. A report of dated attempts, as Moodle's is, lists all there have
+    been, so every download of it has the same first attempt too.
+    """
+    signs = sorted(heading_key(heading) for heading, use in file.columns.items() if use == ITEM)
+    if not (file.positional and signs):
+        return None
+    times = file.responses.time[~np.isnan(file.responses.time)]
+    if len(times) and file.sitting.count():
+        signs.append(str(times.min()))
+    return f"{zlib.crc32(' '.join(signs).encode()):08x}"
+
+
+def outline(
+    file: ResponseFile, name: str, cohort: str | None, *, again: bool, same_items: bool = False
+) -> Outline:
     responses, places = file.responses, compared(file)
     items, item = np.unique(
         np.array([x.item for x in responses.labels], object), return_inverse=True
@@ -112,7 +134,9 @@ def outline(file: ResponseFile, name: str, cohort: str | None, *, again: bool) -
         item_count=len(items),
         numbered=file.numbered,
         first_position=items[0] if file.positional else None,
+        likeness=_likeness(file),
         again=again,
+        same_items=same_items,
     )
     if len(places) > MAX_COMPARED_ROWS:
         raise InputError(_too_large(name))

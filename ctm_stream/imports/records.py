@@ -72,6 +72,8 @@ class Import(Struct, kw_only=True):
     """Of a file with no learner column: what stands before each learner's number."""
     first_position: str | None = None
     """Its first item, if its items have names such as q1 that another quiz would have too."""
+    likeness: str | None = None
+    """Of a matrix with such items: eight hexadecimal digits that files of one quiz share."""
     digest: str | None = None
     """Eight hexadecimal digits that stand for all its rows, if any lack an id and a time."""
 

@@ -68,6 +68,9 @@ def send(
     again: Annotated[
         bool, typer.Option("--again", help="Count untimed rows even if they repeat an import.")
     ] = False,
+    same_items: Annotated[
+        bool, typer.Option("--same-items", help="Its q1, q2 and so on are earlier imports' items.")
+    ] = False,
     rate: Annotated[float | None, typer.Option(min=0.01, help="Responses a second.")] = None,
     wait: Annotated[bool, typer.Option(help="Wait until they are scored.")] = True,
     live: Annotated[
@@ -89,7 +92,7 @@ def send(
         raise InputError(f"--cohort must have from 1 to {MAX_TEXT:,} characters")
     file, began = source.read(), time.monotonic()
     name = "Standard input" if source.path == "-" else printable(Path(source.path).name)
-    sent = outline(file, name, cohort, again=again)
+    sent = outline(file, name, cohort, again=again, same_items=same_items)
 
     async def run() -> "Imported":
         async with open_importer(url, key) as importer:

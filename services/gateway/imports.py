@@ -58,6 +58,7 @@ async def post_import(
     name: Name = "The file",
     cohort: MaybeName = None,
     again: Annotated[bool, Query(description="Count it even if it repeats an import.")] = False,
+    same_items: Annotated[bool, Query(description="Its q1 is earlier imports' q1.")] = False,
     live: Annotated[bool, Query(description="Untimed rows are new, and may alert.")] = False,
     dry_run: DryRun = False,
     wait: Wait = True,
@@ -71,7 +72,7 @@ async def post_import(
         file = read_responses(Upload(name, body), options)
         if len(file.responses) > MAX_RESPONSES:
             raise InputError(f"{name} has over {MAX_RESPONSES:,} responses. Use `ctm-stream send`.")
-        return file, outline(file, name, cohort, again=again)
+        return file, outline(file, name, cohort, again=again, same_items=same_items)
 
     file, sent = await asyncio.to_thread(read, await read_body(request))
     record, _, notes = await send_file(importer, file, sent, dry_run=dry_run, wait=wait, live=live)

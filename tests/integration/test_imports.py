@@ -238,3 +238,34 @@ def test_imports_can_be_undone_after_a_recovery(stack, recovery, bank_file):
     assert counts(send(stack, matrix("x", "a 101"))) == {"repeats": 3}
     undo(stack, kept)
     assert (scores(stack, "x-a"), members(stack, "7B")) == ([], [])
+
+
+def refusal(service, body, **query):
+    reply = service.http.post("/v1/imports", params=query, content=body)
+    assert reply.status_code == 422, reply.text
+    return [fix["option"] for fix in reply.json()["problem"]["fixes"]]
+
+
+def test_a_second_moodle_quiz_needs_a_name_and_a_later_download_does_not(service, learner):
+    def report(*days):
+        head = "Email address,State,Started on,Completed,Time taken,Grade/2.00,F 1 /1.00,F 2 /1.00"
+        times = [f"{day} March 2026 9:00 AM,{day} March 2026 9:10 AM" for day in days]
+        return "\n".join([head, *(f"{learner},Finished,{t},10 mins,1.00,1.00,0.00" for t in times)])
+
+    send(service, report(2))
+    assert counts(send(service, report(2, 3))) == {"repeats": 2, "counted": 2}
+    assert refusal(service, report(9)) == ["quiz", "same_items"]
+    send(service, report(9), quiz="Cells")
+    send(service, report(10), same_items=True)
+    answers = get(service.http, "/v1/learner/export", learner=learner)["answers"]
+    assert [each["item"] for each in answers[::2]] == ["F 1", "F 1", "Cells / F 1", "F 1"]
+
+
+def test_a_sheet_with_other_numbered_items_needs_a_name_unless_it_holds_the_first(service, learner):
+    first = send(service, f"student,w1,w2\n{learner},1,0", cohort="8A")
+    assert counts(send(service, f"student,W2,w1\n{learner},1,1")) == {"counted": 2}
+    for other in f"student,w1,w2,w3\n{learner},0,0,1", f"student,w1 /2,w2 /2\n{learner},1,1":
+        assert refusal(service, other) == refusal(service, other, dry_run=True) != []
+    grown = send(service, f"student,w1,w2,w3\n{learner},1,0,1", cohort="8B")
+    assert (counts(grown), grown["holds"]) == ({"repeats": 2, "counted": 1}, [first["id"]])
+    assert "Repeats put nobody in '8B'" in grown["notes"][1]
