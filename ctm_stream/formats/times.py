@@ -42,7 +42,9 @@ _SECONDS = Fix("For seconds", "dates", "seconds")
 _ANY_DATE = (
     r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|^\d{4}[-/.]\d\d?[-/.]\d|\pL{3}.* (19|20)\d\d(,? .*\d:\d\d|$)"
 )
-_ABOUT_TIME = re.compile(r"(?i)time|date|stamp|epoch|when|submit|creat|answered|[ _](at|on|ts)$")
+_ABOUT_TIME = re.compile(
+    r"(?i)time|date|stamp|epoch|unix|when|submit|creat|answered|^ts[ _]|[ _](at|on|ts)$"
+)
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
 _STAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
 _STANDARD = {  # What may follow the seconds, and how polars reads it: far faster than _SPELLING.

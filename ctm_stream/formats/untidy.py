@@ -8,6 +8,7 @@ from ctm_stream.formats.tables.table import Table, listed
 
 _SUMMARY = (
     r"(?i)^((grand|overall|class|group|item) )?(totals?|sum|mean|average|avg)\.?:?$"
+    r"|^(%|percent(age)?|number|total) (correct|right):?$"
     r"|^(points possible|max(imum)? (score|points|marks?)|maximum|out of|answer key):?$"
 )
 

@@ -21,6 +21,11 @@ from ctm_stream.messages.headings import heading_key
 
 _WORDS = Kind.BOOLEAN, Kind.YES_NO, Kind.TEXT
 _ORDER = re.compile(r"order|seq|position|trial|opportunity|step|index")
+_PERIOD = re.compile(r"(week|day|term|round|wave)(no|number)?")
+_SETS = ("worksheet", "assignment", "homework", "paper", "unit", "chapter", "activity")
+"""Each of these may number its questions from 1, as a test does."""
+_LONGEST_ANSWER_SECONDS = 3600
+_FEWEST_FALLS = 3
 
 
 def check_answers(reading: Reading) -> None:
@@ -92,6 +97,8 @@ def check_order(reading: Reading, rows: pl.DataFrame) -> None:
     if dated or "time" in reading.named:
         return
     unordered = "item" in rows.columns and "order" not in rows.columns
+    if unordered and time and heading_key(time) == "time":
+        _check_durations(reading, rows, time)
     unordered &= time is None or rows["time"].n_unique() == 1
     for values in reading.spare().cells:
         heading, unrelated = values.name, leave_out(values.name, "If not")
@@ -104,9 +111,10 @@ def check_order(reading: Reading, rows: pl.DataFrame) -> None:
                     name_column("time", heading, "If it is"),
                     unrelated,
                 )
-        elif unordered and _ORDER.search(heading.lower()):
+        elif unordered and (_ORDER.search(heading.lower()) or _is_period(heading)):
             both = pl.DataFrame({"learner": rows["learner"], "place": to_numbers(values)})
-            if not both["place"].has_nulls() and both.n_unique() == both.height:
+            distinct = both.n_unique() == both.height
+            if not both["place"].has_nulls() and (distinct or _is_period(heading)):
                 table.refuse(
                     both.select(pl.col("place").diff().over("learner") < 0).to_series(),
                     heading,
@@ -116,18 +124,50 @@ def check_order(reading: Reading, rows: pl.DataFrame) -> None:
                 )
 
 
+def _is_period(heading: str) -> bool:
+    return bool(_PERIOD.fullmatch(heading_key(heading)))
+
+
+def _check_durations(reading: Reading, rows: pl.DataFrame, heading: str) -> None:
+    """Small times that go up and down, in a file sorted by learner, may be the time taken."""
+    if not (rows["time"] < _LONGEST_ANSWER_SECONDS).all():
+        return
+    step = rows.select(pl.col("time").diff().over("learner")).to_series()
+    by_learner = len(rows["learner"].rle()) == rows["learner"].n_unique()
+    if by_learner and (step > 0).any() and (step < 0).sum() >= _FEWEST_FALLS:
+        reading.table.refuse(
+            step < 0,
+            heading,
+            "is lower than on the learner's row above, and could be how long the answer took.",
+            leave_out(heading, "If it is"),
+            name_column("time", heading, "If it orders the answers"),
+        )
+
+
 def check_tests(reading: Reading, rows: pl.DataFrame) -> None:
     """Two tests' `q1` may be one question that was asked twice, or two questions."""
-    heading = reading.spare().find(*headings.TESTS)
-    if not heading or reading.fields.keys() & {"quiz", "sitting"}:
+    if reading.fields.keys() & {"quiz", "sitting"}:
         return
-    pairs = pl.DataFrame({"item": rows["item"], "test": reading.table.cells[heading]}).unique()
-    if pairs["item"].is_duplicated().any() and is_positional(pairs["item"].to_list()):
+    item = reading.fields["item"]
+    skills = None if "item" in reading.named else reading.fields.get("skills")
+    for heading in filter(None, (*map(reading.spare().find, headings.TESTS + _SETS), skills)):
+        tests = pl.DataFrame({"item": rows["item"], "test": reading.table.cells[heading]})
+        pairs = tests.drop_nulls().unique()
+        if not (pairs["item"].is_duplicated().any() and is_positional(pairs["item"].to_list())):
+            continue
+        same = name_column("sitting", heading, "If they repeat the same questions")
+        if heading == skills:
+            # One question may have several skills. Then the skills do not each start from 1.
+            each = pairs.group_by("test").agg("item")["item"].to_list()
+            in_runs = 2 * len(tests["test"].rle()) <= len(tests)
+            if not (in_runs and all(len(own) > 1 and is_positional(own) for own in each)):
+                continue
+            same = name_column("item", item, "If they are the same questions")
         raise reading.table.error(
             f"the same items, such as {quoted(rows['item'][0])}, are in several tests of column "
             f"{quoted(heading)}.",
             name_column("quiz", heading, "If each test has questions of its own"),
-            name_column("sitting", heading, "If they repeat the same questions"),
+            same,
         )
 
 

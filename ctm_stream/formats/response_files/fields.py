@@ -17,6 +17,10 @@ RELATIVE_SECONDS = 1e8
 _SYNONYMS = {"skill": "skills", "correct": "score"}
 _POSITION = re.compile(r"(?:[^\W\d]{1,10}[ .#-]*){0,2}(\d{1,3})[a-z]?")
 _ID = re.compile(r".*(id|number|username|email|address|adresse)")
+_ASKS_NAME = re.compile(r"(whatis|whats|enter)?(your|pupils?|students|childs?)(full)?name")
+_LEARNERS_ID = re.compile(
+    r"(learner|student|pupil|user|candidate|roll|admission|registration)(id|no|number|code)|upn"
+)
 
 
 def named_columns(reading: Reading) -> dict[str, list[str]]:
@@ -36,7 +40,10 @@ def named_columns(reading: Reading) -> dict[str, list[str]]:
 def find_fields(reading: Reading, fields: Iterable[str]) -> None:
     """Give each field that has no column yet the one with a usual heading, if there is one."""
     for field in fields:
-        if field not in reading.fields and (found := reading.spare().find(*headings.FIELDS[field])):
+        # A topic may name each quiz, and still be its skill.
+        shared = reading.fields.get("quiz") if field == "skills" else None
+        free = reading.table.without(reading.uses.keys() - {shared})
+        if field not in reading.fields and (found := free.find(*headings.FIELDS[field])):
             reading.take(field, found)
 
 
@@ -56,11 +63,18 @@ def find_learner(reading: Reading) -> None:
         reading.take("learner", found)
     elif halves:
         reading.take("learner", *halves)
+    elif asked := [each for each in spare.cells.columns if _ASKS_NAME.fullmatch(heading_key(each))]:
+        reading.take("learner", asked[0])
 
 
 def is_id(heading: str) -> bool:
     """Whether a column's heading says that no two people share a value, as they may a name."""
     return bool(_ID.fullmatch(heading_key(heading)))
+
+
+def is_name(heading: str) -> bool:
+    """Whether a column of learners holds mere names."""
+    return not is_id(heading) and heading_key(heading) not in map(heading_key, headings.LEARNER)
 
 
 def read_learners(reading: Reading) -> pl.Series:
@@ -81,12 +95,14 @@ def read_learners(reading: Reading) -> pl.Series:
     spare = reading.spare()
     names = *headings.LEARNER, *headings.OTHER_IDS, *headings.FIRST_NAME, *headings.LAST_NAME
     others = list(map(spare.find, names))
-    if heading_key(heading) not in map(heading_key, headings.LEARNER):  # It holds mere names.
+    ids = [each for each in spare.cells.columns if _LEARNERS_ID.fullmatch(heading_key(each))]
+    others += ids
+    if is_name(heading):
         others.append(reading.fields.get("cohort"))
     for other in filter(None, others):
         both = pl.DataFrame({"learner": learners, "other": table.texts(other)})
         first = pl.col("other").drop_nulls().first().over("learner")
-        whole = other if is_id(other) else f"{heading}+{other}"
+        whole = other if is_id(other) or other in ids else f"{heading}+{other}"
         table.refuse(
             both.select(pl.col("other") != first).to_series(),
             heading,

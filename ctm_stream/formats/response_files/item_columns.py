@@ -21,6 +21,15 @@ NAME_ITEM = name_column("item", None, "If each row is one response")
 _OUT_OF = re.compile(r"(.+?)\s+/(\d+(?:[.,]\d+)?)")
 _NUMBERED = re.compile(r"([^\W\d]*)[ .#-]*\d+(?:[._]?\w{1,2})?(?:\s+/[\d.,]+)?")
 _MARKS_FOR = re.compile(r"(.+?)(score|points|marks?|correct)")
+_ABOUT_ITEM = re.compile(
+    r"(.*\d[a-z]??)(answer|response|choice|time|rt|seconds|duration|hints?|attempts|confidence)"
+)
+_WORTH = re.compile(
+    r"(?i).+[(\[](?:(?:out of|max\.?|/)\s*|(?=[\d.,]+\s*[mp]))"
+    r"(\d+(?:[.,]\d+)?)\s*(?:marks?|points?|pts?)?[)\]]"
+)
+"""Full marks in a heading such as `Q1 (2 marks)` or `Q1 [out of 2]`."""
+_FEWEST_TOTALS = 3
 _NOT_ITEMS = frozenset(map(heading_key, headings.ABOUT_LEARNERS))
 
 
@@ -48,13 +57,13 @@ def find_items(
     table = reading.table
     sure = {reading.heading(name) for name in reading.options.marks if name != "*"}
     candidates, sums = [], []
-    # The answers in `Q1` have been marked, if there is a `Q1 score` too.
-    marked = map(_MARKS_FOR.fullmatch, map(heading_key, table.cells.columns))
-    not_items = _NOT_ITEMS | {found[1] for found in marked if found}
+    not_items = _NOT_ITEMS | _beside_marks(table.cells.columns)
     for values in reading.spare().cells:
         if values.name not in sure and totals.is_total(values):
             sums += [values.name] if totals.can_be_checked(values) else []
-        elif values.name in sure or heading_key(values.name) not in not_items:
+        elif values.name in sure or not (
+            heading_key(values.name) in not_items or _numbers_rows(reading, values)
+        ):
             candidates.append(_question(reading, values, full_marks))
     matrix = Matrix.parse(reading, _marked(reading, candidates, key_row))
     matrix = matrix.take(_hold_marks(reading, matrix))
@@ -69,11 +78,29 @@ def find_items(
     return matrix, [] if ignored & set(numbered(table.cells.columns)) else sums
 
 
+def _beside_marks(columns: Sequence[str]) -> set[str]:
+    """The keys of headings such as `Q1` beside `Q1 score`, and `Q1 time` beside either."""
+    names = set(map(heading_key, columns))
+    marked = {found[1] for found in map(_MARKS_FOR.fullmatch, names) if found}
+    about = filter(None, map(_ABOUT_ITEM.fullmatch, names))
+    return marked | {found[0] for found in about if found[1] in names or found[1] in marked}
+
+
+def _numbers_rows(reading: Reading, values: pl.Series) -> bool:
+    """Whether this is a first column, such as `No.`, that only counts the learners beside it."""
+    if values.name != reading.table.cells.columns[0] or "learner" not in reading.fields:
+        return False
+    counts = to_numbers(values).to_list() == list(range(1, len(values) + 1))
+    return counts and heading_key(values.name) in ("", "no", "nr", "row", "sno")
+
+
 def _question(reading: Reading, values: pl.Series, full_marks: dict[str, str]) -> Question:
     item = reading.table.typed.get(values.name, values.name)
     stated = full_marks.get(values.name)
     if found := _OUT_OF.fullmatch(item):
         item, stated = found.groups()
+    elif found := _WORTH.fullmatch(item):
+        stated = found[1]
     full = to_numbers(pl.Series([stated]))[0] if stated else None
     usual = reading.options.max_score or 1.0
     return Question(item, values.name, values, usual if full is None else full)
@@ -148,6 +175,8 @@ def _without_doubts(
     unsure = ~np.isin(names, list(sure))
     strays, words = _strays(matrix) & unsure, _could_be_answers(matrix) & unsure
     if not (strays | words).any():
+        if unsure[-1] and _ends_in_total(matrix):
+            return matrix.take(names != names[-1]), [str(names[-1]), *sums]
         return matrix, sums
     rest = matrix.take(~strays)
     for items in matrix, rest:
@@ -178,6 +207,18 @@ def _without_doubts(
                 Fix("If it is one", "marks", name),
             )
     return matrix, sums
+
+
+def _ends_in_total(matrix: Matrix) -> bool:
+    """Whether the last column is the others' sum or mean, whatever its heading's language."""
+    last, values = matrix.questions[-1], matrix.cells.value[-1]
+    if len(matrix.questions) <= 2 or len(values) < _FEWEST_TOTALS or re.search(r"\d", last.item):
+        return False
+    values = np.unique(values[~np.isnan(values)])
+    if len(values) < 2 or np.isin(values, (0, 1)).all():
+        return False
+    others = np.arange(len(matrix.questions)) < len(matrix.questions) - 1
+    return not matrix.take(others).misses(last.marks).any()
 
 
 def _strays(matrix: Matrix) -> Bools:

@@ -4,13 +4,18 @@ import numpy as np
 import polars as pl
 
 from ctm_stream.formats.response_files.reading import Reading
+from ctm_stream.formats.response_files.scores import Kind, parse_cells
 from ctm_stream.formats.tables.table import to_numbers
 from ctm_stream.formats.untidy import is_summary
 from ctm_stream.messages import headings
 
-_KEY = r"(?i)^((answer|marking)[ _]?key|key|(correct|right)[ _]answers?|solutions?):?$"
+_KEY = (
+    r"(?i)^((answer|marking)[ _]?key|key|((correct|right)[ _])?answers?|solutions?"
+    r"|lösung(en)?|corrigé|soluci(ón|ones)|clave|gabarito):?$"
+)
 _FULL_MARKS = (
     r"(?i)^(points possible|max(imum)? (score|points|marks?)|maximum|out of|full marks):?$"
+    r"|^((marks|points) available|(available|possible) (marks|points)|possible):?$"
     r"|^(?-i:MAX|max)$"  # Max is a first name.
 )
 _FEWEST_SUMMED = 3
@@ -69,7 +74,8 @@ def _ends_in_summary(cells: pl.DataFrame) -> bool:
     """Whether the last row is the mean or the sum of those above, and unlike any learner's."""
     if cells.height <= _FEWEST_SUMMED:
         return False
-    last = to_numbers(pl.Series(cells.row(-1), dtype=pl.String)).to_numpy()
+    row = parse_cells(pl.Series(cells.row(-1), dtype=pl.String))
+    last = np.where(np.isin(row.kind, (Kind.NUMBER, Kind.SHARE)), row.value, np.nan)
     columns = np.flatnonzero(~np.isnan(last)).tolist()
     is_mean = is_sum = len(columns) > 1
     odd_mean = odd_sum = False

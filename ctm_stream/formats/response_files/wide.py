@@ -5,8 +5,10 @@ import polars as pl
 
 from ctm_stream.formats.response_files import doubts, item_columns, keys, label_rows
 from ctm_stream.formats.response_files.fields import (
+    RELATIVE_SECONDS,
     find_fields,
     is_id,
+    is_name,
     is_positional,
     read_context,
     read_learners,
@@ -18,6 +20,7 @@ from ctm_stream.formats.response_files.result import ResponseFile, assemble
 from ctm_stream.formats.response_files.scores import Kind, parse_cells
 from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.messages import headings
+from ctm_stream.messages.headings import heading_key
 
 _SITTINGS = {"time", "sitting", "attempt", "quiz"}
 _ROW_FIELDS = {"learner", "order", "cohort", "version", *_SITTINGS}
@@ -27,6 +30,8 @@ _ABOVE_FULL_MARKS = (
     Fix("If a column is not an item", "ignore", ask="HEADING"),
     name_column("learner", None, "If it names the learners"),
 )
+_QUESTION = r"(?i)^(q|question|item)[ .#_-]*\d+[a-z]?$"
+_DAY_SECONDS = 86_400
 _FEWEST_ITEMS = 3
 """With fewer, and several rows for a learner, the file is more likely long."""
 
@@ -44,6 +49,7 @@ def read_wide(reading: Reading) -> ResponseFile:
         raise reading.table.error(cause, item_columns.NAME_ITEM)
     key, full_marks = label_rows.take_key(reading), label_rows.take_full_marks(reading)
     label_rows.skip_summaries(reading)
+    _check_direction(reading)
     matrix, totals = item_columns.find_items(reading, key, full_marks)
     context = _context(reading, len(matrix.questions))
     answers = unstack(reading, matrix, *_ABOVE_FULL_MARKS)
@@ -75,13 +81,14 @@ def _context(reading: Reading, items: int) -> pl.DataFrame:
     if not is_matrix:
         wide = Fix("If each item has its own column", "layout", "wide")
         reading.table.refuse(again, heading, "is repeated.", item_columns.NAME_ITEM, wide)
-    if not (_SITTINGS & reading.fields.keys() or "learner" in reading.named):
+    if "learner" not in reading.named and (again := _repeats(context, heading)).any():
         fixes = [
             name_column("sitting", None, "If a column names each sitting of one test"),
             name_column("quiz", None, "If a column names different quizzes"),
             name_column("learner", heading, "If the rows are one person's, and all count"),
         ]
-        classes = "cohort" in context and context.n_unique(["learner", "cohort"]) > (~again).sum()
+        learners = context["learner"].n_unique()
+        classes = "cohort" in context and context.n_unique(["learner", "cohort"]) > learners
         if not is_id(heading) or classes:
             joined = f"learner={heading.replace(' + ', '+')}+"
             fixes.insert(0, Fix("If they are namesakes", "column", joined, "HEADING"))
@@ -91,6 +98,30 @@ def _context(reading: Reading, items: int) -> pl.DataFrame:
             reading.table.refuse(again, heading, cause, *fixes)
     reading.notes.append("Some learners have several rows. All of them count.")
     return context
+
+
+def _repeats(context: pl.DataFrame, heading: str) -> pl.Series:
+    """The rows whose learner and sitting are an earlier row's. A name needs another day."""
+    sittings = context.select("learner", *(_SITTINGS & set(context.columns)))
+    if "time" in sittings and is_name(heading):
+        time = pl.col("time")
+        day = pl.when(time > RELATIVE_SECONDS).then(time // _DAY_SECONDS).otherwise(time)
+        sittings = sittings.with_columns(time=day)
+    return ~sittings.to_struct().is_first_distinct()
+
+
+def _check_direction(reading: Reading) -> None:
+    """Some sheets have a row for each question and a column for each learner."""
+    heading = reading.fields.get("learner")
+    if not heading or "learner" in reading.named or reading.options.layout:
+        return
+    are_questions = reading.table.cells[heading].str.contains(_QUESTION).all()
+    if are_questions and not item_columns.numbered(reading.spare().cells.columns):
+        raise reading.table.error(
+            "the rows look like questions, and the columns like learners. Transpose the sheet, "
+            "so that each learner has a row.",
+            Fix("If the rows are learners", "layout", "wide"),
+        )
 
 
 def _assembled(reading: Reading, context: pl.DataFrame, answers: pl.DataFrame) -> ResponseFile:
@@ -106,15 +137,26 @@ def _assembled(reading: Reading, context: pl.DataFrame, answers: pl.DataFrame) -
 
 
 def _find_unusual_learner(reading: Reading) -> None:
-    """The first column, if it has no heading, or holds text and is not one of the items."""
-    first, spare = reading.table.cells.to_series(), reading.spare().cells.columns
-    if "learner" in reading.fields or reading.options.learner or first.name not in spare:
+    """The first column, if it has no heading, or holds text and is not one of the items.
+
+    It may come after columns such as the date and the class, if it differs on every row.
+    """
+    spare = reading.spare().cells.columns
+    if "learner" in reading.fields or reading.options.learner or not spare:
+        return
+    first = reading.table.cells[spare[0]]
+    if first.name != reading.table.cells.columns[0] and not _could_be_names(reading, first):
         return
     kinds = parse_cells(first).kind
     is_text = (kinds == Kind.TEXT).any() and not (kinds == Kind.NUMBER).any()
     is_item = first.name in item_columns.numbered(spare) or item_columns.is_question(first.name)
     if reading.table.typed.get(first.name) == "" or (is_text and not is_item):
         reading.take("learner", first.name)
+
+
+def _could_be_names(reading: Reading, values: pl.Series) -> bool:
+    known = heading_key(values.name) in map(heading_key, headings.ABOUT_LEARNERS)
+    return not known and not values.has_nulls() and bool(values.is_unique().all())
 
 
 def _lacks_only_items(reading: Reading) -> bool:
