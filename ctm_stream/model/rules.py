@@ -30,7 +30,11 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     retention: Confidence = 0.9
     """It is due for review when the chance that it has not been forgotten falls to this."""
     struggling_threshold: Share = 0.5
+    """A learner is struggling below this level..."""
+    struggling_confidence: Confidence = 0.75
+    """...with this probability..."""
     struggling_answers: Count = 6
+    """...after this many answers."""
     change_confidence: Confidence = 0.8
     """The probability at which growth or decline is announced."""
     evidence: Annotated[float, msgspec.Meta(ge=2, le=10_000)] = 20.0

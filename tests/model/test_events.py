@@ -204,7 +204,7 @@ def test_good_news_comes_with_a_right_answer_and_all_news_is_likely(scores):
     outcome = run(Model(BANK), responses).outcome
     good = np.isin(kinds(outcome), ["growth", "mastered"])
     assert (responses.score[outcome.events["row"]] == good).all()
-    assert ((outcome.events["confidence"] >= 0.8) & (outcome.events["confidence"] <= 1)).all()
+    assert ((outcome.events["confidence"] >= 0.75) & (outcome.events["confidence"] <= 1)).all()
 
 
 @pytest.mark.parametrize("marked", [True, False])

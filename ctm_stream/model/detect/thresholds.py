@@ -18,6 +18,7 @@ SKILL_FIELDS = [
 SHARED_FIELDS = [
     ("low", "<f4", (CELLS,)),  # How much of each cell lies below the threshold of struggling.
     ("struggling_threshold", "<f8"),
+    ("struggling_confidence", "<f8"),
     ("struggling_answers", "<i8"),
     ("change_confidence", "<f8"),
     ("surprise_odds", "<f8"),  # The prior odds of ever rising unexpectedly, and of ever falling.
@@ -52,7 +53,12 @@ def set_rules(
     skill_rows["min_answers"] = [each.min_answers or rules.min_answers for each in own]
     skill_rows["retention"] = [each.retention or rules.retention for each in own]
     shared["low"] = 1 - above(rules.struggling_threshold)
-    for field in ("struggling_threshold", "struggling_answers", "change_confidence"):
+    for field in (
+        "struggling_threshold",
+        "struggling_confidence",
+        "struggling_answers",
+        "change_confidence",
+    ):
         shared[field] = getattr(rules, field)
     bar = rules.change_confidence / (1 - rules.change_confidence)
     shared["surprise_odds"] = bar / rules.evidence

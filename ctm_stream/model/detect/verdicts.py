@@ -10,7 +10,6 @@ from ctm_stream.numerics.simd import Record, load, total
 
 CLEARS_BELOW = 0.3
 """A verdict stands until its chance falls below this."""
-STRUGGLING_CONFIDENCE = 0.8
 _WRONG_IN_A_ROW = 2
 """A beginner who has just got one right may be on the way, so struggling takes this many."""
 _MOST_CAUTION = 10.0
@@ -72,5 +71,5 @@ def judge_struggling(skill: Record, learner: Record, practice: int, shared: Reco
         practice = max(practice, elsewhere)
     stuck = practice >= shared.struggling_answers and -skill.streak >= _WRONG_IN_A_ROW
     return _update(
-        skill, STRUGGLING, chance, stuck and chance >= _bar(skill, STRUGGLING_CONFIDENCE)
+        skill, STRUGGLING, chance, stuck and chance >= _bar(skill, shared.struggling_confidence)
     )
