@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from ctm_stream.calibration.fit import calibrate
     from ctm_stream.errors import InputError
     from ctm_stream.formats.bank_file import load_bank, save_bank
+    from ctm_stream.formats.curriculum_file import read_curriculum
     from ctm_stream.formats.response_files import read_responses
     from ctm_stream.model.bank import Bank, Item
+    from ctm_stream.model.curriculum import Curriculum, Skill
     from ctm_stream.model.rules import Rules
     from ctm_stream.notebook import plot
     from ctm_stream.scoring.offline import score_responses
@@ -19,16 +21,19 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Bank",
+    "Curriculum",
     "InputError",
     "Item",
     "Policy",
     "Rules",
+    "Skill",
     "Start",
     "Tester",
     "Tracker",
     "calibrate",
     "load_bank",
     "plot",
+    "read_curriculum",
     "read_responses",
     "save_bank",
     "score_responses",
@@ -37,16 +42,19 @@ __all__ = [
 
 _MODULES = {
     "Bank": "model.bank",
+    "Curriculum": "model.curriculum",
     "InputError": "errors",
     "Item": "model.bank",
     "Policy": "adaptive.policy",
     "Rules": "model.rules",
+    "Skill": "model.curriculum",
     "Start": "adaptive.policy",
     "Tester": "adaptive.tester",
     "Tracker": "tracker",
     "calibrate": "calibration.fit",
     "load_bank": "formats.bank_file",
     "plot": "notebook",
+    "read_curriculum": "formats.curriculum_file",
     "read_responses": "formats.response_files",
     "save_bank": "formats.bank_file",
     "score_responses": "scoring.offline",

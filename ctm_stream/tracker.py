@@ -18,11 +18,13 @@ import numpy as np
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
+from ctm_stream.formats.curriculum_file import read_curriculum
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.messages.incoming import Response, SentResponse, clean, encode, seconds
 from ctm_stream.messages.ledger import SkillScore
 from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
+from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.filter.forward import Answers, Filtered, prepared
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
@@ -34,6 +36,7 @@ from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell, told
 from ctm_stream.scoring.mastery import Standing, mastery
 from ctm_stream.scoring.past import rewind
+from ctm_stream.scoring.rollup import GroupMastery
 from ctm_stream.scoring.step import Scored
 from ctm_stream.scoring.update import load_skills, skill_names
 from ctm_stream.state import hash_pages
@@ -120,11 +123,17 @@ class Tracker:
     """
 
     def __init__(
-        self, bank: Bank | str | os.PathLike[str] | None = None, rules: Rules | None = None
+        self,
+        bank: Bank | str | os.PathLike[str] | None = None,
+        rules: Rules | None = None,
+        curriculum: Curriculum | str | os.PathLike[str] | None = None,
     ) -> None:
         bank = EMPTY_BANK if bank is None else bank
         bank = bank if isinstance(bank, Bank) else load_bank(Path(bank))
-        self._scoring = Scoring(Snapshot(bank, rules or Rules()))
+        curriculum = NO_CURRICULUM if curriculum is None else curriculum
+        if not isinstance(curriculum, Curriculum):
+            curriculum = read_curriculum(Path(curriculum))
+        self._scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
         self.model = self._scoring.model
         self._learners: dict[str, _Learner] = {}
         self._rows: dict[tuple[str, tuple[str, ...]], _Row] = {}
@@ -181,6 +190,12 @@ class Tracker:
                 return self._mastery_then(str(learner), own, moment)
             found = found.projected(self.model, own.overall, moment)
         return {row.skill: row for row in found.rows(self.model)}
+
+    def groups(
+        self, learner: str, at: float | datetime | str | None = None
+    ) -> dict[str, GroupMastery]:
+        """Mastery of each of the curriculum's groups in which the learner has answered."""
+        return {row.group: row for row in self._scoring.roll_up(self.mastery(learner, at).values())}
 
     def _mastery_then(self, learner: str, own: _Learner, at: float) -> dict[str, Mastery]:
         scratch = Transaction(own.store.get_many) if own.store else Transaction()

@@ -1,9 +1,10 @@
 """Changing the live snapshot: new banks, older banks, rules and the catalogue."""
 
 import hashlib
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from ctm_stream.control.topic import Activation, Control
@@ -11,6 +12,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import encode_bank
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.bank import Bank
+from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
 
 
@@ -57,7 +59,13 @@ def renumbered(control: Control, bank: Bank) -> Bank:
 
 
 async def start(control: Control, bank: Bank | None = None, rules: Rules | None = None) -> None:
-    """Makes the first snapshot. At later starts, only a bank or rules that are new change it."""
+    """Makes the first snapshot. At later starts, only a bank or rules that are new change it.
+
+    So a restart with the same files undoes no refit, and no rule that was set meanwhile.
+    """
+    await control.refresh()
+    if control.activations and rules == control.entry("given", "rules", Rules):
+        rules = None
     source = None if bank is None else hashlib.sha256(encode_bank(bank)).hexdigest()[:32]
 
     def propose(current: Snapshot) -> Change | None:
@@ -69,6 +77,28 @@ async def start(control: Control, bank: Bank | None = None, rules: Rules | None 
         return None if wanted.rules == current.rules else Change(wanted, "new rules")
 
     await change(control, propose)
+    if rules:
+        await control.put("given", "rules", rules)
+
+
+async def set_rules(control: Control, changes: Mapping[str, Any], *, whole: bool = False) -> Rules:
+    """Changes the named rules. With `whole`, the others go back to their defaults."""
+    wanted = Rules()
+
+    def propose(current: Snapshot) -> Change | None:
+        nonlocal wanted
+        kept = {} if whole else msgspec.to_builtins(current.rules)
+        try:
+            wanted = msgspec.convert({**kept, **changes}, Rules)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error)) from None
+        if len(wanted.skills) > MOST_SKILLS:
+            raise InputError(f"At most {MOST_SKILLS:,} skills may have rules of their own")
+        same = wanted == current.rules
+        return None if same else Change(replace(current, rules=wanted), "new rules")
+
+    await change(control, propose)
+    return wanted
 
 
 async def publish(control: Control, bank: Bank, replaces: int, reason: str) -> Activation | None:

@@ -195,6 +195,11 @@ class Control:
                 self._keep(await asyncio.to_thread(self._compile, body, self.activations[number]))
             return self._compiled[number]
 
+    async def live(self) -> Scoring:
+        """The latest snapshot, even if another process has only just activated it."""
+        await self.refresh()
+        return await self.scoring(self.latest.number)
+
     def _compile(self, body: bytes, activation: Activation) -> Scoring:
         basis = self.activations[activation.basis] if activation.basis else activation
         return Scoring(decode_snapshot(body), activation.number, basis.number, basis.time)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ctm_stream.errors import StateError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.model.bank import EMPTY_BANK, Bank
+from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum, Skill
 from ctm_stream.model.rules import Rules
 
 SNAPSHOT_FORMAT = 2
@@ -33,6 +34,7 @@ class Snapshot(Struct, frozen=True):
     catalogue: dict[str, Listing] = {}
     retired: dict[str, Listing] = {}
     """Items that were taken out of the catalogue. They keep their skills, and are not offered."""
+    curriculum: Curriculum = NO_CURRICULUM
 
     def item_skills(self) -> dict[str, tuple[str, ...]]:
         """The items that are scored on these skills, whatever their responses say."""
@@ -51,11 +53,13 @@ class _Stored(Struct):
     rules: Rules
     catalogue: dict[str, Listing]
     retired: dict[str, Listing] = {}
+    curriculum: tuple[Skill, ...] = ()
 
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:
     bank = msgspec.Raw(encode_bank(snapshot.bank))
     stored = _Stored(SNAPSHOT_FORMAT, bank, snapshot.rules, snapshot.catalogue, snapshot.retired)
+    stored.curriculum = tuple(snapshot.curriculum.skills.values())
     return zlib.compress(msgspec.json.encode(stored), 1)
 
 
@@ -69,4 +73,5 @@ def decode_snapshot(body: bytes) -> Snapshot:
             name for name, value in _FORMAT_1_DEFAULTS.items() if getattr(rules, name) == value
         ]
         rules = msgspec.structs.replace(rules, **{name: getattr(Rules(), name) for name in unset})
-    return Snapshot(decode_bank(bytes(stored.bank)), rules, stored.catalogue, stored.retired)
+    bank, curriculum = decode_bank(bytes(stored.bank)), Curriculum(stored.curriculum)
+    return Snapshot(bank, rules, stored.catalogue, stored.retired, curriculum)

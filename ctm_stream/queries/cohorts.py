@@ -14,6 +14,7 @@ from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import Standing, standing
 from ctm_stream.scoring.past import rewind
+from ctm_stream.scoring.rollup import GroupMastery
 from ctm_stream.scoring.update import load_skills
 from ctm_stream.state import keys, lists, profiles
 from ctm_stream.state.heads import Heads
@@ -30,10 +31,12 @@ class Cohorts(Struct):
     next: str | None
 
 
-class Learner(Struct):
+class Learner(Struct, omit_defaults=True):
     learner: str
     name: str | None
     skills: list[Mastery]
+    groups: list[GroupMastery] = []
+    """The curriculum's groups in which the learner has answered, unless one skill is asked for."""
 
 
 class Learners(Struct):
@@ -141,6 +144,8 @@ def _learners(
     }
     for row in found.rows(scoring.model):
         listed[row.learner].skills.append(row)
+    for each in listed.values() if skill is None else ():
+        each.groups = scoring.roll_up(each.skills)
     return [listed[learner] for learner in learners]
 
 

@@ -12,6 +12,7 @@ from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import mastery
+from ctm_stream.scoring.rollup import GroupMastery
 from ctm_stream.state import history, profiles
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
@@ -40,6 +41,7 @@ class Export(Struct):
     dead_letters: list[dead_letters.Letter]
     ledger: list[Raw] | None = None
     """The learner's entries in `ctm.scores`, if they were asked for."""
+    groups: list[GroupMastery] = []
 
 
 def _answers(transaction: Transaction, scoring: Scoring, learner: str) -> list[Answer]:
@@ -80,15 +82,17 @@ async def export(log: Log, reading: Reading, learner: str, *, ledger: bool = Fal
 
     def query(transaction: Transaction, scoring: Scoring) -> Export:
         (profile,) = profiles.load(transaction, [learner.encode()])
+        skills = mastery(transaction, scoring.model, learner)
         return Export(
             EXPORT_FORMAT,
             learner,
             profile.name,
             [*profile.cohorts],
-            mastery(transaction, scoring.model, learner),
+            skills,
             _answers(transaction, scoring, learner),
             all_events(transaction, learner),
             [*letters.values()],
+            groups=scoring.roll_up(skills),
         )
 
     found = await reading.learner(learner, query)

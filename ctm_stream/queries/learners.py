@@ -20,6 +20,7 @@ from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import told
 from ctm_stream.scoring.mastery import mastery
 from ctm_stream.scoring.past import rewind
+from ctm_stream.scoring.rollup import GroupMastery
 from ctm_stream.scoring.timeline import applied_responses
 from ctm_stream.state import profiles
 from ctm_stream.state.transaction import Transaction
@@ -59,6 +60,13 @@ class Trajectory(Struct):
     next: str | None
 
 
+class LearnerMastery(Struct, omit_defaults=True):
+    learner: str
+    skills: list[Mastery]
+    groups: list[GroupMastery] = []
+    """The curriculum's groups in which the learner has answered, if there are any."""
+
+
 class Events(Struct):
     events: list[Event]
     next: str | None
@@ -71,13 +79,14 @@ async def cohorts_of(reading: Reading, learner: str) -> list[str]:
     )
 
 
-async def mastery_at(reading: Reading, learner: str, at: float | None) -> list[Mastery]:
+async def mastery_at(reading: Reading, learner: str, at: float | None) -> LearnerMastery:
     """From the answers up to `at`, allowing for forgetting until then. With None, from all."""
 
-    def query(transaction: Transaction, scoring: Scoring) -> list[Mastery]:
+    def query(transaction: Transaction, scoring: Scoring) -> LearnerMastery:
         if at is not None:
             rewind(transaction, scoring, [learner], at)
-        return mastery(transaction, scoring.model, learner, at)
+        skills = mastery(transaction, scoring.model, learner, at)
+        return LearnerMastery(learner, skills, scoring.roll_up(skills))
 
     return await reading.learner(learner, query)
 

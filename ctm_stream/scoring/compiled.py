@@ -1,12 +1,14 @@
 """A snapshot, compiled for scoring."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.filter.layout import skills_of
 from ctm_stream.model.filter.state import FILTER_STATE_VERSION, READOUT_STATE_VERSION
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Label
+from ctm_stream.scoring.rollup import Rollup
 from ctm_stream.state.labels import label_key
 
 FIRST_SNAPSHOT = 1
@@ -34,6 +36,10 @@ class Scoring:
         self._catalogue = snapshot.item_skills()
         self._resolved: dict[tuple[str, tuple[str, ...]], tuple[Label, int]] = {}
         self._relabelled: dict[int, Label] = {}
+
+    @cached_property
+    def roll_up(self) -> Rollup:
+        return Rollup(self.snapshot.curriculum, self.model)
 
     def resolve(self, sent: Iterable[tuple[str, tuple[str, ...]]]) -> tuple[list[Label], list[int]]:
         """Items with the skills that they are scored on, and those labels' keys."""

@@ -10,6 +10,7 @@ import polars as pl
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.model.bank import Bank
+from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.filter.state import SKILL
 from ctm_stream.model.matrix import ResponsesLike, as_responses
 from ctm_stream.model.responses import GENERAL, Responses
@@ -19,6 +20,7 @@ from ctm_stream.scoring.admit import SCORED
 from ctm_stream.scoring.batch import Batch, prepare, text_keys
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import Standing, standing
+from ctm_stream.scoring.rollup import as_frame
 from ctm_stream.scoring.step import step
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
@@ -34,6 +36,8 @@ class Scores(NamedTuple):
     """`learner`, `skill` and the fields of `Summary`."""
     events: list[Event]
     event_rows: list[int]
+    groups: pl.DataFrame
+    """The fields of `GroupMastery`. It has no rows without a curriculum."""
 
     def __repr__(self) -> str:
         sizes = f"{len(self.predicted):,} predicted, {self.mastery.height:,} rows of mastery"
@@ -54,6 +58,7 @@ def score_responses(
     bank: Bank,
     rules: Rules | None = None,
     *,
+    curriculum: Curriculum = NO_CURRICULUM,
     ids: Sequence[str | None] | None = None,
     now: float | None = None,
     progress: Callable[[float], None] | None = None,
@@ -63,10 +68,10 @@ def score_responses(
     `now` is by default the time of the call. It decides which times come from a wrong clock.
     """
     responses, now = as_responses(responses), time.time() if now is None else now
-    scoring = Scoring(Snapshot(bank, rules or Rules()))
+    scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
     predicted, retry = np.full(len(responses), np.nan), np.zeros(len(responses), np.bool_)
     events: list[tuple[int, Event]] = []
-    frames = []
+    frames, groups = [], []
     order = np.argsort(responses.learner, kind="stable")
     whose = responses.learner[order]
     cuts = np.unique(np.searchsorted(whose, whose[::_CHUNK_ROWS]))
@@ -81,7 +86,10 @@ def score_responses(
         predicted[rows] = np.where(scored.outcome == SCORED, scored.predicted, np.nan)
         retry[rows] = scored.retry
         events += [(int(rows[row]), event) for row, event in scored.events]
-        frames.append(_frame(standing(transaction, part.learners), scoring))
+        found = standing(transaction, part.learners)
+        frames.append(_frame(found, scoring))
+        if curriculum.members:
+            groups += scoring.roll_up(found.rows(scoring.model))
         if progress:
             progress(
                 float(np.searchsorted(whose, responses.learner[rows[-1]], "right") / len(order))
@@ -90,7 +98,12 @@ def score_responses(
     frames.append(_frame(_unanswered(responses, scoring), scoring))
     events.sort(key=lambda pair: pair[0])
     return Scores(
-        predicted, retry, pl.concat(frames), [e for _, e in events], [row for row, _ in events]
+        predicted,
+        retry,
+        pl.concat(frames),
+        [e for _, e in events],
+        [row for row, _ in events],
+        as_frame(groups),
     )
 
 

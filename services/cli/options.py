@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
     from ctm_stream.formats.response_files import ResponseFile
 
 _PANEL = "Reading the file"
+CurriculumFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Skills with their names, parents and prerequisites."),
+]
 
 
 def _option(text: str, metavar: str | None = None) -> Any:

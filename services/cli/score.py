@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ctm_services.cli import console
-from ctm_services.cli.options import ResponseSource, reads_responses
+from ctm_services.cli.options import CurriculumFile, ResponseSource, reads_responses
 from ctm_services.cli.serve import RulesFile
 
 
@@ -20,15 +20,18 @@ def score(
         Path | None, typer.Option(metavar="FILE", help="A bank to use, in place of calibrating.")
     ] = None,
     rules: RulesFile = None,
+    curriculum: CurriculumFile = None,
 ) -> None:
     """Score a file: writes its predictions, mastery, events and gains."""
     import numpy as np
 
     from ctm_stream.formats.bank_file import load_bank, save_bank
     from ctm_stream.formats.csv_out import write_csv
+    from ctm_stream.formats.curriculum_file import read_curriculum
     from ctm_stream.formats.rules_file import load_rules
     from ctm_stream.formats.score_files import write_scores
     from ctm_stream.ingest.files import countable
+    from ctm_stream.model.curriculum import NO_CURRICULUM
     from ctm_stream.model.filter.tables import Model
     from ctm_stream.scoring.gains import DECIMALS, whole_gains
     from ctm_stream.scoring.offline import score_responses
@@ -36,6 +39,7 @@ def score(
     began = time.monotonic()
     given = load_bank(bank) if bank else None
     event_rules = load_rules(rules) if rules else None
+    course = read_curriculum(curriculum) if curriculum else NO_CURRICULUM
     file = source.read()
     out.mkdir(parents=True, exist_ok=True)
     if given is None:
@@ -48,9 +52,17 @@ def score(
     ids = None if file.id.null_count() == len(file.id) else file.id.to_list()
     with console.progress("Scoring") as advance:
         scores = score_responses(
-            file.responses, used, event_rules, ids=ids, now=time.time(), progress=advance
+            file.responses,
+            used,
+            event_rules,
+            curriculum=course,
+            ids=ids,
+            now=time.time(),
+            progress=advance,
         )
     write_scores(out, file, scores.predicted, scores.mastery, scores.events)
+    if curriculum:
+        write_csv(scores.groups, out / "groups.csv", decimals=6)
     skipped = scores.retry | np.isnan(scores.predicted)
     gains = whole_gains(Model(used), file.responses, skipped, file.cohort)
     write_csv(gains.learners, out / "gains.csv", decimals=DECIMALS)
@@ -62,6 +74,9 @@ def score(
         "Repeated ids, counted once": int(np.isnan(scores.predicted).sum()),
         "Retries, which leave mastery as it was": int(scores.retry.sum()),
         "Items not in the bank, scored from priors": len(items - {i.id for i in used.items}),
+        "Skills not in the curriculum": len(course)
+        and len({*scores.mastery["skill"]} - {*course.skills}),
+        "Groups, in groups.csv": scores.groups["group"].n_unique(),
     }
     console.summary(
         f"Scored {len(file.responses):,} responses in {time.monotonic() - began:.1f} s",

@@ -12,6 +12,7 @@ from ctm_services.gateway import (
     admin,
     banks,
     corrections,
+    curriculum,
     dead_letters,
     descriptions,
     events,
@@ -77,7 +78,7 @@ def make_app(gateway: Gateway) -> FastAPI:
     app = descriptions.described_app()
     app.state.gateway = gateway
     sending = responses, imports, corrections, platforms, next_item
-    reading = learners, events, exports, banks
+    reading = learners, events, exports, banks, curriculum
     for module in *sending, *reading, lists, admin, dead_letters, descriptions, probes, dashboard:
         app.include_router(module.router)
     for kind in CtmError, ClientDisconnect:

@@ -1,7 +1,8 @@
 """Data out as files, and erasure."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import Annotated
 
 import polars as pl
@@ -18,6 +19,7 @@ from ctm_stream.formats.csv_out import spreadsheet_safe
 from ctm_stream.queries.cohorts import Learners, cohort_mastery
 from ctm_stream.queries.export import Export, export
 from ctm_stream.recovery.erasure import erase
+from ctm_stream.scoring.rollup import as_frame
 
 router = APIRouter(tags=["Export and erasure"])
 _COLUMNS = {
@@ -47,23 +49,40 @@ def _csv(page: Learners, header: bool) -> str:
     return spreadsheet_safe(frame).write_csv(include_header=header)
 
 
+def _groups_csv(page: Learners, header: bool) -> str:
+    frame = as_frame([row for learner in page.learners for row in learner.groups])
+    return spreadsheet_safe(frame).write_csv(include_header=header)
+
+
+async def _download(
+    name: str, read: Callable[..., Awaitable[Learners]], write: Callable[[Learners, bool], str]
+) -> CsvStream:
+    """The first page is read before the reply begins, so that a refusal has its own status."""
+
+    async def pages(page: Learners) -> AsyncIterator[str]:
+        yield await asyncio.to_thread(write, page, True)
+        while page.next:
+            page = await read(cursor=page.next)
+            yield await asyncio.to_thread(write, page, False)
+
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return CsvStream(pages(await read()), headers=headers)
+
+
 @router.get("/v1/mastery.csv", response_class=CsvStream)
 async def export_mastery(
     gateway: Running, cohort: VisibleCohort, at: At, skill: MaybeName = None
 ) -> CsvStream:
     """A cohort, or all learners, with one row for each learner and skill. No cell is a formula."""
+    read = partial(cohort_mastery, gateway.reading, cohort, skill=skill, at=at)
+    return await _download("mastery.csv", read, _csv)
 
-    async def page_at(cursor: str | None) -> Learners:
-        return await cohort_mastery(gateway.reading, cohort, skill=skill, at=at, cursor=cursor)
 
-    async def pages(page: Learners) -> AsyncIterator[str]:
-        yield await asyncio.to_thread(_csv, page, header=True)
-        while page.next:
-            page = await page_at(page.next)
-            yield await asyncio.to_thread(_csv, page, header=False)
-
-    headers = {"Content-Disposition": 'attachment; filename="mastery.csv"'}
-    return CsvStream(pages(await page_at(None)), headers=headers)
+@router.get("/v1/groups.csv", response_class=CsvStream)
+async def export_groups(gateway: Running, cohort: VisibleCohort, at: At) -> CsvStream:
+    """The same, with one row for each learner and group of the curriculum."""
+    read = partial(cohort_mastery, gateway.reading, cohort, at=at)
+    return await _download("groups.csv", read, _groups_csv)
 
 
 @router.get("/v1/learner/export", dependencies=[ADMIN], **shapes(Export))

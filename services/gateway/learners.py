@@ -3,29 +3,21 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from msgspec import Struct
 
 from ctm_services.gateway.callers import MaybeName, Reader, VisibleCohort, VisibleLearner
 from ctm_services.gateway.context import Running, as_json
 from ctm_services.gateway.parameters import At, Cursor, Limit
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.messages.limits import MAX_TEXT
-from ctm_stream.messages.outgoing import Mastery
 from ctm_stream.queries import cohorts, gains, learners
 
 router = APIRouter(tags=["Read"])
 
 
-class LearnerMastery(Struct):
-    learner: str
-    skills: list[Mastery]
-
-
-@router.get("/v1/mastery", **shapes(LearnerMastery))
+@router.get("/v1/mastery", **shapes(learners.LearnerMastery))
 async def get_mastery(gateway: Running, learner: VisibleLearner, at: At) -> Response:
     """A learner's skills as of their last answer, or at an earlier or later time."""
-    skills = await learners.mastery_at(gateway.reading, learner, at)
-    return as_json(LearnerMastery(learner, skills))
+    return as_json(await learners.mastery_at(gateway.reading, learner, at))
 
 
 @router.get("/v1/trajectory", **shapes(learners.Trajectory))

@@ -18,6 +18,7 @@ _PANEL = "Manage a running service"
 app = typer.Typer()
 for command in (
     lists.catalogue,
+    lists.curriculum,
     lists.roster,
     answer_keys.regrade,
     learners.export,

@@ -1,4 +1,4 @@
-"""ctm-stream catalogue and roster."""
+"""ctm-stream catalogue, curriculum and roster."""
 
 import sys
 from pathlib import Path
@@ -49,6 +49,32 @@ def catalogue(
         console.out.print(f"Answered, but not in the catalogue: {missing['total']:,}", style="bold")
     rows = [(item["item"], ", ".join(item["skills"])) for item in missing["items"]]
     show(("Item", "Scored on"), rows, "Every item that was answered is in the catalogue.")
+
+
+def curriculum(
+    file: Annotated[
+        Path | None, typer.Argument(help="Skills with their names, parents and prerequisites.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop the skills that the file lacks.")
+    ] = False,
+    sheet: Sheet = None,
+    encoding: Encoding = "utf-8",
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Load a curriculum or, with no file, list the live one."""
+    remote = Remote(url, key)
+    if file is None:
+        skills = remote.call("GET", "/v1/curriculum")["skills"]
+        rows = [
+            (s["id"], s["name"], s["parent"] or "", ", ".join(s["prerequisites"])) for s in skills
+        ]
+        show(("Skill", "Name", "Parent", "Prerequisites"), rows, "There is no curriculum.")
+        return
+    query = {"replace": replace, "sheet": sheet, "encoding": encoding}
+    done = remote.call("POST", "/v1/curriculum/file", query, content=_content(file))
+    console.summary("Loaded the curriculum", {name.title(): count for name, count in done.items()})
 
 
 def roster(

@@ -1,0 +1,127 @@
+"""A curriculum: skills with names, a hierarchy of groups, and prerequisites."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from msgspec import Struct
+
+from ctm_stream.errors import InputError
+
+MOST_SKILLS = 10_000
+"""Groups included."""
+MOST_LEVELS = 12
+"""Of the hierarchy."""
+MOST_LINKS = 100_000
+"""From a skill to a prerequisite, once every group is replaced by its skills."""
+
+
+class Skill(Struct, frozen=True, omit_defaults=True):
+    """One entry. An entry that is the parent of another is a group."""
+
+    id: str
+    name: str | None = None
+    parent: str | None = None
+    prerequisites: tuple[str, ...] = ()
+
+
+class Curriculum:
+    """Checked when it is made, and never changed.
+
+    A group's prerequisites hold for everything in it. To need a group is to need all its skills.
+
+    >>> Curriculum([Skill("add"), Skill("multiply", prerequisites=("add",))]).needs["multiply"]
+    ('add',)
+    """
+
+    def __init__(self, skills: Iterable[Skill] = ()) -> None:
+        self.skills = _by_id(skills)
+        self.groups_of = _groups_of(self.skills)
+        """Each entry's parent, its parent's parent, and so on."""
+        self.members: dict[str, list[str]] = {
+            group: [] for groups in self.groups_of.values() for group in reversed(groups)
+        }
+        """Each group's skills, at any depth, without the groups between."""
+        for skill, groups in self.groups_of.items():
+            for group in () if skill in self.members else groups:
+                self.members[group].append(skill)
+        self.needs = self._needs()
+        """Each entry's direct prerequisites, none of which is a group."""
+        self.order = _sorted(self.needs, "The prerequisites form a cycle", "needs")
+        """Every entry, after all that it needs."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Curriculum) and [*self.skills.values()] == [*other.skills.values()]
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.skills))
+
+    def __len__(self) -> int:
+        return len(self.skills)
+
+    def __repr__(self) -> str:
+        groups = len(self.members)
+        return f"Curriculum({len(self) - groups:,} skills, {groups:,} groups)"
+
+    def name(self, skill: str) -> str:
+        """Where a skill has no name, its id serves."""
+        entry = self.skills.get(skill)
+        return (entry and entry.name) or skill
+
+    def _needs(self) -> dict[str, tuple[str, ...]]:
+        needs, links = {}, 0
+        for skill, groups in self.groups_of.items():
+            listed = [p for each in (skill, *groups) for p in self.skills[each].prerequisites]
+            links += sum(len(self.members.get(each, (each,))) for each in listed)
+            if links > MOST_LINKS:
+                raise InputError(
+                    f"A curriculum may have at most {MOST_LINKS:,} prerequisites, "
+                    "counting a group as all the skills in it"
+                )
+            spelt_out = (member for each in listed for member in self.members.get(each, (each,)))
+            needs[skill] = tuple(dict.fromkeys(spelt_out))
+        return needs
+
+
+def _by_id(skills: Iterable[Skill]) -> dict[str, Skill]:
+    found: dict[str, Skill] = {}
+    for skill in skills:
+        if skill.id in found:
+            raise InputError(f"The skill {skill.id[:80]!r} is listed twice")
+        found[skill.id] = skill
+    if len(found) > MOST_SKILLS:
+        raise InputError(f"A curriculum may have at most {MOST_SKILLS:,} skills and groups")
+    for skill in found.values():
+        parents = () if skill.parent is None else (skill.parent,)
+        for role, others in ("parent", parents), ("prerequisite", skill.prerequisites):
+            for other in others:
+                if other not in found:
+                    raise InputError(
+                        f"The skill {skill.id[:80]!r} has the {role} {other[:80]!r}, "
+                        "which is not in the curriculum"
+                    )
+    return found
+
+
+def _groups_of(skills: Mapping[str, Skill]) -> dict[str, tuple[str, ...]]:
+    parents = {s.id: () if s.parent is None else (s.parent,) for s in skills.values()}
+    groups: dict[str, tuple[str, ...]] = dict.fromkeys(skills, ())
+    for skill in _sorted(parents, "The parents form a cycle", "is in"):
+        for parent in parents[skill]:
+            groups[skill] = (parent, *groups[parent])
+        if len(groups[skill]) >= MOST_LEVELS:
+            raise InputError(
+                f"The skill {skill[:80]!r} is past the limit of {MOST_LEVELS} levels of hierarchy"
+            )
+    return groups
+
+
+def _sorted(before: Mapping[str, Sequence[str]], problem: str, relation: str) -> list[str]:
+    try:
+        return [*TopologicalSorter(before).static_order()]
+    except CycleError as error:
+        first, *rest = [repr(skill[:80]) for skill in reversed(error.args[1])]
+        chain = f", which {relation} ".join(rest[:20]) + ", and so on" * (len(rest) > 20)
+        raise InputError(f"{problem}: {first} {relation} {chain}") from None
+
+
+NO_CURRICULUM = Curriculum()

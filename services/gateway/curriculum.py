@@ -1,0 +1,99 @@
+"""The curriculum and the rules, read and set while the service runs."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from msgspec import Meta, Struct
+
+from ctm_services.gateway.callers import ADMIN, READ, MaybeName
+from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
+from ctm_services.gateway.lists import Encoding
+from ctm_services.gateway.shapes import shapes
+from ctm_stream.control import banks, curriculum
+from ctm_stream.formats.curriculum_file import Entry, read_entries
+from ctm_stream.formats.tables.files import Upload
+from ctm_stream.model.curriculum import MOST_SKILLS
+from ctm_stream.model.rules import Rules
+
+router = APIRouter(tags=["Curriculum and rules"])
+Whole = Annotated[bool, Query(description="Replace the whole curriculum with this one.")]
+
+
+class SentCurriculum(Struct, forbid_unknown_fields=True):
+    skills: Annotated[list[Entry], Meta(max_length=MOST_SKILLS)]
+
+
+class ListedSkill(Struct):
+    id: str
+    name: str
+    """The id, where it has no name."""
+    parent: str | None
+    prerequisites: tuple[str, ...]
+
+
+class ListedCurriculum(Struct):
+    skills: list[ListedSkill]
+
+
+class CurriculumReceipt(Struct):
+    """What the curriculum has now."""
+
+    skills: int
+    groups: int
+    prerequisites: int
+
+
+async def _store(gateway: Gateway, entries: list[Entry], whole: bool) -> Response:
+    now = await curriculum.update(gateway.control, entries, whole=whole)
+    links = sum(len(skill.prerequisites) for skill in now.skills.values())
+    return as_json(CurriculumReceipt(len(now) - len(now.members), len(now.members), links))
+
+
+@router.get("/v1/curriculum", dependencies=[READ], **shapes(ListedCurriculum))
+async def get_curriculum(gateway: Running) -> Response:
+    """Every skill and group, in the order in which they were first given."""
+    live = (await gateway.control.live()).snapshot.curriculum
+    skills = live.skills.values()
+    listed = [ListedSkill(s.id, live.name(s.id), s.parent, s.prerequisites) for s in skills]
+    return as_json(ListedCurriculum(listed))
+
+
+@router.post("/v1/curriculum", dependencies=[ADMIN], **shapes(CurriculumReceipt, SentCurriculum))
+async def post_curriculum(request: Request, gateway: Running, replace: Whole = False) -> Response:
+    """Adds or changes skills. What an entry leaves out stays as it was."""
+    return await _store(gateway, (await read_json(request, SentCurriculum)).skills, replace)
+
+
+@router.post("/v1/curriculum/file", dependencies=[ADMIN], **shapes(CurriculumReceipt, bytes))
+async def post_curriculum_file(
+    request: Request,
+    gateway: Running,
+    replace: Whole = False,
+    sheet: MaybeName = None,
+    encoding: Encoding = "utf-8",
+) -> Response:
+    """The same, from a table. The body is the file."""
+    upload = Upload("The file", await read_body(request))
+    entries = await asyncio.to_thread(read_entries, upload, sheet=sheet, encoding=encoding)
+    return await _store(gateway, entries, replace)
+
+
+@router.get("/v1/rules", dependencies=[READ], **shapes(Rules))
+async def get_rules(gateway: Running) -> Response:
+    """The live rules, with every default spelt out."""
+    return as_json((await gateway.control.live()).snapshot.rules)
+
+
+@router.post("/v1/rules", dependencies=[ADMIN], **shapes(Rules, Rules))
+async def post_rules(request: Request, gateway: Running) -> Response:
+    """Changes the rules that the request names. Every learner is scored again under them."""
+    changes = await read_json(request, dict[str, Any])
+    return as_json(await banks.set_rules(gateway.control, changes))
+
+
+@router.put("/v1/rules", dependencies=[ADMIN], **shapes(Rules, Rules))
+async def put_rules(request: Request, gateway: Running) -> Response:
+    """The same, but the rules that the request leaves out go back to their defaults."""
+    changes = await read_json(request, dict[str, Any])
+    return as_json(await banks.set_rules(gateway.control, changes, whole=True))

@@ -1,0 +1,41 @@
+"""The curriculum, plans and rules over HTTP."""
+
+import csv
+
+from tests.integration.tools import answer, command, get
+
+
+def test_a_curriculum_loads_changes_and_rolls_up(service, learner, cohort, tmp_path):
+    group, first, second = (f"{learner}-{name}" for name in "gab")
+    rows = f"{group},=Sums,,\n{first},,{group},\n{second},,{group},{first}\n"
+    (path := tmp_path / "c.csv").write_text(f"skill,name,parent,prerequisites\n{rows}")
+    assert "Loaded the curriculum" in command(service, "curriculum", path)
+    service.http.post("/v1/curriculum", json={"skills": [{"id": second, "name": "Second"}]})
+    cycle = {"skills": [{"id": first, "prerequisites": [second]}]}
+    refusal = service.http.post("/v1/curriculum", json=cycle)
+    assert refusal.status_code == 422
+    assert first in refusal.text
+    assert get(service.http, "/v1/curriculum")["skills"][-2:] == [
+        {"id": first, "name": first, "parent": group, "prerequisites": []},
+        {"id": second, "name": "Second", "parent": group, "prerequisites": [first]},
+    ]
+
+    service.post([answer(learner, item=f"{first}-1", skill=first, cohort=cohort)])
+    (rolled,) = get(service.http, "/v1/mastery", learner=learner)["groups"]
+    assert (rolled["group"], rolled["skills"], rolled["assessed"]) == (group, 2, 0.5)
+    exported = service.http.get("/v1/groups.csv", params={"cohort": cohort}).text
+    (row,) = csv.DictReader(exported.splitlines())
+    assert (row["name"], float(row["mastery"])) == ("'=Sums", rolled["mastery"])
+    service.http.post("/v1/curriculum?replace=true", json={"skills": []})
+    assert get(service.http, "/v1/curriculum") == {"skills": []}
+
+
+def test_rules_change_with_no_restart(service, learner):
+    skill, before = f"{learner}-skill", get(service.http, "/v1/rules")
+    service.post([answer(learner, item=f"{skill}-{n}", skill=skill, score=1) for n in range(12)])
+    assert service.mastery(learner)[skill]["mastered"]
+    assert service.http.post("/v1/rules", json={"threshold": 2}).status_code == 422
+    service.http.post("/v1/rules", json={"skills": {skill: {"min_answers": 13}}})
+    assert not service.mastery(learner)[skill]["mastered"]
+    assert service.http.put("/v1/rules", json=before).json() == before
+    assert service.mastery(learner)[skill]["mastered"]
