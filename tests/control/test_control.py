@@ -54,11 +54,11 @@ async def test_a_bank_larger_than_a_message_arrives_whole(backend):
 async def test_a_restart_keeps_the_refitted_bank_unless_the_file_or_rules_are_new(backend):
     await banks.publish(await started(backend, BANK), replace(BANK, items=()), 1, "refit")
     assert (await started(backend, BANK)).latest.reason == "refit"
-    ruled = await started(backend, BANK, Rules(threshold=0.7))
+    ruled = await started(backend, BANK, Rules(threshold=0.8))
     assert (ruled.latest.reason, ruled.latest.bank_version) == ("new rules", 2)
     other = await started(backend, replace(BANK, items=BANK.items[:5]))
     assert (other.latest.items, other.latest.bank_version) == (5, 3)
-    assert (await other.scoring(4)).snapshot.rules.threshold == 0.7
+    assert (await other.scoring(4)).snapshot.rules.threshold == 0.8
 
 
 async def test_a_pinned_bank_is_not_replaced_and_versions_are_never_reused(backend):
