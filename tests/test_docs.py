@@ -13,7 +13,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/library.md", "docs/events.md", "docs/files.md", "docs/psychometrics.md"]
+    "page",
+    ["README.md", "docs/library.md", "docs/events.md", "docs/files.md", "docs/psychometrics.md"],
 )
 def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

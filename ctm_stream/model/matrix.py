@@ -24,14 +24,15 @@ ResponsesLike: TypeAlias = Responses | Frame | ArrayLike
 
 def as_responses(given: ResponsesLike) -> Responses:
     """A frame is read as a file with its columns would be, and an array as a matrix."""
-    data: Any = getattr(given, "responses", given) if not hasattr(given, "columns") else given
+    data: Any = given
     if isinstance(data, Responses):
         return data
-    if not hasattr(data, "columns") or not any(isinstance(name, str) for name in data.columns):
+    is_file = isinstance(getattr(data, "responses", None), Responses)
+    if not (is_file or any(isinstance(name, str) for name in getattr(data, "columns", ()))):
         return from_matrix(data)
-    from ctm_stream.formats.response_files import read_responses
+    from ctm_stream.formats.response_files import counted_once, read_responses
 
-    return read_responses(data).responses
+    return counted_once(data if is_file else read_responses(data))
 
 
 def from_matrix(

@@ -41,6 +41,11 @@ def test_a_frame_keeps_its_labels(kind):
     assert cells(FRAMES[kind]) == cells(from_matrix(WIDE.to_numpy(), ITEMS, LEARNERS))
 
 
+def test_a_repeated_id_counts_once():
+    frame = pl.DataFrame({"learner": "a", "item": ["x", "x", "y"], "score": 1, "id": [1, 1, 2]})
+    assert len(as_responses(frame)) == len(as_responses(ctm_stream.read_responses(frame))) == 2
+
+
 def test_a_masked_cell_is_no_answer():
     masked, plain = np.ma.array(np.where(MISSING, -9, SCORES), mask=MISSING), WIDE.to_numpy()
     assert cells(masked) == cells([*masked]) == cells(plain)

@@ -116,7 +116,7 @@ class Problem:
 
     @cached_property
     def _share_of_counts(self) -> Floats:
-        return ((self.top == 1) / self.copies)[:, None]
+        return np.asarray((self.top == 1) / self.copies)[:, None]
 
     @cached_property
     def _anchors_chance(self) -> Floats:

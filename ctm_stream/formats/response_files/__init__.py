@@ -8,6 +8,8 @@ import math
 from dataclasses import replace
 from itertools import chain
 
+import polars as pl
+
 from ctm_stream.errors import InputError
 from ctm_stream.formats.frames import to_polars
 from ctm_stream.formats.response_files import exports
@@ -24,8 +26,17 @@ from ctm_stream.formats.tables.problems import FileError
 from ctm_stream.formats.untidy import is_summary
 from ctm_stream.messages import headings
 from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.model.responses import Responses
 
-__all__ = ["FileError", "ReadOptions", "ResponseFile", "Upload", "read_key", "read_responses"]
+__all__ = [
+    "FileError",
+    "ReadOptions",
+    "ResponseFile",
+    "Upload",
+    "counted_once",
+    "read_key",
+    "read_responses",
+]
 
 _DEFAULTS = ReadOptions()
 _USUAL = (
@@ -60,6 +71,14 @@ def read_responses(path: Source, options: ReadOptions = _DEFAULTS) -> ResponseFi
     columns = {heading: reading.uses.get(heading, LEFT_OUT) for heading in table.cells.columns}
     columns = {heading: LEFT_OUT if use == IGNORED else use for heading, use in columns.items()}
     return replace(file, columns=columns, notes=file.notes + describe(columns))
+
+
+def counted_once(file: ResponseFile) -> Responses:
+    """The file's responses, without the rows that repeat an id of the same learner."""
+    if file.id.null_count() == len(file.id):
+        return file.responses
+    pairs = pl.DataFrame({"learner": file.responses.learner, "id": file.id}).to_struct()
+    return file.responses.take((pairs.is_first_distinct() | file.id.is_null()).to_numpy())
 
 
 def _read(reading: Reading) -> ResponseFile:
