@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import polars as pl
 
 from ctm_stream.formats.response_files import ResponseFile
 from ctm_stream.imports.importer import Sent
@@ -18,6 +19,8 @@ from ctm_stream.messages.incoming import Response
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.batch import derive_ids
 
+_AS_READ = ("sitting", "attempt", "choice", "hints", "seconds")
+"""The columns of a file that go into a response unchanged."""
 _BATCH = 5000
 
 
@@ -59,10 +62,10 @@ def batches(
         columns = zip(
             places.tolist(),
             *(column.tolist() for column in (part.learner, part.label, part.score, part.time)),
-            *(
-                x.gather(places).to_list()
-                for x in (file.id, file.cohort, file.sitting, file.attempt, file.choice)
-            ),
+            *(x.gather(places).to_list() for x in (file.id, file.cohort)),
+            pl.DataFrame(
+                {name: getattr(file, name).gather(places) for name in _AS_READ}
+            ).to_dicts(),
             strict=True,
         )
         yield [
@@ -75,12 +78,10 @@ def batches(
                 time=None if math.isnan(at) else at,
                 skills=labels[label].skills,
                 cohort=cohort or record.cohort,
-                sitting=sitting,
-                attempt=attempt,
-                choice=choice,
                 backfill=math.isnan(at) and not live,
+                **details,
             )
-            for row, learner, label, score, at, given, cohort, sitting, attempt, choice in columns
+            for row, learner, label, score, at, given, cohort, details in columns
         ]
 
 

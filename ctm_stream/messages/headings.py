@@ -60,6 +60,11 @@ FIELDS = {
     "sitting": ("sitting", "sitting_id"),
     "attempt": ("attempt", "attempt_number", "attempt_no"),
     "choice": ("choice", "option", "chosen_option", "selected_option"),
+    "hints": ("hints", "hint_count", "hints_used", "num_hints", "n_hints"),
+    "seconds": (
+        *("seconds", "seconds_taken", "duration_seconds", "duration_sec", "time_taken_seconds"),
+        *("response_time_seconds", "elapsed_seconds", "rt"),
+    ),
     "key": ("key", "answer_key", "correct_answer", "right_answer", "correct_option"),
     "quiz": ("quiz", "quiz_name", "quiz_id"),
     "version": (),

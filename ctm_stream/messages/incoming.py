@@ -10,7 +10,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_SKILLS, MAX_TEXT, MAX_TIME
+from ctm_stream.messages.limits import (
+    MAX_DURATION,
+    MAX_MESSAGE_BYTES,
+    MAX_SKILLS,
+    MAX_TEXT,
+    MAX_TIME,
+)
 from ctm_stream.messages.spelling import meaningless, respell
 
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
@@ -18,6 +24,8 @@ Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 _Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number
 _Attempt: TypeAlias = Annotated[int, Meta(ge=1, le=2**31)]
+_Hints: TypeAlias = Annotated[int, Meta(ge=0, le=2**31)]
+_Duration: TypeAlias = Annotated[float, Meta(ge=0, le=MAX_DURATION)]
 _Import: TypeAlias = Annotated[int, Meta(ge=0, lt=2**32)]
 _Token: TypeAlias = Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
 _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
@@ -51,6 +59,10 @@ class SentResponse(Struct, gc=False):
     ctm_import: _Import = 0
     choice: _Name | None = None
     """The option that was chosen."""
+    hints: _Hints | None = None
+    """How many were used before the answer."""
+    seconds: _Duration | None = None
+    """How long the answer took. Zero means that it was not measured."""
     ctm: None = None
 
 
@@ -75,6 +87,8 @@ class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True)
     ctm_import: _Import = 0
     """The number of the import that brought it, if it came from a file."""
     choice: Text | None = None
+    hints: _Hints | None = None
+    seconds: _Duration | None = None
 
 
 class Marker(Struct, tag_field="ctm", tag="marker"):
@@ -240,6 +254,8 @@ def clean(sent: SentResponse) -> Response:
         sent.ctm_reply,
         sent.ctm_import,
         None if sent.choice is None else str(sent.choice).strip() or None,
+        sent.hints,
+        sent.seconds,
     )
 
 

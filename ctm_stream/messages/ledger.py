@@ -55,6 +55,8 @@ class Score(_Entry, tag="score"):
     ctm_statement: bool = msgspec.field(default=False, name="statement")
     ctm_import: int = msgspec.field(default=0, name="import")
     choice: str | None = None
+    hints: int | None = None
+    seconds: float | None = None
     replay: int | None = None
     """Late answers of one learner that have the same number here shared one replay."""
 

@@ -15,3 +15,5 @@ MAX_TIME = 32_503_680_000.0
 EARLIEST_DATE = 946_684_800.0
 """Unix seconds at the year 2000. An earlier time is no date: it comes from a device with no clock,
 or from a file that counts seconds from some start of its own."""
+MAX_DURATION = 1e9
+"""Of one answer, in seconds."""

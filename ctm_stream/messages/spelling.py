@@ -21,7 +21,7 @@ _NULL = msgspec.Raw(b"null")
 _YEAR_2100 = 4_102_444_800
 _TWO_MEANINGS = ("response", "answer_id")
 """In a request these are as likely to be the option that was chosen."""
-_OPTIONAL = ("id", "time", "skills", "cohort", "sitting", "attempt", "choice")
+_OPTIONAL = ("id", "time", "skills", "cohort", "sitting", "attempt", "choice", "hints", "seconds")
 _OTHER_NAMES = {
     **{field: headings.FIELDS[field] for field in ("learner", "item", "max_score", *_OPTIONAL)},
     "score": [name for name in headings.FIELDS["score"] if name not in headings.CORRECT],
@@ -50,6 +50,12 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _count(value: Any) -> Any:
+    """Data frames write 2 as 2.0, and some senders only say whether there was one."""
+    value = _number(value)
+    return int(value) if isinstance(value, int | float) and value % 1 == 0 else value
+
+
 def _time(value: Any) -> Any:
     value = _number(value)
     if isinstance(value, str):
@@ -75,6 +81,8 @@ def _skills(value: Any) -> Any:
 _READERS: dict[str, Callable[[Any], Any]] = {
     "max_score": _number,
     "attempt": _number,
+    "hints": _count,
+    "seconds": _number,
     "time": _time,
     "correct": _correct,
     "skills": _skills,

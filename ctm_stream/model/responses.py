@@ -12,6 +12,8 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
 GENERAL = "general"
 """The skill of an item that nothing else gives one."""
+MOST_HINTS = 255
+"""More are kept as this many."""
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -57,6 +59,8 @@ DETAILS = {
     "attempt": Detail("u1", lambda attempt: min(attempt, 2)),
     "ctm_import": Detail("<u4", int),
     "choice": Detail("<u4", choice_key),
+    "hints": Detail("u1", lambda hints: min(hints, MOST_HINTS)),
+    "seconds": Detail("<f4", float),
 }
 """The optional fields that are kept with each answer, by their names in a response.
 
@@ -106,6 +110,10 @@ class Responses:
     """uint32: the import that brought it, or 0."""
     choice: Ints = field(default_factory=_not_given)
     """uint32 from `choice_key`."""
+    hints: Ints = field(default_factory=_not_given)
+    """uint8: how many were used before the answer."""
+    seconds: Floats = field(default_factory=lambda: np.empty(0))
+    """float32: how long the answer took, or 0."""
     form: Form = field(default_factory=Form, kw_only=True)
 
     def __post_init__(self) -> None:

@@ -13,13 +13,15 @@ from ctm_stream.formats.platforms.verdict import (
     Verdict,
     attempt_number,
     derived_id,
+    duration,
+    hint_count,
     mailbox,
     moment,
     name,
     share,
 )
 from ctm_stream.messages.incoming import UNREADABLE, Response, why_unreadable
-from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.messages.limits import MAX_DURATION, MAX_TEXT
 
 _Thing: TypeAlias = dict[str, Any]
 
@@ -71,6 +73,15 @@ def _score(generated: _Thing, item: _Thing) -> float:
     return share(points.score_given, None, points.max_score)
 
 
+def _span(attempt: _Thing, ended: float | None) -> float | None:
+    """The seconds from an attempt's start to its end, if both can be read."""
+    with suppress(InputError):
+        started = moment(_text(attempt, "startedAtTime"))
+        if started and ended and 0 < ended - started <= MAX_DURATION:
+            return round(ended - started, 3)
+    return None
+
+
 def _graded(event: _Thing, event_id: str, entities: _Entities, known: dict[str, str]) -> Verdict:
     attempt, generated = entities.of(event.get("object")), entities.of(event.get("generated"))
     # Open edX puts the attempt's fields in its extensions, and calls a problem an Assessment.
@@ -96,6 +107,8 @@ def _graded(event: _Thing, event_id: str, entities: _Entities, known: dict[str, 
         time=ended or moment(_text(event, "eventTime")),
         cohort=group if group and len(group) <= MAX_TEXT else None,
         attempt=attempt_number(attempt.get("count")),
+        hints=hint_count(extensions, generated.get("extensions"), event.get("extensions")),
+        seconds=duration(attempt.get("duration")) or _span(attempt, ended),
     )
     # An event's own id is no use: a log that is transformed twice gets new ones.
     when = event_id if response.time is None else response.time

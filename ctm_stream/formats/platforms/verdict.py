@@ -1,16 +1,20 @@
 """What is made of one statement or event, and the rules that xAPI and Caliper share."""
 
 import hashlib
+import re
 import uuid
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
+from ctm_stream.messages.headings import FIELDS, heading_key
 from ctm_stream.messages.incoming import Instruction, Regrade, RegradeAt, Response, Void, seconds
-from ctm_stream.messages.limits import EARLIEST_DATE, MAX_TEXT
+from ctm_stream.messages.limits import EARLIEST_DATE, MAX_DURATION, MAX_TEXT
+
+_HINTS = frozenset(map(heading_key, FIELDS["hints"]))
 
 
 class Verdict(Struct, omit_defaults=True):
@@ -97,3 +101,22 @@ def moment(text: str | None) -> float | None:
 
 def attempt_number(given: object) -> int | None:
     return given if type(given) is int and 1 <= given <= 2**31 else None
+
+
+def duration(given: object) -> float | None:
+    """An ISO 8601 duration in seconds. One that cannot be read does not cost the answer."""
+    try:
+        taken = msgspec.convert(given, timedelta).total_seconds()
+    except msgspec.ValidationError:
+        return None
+    return taken if 0 < taken <= MAX_DURATION else None
+
+
+def hint_count(*extensions: object) -> int | None:
+    """Neither standard has a field for hints, so take an extension whose name ends in one."""
+    for group in extensions:
+        for key, value in group.items() if isinstance(group, dict) else ():
+            named = heading_key(re.split("[/#:.]", key.rstrip("/"))[-1]) in _HINTS
+            if named and isinstance(value, int) and 0 <= value <= 2**31:
+                return int(value)
+    return None

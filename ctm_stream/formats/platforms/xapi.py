@@ -13,6 +13,8 @@ from ctm_stream.formats.platforms.verdict import (
     Verdict,
     attempt_number,
     derived_id,
+    duration,
+    hint_count,
     mailbox,
     moment,
     name,
@@ -79,6 +81,7 @@ class Marking(Struct):
     completion: bool | None = None
     response: Any = None
     duration: Any = None
+    extensions: Any = None
 
 
 class Related(Struct):
@@ -90,6 +93,7 @@ class Related(Struct):
 class Context(Struct, rename="camel"):
     platform: str | None = None
     context_activities: Related | None = None
+    extensions: Any = None
 
 
 class Statement(Struct):
@@ -196,6 +200,9 @@ def _response(statement: Statement, verb: str, known: dict[str, str]) -> Respons
         sitting=around.get("attempt"),
         attempt=attempt_number(extensions.get(_ATTEMPT)) if isinstance(extensions, dict) else None,
         ctm_statement=True,
+        hints=hint_count(result.extensions, context.extensions, extensions),
+        # Moodle gives each question the duration of the whole quiz.
+        seconds=None if from_moodle else duration(result.duration),
     )
     # Not the context: Moodle's `registration` changes between one sending and the next.
     stated = stated_time(statement.timestamp)

@@ -59,6 +59,8 @@ class Export(Struct, forbid_unknown_fields=True):
     """The column that names the times' zone."""
     row_for_each_skill: bool = False
     """Rows that share an id are one response with several skills."""
+    first_tries: bool = False
+    """Each score is of the first try, and a hint before that made it wrong."""
     questions: Questions | None = None
     """In a matrix, how to find each question's columns."""
 
@@ -115,7 +117,7 @@ def apply(export: Export, reading: Reading, named: dict[str, list[str]]) -> None
     """Give the fields their columns. Those that the user `named` override the export's."""
     if export.refuse:
         raise reading.table.error(f"this is {export.name}. {export.refuse}")
-    reading.known = True
+    reading.known, reading.first_tries = True, export.first_tries
     reading.notes.append(f"Recognised {export.name}.")
     if keep := export.keep:
         heading = export.choices(reading.table, keep.field)[0][0]

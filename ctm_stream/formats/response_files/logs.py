@@ -15,6 +15,7 @@ from ctm_stream.formats.tables.problems import FileError
 from ctm_stream.formats.tables.table import Table, counted
 
 _REQUIRED = ("learner", "item", "score")
+_IN_A_STATEMENT = ("id", "time", "cohort", "sitting", "attempt", "choice", "hints", "seconds")
 _SAMPLE_BYTES = 1 << 16
 _EDX = re.compile(rb'(?=.*"event_type"\s*:)(?=.*"event_source"\s*:)(?=.*"event"\s*:)', re.DOTALL)
 _XAPI = re.compile(rb'(?=.*"actor"\s*:\s*\{)(?=.*"verb"\s*:\s*\{)', re.DOTALL)
@@ -108,8 +109,7 @@ def _statements(source: str, data: bytes) -> Table:
         if verdict.action == "regrade" and answer in rows:
             rows[answer][1]["score"] = response.score
             continue
-        names = "learner", "item", "score", "id", "time", "cohort", "sitting", "attempt", "choice"
-        row = {name: getattr(response, name, None) for name in names}
+        row = {name: getattr(response, name) for name in (*_REQUIRED, *_IN_A_STATEMENT)}
         rows[number if answer in rows else answer] = number, row
     others = counted(len(verdicts) - len(rows), "statement")
     skipped = [f"Skipped {others} with no answer of their own."] * (len(rows) < len(verdicts))

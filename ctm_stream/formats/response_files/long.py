@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ctm_stream.formats.response_files import doubts, keys
+from ctm_stream.formats.response_files.effort import read_effort
 from ctm_stream.formats.response_files.fields import (
     find_fields,
     is_positional,
@@ -63,7 +64,7 @@ def read_long(reading: Reading) -> ResponseFile:
     if fields["item"] == fields.get("skills") and not reading.known:
         # The same skill twice running is two questions, and not a retry of one.
         rows["attempt"] = pl.repeat(1, len(table), dtype=pl.Int64, eager=True)
-    frame = pl.DataFrame(rows | read_context(reading))
+    frame = pl.DataFrame(rows | read_context(reading) | read_effort(reading, rows["score"]))
     if not reading.known:
         for check in doubts.check_learners, doubts.check_ids, doubts.check_tests:
             check(reading, frame)

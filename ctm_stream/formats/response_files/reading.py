@@ -34,6 +34,8 @@ class Reading:
     """The fields that the user or a known export names, which are never in doubt."""
     known: bool = False
     """Whether the file is a known export."""
+    first_tries: bool = False
+    """Whether each score is of the first try, and a hint before that made it wrong."""
 
     def spare(self) -> Table:
         """The columns that are not spoken for."""

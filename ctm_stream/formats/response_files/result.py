@@ -12,10 +12,10 @@ from ctm_stream.formats.skill_lists import split_skills
 from ctm_stream.formats.tables.table import encode, quoted
 from ctm_stream.formats.untidy import look_alike_notes
 from ctm_stream.messages.limits import MAX_TEXT
-from ctm_stream.model.responses import Form, Label, Responses, sitting_key
+from ctm_stream.model.responses import MOST_HINTS, Form, Label, Responses, sitting_key
 from ctm_stream.numerics.arrays import Floats, Ints
 
-_NUMBERS = {"time": pl.Float64, "attempt": pl.Int64}
+_NUMBERS = {"time": pl.Float64, "attempt": pl.Int64, "hints": pl.Int64, "seconds": pl.Float64}
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +31,8 @@ class ResponseFile:
     attempt: pl.Series
     choice: pl.Series
     """The option that was chosen, as text."""
+    hints: pl.Series
+    seconds: pl.Series
     key: Key
     """Each item's right options, where the file or the user gave them."""
     numbered: bool
@@ -91,6 +93,7 @@ def assemble(
         return rows[name].gather(position) if name in rows.columns else optional(name).alias(name)
 
     sitting, attempt, cohort = ordered("sitting"), ordered("attempt"), ordered("cohort")
+    hints, seconds = ordered("hints"), ordered("seconds")
     sittings, sitting_code = encode(sitting)
     keys = np.array([0, *map(sitting_key, sittings)], dtype=np.uint32)
     cohorts = {}
@@ -106,6 +109,11 @@ def assemble(
         time=time[position],
         sitting=np.take(keys, (sitting_code + 1).fill_null(0).to_numpy()),
         attempt=attempt.clip(upper_bound=2).cast(pl.UInt8).fill_null(0).to_numpy(writable=True),
+        hints=hints.clip(upper_bound=MOST_HINTS)
+        .cast(pl.UInt8)
+        .fill_null(0)
+        .to_numpy(writable=True),
+        seconds=seconds.cast(pl.Float32).fill_null(0).to_numpy(writable=True),
         form=Form(
             wide,
             _levels(rows, reading.known),
@@ -122,6 +130,8 @@ def assemble(
         sitting=sitting,
         attempt=attempt,
         choice=ordered("choice"),
+        hints=hints,
+        seconds=seconds,
         key=_key(rows),
         numbered="learner" not in reading.fields and not reading.options.learner,
         quiz=quiz,
