@@ -25,6 +25,7 @@ from ctm_stream.messages.ledger import SkillScore
 from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
+from ctm_stream.model.effort import is_rapid, unaided
 from ctm_stream.model.filter.forward import Answers, Filtered, prepared
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
@@ -54,6 +55,8 @@ class Feedback(NamedTuple):
     retry: bool
     skills: list[SkillScore]
     events: list[Event]
+    rapid: bool = False
+    """Whether it was a rapid guess, which leaves mastery as it was."""
 
 
 class _Row(NamedTuple):
@@ -136,7 +139,7 @@ class Tracker:
         self._scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
         self.model = self._scoring.model
         self._learners: dict[str, _Learner] = {}
-        self._rows: dict[tuple[str, tuple[str, ...]], _Row] = {}
+        self._rows: dict[tuple[str, tuple[str, ...], str | None], _Row] = {}
         self._calls = 0
 
     def answer(
@@ -150,6 +153,9 @@ class Tracker:
         time: float | datetime | str | None = None,
         sitting: str | None = None,
         attempt: int | None = None,
+        hints: int | None = None,
+        seconds: float | None = None,
+        family: str | None = None,
         received: float | datetime | str | None = None,
     ) -> Feedback:
         """Takes one response. A late one is put in its place, and the later ones are replayed.
@@ -161,6 +167,7 @@ class Tracker:
             sent = {
                 "learner": learner, "item": item, "score": float(score), "time": time,
                 "skill": skill, "skills": skills, "sitting": sitting, "attempt": attempt,
+                "hints": hints, "seconds": seconds, "family": family,
             }  # fmt: skip
             response = clean(_converted(sent))
             encode(response)  # Refuses text that is not Unicode, such as a lone surrogate.
@@ -208,6 +215,11 @@ class Tracker:
         row, item_key, skills, advance = self._row(response)
         time = math.nan if response.time is None else response.time
         row.score[0], row.time[0], row.memory[0] = response.score, time, own.items.place(item_key)
+        row.rapid[0] = False
+        if response.hints or response.seconds:
+            sent = columns([response])
+            row.score[:] = unaided(row.score, sent.hints)
+            row.rapid[:] = is_rapid(sent.seconds, self.model.items["rapid"][row.item])
         for name, code in _CODES:
             getattr(row, name)[0] = code(value) if (value := getattr(response, name)) else 0
         for link, skill in enumerate(skills):
@@ -230,7 +242,7 @@ class Tracker:
             )
             if event := tell(own.events, found, occasion, Cause.ANSWER):
                 events.append(event)
-        return Feedback(done.predicted.item(), done.retry.item(), scores, events)
+        return Feedback(done.predicted.item(), done.retry.item(), scores, events, row.rapid.item())
 
     def _score_the_rest(self, own: _Learner, store: Transaction) -> Scored:
         """The scorer takes the answers that it has not seen."""
@@ -263,14 +275,15 @@ class Tracker:
             retry=bool(scored.retry[-1]),
             skills=[SkillScore(skill, *figures) for skill, figures in links],
             events=[event for row, event in scored.events if row == len(sent) - 1],
+            rapid=bool(scored.rapid[-1]),
         )
 
     def _row(self, response: Response) -> _Row:
-        if row := self._rows.get((response.item, response.skills)):
+        if row := self._rows.get((response.item, response.skills, response.family)):
             return row
         alone, _ = prepare(self._scoring, columns([response]), np.array([np.inf]))
         answers = lay_out(self.model, alone).answers
         key, skills = int(answers.item_key[0]), alone.labels[0].skills
         row = _Row(answers, key, skills, prepared(self.model, answers))
-        self._rows[response.item, response.skills] = row
+        self._rows[response.item, response.skills, response.family] = row
         return row

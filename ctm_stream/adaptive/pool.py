@@ -113,13 +113,19 @@ class Pools:
 
     An item belongs to the skills that the catalogue gives it or, failing that, to those that the
     bank and responses give it. One that is known by its parameters alone serves any skill that
-    the catalogue does not list.
+    the catalogue does not list. A family stands in for its variants.
     """
 
     def __init__(
-        self, model: Model, catalogue: Catalogue = NO_CATALOGUE, retired: Iterable[str] = ()
+        self,
+        model: Model,
+        catalogue: Catalogue = NO_CATALOGUE,
+        retired: Iterable[str] = (),
+        families: Mapping[str, str] | None = None,
     ) -> None:
-        self.model = model
+        """`families` are the catalogue's, by variant."""
+        self.model, self._family_of = model, families or {}
+        self.families: set[str] = set()
         self._catalogue = catalogue
         self._listed = {skill for skills in catalogue.values() for skill in skills}
         self._barred = {
@@ -141,6 +147,11 @@ class Pools:
         self.add(labels)
 
     @property
+    def members(self) -> Mapping[str | None, Set[str]]:
+        """Each skill's own items. Any change makes a new mapping."""
+        return self._members
+
+    @property
     def skills(self) -> list[str]:
         return sorted(skill for skill in self._members if skill is not None)
 
@@ -148,10 +159,14 @@ class Pools:
         """Takes in items as responses named them. Other threads may go on reading meanwhile."""
         new: dict[str | None, set[str]] = {}
         tagged = set()
-        for item, sent in labels:
+        for own, sent, named in labels:
             self._named.update(sent)
-            if item not in self._barred:
-                skills = self._catalogue.get(item) or sent or (GENERAL,)
+            if family := self._family_of.get(own, named):
+                self.families.add(family)
+            item = family or own
+            if own not in self._barred and item not in self._barred:
+                listed = self._catalogue.get(own) or self._catalogue.get(item)
+                skills = listed or sent or self.model.item_skills(family or "") or (GENERAL,)
                 if item in self._spare and skills != (GENERAL,):
                     tagged.add(item)
                 for skill in (None, *skills):

@@ -12,6 +12,7 @@ from ctm_stream.calibration.dynamic.screening import DRIFTED, first_answers
 from ctm_stream.calibration.fit import fit_from
 from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
+from ctm_stream.model.effort import unaided
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Responses
@@ -49,7 +50,7 @@ def held_out(responses: Responses) -> Bools:
 
 def _needed(responses: Responses, rows: Ints) -> Bools:
     """The first of these rows to each item, where they are just enough to calibrate it."""
-    _, item = np.unique([label.item for label in responses.labels], return_inverse=True)
+    _, item = np.unique([label.in_bank for label in responses.labels], return_inverse=True)
     item = item[responses.label]
     firsts = rows[first_answers(item[rows], responses.learner[rows])]
     which = item[firsts]
@@ -70,7 +71,7 @@ def refit(responses: Responses, current: Bank) -> Refit:
 
     # Answers from before an item changed say nothing of how well it is predicted now.
     cuts = [
-        used[valid_from[label.item]] if label.item in valid_from else 0
+        used[valid_from[label.in_bank]] if label.in_bank in valid_from else 0
         for label in responses.labels
     ]
     recent = np.arange(len(responses)) >= np.array(cuts)[responses.label]
@@ -80,7 +81,8 @@ def refit(responses: Responses, current: Bank) -> Refit:
         return Refit(None, "No held-out answers to judge a new bank by.", math.nan, math.nan)
 
     def loss(bank: Bank) -> float:
-        return float(losses(trial.score, run(Model(bank), trial).outcome.predicted)[judged].mean())
+        predicted = run(Model(bank), trial).outcome.predicted
+        return float(losses(unaided(trial.score, trial.hints), predicted)[judged].mean())
 
     before, afters = loss(current), []
     for bank, what in _candidates(current, fitted):

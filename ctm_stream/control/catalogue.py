@@ -48,7 +48,11 @@ async def update(
         catalogue = {} if whole else dict(current.catalogue)
         for item, listing in listings.items():
             before = catalogue.get(item) or current.retired.get(item, listing)
-            catalogue[item] = Listing(listing.skills or before.skills, listing.name or before.name)
+            catalogue[item] = Listing(
+                listing.skills or before.skills,
+                listing.name or before.name,
+                listing.family or before.family,
+            )
         if (size := len(catalogue)) > MAX_ITEMS:
             raise InputError(f"The catalogue may have at most {MAX_ITEMS:,} items")
         bank = _merged_bank(current.bank, known, listings)

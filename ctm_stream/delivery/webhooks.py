@@ -17,7 +17,9 @@ MAX_WEBHOOKS = 50
 CONTENT_TYPE = "application/cloudevents+json"
 """What marks a CloudEvent in structured mode."""
 _KIND, _TROUBLE = "webhook", "webhook-trouble"
-EventType: TypeAlias = Literal["ctm.growth", "ctm.decline", "ctm.mastered", "ctm.struggling"]
+EventType: TypeAlias = Literal[
+    "ctm.growth", "ctm.decline", "ctm.mastered", "ctm.struggling", "ctm.guessing"
+]
 
 
 class Subscription(Struct, frozen=True, forbid_unknown_fields=True):

@@ -37,7 +37,10 @@ _LOCATIONS = ("beta", "b")
 _UNWRITTEN = (("step_errors", ()), ("dispersion", 1))
 _ADDED_IN_3: dict[type, tuple[str, ...]] = {
     Bank: ("populations",),
-    Dynamics: ("shares_blame", "time_step", "ceiling", "overlap", "days_between_sittings"),
+    Dynamics: (
+        *("shares_blame", "time_step", "ceiling", "overlap", "days_between_sittings", "spacing"),
+        *("rapid_seconds", "items_rapid_seconds"),
+    ),
     Rates: ("early", "leap", "study", "learned", "learned_shape", "known"),
 }
 

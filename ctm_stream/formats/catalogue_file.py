@@ -64,7 +64,9 @@ def read_catalogue(
     table = table.without([item or ""])
     name = table.find(*_ITEM_NAME)
     names = table.texts(name).to_list() if name else [None] * len(ids)
-    table = table.without([name or ""])
+    family = table.find(*headings.FIELDS["family"])
+    families = table.texts(family).to_list() if family else [None] * len(ids)
+    table = table.without([name or "", family or ""])
     if heading := table.find(*headings.SKILLS):
         skills = list(map(split_skills, read_skills(table, heading)))
         parameters = _parameter_columns(table)
@@ -74,9 +76,9 @@ def read_catalogue(
         if all(_ticks(table.cells[heading]).count() == len(ids) for heading in parameters.values()):
             parameters = {}
         skills = _ticked_skills(
-            table.without(parameters.values()), len(ids), bool(name or parameters)
+            table.without(parameters.values()), len(ids), bool(name or family or parameters)
         )
-    listings = _listings(table, ids, skills, names)
+    listings = _listings(table, ids, skills, names, families)
     notes += look_alike_notes(items=ids, skills=[skill for each in skills for skill in each])
     return Catalogue(listings, _known(table, ids, parameters, listings), notes)
 
@@ -137,20 +139,29 @@ def _ticked_skills(table: Table, rows: int, optional: bool) -> list[tuple[str, .
 
 
 def _listings(
-    table: Table, ids: list[str], skills: list[tuple[str, ...]], names: list[str | None]
+    table: Table,
+    ids: list[str],
+    skills: list[tuple[str, ...]],
+    names: list[str | None],
+    families: list[str | None],
 ) -> dict[str, Listing]:
     """An item may have a row for each of its skills."""
     listings: dict[str, Listing] = {}
-    for row, (item, added, name) in enumerate(zip(ids, skills, names, strict=True)):
+    for row, (item, added, name, family) in enumerate(
+        zip(ids, skills, names, families, strict=True)
+    ):
         before = listings.get(item, Listing())
         if name and before.name and name != before.name:
             raise table.error(
                 f"item {quoted(item)} was named {quoted(before.name)} above.", row=row
             )
+        if family and before.family and family != before.family:
+            cause = f"item {quoted(item)} is of the family {quoted(before.family)} above."
+            raise table.error(cause, row=row)
         merged = tuple(dict.fromkeys(before.skills + added))
         if len(merged) > MAX_SKILLS:
             raise table.error(f"item {quoted(item)} has more than {MAX_SKILLS} skills.", row=row)
-        listings[item] = Listing(merged, name or before.name)
+        listings[item] = Listing(merged, name or before.name, family or before.family)
     return listings
 
 

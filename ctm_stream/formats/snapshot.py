@@ -26,6 +26,7 @@ class Listing(Struct, frozen=True, omit_defaults=True):
 
     skills: tuple[str, ...] = ()
     name: str | None = None
+    family: str | None = None
 
 
 class Snapshot(Struct, frozen=True):
@@ -41,10 +42,16 @@ class Snapshot(Struct, frozen=True):
         listings = self.retired | self.catalogue
         return {item: listing.skills for item, listing in listings.items() if listing.skills}
 
+    def families(self) -> dict[str, str]:
+        """The items that are scored as these families, whatever their responses say."""
+        listings = self.retired | self.catalogue
+        return {item: listing.family for item, listing in listings.items() if listing.family}
+
     def scores_as(self, other: "Snapshot") -> bool:
         """Whether every history gives the same result under both, so nobody needs re-scoring."""
         same_model = (self.bank, self.rules) == (other.bank, other.rules)
-        return same_model and self.item_skills() == other.item_skills()
+        same_families = self.families() == other.families()
+        return same_model and same_families and self.item_skills() == other.item_skills()
 
 
 class _Stored(Struct):

@@ -77,6 +77,7 @@ def batches(
                 id=given or (f"{derived[row]}.{record.digest}" if math.isnan(at) else derived[row]),
                 time=None if math.isnan(at) else at,
                 skills=labels[label].skills,
+                family=labels[label].family,
                 cohort=cohort or record.cohort,
                 backfill=math.isnan(at) and not live,
                 **details,

@@ -65,6 +65,7 @@ FIELDS = {
         *("seconds", "seconds_taken", "duration_seconds", "duration_sec", "time_taken_seconds"),
         *("response_time_seconds", "elapsed_seconds", "rt"),
     ),
+    "family": ("family", "item_family", "question_family"),
     "key": ("key", "answer_key", "correct_answer", "right_answer", "correct_option"),
     "quiz": ("quiz", "quiz_name", "quiz_id"),
     "version": (),

@@ -63,6 +63,8 @@ class SentResponse(Struct, gc=False):
     """How many were used before the answer."""
     seconds: _Duration | None = None
     """How long the answer took. Zero means that it was not measured."""
+    family: _Name | None = None
+    """The template that a generated item came from, whose calibration it shares."""
     ctm: None = None
 
 
@@ -89,6 +91,7 @@ class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True)
     choice: Text | None = None
     hints: _Hints | None = None
     seconds: _Duration | None = None
+    family: Text | None = None
 
 
 class Marker(Struct, tag_field="ctm", tag="marker"):
@@ -256,6 +259,7 @@ def clean(sent: SentResponse) -> Response:
         None if sent.choice is None else str(sent.choice).strip() or None,
         sent.hints,
         sent.seconds,
+        None if sent.family is None else str(sent.family) or None,
     )
 
 

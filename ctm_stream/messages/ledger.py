@@ -57,6 +57,9 @@ class Score(_Entry, tag="score"):
     choice: str | None = None
     hints: int | None = None
     seconds: float | None = None
+    rapid: bool = False
+    family: str | None = None
+    """As it was scored, so the catalogue may have given it."""
     replay: int | None = None
     """Late answers of one learner that have the same number here shared one replay."""
 

@@ -22,13 +22,15 @@ class Receipt(Struct, omit_defaults=True, gc=False):
     events: list[Event] | None = None
     ignored: list[str] | None = None
     """The response's fields that were not understood, and a `time` that was before 2000."""
+    rapid: bool = False
+    """It was a rapid guess, and left mastery as it was."""
 
     @classmethod
     def of(cls, result: Result) -> Self:
         if (score := result.score) is None:
             return cls(result.outcome, result.id, events=result.events or None)
         figures = score.predicted, score.retry, score.late, score.bank_version, score.skills
-        return cls(result.outcome, result.id, None, *figures, result.events)
+        return cls(result.outcome, result.id, None, *figures, result.events, rapid=score.rapid)
 
 
 class Receipts(Struct):

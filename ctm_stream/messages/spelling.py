@@ -21,7 +21,10 @@ _NULL = msgspec.Raw(b"null")
 _YEAR_2100 = 4_102_444_800
 _TWO_MEANINGS = ("response", "answer_id")
 """In a request these are as likely to be the option that was chosen."""
-_OPTIONAL = ("id", "time", "skills", "cohort", "sitting", "attempt", "choice", "hints", "seconds")
+_OPTIONAL = (
+    *("id", "time", "skills", "cohort", "sitting", "attempt", "choice", "hints", "seconds"),
+    "family",
+)
 _OTHER_NAMES = {
     **{field: headings.FIELDS[field] for field in ("learner", "item", "max_score", *_OPTIONAL)},
     "score": [name for name in headings.FIELDS["score"] if name not in headings.CORRECT],

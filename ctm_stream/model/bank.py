@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from ctm_stream.model.dynamics import Dynamics, Rates
+from ctm_stream.model.dynamics import Dynamics, Rates, Spacing
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
 ModelName: TypeAlias = Literal["1p", "2p", "3p", "4p", "rasch", "1pl", "2pl", "3pl", "3plu", "4pl"]
@@ -139,5 +139,6 @@ EMPTY_BANK = Bank(
         overlap=0.25,
         time_step=3600.0,
         days_between_sittings=30.0,
+        spacing=Spacing(growth=0.3, damping=0.1, kept=0.7),
     ),
 )

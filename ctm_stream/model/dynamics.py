@@ -14,6 +14,7 @@ ITEM_FEATURES = (
 
 Chance: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Power: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=10)]
+Limit: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=3600)]
 Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
 Layer: TypeAlias = Annotated[tuple[Weight, ...], msgspec.Meta(max_length=HIDDEN)]
 ItemWeights: TypeAlias = Annotated[
@@ -31,7 +32,7 @@ class Rates(msgspec.Struct, frozen=True, kw_only=True):
     lapse: Chance = 0.005
     """The chance of a fall, however short the gap."""
     forget: Chance = 0.02
-    """A gap of d days is passed without a fall with chance (1 + d) ** -forget."""
+    """A gap of d days is passed without a fall with chance (1 + d) ** -forget. See `Spacing`."""
     drift: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.1
     """The chance of a step of one cell, up or down alike."""
     early: Power = 0.0
@@ -46,6 +47,25 @@ class Rates(msgspec.Struct, frozen=True, kw_only=True):
     """...and the sum of its two shapes. The higher it is, the more alike those learners are."""
     known: Chance = 0.0
     """The share of learners who are at that level before their first answer."""
+
+
+class Spacing(msgspec.Struct, frozen=True, kw_only=True):
+    """How reviews slow forgetting. With the defaults they do not.
+
+    A skill has a *stability* s, in days, and a gap of d days is passed without a fall with chance
+    (1 + d / s) ** -forget. Only answers with times change it.
+    """
+
+    first: Annotated[float, msgspec.Meta(ge=0.001, le=1000)] = 1.0
+    """The stability of a new skill."""
+    growth: Annotated[float, msgspec.Meta(ge=0, le=1000)] = 0.0
+    """A success adds the share (practice + growth · log(1 + d / s)) · (s / first) ** -damping."""
+    practice: Annotated[float, msgspec.Meta(ge=0, le=1000)] = 0.0
+    damping: Chance = 0.0
+    kept: Chance = 1.0
+    """A failure raises s / first to this power..."""
+    setback: Power = 0.0
+    """...and then multiplies s by exp(-setback)."""
 
 
 class Feature(msgspec.Struct, frozen=True, kw_only=True):
@@ -106,3 +126,7 @@ class Dynamics(msgspec.Struct, frozen=True, kw_only=True):
     """
     days_between_sittings: Annotated[float, msgspec.Meta(ge=0, le=10_000)] = 0.0
     """The gap that is assumed between two sittings that have no times."""
+    spacing: Spacing = Spacing()
+    rapid_seconds: Limit = 2.0
+    """An answer that took less is a rapid guess, unless its item has a limit of its own."""
+    items_rapid_seconds: dict[str, Limit] = {}

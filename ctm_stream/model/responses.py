@@ -22,6 +22,13 @@ class Label(NamedTuple):
 
     item: str
     skills: tuple[str, ...]
+    family: str | None = None
+    """The template that it was generated from."""
+
+    @property
+    def in_bank(self) -> str:
+        """The id under which it is calibrated and offered. Variants share their family's."""
+        return self.family or self.item
 
 
 def text_key(text: str) -> int:
@@ -131,6 +138,11 @@ class Responses:
     def take(self, rows: Ints | Bools | slice) -> Self:
         """The chosen rows, beside the same lists of learners and labels."""
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
+
+    def in_families(self, families: Mapping[str, str]) -> Self:
+        """The same rows, with these items in these families."""
+        labels = [Label(item, skills, families.get(item, own)) for item, skills, own in self.labels]
+        return replace(self, labels=labels)
 
     def trimmed(self) -> Self:
         """The same rows, listing only the learners and labels that they use."""

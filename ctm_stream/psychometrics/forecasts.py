@@ -45,16 +45,17 @@ def from_the_rest(sitting: Sitting) -> Forecasts:
 
 def from_the_past(bank: Bank, responses: Responses) -> Forecasts:
     """With learning: the stream's own predictions, from the earlier answers."""
+    from ctm_stream.model.effort import unaided
     from ctm_stream.model.filter.layout import run
     from ctm_stream.model.filter.tables import Model
 
     scored = run(Model(bank), responses)
     place = {item.id: n for n, item in enumerate(bank.items)}
-    item = np.array([place.get(label.item, -1) for label in responses.labels], np.int32)
+    item = np.array([place.get(label.in_bank, -1) for label in responses.labels], np.int32)
     item, outcome, links = item[responses.label], scored.outcome, scored.layout.answers.link_start
     mastery = np.add.reduceat(outcome.before, links[:-1]) / np.diff(links)
-    used = (item >= 0) & ~outcome.retry
-    score, chance = responses.score[used], outcome.predicted[used]
+    used = (item >= 0) & ~outcome.retry & ~scored.layout.answers.rapid
+    score, chance = unaided(responses.score, responses.hints)[used], outcome.predicted[used]
     item, mastery, variance = item[used], mastery[used], chance * (1 - chance)
     # Partial scores vary less than a coin does. Each item's own residuals say by how much.
     partial = np.bincount(item, (score > 0) & (score < 1)) > 0

@@ -47,8 +47,11 @@ def _labels(transaction: Transaction, _: Scoring) -> list[str | None]:
 
 def _rows(snapshot: Snapshot, stored: list[list[str | None]]) -> list[ItemRow]:
     answered: dict[str, set[str]] = {}
+    snapshot_families = snapshot.families()
     for label in map(labels.decode_label, filter(None, set().union(*stored))):
-        answered.setdefault(label.item, set()).update(label.skills)
+        answered.setdefault(snapshot_families.get(label.item, label.in_bank), set()).update(
+            label.skills
+        )
     fitted, catalogue = {item.id: item for item in snapshot.bank.items}, snapshot.catalogue
     rows, unlisted, retired = [], Listing(), snapshot.retired
     for name in sorted({*fitted, *catalogue, *answered, *retired}):

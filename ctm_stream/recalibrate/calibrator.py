@@ -126,8 +126,9 @@ class Calibrator:
 
     async def _fit(self) -> None:
         control, began = self._control, self._control.clock()
-        current = (await control.scoring(control.latest.number)).snapshot.bank
-        responses = await _in_daemon(self._sample.responses)
+        snapshot = (await control.scoring(control.latest.number)).snapshot
+        current, families = snapshot.bank, snapshot.families()
+        responses = await _in_daemon(lambda: self._sample.responses().in_families(families))
         try:
             fitted = await _in_daemon(lambda: refit(responses, current))
         except Exception as error:

@@ -78,9 +78,9 @@ def derive_ids(responses: Responses, *, count_repeats: bool) -> list[str]:
 def columns(sent: Sequence[Response]) -> Responses:
     """As sent: the labels are plain tuples, until `Scoring.resolve` replaces them."""
     learners: dict[str, int] = {}
-    labels: dict[tuple[str, tuple[str, ...]], int] = {}
+    labels: dict[tuple[str, tuple[str, ...], str | None], int] = {}
     learner = [learners.setdefault(r.learner, len(learners)) for r in sent]
-    label = [labels.setdefault((r.item, r.skills), len(labels)) for r in sent]
+    label = [labels.setdefault((r.item, r.skills, r.family), len(labels)) for r in sent]
     return Responses(
         learners=[*learners],
         labels=[*labels],  # type: ignore[list-item]

@@ -14,6 +14,8 @@ from ctm_stream.state.labels import label_key
 FIRST_SNAPSHOT = 1
 """What a partition scores with until it meets a marker."""
 _REMEMBERED = 200_000
+_Sent = tuple[str, tuple[str, ...], str | None]
+"""A `Label`, or a plain tuple of its fields."""
 
 
 class Scoring:
@@ -33,15 +35,15 @@ class Scoring:
         self.stamp = (basis or number) << 32 | FILTER_STATE_VERSION << 16 | READOUT_STATE_VERSION
         """A learner whose head has another stamp must be scored again before they are used."""
         self.model = Model(snapshot.bank, snapshot.rules)
-        self._catalogue = snapshot.item_skills()
-        self._resolved: dict[tuple[str, tuple[str, ...]], tuple[Label, int]] = {}
+        self._catalogue, self._families = snapshot.item_skills(), snapshot.families()
+        self._resolved: dict[_Sent, tuple[Label, int]] = {}
         self._relabelled: dict[int, Label] = {}
 
     @cached_property
     def roll_up(self) -> Rollup:
         return Rollup(self.snapshot.curriculum, self.model)
 
-    def resolve(self, sent: Iterable[tuple[str, tuple[str, ...]]]) -> tuple[list[Label], list[int]]:
+    def resolve(self, sent: Iterable[_Sent]) -> tuple[list[Label], list[int]]:
         """Items with the skills that they are scored on, and those labels' keys."""
         if len(self._resolved) > _REMEMBERED:
             self._resolved = {}
@@ -50,7 +52,8 @@ class Scoring:
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
     def _resolve(self, sent: Label) -> tuple[Label, int]:
-        label = Label(sent.item, skills_of(sent, self._catalogue, self.model))
+        label = sent._replace(family=self._families.get(sent.item, sent.family))
+        label = label._replace(skills=skills_of(label, self._catalogue, self.model))
         self._resolved[sent] = pair = label, label_key(label)
         return pair
 

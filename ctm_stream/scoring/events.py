@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData, shown_time
-from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH, MASTERY, STRUGGLE
+from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH, GUESSING, MASTERY, STRUGGLE
 from ctm_stream.model.filter.state import MASTERED, STRUGGLING, UNTOLD
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats
@@ -173,6 +173,7 @@ def keep(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause)
     which = int(found["kind"]), int(found["ordinal"]), on.skill
     identity = msgspec.json.encode((on.learner, len(earlier), *which, on.item, on.answers, on.time))
     evidence = float(found["evidence"])
+    on_answers = found["kind"] != GUESSING  # Rapid guesses are not among a skill's `answers`.
     new = StoredEvent(
         hashlib.sha256(identity).digest()[:16],
         *which,
@@ -183,8 +184,8 @@ def keep(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause)
         backfill=on.backfill or cause is Cause.RESCORING or on.received - on.time > BACKFILL_AGE,
         bank_version=on.bank_version,
         figures=[_whole(float(found[name]) * 1e6) for name in _FIGURES],
-        first_answer=_whole(float(found["first_answer"])),
-        last_answer=_whole(float(found["last_answer"])),
+        first_answer=int(found["first_answer"]) if on_answers else None,
+        last_answer=int(found["last_answer"]) if on_answers else None,
         evidence=round(evidence, 3) if math.isfinite(evidence) else None,
         published=cause is not Cause.RESCORING,
         confidence=round(float(found["confidence"]), 4),

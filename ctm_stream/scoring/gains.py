@@ -52,7 +52,8 @@ def gather(
 ) -> Pairs:
     """`skipped` marks the rows that are no evidence: retries and repeats."""
     item = layout.answers.item
-    used = window(layout, model.items["counts"][item] & ~skipped, since, until, model.bank.static)
+    counts = model.items["counts"][item] & ~skipped & ~layout.answers.rapid
+    used = window(layout, counts, since, until, model.bank.static)
     slots, pair, sizes = np.unique(used.slot, return_inverse=True, return_counts=True)
     return Pairs(
         [learners[at] for at in layout.slot_learner[slots].tolist()],

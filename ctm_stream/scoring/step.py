@@ -33,6 +33,7 @@ class Scored:
     outcome: Ints
     predicted: Floats
     retry: Bools
+    rapid: Bools
     late: Bools
     replays: dict[int, int]
     """For late rows that shared a replay, a number that names it."""
@@ -51,6 +52,7 @@ def step(transaction: Transaction, scoring: Scoring, heads: Heads, batch: Batch)
         outcome=admit(transaction, heads, batch),
         predicted=np.zeros(len(responses)),
         retry=np.zeros(len(responses), np.bool_),
+        rapid=np.zeros(len(responses), np.bool_),
         late=np.zeros(len(responses), np.bool_),
         replays={},
         link_start=np.concatenate([[0], widths.cumsum()]),
@@ -95,6 +97,7 @@ def _copy(done: Update, sources: Ints | None, scored: Scored, rows: Ints) -> Non
     own_links = slice(None) if sources is None else _links(done.layout.answers.link_start, sources)
     scored.predicted[rows] = filtered.predicted[own_rows]
     scored.retry[rows] = filtered.retry[own_rows]
+    scored.rapid[rows] = done.layout.answers.rapid[own_rows]
     for name in LINK.names or ():
         scored.links[name][links] = getattr(filtered, name)[own_links]
 

@@ -12,8 +12,13 @@ _REMEMBERED = 100_000
 _decode = msgspec.json.Decoder(Label).decode
 
 
+def _encode(label: Label) -> bytes:
+    """With no family it is a pair, as in every store so far."""
+    return msgspec.json.encode(label if label.family else label[:2])
+
+
 def label_key(label: Label) -> int:
-    return xxhash.xxh3_64_intdigest(msgspec.json.encode(label))
+    return xxhash.xxh3_64_intdigest(_encode(label))
 
 
 def register(
@@ -26,7 +31,7 @@ def register(
         return
     found = transaction.get_many([*map(keys.label, unsure)])
     new = {
-        keys.label(key): msgspec.json.encode(label)
+        keys.label(key): _encode(label)
         for (key, label), value in zip(unsure.items(), found, strict=True)
         if value is None
     }

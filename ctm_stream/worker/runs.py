@@ -132,6 +132,8 @@ def _entries(scoring: Scoring, sent: list[Response], batch: Batch, scored: Score
         predicted=scored.predicted.round(6).tolist(),
         skills=[skills[start:stop] for start, stop in pairwise(scored.link_start.tolist())],
         retry=scored.retry.tolist(),
+        rapid=scored.rapid.tolist(),
+        family=[labels[at].family for at in batch.responses.label.tolist()],
         late=scored.late.tolist(),
         replay=map(scored.replays.get, range(len(sent))),
     )

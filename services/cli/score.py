@@ -68,7 +68,7 @@ def score(
     write_csv(gains.learners, out / "gains.csv", decimals=DECIMALS)
     write_csv(gains.classes, out / "class_gains.csv", decimals=DECIMALS)
 
-    items = {label.item for label in file.responses.labels}
+    items = {label.in_bank for label in file.responses.labels}
     kinds = Counter(event.type.removeprefix("ctm.") for event in scores.events)
     unusual = {
         "Repeated ids, counted once": int(np.isnan(scores.predicted).sum()),

@@ -33,6 +33,8 @@ class CatalogueItem(Struct, forbid_unknown_fields=True):
     id: Text
     skills: Annotated[tuple[Text, ...], Meta(max_length=MAX_SKILLS)] = ()
     name: Text | None = None
+    family: Text | None = None
+    """The template that it was generated from, whose calibration it shares."""
     alpha: float | None = None
     beta: float | None = None
     gamma: float | None = None
@@ -81,7 +83,7 @@ def _catalogue(sent: SentCatalogue) -> Catalogue:
     for place, item in enumerate(sent.items):
         if item.id in listings:
             raise InputError(f"The item is listed twice - at `$.items[{place}].id`")
-        listings[item.id] = Listing(tuple(dict.fromkeys(item.skills)), item.name)
+        listings[item.id] = Listing(tuple(dict.fromkeys(item.skills)), item.name, item.family)
         values = {name: getattr(item, name) for name in (*CTM_NAMES, *LOGISTIC_NAMES)}
         if given := {name: value for name, value in values.items() if value is not None}:
             known.append({"id": item.id, **given})

@@ -2,15 +2,17 @@
 
 import math
 
-import msgspec
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from ctm_stream.model.bank import EMPTY_BANK
+from ctm_stream.model.dynamics import Spacing
 from ctm_stream.model.filter.grid import DAY
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.summary import project, summarise
 from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.review import due_times
+from ctm_stream.model.review import due_times, intervals
 from ctm_stream.model.rules import Rules, SkillRules
 from tests.model.test_filter import BANK, history
 
@@ -39,4 +41,46 @@ def test_a_higher_retention_brings_the_review_forward():
 def test_nothing_is_due_unless_it_is_mastered_timed_and_can_be_forgotten():
     assert due(Model(BANK), history([(n, 0) for n in range(20)], time=range(20))) == math.inf
     assert due(Model(BANK), history([(n, 1) for n in range(20)])) == math.inf
-    assert due(Model(msgspec.structs.replace(BANK, static=True))) == math.inf
+    assert due(Model(replace(BANK, static=True))) == math.inf
+
+
+SPACED = replace(BANK, dynamics=replace(BANK.dynamics, spacing=EMPTY_BANK.dynamics.spacing))
+
+
+def interval(bank, *reviews):
+    """The days that a skill lasts after a lesson and these reviews, each a day and a score."""
+    days, scores = np.transpose([*((0, 1) for _ in range(10)), *reviews])
+    model = Model(bank)
+    found = run(model, history([*enumerate(scores)], time=days * DAY))
+    return intervals(model, found.skills, ROWS)[0]
+
+
+def test_spaced_successes_lengthen_the_interval_and_a_failure_shortens_it():
+    spaced, massed = [(10, 1), (40, 1), (150, 1)], [(0.01, 1), (0.02, 1), (0.03, 1)]
+    lengths = [interval(SPACED, *spaced[:count]) for count in range(4)]
+    assert (np.diff(np.log(lengths)) > 0.4).all()
+    assert interval(SPACED, *massed) < 1.02 * lengths[0]
+    assert lengths[0] < interval(SPACED, *spaced, (151, 0)) < lengths[-1]
+    assert interval(BANK, *spaced) == lengths[0]
+
+
+def test_projection_forgets_as_slowly_as_the_due_time_says():
+    model = Model(SPACED)
+    found = run(model, history([(n, 1) for n in range(12)], time=np.arange(12) ** 2 * DAY))
+    never_reviewed = found.skills.copy()
+    never_reviewed["strength"] = 0
+    at_due = [
+        project(model, found.learners, skills, ROWS, due_times(model, skills, ROWS)[0])["posterior"]
+        for skills in (found.skills, never_reviewed)
+    ]
+    assert found.skills["strength"] > 1
+    assert at_due[0] == pytest.approx(at_due[1], abs=1e-6)
+
+
+def test_answers_without_times_know_no_spacing():
+    answers = history([(n, n % 3 > 0) for n in range(20)], sitting=np.arange(20) // 4 + 1)
+    spaced = replace(EMPTY_BANK, items=BANK.items)
+    plain = replace(spaced, dynamics=replace(spaced.dynamics, spacing=Spacing()))
+    assert (
+        run(Model(spaced), answers).skills.tobytes() == run(Model(plain), answers).skills.tobytes()
+    )

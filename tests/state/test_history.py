@@ -66,6 +66,7 @@ def test_every_field_of_a_response_reaches_the_ledger_and_every_detail_the_histo
         choice="B",
         hints=2,
         seconds=12.5,
+        family="sums",
     )
     assert all(getattr(sent, name) for name in Response.__struct_fields__), "Give the new field"
     partition = after([encode(sent)])

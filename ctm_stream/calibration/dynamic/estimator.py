@@ -15,6 +15,7 @@ from ctm_stream.calibration.dynamic.network import Examples
 from ctm_stream.calibration.dynamic.order import Order
 from ctm_stream.calibration.dynamic.rates import Movement
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
+from ctm_stream.calibration.dynamic.spacing import has_reviews, step_spacing
 from ctm_stream.calibration.dynamic.transfer import step_transfer
 from ctm_stream.calibration.scale import true_score_priors
 from ctm_stream.model.bank import Bank, Item, Prior
@@ -47,7 +48,7 @@ def _sample_items(responses: Responses, start: Bank) -> tuple[Item, ...]:
     uses = np.bincount(responses.label, minlength=len(responses.labels))
     items: dict[str, Item] = {}
     for index in np.argsort(uses, kind="stable").tolist():
-        name, skills = responses.labels[index]
+        name, skills = responses.labels[index].in_bank, responses.labels[index].skills
         item = items.get(name) or known.get(name) or replace(blank, id=name)
         items[name] = replace(item, skills=tuple(dict.fromkeys(skills)) or item.skills)
     return tuple(items[name] for name in sorted(items))
@@ -99,6 +100,8 @@ class Estimator:
         """The skills whose scale the held items fix."""
         self.rounds, self.converged = 0, False
         self._log_likelihood, self._transfer_settled = -np.inf, bank.static
+        self._reviewed = not bank.static and has_reviews([*leading(self.chunks, _SEARCH_ROWS)])
+        self._spacing_settled = not self._reviewed
 
     def hold(self, held: Bools) -> None:
         """From now on these items stay as the starting bank has them, and the others move."""
@@ -140,13 +143,25 @@ class Estimator:
                 self.model, self.dynamics, self.movement.populations(), sample
             )
             self._show(self.items)
+        if self._reviewed and self.rounds > _ITEMS_FIRST:
+            self._step_spacing()
         each = found.log_likelihood / sum(len(chunk.rows) for chunk in chunks)
         flat, self._log_likelihood = abs(each - self._log_likelihood) < _SETTLED_GAIN, each
         if flat and self.movement.leaps is None and self.movement.unsettled < _NEARLY_SETTLED:
             self.movement = self.movement.with_leaps_decided()
             self._show(self.items)
         settled = self.movement.unsettled < _SETTLED_ERRORS and self._transfer_settled
-        self.converged = flat and settled
+        self.converged = flat and settled and self._spacing_settled
+
+    def _step_spacing(self) -> None:
+        """In every round until it settles, and from then on in the rounds of search."""
+        if not self._spacing_settled or self.rounds in _SEARCH_ROUNDS:
+            sample = list(leading(self.chunks, _SEARCH_ROWS))
+            step = step_spacing(self.model, self.dynamics.spacing, sample)
+            self.dynamics = replace(self.dynamics, spacing=step.spacing)
+            self.movement = self.movement.forgetting_faster(step.log_factor)
+            self._spacing_settled = step.settled
+            self._show(self.items)
 
     def look(self) -> tuple[Expectations, Records]:
         """An E-step over everything, with each response's `CONTEXT`."""

@@ -15,6 +15,7 @@ from ctm_stream.calibration.dynamic.screening import DRIFTED, Screening, first_a
 from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import EMPTY_BANK, REVERSED, Bank, Fit, Item
+from ctm_stream.model.effort import as_evidence, with_rapid_limits
 from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import Responses
 from ctm_stream.numerics.arrays import Bools, Floats
@@ -45,6 +46,8 @@ def fit_dynamic(
     First the anchors are held, and measure these learners. Then those that have changed, or that
     the sample knows better, are fitted to the learners as measured; with `fixed`, none is.
     """
+    start = with_rapid_limits(start, responses)
+    responses, given_rows = as_evidence(responses, start)
     if not len(responses):
         raise InputError("There are no responses to calibrate from.")
     responses = responses.trimmed()
@@ -122,7 +125,10 @@ def fit_dynamic(
     progress(1.0)
     return DynamicFit(
         replace(bank, items=tuple(merged.values()), fit=fit),
-        {items[i].id: int(tests.valid_from[i]) for i in np.flatnonzero(tests.valid_from)},
+        {
+            items[i].id: int(given_rows[tests.valid_from[i]])
+            for i in np.flatnonzero(tests.valid_from)
+        },
     )
 
 

@@ -179,6 +179,13 @@ class Movement:
         point = _to_point(values)
         return replace(self, point=point[:-1], centre=point[-1], leaps=False, unsettled=np.inf)
 
+    def forgetting_faster(self, log_factor: float) -> Self:
+        """With every skill's `forget` multiplied alike."""
+        shift = log_factor * np.eye(len(NAMES))[FORGET]
+        return replace(
+            self, point=_bounded(self.point + shift), centre=_bounded(self.centre + shift)
+        )
+
     def fitted_to(self, gradient: Floats, information: Floats) -> Self:
         """Each skill at its best under other evidence, such as that of a part of the learners."""
         point = best(self._evidence(gradient, information), self.centre, self.precision)

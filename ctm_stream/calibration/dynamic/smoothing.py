@@ -95,7 +95,7 @@ def _back_through(
     Adds the step's part of the gradient to the slot. Each rate is differentiated by its log.
     """
     before, gap, gradient = load(step.before), step.gap, slot.gradient
-    move = chances(rules, step.answers, gap)
+    move = chances(rules, step.answers, gap, step.faded)
     landed = jumped(before, shared)
     after_jump = mixed(before, landed, move.jump)
     after_leap = mixed(after_jump, leapt(after_jump, rules), move.leap)
@@ -112,7 +112,7 @@ def _back_through(
     change = back * load(rules.prior_tail) + from_below(back * load(rules.prior), 1.0) - back
     by_chance = total(after_leap * change) * (1 - move.fall)
     gradient[LAPSE] += by_chance * rules.lapse / (1 - rules.lapse)
-    gradient[FORGET] += by_chance * rules.forget * gap
+    gradient[FORGET] += by_chance * rules.forget * step.faded
     back = back + change * move.fall
 
     by_learned = (after_jump + from_below(after_jump, 1.0)) * _fall_off(back) * move.leap

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ctm_stream.model.bank import EMPTY_BANK, Bank
+from ctm_stream.model.effort import as_evidence
 from ctm_stream.model.responses import GENERAL, Form, Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
@@ -92,23 +93,27 @@ def lay_design(
     bank: Bank = EMPTY_BANK,
     catalogue: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Design:
-    """The bank's items come first, in its order, then the other items. Retries are left out."""
+    """The bank's items come first, in its order, then the other items.
+
+    Retries and rapid guesses are left out.
+    """
+    responses, _ = as_evidence(responses, bank)
     catalogue, learners = catalogue or {}, responses.learners
     known = {item.id: item.skills for item in bank.items}
     seen: dict[str, dict[str, None]] = {item: {} for item in known}
     for label in responses.labels:
-        seen.setdefault(label.item, {}).update(dict.fromkeys(label.skills))
+        seen.setdefault(label.in_bank, {}).update(dict.fromkeys(label.skills))
     item_skills = {
         item: tuple(catalogue.get(item) or known.get(item) or sent)[:_MOST_SKILLS]
         for item, sent in seen.items()
     }
     label_skills = [
         dict.fromkeys(catalogue.get(item) or sent or item_skills[item] or (GENERAL,))
-        for item, sent in responses.labels
+        for item, sent in ((label.in_bank, label.skills) for label in responses.labels)
     ]
     skills = list(dict.fromkeys(name for named in label_skills for name in named)) or [GENERAL]
     item_index, skill_index = ({name: n for n, name in enumerate(each)} for each in (seen, skills))
-    label_item = np.array([item_index[label.item] for label in responses.labels], np.int32)
+    label_item = np.array([item_index[label.in_bank] for label in responses.labels], np.int32)
     label_skill = np.array(
         [skill_index[name] for named in label_skills for name in named], np.int64
     )

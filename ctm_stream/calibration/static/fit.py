@@ -24,6 +24,7 @@ from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.calibration.static.setup import Settings, anchored_skills, frame_of
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import Bank, Fit, Item, ModelName, Prior
+from ctm_stream.model.effort import with_rapid_limits
 from ctm_stream.model.matrix import ResponsesLike, as_responses
 from ctm_stream.numerics.arrays import Bools, Floats
 
@@ -60,8 +61,9 @@ def fit_static(
     back holds them all. Reversed items are flagged, and play no part in fitting the others.
     """
     settings, report = settings or Settings(), progress or (lambda _: None)
-    frame = frame_of(model, settings, anchors)
-    design = lay_design(as_responses(responses), frame, catalogue)
+    responses = as_responses(responses)
+    frame = with_rapid_limits(frame_of(model, settings, anchors), responses)
+    design = lay_design(responses, frame, catalogue)
     if not design.answers.any():
         raise InputError("There are no responses to calibrate from.")
     new = np.arange(len(design.items)) >= len(frame.items)

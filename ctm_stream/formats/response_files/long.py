@@ -59,8 +59,7 @@ def read_long(reading: Reading) -> ResponseFile:
     rows |= _scores(reading, rows) if "score" in fields else _marked(reading, rows)
     if "skills" in fields:
         rows["skills"] = _skills(reading)
-    if "id" in fields:
-        rows["id"] = table.texts(fields["id"])
+    rows |= {name: table.texts(fields[name]) for name in ("id", "family") if name in fields}
     if fields["item"] == fields.get("skills") and not reading.known:
         # The same skill twice running is two questions, and not a retry of one.
         rows["attempt"] = pl.repeat(1, len(table), dtype=pl.Int64, eager=True)

@@ -82,6 +82,8 @@ def assemble(
         return pl.repeat(None, rows.height, dtype=_NUMBERS.get(name, pl.String), eager=True)
 
     labels, label = _labels(rows["item"], optional("skills"))
+    if "family" in rows.columns:
+        labels, label = _with_families(labels, label, rows["family"])
     items = list(dict.fromkeys(each.item for each in labels))
     if len(longest := max(items, key=len)) > MAX_TEXT:
         cause = f"the item {quoted(longest)} is longer than {MAX_TEXT:,} characters."
@@ -189,6 +191,15 @@ def _labels(item: pl.Series, skills: pl.Series) -> tuple[list[Label], Ints]:
         for code in pairs
     ]
     return list(index), pair.replace_strict(pairs, codes, return_dtype=pl.Int64).to_numpy()
+
+
+def _with_families(labels: list[Label], label: Ints, family: pl.Series) -> tuple[list[Label], Ints]:
+    names, code = encode(family)
+    families = [None, *names]
+    pair = label * len(families) + (code + 1).fill_null(0).to_numpy()
+    pairs, label = np.unique(pair, return_inverse=True)
+    places = (divmod(each, len(families)) for each in pairs.tolist())
+    return [labels[own]._replace(family=families[shared]) for own, shared in places], label
 
 
 def _positions(learner: Ints, time: Floats, order: pl.Series | None) -> Ints:

@@ -11,8 +11,9 @@ from ctm_stream.numerics.arrays import Records
 from ctm_stream.numerics.jit import inlined
 from ctm_stream.numerics.simd import Grid, Record, load, total
 
-EVENT_KINDS = ("growth", "decline", "mastered", "struggling")
-GROWTH, DECLINE, MASTERY, STRUGGLE = range(4)
+EVENT_KINDS = ("growth", "decline", "mastered", "struggling", "guessing")
+GROWTH, DECLINE, MASTERY, STRUGGLE, GUESSING = range(5)
+GUESSES_IN_A_RUN = 3
 
 EVENT = np.dtype(
     [
@@ -41,6 +42,12 @@ def _open(event: Record, kind: int, confidence: float, skill: Record, rules: Rec
     event.from_mastery = event.to_mastery = event.evidence = math.nan
     event.first_answer = 1
     event.last_answer = skill.answers
+
+
+@inlined
+def report_guessing(skill: Record, rules: Record, event: Record) -> None:
+    _count(skill, GUESSING)
+    _open(event, GUESSING, 1.0, skill, rules)
 
 
 @inlined

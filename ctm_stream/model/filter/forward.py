@@ -8,11 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import typeof
 
-from ctm_stream.model.detect.events import EVENT, EVENT_KINDS, detect
+from ctm_stream.model.detect.events import (
+    EVENT,
+    EVENT_KINDS,
+    GUESSES_IN_A_RUN,
+    detect,
+    report_guessing,
+)
 from ctm_stream.model.filter.grid import (
     DAY,
     chances,
     deviation,
+    fading,
     in_one_sitting,
     likelihood,
     log_gap,
@@ -21,6 +28,7 @@ from ctm_stream.model.filter.grid import (
     moved,
     normalised,
     part_of,
+    review,
     scored,
     shared_likelihood,
     started,
@@ -58,6 +66,7 @@ STEP = np.dtype(
     [
         ("before", "<f4", (CELLS,)),
         ("gap", "<f4"),
+        ("faded", "<f4"),
         ("others", "<f4"),  # The chance of passing the item's other parts; 0 if it has none.
         ("answers", "<u4"),  # On the skill, before this one.
         ("moves", "?"),
@@ -86,7 +95,9 @@ class Answers(NamedTuple):
     item_key: Ints
     """uint64: `text_key` of the item."""
     score: Floats
-    """float32."""
+    """float32: the part that was unaided."""
+    rapid: Bools
+    """Whether it was a rapid guess."""
     time: Floats
     """float64; NaN where untimed."""
     sitting: Ints
@@ -156,7 +167,8 @@ def _overall(learner: Record, sitting: int, time: float, shared: Record) -> Grid
         return load(shared.prior)
     if shared.static or in_one_sitting(learner, sitting):
         return load(learner.overall)
-    move = chances(shared, learner.answers, log_gap(learner.time, time))
+    gap = log_gap(learner.time, time)
+    move = chances(shared, learner.answers, gap, gap)
     return moved(load(learner.overall), move, shared, shared)
 
 
@@ -182,7 +194,8 @@ def _arrive(
     before = load(skill.posterior)
     if shared.static or in_one_sitting(skill, sitting):
         return before, before, False
-    return before, moved(before, chances(rules, skill.answers, gap), rules, shared), True
+    move = chances(rules, skill.answers, gap, fading(skill, gap, shared))
+    return before, moved(before, move, rules, shared), True
 
 
 @compiled(allocates=False)
@@ -213,7 +226,8 @@ def forward(
         item, score, time = item_rows[rows.item[r]], rows.score[r], rows.time[r]
         sitting, share = rows.sitting[r], 1 / (stop - start)
         retry = _is_retry(learner, memory, rows.item_key[r], rows.attempt[r], time)
-        counts = item.counts and not retry
+        counts = item.counts and not retry and not rows.rapid[r]
+        learner.guesses = learner.guesses + 1 if rows.rapid[r] else 0
         asked = _asked_at(learner, time, shared)
         whole, overall = likelihood(item, score), _overall(learner, sitting, asked, shared)
         x = features[min(r, len(features) - 1)]
@@ -239,6 +253,7 @@ def forward(
             if fresh:
                 skill.time = math.nan
             gap = _gap(skill, sitting, asked, shared)
+            faded = fading(skill, gap, shared)
             before, now, moves = _arrive(learner, skill, rules, sitting, gap, shared)
             own_chance, fit, others = total(now * load(item.right)), whole, 0.0
             if in_parts:
@@ -252,6 +267,7 @@ def forward(
                 step = steps[link]
                 store(step.before, before)
                 step.gap, step.others, step.answers, step.moves = gap, others, skill.answers, moves
+                step.faded = faded
             if not counts:
                 after = before
             elif rules.study * gap > _TAUGHT_MEANWHILE:
@@ -263,12 +279,14 @@ def forward(
             out.sd[link] = deviation(after, out.mastery[link], shared)
             if counts:
                 remember_link(skill, learner, item, score, own_chance)
+                if not math.isnan(time):
+                    review(skill, score, faded if moves and time > skill.time else 0.0, shared)
                 skill.answers += 1
                 skill.sitting = sitting
                 skill.time = skill.time if math.isnan(time) else time
+            earlier = count
             if counts and not shared.exact:
-                move = chances(rules, max(skill.answers - 1, 1), gap)
-                earlier = count
+                move = chances(rules, max(skill.answers - 1, 1), gap, faded)
                 count = detect(
                     learner,
                     skill,
@@ -283,10 +301,13 @@ def forward(
                     out.events,
                     count,
                 )
-                for e in range(earlier, count):
-                    event = out.events[e]
-                    event.row, event.link = r, link
-                    event.mastery, event.sd = out.mastery[link], out.sd[link]
+            elif learner.guesses == GUESSES_IN_A_RUN and link == start:
+                report_guessing(skill, rules, out.events[count])
+                count += 1
+            for e in range(earlier, count):
+                event = out.events[e]
+                event.row, event.link = r, link
+                event.mastery, event.sd = out.mastery[link], out.sd[link]
             out.answers[link] = skill.answers
         plain = shared.static or shared.exact
         out.predicted[r] = chance if plain else read_out(x, shared.readout, item)

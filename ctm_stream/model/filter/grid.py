@@ -12,6 +12,7 @@ FLOOR = 1e-22
 DAY = 86_400.0
 _OTHER_CLOCK = 40 * 365 * DAY
 """Times that lie this far apart are on different clocks, such as a file's own count from 0."""
+_LEAST_STRENGTH, _MOST_STRENGTH = -8.0, 20.0
 
 
 class Move(NamedTuple):
@@ -172,15 +173,38 @@ def log_gap(since: float, now: float) -> float:
 
 
 @inlined
-def chances(rules: Record, answers: int, gap: float) -> Move:
-    """The move that follows so many answers, across a gap from `log_gap`."""
+def fading(skill: Record, gap: float, shared: Record) -> float:
+    """log(1 + days / stability): a gap from `log_gap`, as this skill's forgetting feels it."""
+    if gap == 0 or (skill.strength == 0 and shared.spacing.first == 1):
+        return gap
+    return math.log1p(math.expm1(gap) * math.exp(-skill.strength) / shared.spacing.first)
+
+
+@inlined
+def review(skill: Record, score: float, faded: float, shared: Record) -> None:
+    """Change a skill's stability by a timed answer, as `dynamics.Spacing` defines it.
+
+    `faded` is from `fading`. A partial score is in part a success and in part a failure.
+    """
+    spacing, strength = shared.spacing, float(skill.strength)
+    gain = spacing.practice + spacing.growth * faded
+    if gain > 0 and score > 0:
+        gain = math.log1p(gain * math.exp(-spacing.damping * strength))
+    strength += score * gain - (1 - score) * ((1 - spacing.kept) * strength + spacing.setback)
+    strength = min(max(strength, _LEAST_STRENGTH), _MOST_STRENGTH)
+    skill.strength = strength if abs(strength) > 1e-9 else 0.0
+
+
+@inlined
+def chances(rules: Record, answers: int, gap: float, faded: float) -> Move:
+    """The move that follows so many answers, across a gap from `log_gap` and from `fading`."""
     jump, leap = rules.learn, rules.leap
     if rules.early > 0:
         jump = 1 - (1 - jump) * (1 + 1 / answers) ** -rules.early
     if rules.study > 0 and gap > 0:
         idle = math.exp(-rules.study * gap)
         jump, leap = 1 - (1 - jump) * idle, 1 - (1 - leap) * idle
-    return Move(jump, leap, 1 - (1 - rules.lapse) * math.exp(-rules.forget * gap), rules.drift)
+    return Move(jump, leap, 1 - (1 - rules.lapse) * math.exp(-rules.forget * faded), rules.drift)
 
 
 @inlined

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctm_stream.model.effort import is_rapid, unaided
 from ctm_stream.model.filter.forward import Answers, Filtered, advance
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.tables import Model
@@ -41,8 +42,13 @@ class Trace(NamedTuple):
 
 
 def skills_of(label: Label, catalogue: Catalogue, model: Model) -> tuple[str, ...]:
-    """The catalogue's skills, else the response's own, else the bank's, else `general`."""
-    skills = catalogue.get(label.item) or label.skills or model.item_skills(label.item)
+    """The catalogue's skills, else the response's own, else the bank's, else `general`.
+
+    A variant that the catalogue or the bank does not list has its family's entry.
+    """
+    item, shared = label.item, label.in_bank
+    listed = catalogue.get(item) or catalogue.get(shared)
+    skills = listed or label.skills or model.item_skills(shared) or model.item_skills(item)
     return tuple(dict.fromkeys(skills)) or (GENERAL,)
 
 
@@ -80,7 +86,8 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
 
     def resolve(label: Label) -> tuple[tuple[str, ...], bytes]:
         skills = skills_of(label, catalogue, model)
-        numbers = model.item_row(label.item, skills), text_key(label.item), len(skills)
+        row = model.item_row(label.item, skills, label.family)
+        numbers = row, text_key(label.item), len(skills)
         cache[label] = entry = skills, np.array(numbers, np.uint64).tobytes()
         return entry
 
@@ -114,7 +121,10 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
         memory,
         item,
         key.view(np.uint64),
-        np.ascontiguousarray(responses.score, np.float32),
+        np.ascontiguousarray(
+            unaided(responses.score.astype(np.float32), responses.hints), np.float32
+        ),
+        is_rapid(responses.seconds, model.items["rapid"][item]),
         np.ascontiguousarray(responses.time, np.float64),
         np.ascontiguousarray(responses.sitting, np.uint32),
         np.ascontiguousarray(responses.attempt, np.uint8),

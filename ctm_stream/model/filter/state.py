@@ -4,7 +4,7 @@ import numpy as np
 
 from ctm_stream.numerics.jit import inlined
 
-FILTER_STATE_VERSION = 2
+FILTER_STATE_VERSION = 3
 """Raise it when the filter or the detectors keep other fields, or would fill them otherwise.
 
 Learners whose state has another version are scored again from their histories.
@@ -28,6 +28,7 @@ LEARNER = np.dtype(
         ("sitting", "<u4"),
         ("tries", "<u4"),  # Answers and retries.
         ("score", "<f4"),  # Of the last try.
+        ("guesses", "<u4"),  # Rapid guesses in a row.
         ("run", "<f4"),  # Tries in a row at that item.
         ("surprise", "<f4", (5,)),  # This and the rest are running averages for the read-out.
         ("success", "<f4", (3,)),
@@ -51,17 +52,19 @@ SKILL = np.dtype(
         ("time", "<f8"),  # Of the last timed answer; NaN if there was none.
         ("answers", "<u4"),
         ("sitting", "<u4"),
+        ("strength", "<f4"),  # log(stability / its first value); see `dynamics.Spacing`.
         ("shift_prior", "<f4"),  # The prior chance of having left `steady` for `shifted`.
         ("change_answer", "<f4", (2,)),  # Where an unexpected rise, and a fall, would have begun...
         ("change_from", "<u2", (2,)),  # ...and the mastery until then, in 65535ths.
         ("watched", "<u2"),  # Answers since the detectors started...
         ("allowed_for", "<u2"),  # ...and how many there were when they last allowed for a change.
         ("steps", "<u2"),  # Answers before which mastery could move. A sitting is one step.
-        ("events", "<u2", (4,)),  # How many of each kind there have been.
+        ("events", "<u2", (5,)),  # How many of each kind there have been.
         ("turn", "<u2"),  # The learner's answers at the last one here, modulo 65536.
         ("flags", "u1"),
         ("streak", "i1"),  # Right answers in a row; wrong ones count down from zero.
         ("recent", "<i2", (5,)),  # Running averages for the read-out, in 32767ths.
+        ("padding", "<u2"),  # A stored record is a multiple of four bytes.
     ]
 )
 

@@ -7,6 +7,7 @@ import numpy as np
 from ctm_stream.model.detect.events import MASTERY
 from ctm_stream.model.filter.grid import (
     deviation,
+    fading,
     fallen,
     log_gap,
     mean,
@@ -68,12 +69,15 @@ def summarise(model: Model, skills: Records, rows: Ints) -> Summary:
 
 
 @compiled(allocates=False)
-def _forget(skill_rows: Records, skills: Records, rows: Ints, at: float) -> None:
+def _forget(
+    skill_rows: Records, shared_rows: Records, skills: Records, rows: Ints, at: float
+) -> None:
     for i in range(len(skills)):
         skill, rules = skills[i], skill_rows[rows[i]]
         if skill.answers > 0 and at > skill.time:
             grid = load(skill.posterior)
-            chance = -np.expm1(-rules.forget * log_gap(skill.time, at))
+            faded = fading(skill, log_gap(skill.time, at), shared_rows[0])
+            chance = -np.expm1(-rules.forget * faded)
             grid = normalised(mixed(grid, fallen(grid, rules), chance))
             store(skill.posterior, grid)
 
@@ -85,7 +89,7 @@ def project(model: Model, learner: Records, skills: Records, rows: Ints, at: flo
     """
     later = skills.copy()
     if not model.bank.static:
-        _forget(model.skills, later, np.asarray(rows, np.int64), float(at))
+        _forget(model.skills, model.shared, later, np.asarray(rows, np.int64), float(at))
     later["flags"][due_times(model, skills, rows) <= at] ^= MASTERED
     return later
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import astuple
 
 from ctm_stream.model.bank import MOST_LEVELS, REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.curve import curves, log_odds, midpoints
 from ctm_stream.model.detect import thresholds
-from ctm_stream.model.dynamics import Dynamics, Rates
+from ctm_stream.model.dynamics import Dynamics, Rates, Spacing
 from ctm_stream.model.filter.grid import chances, moved, normalised
 from ctm_stream.model.filter.state import CELLS, COARSE
 from ctm_stream.model.levels import expected_scores, from_mastery
@@ -65,6 +66,7 @@ ITEM_ROW = np.dtype(
         ("lower", "<f4"),
         ("upper", "<f4"),
         ("power", "<f4"),  # Of the likelihood: 1 / the item's dispersion.
+        ("rapid", "<f4"),  # An answer that took fewer seconds is a rapid guess.
         ("top", "u1"),  # Its highest level.
         ("plain", "?"),  # Whether it is right or wrong, or as noisy as that.
         ("counts", "?"),
@@ -96,6 +98,7 @@ SHARED = np.dtype(
         ("overlap", "<f8"),
         ("time_step", "<f8"),
         ("days_between_sittings", "<f8"),
+        ("spacing", [(name, "<f8") for name in Spacing.__struct_fields__]),
         *thresholds.SHARED_FIELDS,
         ("static", "?"),
         ("shares_blame", "?"),
@@ -148,8 +151,8 @@ class Model:
         self.set_dynamics(bank.dynamics, bank.populations)
         set_item_weights(self.items, self._items, bank.dynamics.readout)
 
-    def item_row(self, item: str, skills: tuple[str, ...]) -> int:
-        row = self._items.get(item)
+    def item_row(self, item: str, skills: tuple[str, ...], family: str | None = None) -> int:
+        row = self._items.get(family if family in self._items else item)
         if row is not None:
             return row
         return len(self.bank.items) + (self.skill_row(skills[0]) if skills else len(self._skills))
@@ -193,6 +196,7 @@ class Model:
         )
         for field in ("shares_blame", "ceiling", "overlap", "time_step", "days_between_sittings"):
             shared[field] = getattr(dynamics, field)
+        shared["spacing"] = astuple(dynamics.spacing)
         set_readout(shared["readout"], dynamics.readout)
 
         # The overall grid holds a learner's rank, which is another level of mastery on each skill.
@@ -232,7 +236,7 @@ def _find_answering(skill_rows: Records, shared_rows: Records, out: Records) -> 
         rules = skill_rows[row]
         grid = answering = load(rules.prior)
         for answers in range(1, 1 if shared.static else _ANSWERS_FOLLOWED):
-            grid = moved(grid, chances(rules, answers, 0.0), rules, shared) * _GOING_ON
+            grid = moved(grid, chances(rules, answers, 0.0, 0.0), rules, shared) * _GOING_ON
             answering = answering + grid
         store(out[row].cells, normalised(answering))
 
@@ -270,6 +274,8 @@ def _item_rows(bank: Bank, unknown: int) -> Records:
     known["doubt"] = doubt(np.array(answers, float))
     known["error"] = 1 / np.sqrt(_ITEM_SPREAD**-2 + _ANSWER_INFORMATION * np.array(answers, float))
     known["trust"] = [*map(thresholds.trust, bank.items)]
+    rows["rapid"] = usual = bank.dynamics.rapid_seconds
+    known["rapid"] = [bank.dynamics.items_rapid_seconds.get(item.id, usual) for item in bank.items]
     rows["plain"], rows["power"], rows["top"] = True, 1, 1
     for row, item in enumerate(bank.items):
         if item.steps or item.dispersion != 1:

@@ -49,7 +49,7 @@ def read_past(
 
     def recent() -> list[str]:
         latest = timeline.applied(transaction, head, starts=max(count - _RECENT, 0))
-        return [label.item for label in labels(latest)]
+        return [label.in_bank for label in labels(latest)]
 
     def labels(answers: History) -> list[Label]:
         found = timeline.named(transaction, scoring, head, answers)

@@ -58,7 +58,9 @@ class Stock:
 
     def _add(self, labels: list[Label]) -> None:
         with self._changing:
-            new = [label for label in labels if label not in self._named]
+            # One label stands for all of a family's variants, which may be without number.
+            shared = dict.fromkeys(label._replace(item=label.in_bank) for label in labels)
+            new = [label for label in shared if label not in self._named]
             self._named.update(dict.fromkeys(new))
             for pools in self._pools.values():
                 pools.add(new)
@@ -68,7 +70,9 @@ class Stock:
             if (pools := self._pools.get(scoring.number)) is None:
                 listings = scoring.snapshot.retired | scoring.snapshot.catalogue
                 catalogue = {item: each.skills for item, each in listings.items()}
-                pools = Pools(scoring.model, catalogue, scoring.snapshot.retired)
+                pools = Pools(
+                    scoring.model, catalogue, scoring.snapshot.retired, scoring.snapshot.families()
+                )
                 pools.add(self._named)
                 kept = [*self._pools.items(), (scoring.number, pools)]
                 self._pools = dict(kept[-_SNAPSHOTS_KEPT:])

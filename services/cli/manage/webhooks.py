@@ -16,7 +16,9 @@ def add(
     address: Annotated[str, typer.Argument(help="Where to POST each event.")],
     types: Annotated[
         list[str] | None,
-        typer.Option("--type", help="growth, decline, mastered or struggling. Repeatable."),
+        typer.Option(
+            "--type", help="growth, decline, mastered, struggling or guessing. Repeatable."
+        ),
     ] = None,
     cohort: Annotated[list[str] | None, typer.Option(help="Only this cohort. Repeatable.")] = None,
     backfill: Annotated[

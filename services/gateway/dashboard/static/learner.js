@@ -23,7 +23,7 @@ function verdict(row, events, current) {
   if (row.mastered) return ["good", "✓ Mastered"];
   if (row.struggling) return ["bad", "! Needs help"];
   if (current && cellOf(current.row, row.skill)?.slipped) return ["bad", "▼ Slipped"];
-  const last = events.findLast(({ type }) => type !== "ctm.struggling");
+  const last = events.findLast(({ type }) => !["ctm.struggling", "ctm.guessing"].includes(type));
   if (last?.type === "ctm.growth") return ["good", "▲ Has grown"];
   return ["plain", row.upper - row.lower > 0.5 ? "Too early to tell" : "Working on it"];
 }

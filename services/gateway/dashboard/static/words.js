@@ -33,6 +33,7 @@ export const EVENTS = {
   "ctm.growth": { mark: "▲", word: "Grew", tone: "good" },
   "ctm.mastered": { mark: "✓", word: "Mastered", tone: "good" },
   "ctm.struggling": { mark: "!", word: "Struggling", tone: "bad" },
+  "ctm.guessing": { mark: "?", word: "Guessing", tone: "bad" },
   "ctm.decline": { mark: "▼", word: "Slipped", tone: "bad" },
 };
 
