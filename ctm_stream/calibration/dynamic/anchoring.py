@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -59,6 +60,11 @@ def due_last_step(anchors: Floats, answers: Floats) -> Bools:
     return np.asarray(firm & (answers >= 4 * anchors))
 
 
+def pinned_skills(items: Sequence[Item], immovable: Bools) -> set[str]:
+    """The skills of these items, whose scale a refit therefore cannot change."""
+    return {s for item in compress(items, immovable) for s in item.skills or (GENERAL,)}
+
+
 def _alike(old: Rates, new: Rates) -> bool:
     """Whether new rates differ too little to be worth moving everyone's mastery for."""
     names = "learn", "early", "leap", "study", "lapse", "forget"
@@ -67,19 +73,23 @@ def _alike(old: Rates, new: Rates) -> bool:
 
 
 def with_movement(
-    start: Bank, sampled: Sequence[Item], fitted: Dynamics, populations: dict[str, Prior]
+    start: Bank,
+    sampled: Sequence[Item],
+    fitted: Dynamics,
+    populations: dict[str, Prior],
+    rescaled: set[str],
 ) -> Bank:
     """`start` with the fitted dynamics and populations, less what must stay as it is.
 
-    A skill that the bank knows well keeps its population. If it is on a scale of the bank's own,
-    and not the absolute one, it keeps its rates too, and so gives the mastery that it gave before.
+    A skill that the bank knows well keeps its population, unless it was `rescaled`. If it is on a
+    scale of the bank's own it keeps its rates too, and so gives the mastery that it gave before.
     """
     items = [*{item.id: item for item in (*start.items, *sampled)}.values()]
     answers: Counter[str] = Counter()
     anchors = np.minimum(anchor_answers(start, items), FINAL_SKILL_ANSWERS)
     for item, count in zip(items, anchors.tolist(), strict=True):
         answers.update(dict.fromkeys(item.skills or (GENERAL,), count))
-    final = {skill for skill, count in answers.items() if count >= FINAL_SKILL_ANSWERS}
+    final = {skill for skill, count in answers.items() if count >= FINAL_SKILL_ANSWERS} - rescaled
     given = final - start.populations.keys()
     populations = start.populations | {s: p for s, p in populations.items() if s not in final}
     old = start.dynamics

@@ -34,6 +34,7 @@ _SEARCH_ROWS = 60_000
 _READOUT_ROWS = 1_000_000
 _MEASURING_SHARE = 0.2
 """Held items that take this share of a skill's answers fix its scale."""
+_MOST_OFF_SCALE = 0.04
 _NEARLY_SETTLED = 1.5
 _SETTLED_ERRORS, _SETTLED_GAIN = 0.5, 1e-4
 """A fit has converged when no rate of the bank would move by so many standard errors, and a round
@@ -107,21 +108,29 @@ class Estimator:
         """From now on these items stay as the starting bank has them, and the others move."""
         sizes, kept = (np.bincount(self.items.group, self.answers * rows) for rows in (True, held))
         skills = {skill: np.zeros(2) for skill in self.movement.skills}
-        largest: dict[str, int] = {}
-        for group in np.argsort(sizes, kind="stable").tolist():
-            for skill in self._group_skills[group] & skills.keys():
+        for group, names in enumerate(self._group_skills):
+            for skill in names & skills.keys():
                 skills[skill] += kept[group], sizes[group]
-                largest[skill] = group
         self.measured = {s for s, (own, all_) in skills.items() if own > _MEASURING_SHARE * all_}
-
-        # A skill's scale rests on the items that have no other skill, and on its largest group.
-        scaled = np.array([len(each) == 1 for each in self._group_skills])
-        scaled[list(largest.values())] = True
-        scaled &= [self.absolute and each.isdisjoint(self.measured) for each in self._group_skills]
-        self.items = dataclasses.replace(self.items, held=held, scaled=scaled)
+        free = [self.absolute and each.isdisjoint(self.measured) for each in self._group_skills]
+        self.items = dataclasses.replace(self.items, held=held, scaled=self._defining() & free)
         own = self.movement.own_population | [self.absolute or s in self.measured for s in skills]
         self.movement = dataclasses.replace(self.movement, own_population=own)
         self._show(self.items)
+
+    def off_scale(self, total: Floats) -> set[str]:
+        """The skills whose items are no longer passed, on the whole, with about chance θ."""
+        off = np.abs(self.items.off_diagonal(total)) > _MOST_OFF_SCALE
+        groups = np.unique(self.items.group[off & self._defining()[self.items.group]])
+        return {skill for group in groups.tolist() for skill in self._group_skills[group]}
+
+    def _defining(self) -> Bools:
+        """The groups on which a scale rests: those with one skill, and each skill's largest."""
+        by_size = np.argsort(np.bincount(self.items.group, self.answers), kind="stable").tolist()
+        largest = {skill: group for group in by_size for skill in self._group_skills[group]}
+        defining = np.array([len(each) == 1 for each in self._group_skills])
+        defining[list(largest.values())] = True
+        return defining
 
     def keep_only(self, rows: Bools) -> None:
         kept = np.flatnonzero(rows)

@@ -17,7 +17,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.model.bank import EMPTY_BANK, REVERSED, Bank, Fit, Item
 from ctm_stream.model.effort import as_evidence, with_rapid_limits
 from ctm_stream.model.filter.tables import THETA
-from ctm_stream.model.responses import Responses
+from ctm_stream.model.responses import GENERAL, Responses
 from ctm_stream.numerics.arrays import Bools, Floats
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 30, 100
@@ -75,14 +75,19 @@ def fit_dynamic(
     tests = screen(firsts, item, responses.score, contexts, anchors, was_reversed)
     changed = tests.shifted | (tests.reversed != was_reversed)
     partial, before = np.zeros(len(items), bool), estimator.items.point.copy()
+    rescaled: set[str] = set()
     if not fixed:
+        # New items can be harder or easier than those that first set a skill's absolute scale.
+        rescaled = estimator.off_scale(found.total) & start.populations.keys()
+        rescaled -= anchoring.pinned_skills(items, known | graded | np.isinf(anchors))
+        loose = np.array([not rescaled.isdisjoint(each.skills or (GENERAL,)) for each in items])
         misfit = estimator.items.misfit(found.right, found.total)
         released = changed | (~known & anchoring.outgrown(items, anchors, answers, misfit))
         # A short run of answers that raised the alarm overstates the shift.
         since = np.bincount(item, np.arange(len(item)) >= tests.valid_from[item], len(items))
         hasty = tests.shifted & (since < anchoring.FINAL_ANSWERS)
         partial = hasty | (anchoring.due_last_step(anchors, answers) & ~released)
-        released, partial = released & ~graded, partial & ~graded
+        released, partial = (released & ~graded) | loose, partial & ~graded & ~loose
         estimator.hold(estimator.items.held & ~released & ~partial)
     model.items["counts"][: len(items)] = ~tests.reversed
     if tests.valid_from.any():
@@ -102,7 +107,9 @@ def fit_dynamic(
     def publish(movement: Movement) -> Bank:
         populations = {s: p for s, p in movement.populations().items() if s not in own_scale}
         fitted = start.dynamics if start.static else movement.dynamics(estimator.dynamics)
-        bank = anchoring.with_movement(start, items, fitted, populations if absolute else {})
+        bank = anchoring.with_movement(
+            start, items, fitted, populations if absolute else {}, rescaled
+        )
         time_step = estimator.dynamics.time_step if new_readout else start.dynamics.time_step
         return replace(bank, dynamics=replace(bank.dynamics, time_step=time_step))
 

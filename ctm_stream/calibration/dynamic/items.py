@@ -23,6 +23,8 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints
 
 _LONGEST_STEP, _LONGEST_LAST_STEP = 0.5, 3.0
 _PINNED = 1e-3
+_FULL_WEIGHT = 100
+"""Items with so many answers weigh alike, so the scale does not follow which are chosen most."""
 _EVENLY = 0.2
 """The share of the weight that is spread over all levels, however few are seen there."""
 _TOWARD_USUAL = np.array([1e-3, 0.0, 1e-3, 1e-3])
@@ -113,11 +115,10 @@ class Items:
     def _rescaled(self, total: Floats) -> Self:
         """Shift each scaled group's items alike, to bring their mean curve toward the diagonal.
 
-        It is one Gauss-Newton step, and items weigh as their answers do.
+        It is one Gauss-Newton step.
         """
         group, groups, free = self.group, len(self.centres), free_columns(self.family.model)
-        answers = total.sum(1) + 1e-6
-        share = answers / np.bincount(group, answers)[group]
+        share = self._shares(total)
         curve = self.family.curves(self.point, NODES)
         mean = sums(curve * share[:, None], group, groups)
         # Each item takes a part of the shortfall in proportion to its variance, as in a log-odds
@@ -135,6 +136,17 @@ class Items:
         point = self.point + shift[group] * (self.scaled[group] & ~self.held)[:, None]
         centres = np.where(self.scaled[:, None], _means(point, group), self.centres)
         return replace(self, point=point, centres=centres)
+
+    def off_diagonal(self, total: Floats) -> Floats:
+        """(items,): how far the mean curve of each one's group lies above the diagonal."""
+        curve = self.family.curves(self.point, NODES)
+        above = ((curve - NODES) * self.levels(total)).sum(1)
+        return np.asarray(np.bincount(self.group, above * self._shares(total))[self.group])
+
+    def _shares(self, total: Floats) -> Floats:
+        """Each item's weight in its group's mean curve."""
+        answers = total.sum(1).clip(1e-6, _FULL_WEIGHT)
+        return np.asarray(answers / np.bincount(self.group, answers)[self.group])
 
     def levels(self, total: Floats) -> Floats:
         """(items, 32): how much each level of mastery matters to an item, by its group's counts."""

@@ -48,6 +48,15 @@ def test_mean_mastery_is_the_share_right_on_weak_and_strong_skills(random, count
     assert mastery(bank, responses, 30)[:, [14, 29]].mean(0) == pytest.approx(shares, abs=0.05)
 
 
+def test_the_scale_follows_when_easier_items_join_a_live_skill(random):
+    item = made.hard_then_easy(random, TRUTH, 200, 20)
+    seen = in_turns(made.answered(random, TRUTH, made.steady(random.beta(2, 2, 200), 20), item))
+    first = calibrate(seen.take(slice(2000)))
+    for bank, responses in (first, seen.take(slice(2000))), (calibrate(seen, start=first), seen):
+        last = run(Model(bank), responses).outcome.mastery[-200:]
+        assert last.mean() == pytest.approx(responses.score.mean(), abs=0.06)
+
+
 def test_the_papers_convention_puts_the_class_in_the_middle(random):
     responses = weak_and_strong(random, 100)
     bank = dynamic.fit_dynamic(responses, Bank(), absolute=False).bank
