@@ -23,7 +23,7 @@ _HASTE, _AMPLE_ANSWERS = 2.0, 450
 _OLD_NEWS, _OLD_SHARE = 1.0, 0.4
 """And this more of a change so early that most of the answers behind the curve came after it."""
 _LEAST_SHIFT = 0.1
-_ALLOWANCE = 0.025
+_ALLOWANCE = 0.02
 """A shift in difficulty that is let pass: an imperfect model of the learners can give as much."""
 _PERIOD_ROWS = 4000
 _MOST_COMMON = 0.03
