@@ -20,12 +20,12 @@ DIAGONAL = Bank(
 """Items whose mean curve is about the diagonal, so that their mastery is on the absolute scale."""
 
 
-def jumping(random, rates, jump, count, answers):
+def jumping(random, learn, jump, count, answers):
     """(count, answers): mastery that rises by exponential jumps, of those that stay below 1."""
     path = [random.beta(2, 2, count)]
     for _ in range(answers - 1):
         size = -jump * np.log1p(random.random(count) * np.expm1((path[-1] - 1) / jump))
-        path.append(path[-1] + size * (random.random(count) < rates.learn))
+        path.append(path[-1] + size * (random.random(count) < learn))
     return np.transpose(path)
 
 

@@ -11,7 +11,6 @@ from benchmarks.events.live import in_turns, run_live
 from ctm_stream.calibration.dynamic import fit as dynamic
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.dynamics import Rates
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Label
@@ -74,7 +73,7 @@ def test_a_refit_of_a_given_bank_leaves_its_mastery_as_it_was(random):
     ("learn", "jump", "least", "most"), [(0.02, 1, 0.5, 2), (0.1, 0.15, 0.1, 0.2)]
 )
 def test_the_rate_and_the_size_of_jumps_are_recovered(random, learn, jump, least, most):
-    path = learners.jumping(random, Rates(learn=learn), jump, 1000, 50)
+    path = learners.jumping(random, learn, jump, 1000, 50)
     bank = calibrate(made.answered(random, learners.DIAGONAL, path))
     assert bank.fit.converged
     assert bank.dynamics.skills[made.SKILL].learn == pytest.approx(learn, rel=0.3)
