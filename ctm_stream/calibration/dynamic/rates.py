@@ -189,7 +189,9 @@ class Movement:
     def fitted_to(self, gradient: Floats, information: Floats) -> Self:
         """Each skill at its best under other evidence, such as that of a part of the learners."""
         point = best(self._evidence(gradient, information), self.centre, self.precision)
-        return replace(self, point=_bounded(point))
+        # A skill that only the others answered would be missing from the bank, population and all.
+        own_population = self.own_population & (information[:, START, START] > 1e-9)
+        return replace(self, point=_bounded(point), own_population=own_population)
 
     def _evidence(self, gradient: Floats, information: Floats) -> Evidence:
         free = np.ones_like(self.point)
