@@ -21,6 +21,7 @@ from ctm_stream.scoring.batch import text_keys
 
 MAX_COMPARED_ROWS = 5_000_000
 _MAX_UNPACKED_BYTES = 256 * 2**20
+_WORD = re.compile(r"[^\W_]+")
 _SHORTEST_ID_IN_A_NAME = 3
 """A shorter word in a file's name, as in "week 1", is not taken for a learner's id."""
 
@@ -95,11 +96,16 @@ def row_keys(learner: Ints, item: Ints, rows: Records) -> Ints:
 
 
 def _without_learners(name: str, learners: Sequence[str]) -> str:
-    """An import's name outlives an erasure, so it must not hold a learner's id."""
-    lower = name.lower()
+    """An import's name outlives an erasure, so it must not hold a learner's id.
+
+    File names spell `Ann Lee` as `ann_lee` or `AnnLee`, so only letters and digits are compared.
+    """
+    letters = "".join(_WORD.findall(name.lower()))
     for learner in learners:
-        if len(learner) >= _SHORTEST_ID_IN_A_NAME and learner.lower() in lower:
-            name = re.sub(rf"(?i)(?<![a-z0-9]){re.escape(learner)}(?![a-z0-9])", "(learner)", name)
+        words = _WORD.findall(learner.lower())
+        if words and len(learner) >= _SHORTEST_ID_IN_A_NAME and "".join(words) in letters:
+            spelt = r"[\W_]*".join(words)
+            name = re.sub(rf"(?i)(?<![a-z0-9]){spelt}(?![a-z0-9])", "(learner)", name)
     return name[:MAX_TEXT]
 
 

@@ -269,3 +269,9 @@ def test_a_sheet_with_other_numbered_items_needs_a_name_unless_it_holds_the_firs
     grown = send(service, f"student,w1,w2,w3\n{learner},1,0,1", cohort="8B")
     assert (counts(grown), grown["holds"]) == ({"repeats": 2, "counted": 1}, [first["id"]])
     assert "Repeats put nobody in '8B'" in grown["notes"][1]
+
+
+@pytest.mark.parametrize("name", ["Ann Lee", "ann_lee", "AnnLee", "ANN-LEE"])
+def test_no_spelling_of_a_learner_stays_in_an_imports_name(name):
+    file = read_responses(Upload(name, b"learner,item,score\nAnn Lee,p,1"))
+    assert outline(file, f"{name} week 1.csv", None, again=False).name == "(learner) week 1.csv"

@@ -7,13 +7,15 @@ import polars as pl
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files.reading import Reading, leave_out, name_column
-from ctm_stream.formats.tables.table import quoted, to_numbers, unless
+from ctm_stream.formats.tables.table import counted, quoted, to_numbers, unless
 from ctm_stream.formats.times import CLOCK, read_times
 from ctm_stream.messages import headings
 from ctm_stream.messages.headings import heading_key
+from ctm_stream.messages.limits import EARLIEST_DATE
 
 RELATIVE_SECONDS = 1e8
 """Times below this do not count from 1970."""
+_END_OF_1970 = 365 * 86_400
 _SYNONYMS = {"skill": "skills", "correct": "score"}
 _POSITION = re.compile(r"(?:[^\W\d]{1,10}[ .#-]*){0,2}(\d{1,3})[a-z]?")
 _ID = re.compile(r".*(id|number|username|email|address|adresse)")
@@ -126,8 +128,9 @@ def read_context(reading: Reading) -> dict[str, pl.Series]:
     context = {name: table.texts(fields[name]) for name in names}
     if heading := fields.get("time"):
         dated = table.with_column(heading, _with_dates(reading, heading))
-        context["time"], how = read_times(dated, heading, options.dates, options.timezone)
+        times, how = read_times(dated, heading, options.dates, options.timezone)
         reading.notes += how
+        context["time"] = _without_unset_clocks(reading, times)
     if heading := fields.get("order"):
         context["order"] = table.numbers(heading)
         table.refuse(context["order"].is_null(), heading, "must be a number, to sort the rows by.")
@@ -141,6 +144,15 @@ def read_context(reading: Reading) -> dict[str, pl.Series]:
         )
         context["attempt"] = attempt.cast(pl.Int64)
     return context
+
+
+def _without_unset_clocks(reading: Reading, times: pl.Series) -> pl.Series:
+    """Among real dates, one in 1970 comes from a device with no clock."""
+    unset = (times < _END_OF_1970).fill_null(False)
+    if not (unset.any() and (times >= EARLIEST_DATE).any()):
+        return times
+    reading.notes.append(f"Took {counted(int(unset.sum()), 'time')} from 1970 or before as none.")
+    return unless(unset, times)
 
 
 def _with_dates(reading: Reading, heading: str) -> pl.Series:
