@@ -26,7 +26,8 @@ from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.effort import is_rapid, unaided
-from ctm_stream.model.filter.forward import Answers, Filtered, prepared
+from ctm_stream.model.filter.advance import prepared
+from ctm_stream.model.filter.forward import Answers, Filtered
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.responses import DETAILS

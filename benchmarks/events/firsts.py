@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.filter.forward import EVENT_KINDS
+from ctm_stream.model.detect.events import EVENT_KINDS
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import Model
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ctm_stream.model.filter.forward import advance
+from ctm_stream.model.filter.advance import advance
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.summary import project, summarise

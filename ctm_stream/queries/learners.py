@@ -1,27 +1,21 @@
 """One learner's cohorts, events and trajectory."""
 
-from typing import NamedTuple
-
 import numpy as np
 from msgspec import Struct
 
 from ctm_stream.messages.outgoing import Event, Mastery, shown_time
 from ctm_stream.messages.paging import page_of, read_cursor, write_cursor
-from ctm_stream.model.filter.forward import STEP, Filtered, empty_output, forward
-from ctm_stream.model.filter.layout import Layout, lay_out
-from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
+from ctm_stream.model.filter.state import SKILL
 from ctm_stream.model.filter.summary import summarise
 from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.predict.features import FEATURES
-from ctm_stream.model.responses import Responses
-from ctm_stream.numerics.arrays import Ints, Records
+from ctm_stream.numerics.arrays import Ints
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import told
 from ctm_stream.scoring.mastery import mastery
 from ctm_stream.scoring.past import rewind
 from ctm_stream.scoring.rollup import GroupMastery
-from ctm_stream.scoring.timeline import applied_responses
+from ctm_stream.scoring.traces import Traced, trace
 from ctm_stream.state import profiles
 from ctm_stream.state.transaction import Transaction
 
@@ -117,33 +111,11 @@ async def events(
     return Events(*page_of(found, cursor, limit))
 
 
-class _Path(NamedTuple):
-    layout: Layout
-    outcome: Filtered
-    posteriors: Records
-    """After each link."""
-
-
-def _retrace(model: Model, responses: Responses) -> _Path:
-    layout = lay_out(model, responses)
-    slots, outcome = layout.answers.link_slot, empty_output(layout.answers)
-    skills, steps = np.zeros(len(layout.slot_skill), SKILL), np.empty(len(slots), STEP)
-    state = np.zeros(1, LEARNER), skills, np.zeros(len(layout.memory_key), MEMORY)
-    tables, scratch, row = (model.items, model.skills, model.shared), np.empty(1, FEATURES), 0
-    while row < len(responses):
-        row, _ = forward(*tables, *state, layout.answers, outcome, scratch, steps, row)
-    # A skill's posterior after one answer is the one before its next.
-    posteriors, order = skills["posterior"][slots], np.argsort(slots, kind="stable")
-    followed = slots[order[:-1]] == slots[order[1:]]
-    posteriors[order[:-1][followed]] = steps["before"][order[1:][followed]]
-    return _Path(layout, outcome, posteriors)
-
-
-def _points(model: Model, responses: Responses, path: _Path, links: Ints) -> list[Point]:
-    layout, outcome, posteriors = path
-    rows = np.searchsorted(layout.answers.link_start, links, "right") - 1
+def _points(model: Model, traced: Traced, links: Ints) -> list[Point]:
+    responses, layout, outcome = traced.responses, traced.layout, traced.filtered
+    rows = traced.link_rows()[links]
     states = np.zeros(len(links), SKILL)
-    states["posterior"] = posteriors[links]
+    states["posterior"] = traced.posteriors()[links]
     summary = summarise(model, states, layout.answers.link_row[links])
     figures = np.round([outcome.predicted[rows], outcome.before[links], *summary[:4]], 6)
     return [
@@ -171,13 +143,12 @@ async def trajectory(
     (start,) = read_cursor(cursor, 1)
 
     def query(transaction: Transaction, scoring: Scoring) -> Trajectory:
-        model, responses = scoring.model, applied_responses(transaction, scoring, [learner])
+        model = scoring.model
         points, total = [], 0
-        if len(responses):
-            path = _retrace(model, responses)
-            wanted = np.array([skill in (None, name) for name in path.layout.skills])
-            links = np.flatnonzero(wanted[path.layout.link_skill])
-            points, total = _points(model, responses, path, links[start:][:limit]), len(links)
+        if traced := trace(transaction, scoring, learner):
+            wanted = np.array([skill in (None, name) for name in traced.layout.skills])
+            links = np.flatnonzero(wanted[traced.layout.link_skill])
+            points, total = _points(model, traced, links[start:][:limit]), len(links)
         return Trajectory(
             learner,
             profiles.load(transaction, [learner.encode()])[0].name,

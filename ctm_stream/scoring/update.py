@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.filter.forward import Filtered, advance
+from ctm_stream.model.filter.advance import advance
+from ctm_stream.model.filter.forward import Filtered
 from ctm_stream.model.filter.layout import Layout, lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.tables import Model

@@ -9,7 +9,7 @@ from itertools import chain
 from ctm_services import metrics
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
-from ctm_stream.model.filter.forward import EVENT_KINDS
+from ctm_stream.model.detect.events import EVENT_KINDS
 from ctm_stream.scoring.admit import OUTCOMES, SCORED
 from ctm_stream.worker.decision import Decision
 from ctm_stream.worker.scorer import Scorer

@@ -16,8 +16,8 @@ from ctm_stream.adaptive.policy import Policy
 from ctm_stream.adaptive.tester import Tester
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.model.bank import EMPTY_BANK, Bank, Fit
+from ctm_stream.model.detect.events import EVENT_KINDS
 from ctm_stream.model.dynamics import Dynamics, Rates
-from ctm_stream.model.filter.forward import EVENT_KINDS
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.state import SKILL
 from ctm_stream.model.filter.summary import summarise

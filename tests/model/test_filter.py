@@ -14,7 +14,8 @@ from benchmarks.events import scenarios as made
 from ctm_stream.model.bank import EMPTY_BANK, STANDARD_NORMAL, Bank, Item
 from ctm_stream.model.curve import curves
 from ctm_stream.model.dynamics import Dynamics, Feature, Rates, Readout
-from ctm_stream.model.filter.forward import Answers, advance, prepared
+from ctm_stream.model.filter.advance import advance, prepared
+from ctm_stream.model.filter.forward import Answers
 from ctm_stream.model.filter.layout import lay_out, run, skills_of
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.summary import posterior, project, starting, summarise

@@ -12,7 +12,8 @@ from prometheus_client import Counter, start_http_server
 
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.messages.incoming import Response
-from ctm_stream.model.filter.forward import EVENT_KINDS, advance
+from ctm_stream.model.detect.events import EVENT_KINDS
+from ctm_stream.model.filter.advance import advance
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.tables import Model

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.filter.forward import NO_STEPS, Answers, Filtered, empty_output, forward
+from ctm_stream.model.filter.advance import NO_STEPS, advance, blank_state
+from ctm_stream.model.filter.forward import Answers, Filtered
 from ctm_stream.model.filter.layout import lay_out
-from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.predict.features import FEATURES
 from ctm_stream.model.responses import Responses, text_key
 from ctm_stream.numerics.arrays import Floats, Ints, Records
 
@@ -93,23 +92,7 @@ def go_forward(
     model: Model, chunk: Chunk, features: Records | None = None, steps: Records = NO_STEPS
 ) -> Filtered:
     """The stream's own forward step over a chunk, keeping each row's features or link's step."""
-    answers = chunk.answers
-    inputs = (
-        model.items,
-        model.skills,
-        model.shared,
-        np.zeros(answers.learner.max() + 1, LEARNER),
-        np.zeros(len(chunk.slot_row), SKILL),
-        np.zeros(answers.memory.max() + 1, MEMORY),
-        answers,
-        out := empty_output(answers),
-        np.empty(1, FEATURES) if features is None else features,
-        steps,
-    )
-    row = 0
-    while row < len(chunk.rows):
-        row, _ = forward(*inputs, row)
-    return out
+    return advance(model, *blank_state(chunk.answers), chunk.answers, features, steps)
 
 
 def losses(score: Floats, chance: Floats) -> Floats:

@@ -1,16 +1,14 @@
-"""The forward step: one loop for the stream, for files and for calibration."""
+"""The forward step: one loop for the stream, for files and for calibration.
+
+`advance.py` calls it.
+"""
 
 import math
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import typeof
 
 from ctm_stream.model.detect.events import (
-    EVENT,
-    EVENT_KINDS,
     GUESSES_IN_A_RUN,
     detect,
     report_guessing,
@@ -33,10 +31,8 @@ from ctm_stream.model.filter.grid import (
     shared_likelihood,
     started,
 )
-from ctm_stream.model.filter.state import CELLS, LEARNER, MEMORY, SKILL
-from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.filter.state import CELLS
 from ctm_stream.model.predict.features import (
-    FEATURES,
     describe_link,
     describe_row,
     remember_link,
@@ -47,18 +43,6 @@ from ctm_stream.model.predict.readout import read_out
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled, inlined
 from ctm_stream.numerics.simd import Grid, Record, at_least, load, store, total
-
-__all__ = [
-    "EVENT_KINDS",
-    "NO_STEPS",
-    "STEP",
-    "Answers",
-    "Filtered",
-    "advance",
-    "empty_output",
-    "forward",
-    "prepared",
-]
 
 RETRY_SECONDS = 600.0
 
@@ -74,13 +58,11 @@ STEP = np.dtype(
     align=True,
 )
 """What calibration keeps of each link, to go backwards through it."""
-NO_STEPS = np.empty(0, STEP)
 
 _HOUR = math.log1p(1 / 24)
 _TAUGHT_MEANWHILE = 0.5
 """A gap with more than this `study` · log(1 + days) may show a rise even on a wrong answer."""
 _ROUNDING = 3e-7
-_EVENTS_AT_ONCE = 1 << 14
 
 
 class Answers(NamedTuple):
@@ -325,72 +307,3 @@ def forward(
             learner.time, learner.sitting = time, sitting
         remember_try(learner, memory, rows.item_key[r], score, time, retry)
     return len(rows.learner), count
-
-
-def empty_output(answers: Answers) -> Filtered:
-    rows, links = len(answers.learner), len(answers.link_slot)
-    return Filtered(
-        np.empty(rows),
-        np.empty(rows, np.bool_),
-        np.empty(links),
-        np.empty(links),
-        np.empty(links),
-        np.empty(links, np.int64),
-        np.empty(min(2 * links, _EVENTS_AT_ONCE), EVENT),
-    )
-
-
-def advance(
-    model: Model, learners: Records, skills: Records, memories: Records, answers: Answers
-) -> Filtered:
-    """Apply the answers in order, updating the three arrays of state in place."""
-    out = empty_output(answers)
-    tables = model.items, model.skills, model.shared
-    inputs = *tables, learners, skills, memories, answers, out, np.empty(1, FEATURES), NO_STEPS
-    row, count = forward(*inputs, 0)
-    events = out.events[:count]
-    if row < len(answers.learner):
-        found = [events.copy()]
-        while row < len(answers.learner):
-            row, count = forward(*inputs, row)
-            found.append(out.events[:count].copy())
-        events = np.concatenate(found)
-    return Filtered(*out[:-1], events)
-
-
-def prepared(model: Model, answers: Answers) -> Callable[[Records, Records, Records], Filtered]:
-    """`advance` for one row that the caller refills in place, with no set-up on each call.
-
-    An outcome is valid until the next call. The state must be in plain, contiguous arrays.
-    """
-    out, features = empty_output(answers), np.empty(1, FEATURES)
-    items, skill_rows, shared = model.items, model.skills, model.shared
-    state = (np.empty(1, kind) for kind in (LEARNER, SKILL, MEMORY))
-    example = items, skill_rows, shared, *state, answers, out, features, NO_STEPS, 0
-    entry_point = _entry_point(tuple(map(typeof, example)))
-    outcomes = [Filtered(*out[:-1], out.events[:count]) for count in range(len(out.events) + 1)]
-
-    def apply(learners: Records, skills: Records, memories: Records) -> Filtered:
-        _, count = entry_point(
-            items,
-            skill_rows,
-            shared,
-            learners,
-            skills,
-            memories,
-            answers,
-            out,
-            features,
-            NO_STEPS,
-            0,
-        )
-        outcome: Filtered = outcomes[count]
-        return outcome
-
-    return apply
-
-
-@cache
-def _entry_point(types: tuple[Any, ...]) -> Any:
-    dispatcher: Any = forward
-    return dispatcher.compile(types)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.model.effort import is_rapid, unaided
-from ctm_stream.model.filter.forward import Answers, Filtered, advance
+from ctm_stream.model.filter.advance import advance
+from ctm_stream.model.filter.forward import Answers, Filtered
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import GENERAL, Label, Responses, text_key

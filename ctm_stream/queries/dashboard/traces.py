@@ -7,13 +7,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ctm_stream.messages.limits import EARLIEST_DATE
-from ctm_stream.model.filter.layout import run
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.queries.cohorts import members
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.timeline import applied_responses
+from ctm_stream.scoring.traces import trace
 from ctm_stream.state.transaction import Transaction
 
 T = TypeVar("T")
@@ -47,12 +46,10 @@ class Replay(NamedTuple):
 
 
 def _replay(transaction: Transaction, scoring: Scoring, learner: str) -> Replay | None:
-    responses = applied_responses(transaction, scoring, [learner])
-    if not len(responses):
+    if (traced := trace(transaction, scoring, learner)) is None:
         return None
-    layout, outcome, _, _ = run(scoring.model, responses)
-    widths = np.diff(layout.answers.link_start)
-    link_row = np.arange(len(responses)).repeat(widths)
+    responses, layout, outcome = traced.responses, traced.layout, traced.filtered
+    link_row, widths = traced.link_rows(), np.diff(layout.answers.link_start)
     return Replay(
         items=[label.item for label in responses.labels],
         skills=layout.skills,
