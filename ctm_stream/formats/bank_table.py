@@ -89,10 +89,14 @@ def import_bank(
     scaling: float = 1.0,
     half_range: float = 4.0,
     static: bool = False,
+    graded: bool = False,
     sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> Bank:
-    """Read item parameters without refitting them. `scaling` is the D that multiplies a slope."""
+    """Read item parameters without refitting them. `scaling` is the D that multiplies a slope.
+
+    `graded` says that the columns b1, b2 and so on are the graded model's steps.
+    """
     if not 0 < scaling <= 100:
         raise InputError(f"The scaling factor is a number such as 1 or 1.702, not {scaling}.")
     table = _with_headings(read_table(path, _HEADINGS, sheet=sheet, encoding=encoding))
@@ -113,6 +117,8 @@ def import_bank(
             "alpha, beta, gamma, delta, or a, b, c, d."
         )
     columns = _logistic(table, scaling) if logistic else _ctm(table)
+    if logistic and table.find("b2"):
+        _refuse_partial_credit(table, columns, graded)
     for name, heading in (
         ("skills", table.find("skills", "skill")),
         ("flags", table.find("flags")),
@@ -230,6 +236,34 @@ def _logistic(table: Table, scaling: float) -> dict[str, list[Any]]:
     )
     columns["a"] = [a * scaling for a in slopes]
     return columns
+
+
+def _refuse_partial_credit(table: Table, columns: dict[str, list[Any]], graded: bool) -> None:
+    """The graded and partial-credit models both head their steps b1, b2, but differ in meaning.
+
+    Steps out of order rule out the graded model. Steps in order may be either's, so the user must
+    say, unless the table has the columns that only our own export has.
+    """
+    several = [isinstance(steps, list) and len(steps) > 1 for steps in columns["b"]]
+    disordered = [
+        has_steps and steps != sorted(steps, reverse=slope < 0)
+        for has_steps, slope, steps in zip(several, columns["a"], columns["b"], strict=True)
+    ]
+    refit = "Fit the graded model instead, in mirt or with `ctm-stream calibrate`."
+    table.refuse(
+        pl.Series(disordered),
+        str(table.find("b1")),
+        "starts steps that are out of order, as in a partial-credit model. A bank holds graded "
+        f"items, whose steps must rise. {refit}",
+    )
+    ours = table.find("se_b1") and table.find("flags")
+    if any(several) and not (graded or ours):
+        raise table.error(
+            "the columns b1, b2, … do not say whether the items are graded or partial-credit "
+            "(mirt's gpcm or Rasch), and the same numbers give other curves in each. If they are "
+            "graded, pass --graded (in Python, graded=True). A bank cannot hold partial-credit "
+            f"items. {refit}"
+        )
 
 
 def _rising(row: dict[str, Any]) -> dict[str, Any]:

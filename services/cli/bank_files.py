@@ -22,6 +22,9 @@ def import_bank(
         float, typer.Option(metavar="R", help="Abilities from −R to R are mastery from 0 to 1.")
     ] = 4.0,
     static: Annotated[bool, typer.Option("--static", help="Score with no learning.")] = False,
+    graded: Annotated[
+        bool, typer.Option("--graded", help="b1, b2, … are graded steps, not partial-credit ones.")
+    ] = False,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.")] = None,
     encoding: Annotated[str, typer.Option(metavar="NAME", help="A text file's.")] = "utf-8",
 ) -> None:
@@ -31,7 +34,13 @@ def import_bank(
 
     refuse_overwrite(out, table)
     bank = bank_table.import_bank(
-        table, scaling=scaling, half_range=half_range, static=static, sheet=sheet, encoding=encoding
+        table,
+        scaling=scaling,
+        half_range=half_range,
+        static=static,
+        graded=graded,
+        sheet=sheet,
+        encoding=encoding,
     )
     save_bank(bank, out)
     ids = f"{bank.items[0].id!r} to {bank.items[-1].id!r}"

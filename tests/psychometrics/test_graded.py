@@ -174,6 +174,22 @@ def test_graded_banks_go_through_tables(tmp_path):
     assert items[2].logistic == (0.5, -2, 0, 1)
 
 
+def test_steps_that_may_be_partial_credit_are_read_only_when_called_graded(tmp_path):
+    path = tmp_path / "mirt.csv"
+    path.write_text('"","a","b1","b2","b3"\n"x",0.9,-3.3,-2.9,1.5\n"y",-1,1,-1,NA\n')
+    with pytest.raises(InputError, match=r"graded or partial-credit.*--graded"):
+        import_bank(path)
+    assert import_bank(path, graded=True).items[0].steps == (-3.3, -2.9, 1.5)
+
+
+@pytest.mark.parametrize("graded", [False, True])
+def test_steps_out_of_order_are_named_as_partial_credit(tmp_path, graded):
+    path = tmp_path / "mirt.csv"
+    path.write_text('"","a","b1","b2"\n"x",1,-1,1\n"y",1,0.4,-0.2\n')
+    with pytest.raises(InputError, match=r"line 3.*out of order, as in a partial-credit"):
+        import_bank(path, graded=graded)
+
+
 @pytest.mark.parametrize(
     ("item", "cause"),
     [
