@@ -23,7 +23,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     threshold: Share = 0.7
     """A skill is mastered at this level or above..."""
-    confidence: Confidence = 0.85
+    confidence: Confidence = 0.87
     """...with this probability..."""
     min_answers: Count = 3
     """...after this many answers."""
@@ -35,7 +35,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """...with this probability..."""
     struggling_answers: Count = 6
     """...after this many answers."""
-    change_confidence: Confidence = 0.8
+    change_confidence: Confidence = 0.81
     """The probability at which growth or decline is announced."""
     evidence: Annotated[float, msgspec.Meta(ge=2, le=10_000)] = 20.0
     """The likelihood ratio that an unexpected change needs, to reach that probability."""
