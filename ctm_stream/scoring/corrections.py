@@ -88,7 +88,7 @@ def correct(
         before = standing(transaction, [heads.names[slot].decode() for slot in sorted(changed)])
         for slot, event in replay(transaction, scoring, heads, requests).events:
             last_result[slot].events.append(event)
-        for event in overturned(transaction, scoring.model, before, received):
+        for event in overturned(transaction, scoring.model, before, received, backfill=False):
             last_result[slot_of[event.data.learner.encode()]].events.append(event)
     heads.save(transaction)
     return results

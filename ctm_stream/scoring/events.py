@@ -92,7 +92,10 @@ def forget_unpublished(transaction: Transaction, learners: Sequence[bytes]) -> N
 
 
 def mark_untold(transaction: Transaction, learners: Sequence[bytes]) -> None:
-    """After a re-scoring: have later answers announce the verdicts that it reached in silence."""
+    """Flags the verdicts that a re-scoring reached and never sent, for a later answer to send.
+
+    Every replay must end with this, because it rebuilds the flags with the rest of the state.
+    """
     flag_of = {MASTERY: MASTERED, STRUGGLE: STRUGGLING}
     pairs: dict[tuple[bytes, str], int] = {}
     for learner, own in zip(learners, told(transaction, learners), strict=True):

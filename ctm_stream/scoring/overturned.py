@@ -1,4 +1,4 @@
-"""Events for a mastery that a regrade or a void takes away, or gives back."""
+"""Events for a mastery that a regrade, a void or an undone import takes away, or gives back."""
 
 import math
 
@@ -17,7 +17,7 @@ _FIGURES = ("mastery", "sd", "lower", "upper", "expected_score")
 
 
 def overturned(
-    transaction: Transaction, model: Model, before: Standing, received: float
+    transaction: Transaction, model: Model, before: Standing, received: float, *, backfill: bool
 ) -> list[Event]:
     """Call it after the replay, with the skills as they stood before it.
 
@@ -49,7 +49,7 @@ def overturned(
             answers=answers,
             time=received,
             received=received,
-            backfill=False,
+            backfill=backfill,
             bank_version=model.bank.version,
         )
         if event := keep(earlier, found, on, Cause.REPLAY):

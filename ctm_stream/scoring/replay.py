@@ -14,7 +14,7 @@ from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring import checkpoints, timeline
 from ctm_stream.scoring.checkpoints import Checkpoint
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.events import Cause, announce
+from ctm_stream.scoring.events import Cause, announce, mark_untold
 from ctm_stream.scoring.update import Update, update
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.history import History
@@ -101,7 +101,9 @@ def replay(
                 start=int(history.place[rest].min()),
             )
         history = history.take(np.flatnonzero(~early))
-    return Replayed(history, score(history), events)
+    done = score(history)
+    mark_untold(transaction, [heads.names[request.slot] for request in requests])
+    return Replayed(history, done, events)
 
 
 def _rewind(

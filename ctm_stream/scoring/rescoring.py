@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.events import Cause, forget_unpublished, mark_untold
+from ctm_stream.scoring.events import Cause, forget_unpublished
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.state import keys, lists
 from ctm_stream.state.heads import Heads
@@ -45,7 +45,6 @@ def catch_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
     for some in np.split(slots, np.flatnonzero(np.diff(part)) + 1):
         requests = [Request(slot, scoring.since, Cause.RESCORING) for slot in some.tolist()]
         replay(transaction, scoring, heads, requests)
-        mark_untold(transaction, heads.names_at(some))
 
 
 def bring_up_to_date(transaction: Transaction, scoring: Scoring, learners: Sequence[str]) -> None:

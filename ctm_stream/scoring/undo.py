@@ -6,7 +6,9 @@ import numpy as np
 
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.mastery import standing
 from ctm_stream.scoring.ordering import place_in_time
+from ctm_stream.scoring.overturned import overturned
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.scoring.rescoring import catch_up
 from ctm_stream.state import hash_pages, history, keys, lists, profiles
@@ -25,7 +27,8 @@ def undo(
 ) -> dict[bytes, list[Event]]:
     """Undoes an import for some learners. `offsets` says where each one's instruction stood.
 
-    Returns the events of the history that is left, for each learner who had answers from it.
+    Returns the new events of each learner who had answers from it: those of the history that is
+    left, and a decline for each mastery that is gone.
     """
     loaded = zip(offsets, profiles.load(transaction, [*offsets]), strict=True)
     own = {learner: profile for learner, profile in loaded if number in profile.imports}
@@ -33,6 +36,7 @@ def undo(
         return {}
     heads = Heads.open(transaction, [*own])
     catch_up(transaction, scoring, heads)
+    before = standing(transaction, [*map(bytes.decode, own)])
     stored = history.read(transaction, heads)
     undone = stored.answers["ctm_import"] == number
     cuts = stored.learner[undone].searchsorted(np.arange(1, len(own)))
@@ -42,6 +46,8 @@ def undo(
     events: dict[bytes, list[Event]] = {learner: [] for learner in own}
     for slot, event in replay(transaction, scoring, heads, requests).events:
         events[heads.names[slot]].append(event)
+    for event in overturned(transaction, scoring.model, before, received, backfill=True):
+        events[event.data.learner.encode()].append(event)
 
     heads.rows["cohort"] = 0
     for slot, (learner, profile) in enumerate(own.items()):

@@ -68,6 +68,20 @@ def test_a_verdict_that_a_rescoring_reaches_is_sent_once_later_answers_bear_it_o
     assert len(told(partition.up_to_date("a"), [b"a"])[0]) == 1
 
 
+@pytest.mark.parametrize(("score", "event"), [(1, "ctm.mastered"), (0, "ctm.struggling")])
+@pytest.mark.parametrize("late", [False, True])
+def test_a_replay_in_between_does_not_silence_such_a_verdict(score, event, late):
+    never = Scoring(Snapshot(rules=Rules(min_answers=99, struggling_answers=99)))
+    rows = [
+        {"learner": "a", "item": f"q{n}", "score": score, "id": str(n), "time": 1.7e9 + 60 * n}
+        for n in range(20)
+    ]
+    between = rows[5] if late else {"ctm": "void", "learner": "a", "id": "0"}
+    partition = Partition(never, Scoring(Snapshot(), 2))
+    partition.take([*rows[:5], *rows[6:13], marker(2), between, *rows[13:]])
+    assert [each["type"] for each in partition.published(Topic.EVENTS)] == [event]
+
+
 @settings(max_examples=15)
 @given(st.lists(st.integers(0, len(ROWS) + 2), max_size=6), st.integers(0, 9))
 def test_the_sweep_changes_no_result_whenever_it_runs(moments, gap):

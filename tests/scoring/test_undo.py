@@ -37,3 +37,16 @@ def test_an_erasure_after_an_undo_leaves_no_entry_of_the_learner(rows):
     ]
     compacted = {record.key: record.value for record in records}
     assert [key for key, value in compacted.items() if value and key.endswith(b":a")] == []
+
+
+def test_a_mastery_that_an_undo_takes_away_is_announced_and_can_be_earned_again():
+    def right(numbers, number):
+        row = {"learner": "a", "skill": "s", "score": 1, "ctm_import": number}
+        return [row | {"item": f"q{n}", "id": str(n)} for n in numbers]
+
+    partition = after([*right([0], 0), *right(range(1, 13), 1), *UNDO, *right(range(13, 25), 0)])
+    assert [(each["type"], each["backfill"]) for each in partition.published(Topic.EVENTS)] == [
+        ("ctm.mastered", False),
+        ("ctm.decline", True),
+        ("ctm.mastered", False),
+    ]
