@@ -125,7 +125,7 @@ class KafkaLog:
             async with self._offsets.use() as consumer:
                 quiet = await quiet_partitions(consumer, self._name(topic), used, seconds)
             await self.append([Parcel(topic, p, [NO_RECORD], [None]) for p in quiet])
-        return min(_EXPIRY_SECONDS, *periods.values())
+        return max(1.0, min(_EXPIRY_SECONDS, *periods.values()))
 
     @asynccontextmanager
     async def _started(self, consumer: AIOKafkaConsumer) -> AsyncIterator[None]:
