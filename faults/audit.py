@@ -26,6 +26,7 @@ from faults.launcher import require
 from faults.traffic import account
 
 _BATCH = 4999
+_OF_THE_LOG = "offset", "arrived"
 
 
 async def records_of(log, topic, starts=None):
@@ -121,12 +122,27 @@ def portrait(transaction, learner):
     answers, (profile,) = history.read(transaction, head).answers, profiles.load(transaction, names)
     return {
         "posteriors": (found.skills, found.states.tobytes(), head.rows["model"].tobytes()),
-        "history": [answers[name].tobytes() for name in answers.dtype.names if name != "offset"],
+        "history": [answers[n].tobytes() for n in answers.dtype.names if n not in _OF_THE_LOG],
         "corrections": profiles.corrections(transaction, names),
         "events": [encode(each.event(learner)) for each in told(transaction, names)[0]],
         "profile": (sorted(profile.cohorts), profile.name),
         "erasure": bool(np.isfinite(head.rows["erased"][0])),
     }
+
+
+def check_arrivals(transaction_of, logged, learners):
+    """Only the recorded log knows when each untimed answer arrived."""
+
+    def arrivals(of, learner):
+        head = Heads.open(transaction := of(learner), [learner.encode()])
+        return history.read(transaction, head).answers["arrived"].tolist()
+
+    wrong = [
+        n for n in learners if arrivals(transaction_of, n) != arrivals(logged.transaction_of, n)
+    ]
+    require(
+        not wrong, f"{len(wrong)} learners' answers have other times of arrival: {_some(wrong)}"
+    )
 
 
 def check_learners(transaction_of, reference, learners):

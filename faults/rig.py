@@ -235,6 +235,7 @@ class Rig(AsyncExitStack):
         self.facts |= {"learners": len(learners), "events": distinct}
         if self.kafka:
             ledger, due = await patiently(audit.flat, log, Topic.SCORES), reference.published
+            audit.check_arrivals(transaction_of, reference, learners)
             audit.check_copies(ledger, due[Topic.SCORES])
             extra = audit.live(ledger) - audit.live(due[Topic.SCORES])
             require(not extra, f"The ledger keeps {len(extra)} entries of erased learners")
