@@ -15,7 +15,7 @@ from ctm_stream.calibration.dynamic.network import Examples
 from ctm_stream.calibration.dynamic.order import Order
 from ctm_stream.calibration.dynamic.rates import Movement
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
-from ctm_stream.calibration.dynamic.spacing import has_reviews, step_spacing
+from ctm_stream.calibration.dynamic.spacing import are_few_learners, has_reviews, step_spacing
 from ctm_stream.calibration.dynamic.transfer import step_transfer
 from ctm_stream.calibration.scale import true_score_priors
 from ctm_stream.model.bank import Bank, Item, Prior
@@ -103,6 +103,8 @@ class Estimator:
         self._log_likelihood, self._transfer_settled = -np.inf, bank.static
         self._reviewed = not bank.static and has_reviews([*leading(self.chunks, _SEARCH_ROWS)])
         self._spacing_settled = not self._reviewed
+        if self._reviewed and are_few_learners(self.chunks):
+            self.movement = self.movement.all_alike()
 
     def hold(self, held: Bools) -> None:
         """From now on these items stay as the starting bank has them, and the others move."""

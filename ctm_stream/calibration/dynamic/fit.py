@@ -15,6 +15,7 @@ from ctm_stream.calibration.dynamic.screening import DRIFTED, Screening, first_a
 from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import EMPTY_BANK, REVERSED, Bank, Fit, Item
+from ctm_stream.model.dynamics import Spacing
 from ctm_stream.model.effort import as_evidence, with_rapid_limits
 from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import GENERAL, Responses
@@ -52,7 +53,7 @@ def fit_dynamic(
         raise InputError("There are no responses to calibrate from.")
     responses = responses.trimmed()
     absolute = absolute and not start.is_logistic
-    estimator = Estimator(responses, _modern(start), absolute=absolute)
+    estimator = Estimator(responses, _modern(start, responses), absolute=absolute)
     model, item = estimator.model, estimator.item
     items = model.bank.items
     answers = estimator.answers
@@ -139,11 +140,13 @@ def fit_dynamic(
     )
 
 
-def _modern(start: Bank) -> Bank:
+def _modern(start: Bank, responses: Responses) -> Bank:
     """The bank with the parts of the model that a fit switches on, and does not estimate."""
     if start.static:
         return start
     switches = {name: getattr(EMPTY_BANK.dynamics, name) for name in _SWITCHES}
+    if start.dynamics.spacing == Spacing() and not np.isnan(responses.time).all():
+        switches["spacing"] = EMPTY_BANK.dynamics.spacing  # Until there are reviews to fit it to.
     return replace(start, dynamics=replace(start.dynamics, **switches))
 
 

@@ -159,7 +159,7 @@ class Movement:
         )
         return replace(
             self,
-            precision=np.where(_SKILL_SD > _PINNED, precision, _SKILL_PRECISION),
+            precision=np.where(self.precision < _PINNED**-2, precision, self.precision),
             point=_bounded(self.point + taken[:-1] + taken[-1]),
             centre=_bounded(self.centre + taken[-1]),
             last_step=wanted,
@@ -178,6 +178,10 @@ class Movement:
         values[:, LEAP] = 0
         point = _to_point(values)
         return replace(self, point=point[:-1], centre=point[-1], leaps=False, unsettled=np.inf)
+
+    def all_alike(self) -> Self:
+        """With every skill pinned to the centre from now on."""
+        return replace(self, precision=np.full(len(NAMES), _PINNED**-2))
 
     def forgetting_faster(self, log_factor: float) -> Self:
         """With every skill's `forget` multiplied alike."""

@@ -16,7 +16,7 @@ from ctm_stream.model.filter.grid import DAY
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.numerics.arrays import Floats
 
-_FEWEST_REVIEWS = 200
+_FEWEST_REVIEWS, _FEWEST_LEARNERS = 200, 5
 _WEIGHTS = {  # The usual, lowest and highest value, and the SD of the log between banks.
     "first": (1.0, 0.01, 100, 1.5),
     "growth": (0.3, 0.01, 100, 1.5),
@@ -50,6 +50,15 @@ def has_reviews(chunks: Sequence[Chunk]) -> bool:
     return reviews >= _FEWEST_REVIEWS
 
 
+def are_few_learners(chunks: Sequence[Chunk]) -> bool:
+    """Whether most skills have too few learners for rates of their own, as one person's cards do.
+
+    Such rates would fit each history after the fact, and leave its stability nothing to explain.
+    """
+    learners = np.bincount(np.concatenate([chunk.slot_row for chunk in chunks]))
+    return bool(np.median(learners[learners > 0]) < _FEWEST_LEARNERS)
+
+
 def step_spacing(model: Model, spacing: Spacing, chunks: Sequence[Chunk]) -> Step:
     """One step from `spacing`. Set the model's dynamics afterwards: this leaves trial values."""
     forget = model.skills["forget"].copy()
@@ -64,8 +73,10 @@ def step_spacing(model: Model, spacing: Spacing, chunks: Sequence[Chunk]) -> Ste
     def loss(point: Floats, chance: Floats) -> float:
         return float(losses(score, chance).sum() + _PRECISION @ (point - _USUAL) ** 2 / 2)
 
+    # A skill's `forget` cannot pass 1.
+    highest = np.append(_HIGHEST[:-1], min(_HIGHEST[-1], -np.log(np.median(forget) + 1e-12)))
     given = np.array([*astuple(spacing), 1])
-    point = np.log(np.where(given > 0, given, np.exp(_USUAL))).clip(_LOWEST, _HIGHEST)
+    point = np.log(np.where(given > 0, given, np.exp(_USUAL))).clip(_LOWEST, highest)
     chance = predicted(point)
     slopes = np.array([chance - predicted(point - each) for each in _NUDGE * np.eye(len(point))])
     slopes /= _NUDGE
@@ -73,14 +84,14 @@ def step_spacing(model: Model, spacing: Spacing, chunks: Sequence[Chunk]) -> Ste
     pull = weighted @ (score - chance) - _PRECISION * (point - _USUAL)
     information = weighted @ slopes.T + np.diag(_PRECISION)
     # A weight that presses against its limit stays there, and the others allow for that.
-    free = np.where(pull > 0, point < _HIGHEST - 1e-6, point > _LOWEST + 1e-6)
+    free = np.where(pull > 0, point < highest - 1e-6, point > _LOWEST + 1e-6)
     step = np.zeros(len(point))
     step[free] = np.linalg.solve(information[np.ix_(free, free)], pull[free])
     step *= _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
 
     before, gain = loss(point, chance), 0.0
     for share in 1.0, 0.3:
-        trial = np.clip(point + share * step, _LOWEST, _HIGHEST)
+        trial = np.clip(point + share * step, _LOWEST, highest)
         if (gain := before - loss(trial, predicted(trial))) > 0:
             point = trial
             break
