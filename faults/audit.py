@@ -1,7 +1,8 @@
 """Compares an installation with runs of the same input that had no server and no fault."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
+from datetime import datetime
 from functools import partial
 from itertools import islice
 
@@ -26,6 +27,7 @@ from faults.launcher import require
 from faults.traffic import account
 
 _BATCH = 4999
+_BEGAN = time.time()
 _OF_THE_LOG = "offset", "arrived"
 
 
@@ -115,6 +117,21 @@ async def stored(backend, control):
     return transaction_of
 
 
+def _events(transaction, learner):
+    return [encode(each.event(learner)) for each in told(transaction, [learner.encode()])[0]]
+
+
+def _without_arrival(value):
+    """An event that a correction brings has the correction's time of arrival, and an id from it.
+
+    The traffic's own times are all long past, which tells the two kinds apart.
+    """
+    event = msgspec.json.decode(value)
+    if event.get("time") and datetime.fromisoformat(event["time"]).timestamp() > _BEGAN:
+        return encode(event | {"id": None, "time": None})
+    return value
+
+
 def portrait(transaction, learner):
     """All that is kept of a learner, bit for bit, but for offsets and times of arrival."""
     names = [learner.encode()]
@@ -124,25 +141,24 @@ def portrait(transaction, learner):
         "posteriors": (found.skills, found.states.tobytes(), head.rows["model"].tobytes()),
         "history": [answers[n].tobytes() for n in answers.dtype.names if n not in _OF_THE_LOG],
         "corrections": profiles.corrections(transaction, names),
-        "events": [encode(each.event(learner)) for each in told(transaction, names)[0]],
+        "events": [*map(_without_arrival, _events(transaction, learner))],
         "profile": (sorted(profile.cohorts), profile.name),
         "erasure": bool(np.isfinite(head.rows["erased"][0])),
     }
 
 
 def check_arrivals(transaction_of, logged, learners):
-    """Only the recorded log knows when each untimed answer arrived."""
+    """Only the recorded log knows when each untimed answer and each correction arrived."""
 
     def arrivals(of, learner):
         head = Heads.open(transaction := of(learner), [learner.encode()])
-        return history.read(transaction, head).answers["arrived"].tolist()
+        arrived = history.read(transaction, head).answers["arrived"].tolist()
+        return arrived, _events(transaction, learner)
 
     wrong = [
         n for n in learners if arrivals(transaction_of, n) != arrivals(logged.transaction_of, n)
     ]
-    require(
-        not wrong, f"{len(wrong)} learners' answers have other times of arrival: {_some(wrong)}"
-    )
+    require(not wrong, f"{len(wrong)} learners have other times of arrival: {_some(wrong)}")
 
 
 def check_learners(transaction_of, reference, learners):
@@ -169,14 +185,16 @@ def check_account(transaction_of, sent):
     return [*due]
 
 
-def check_events(records, reference):
+def check_events(records, reference, *, knows_arrivals):
     """None is lost or made up, and a repeat has the same id and content."""
     found, due = ({r.value for r in each} for each in (records, reference.published[Topic.EVENTS]))
-    require(not due - found, f"{len(due - found)} events are lost: {_some(due - found)}")
-    require(not found - due, f"{len(found - due)} events are wrong: {_some(found - due)}")
     ids = {msgspec.json.decode(value)["id"] for value in found}
     require(len(ids) == len(found), "Two different events have one id")
-    return len(found)
+    if not knows_arrivals:
+        found, due = (Counter(map(_without_arrival, each)) for each in (found, due))
+    require(not due - found, f"{len(due - found)} events are lost: {_some(due - found)}")
+    require(not found - due, f"{len(found - due)} events are wrong: {_some(found - due)}")
+    return len(ids)
 
 
 def check_copies(records, due):

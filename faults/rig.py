@@ -230,7 +230,8 @@ class Rig(AsyncExitStack):
         events = await patiently(audit.flat, log, Topic.EVENTS)
         for reference in references:
             audit.check_learners(transaction_of, reference, learners)
-            distinct = audit.check_events(events, reference)
+            is_logged = bool(self.kafka) and reference is references[-1]
+            distinct = audit.check_events(events, reference, knows_arrivals=is_logged)
         require(distinct, "No event came, so none was checked")
         self.facts |= {"learners": len(learners), "events": distinct}
         if self.kafka:
