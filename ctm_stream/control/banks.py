@@ -27,7 +27,10 @@ class Change(NamedTuple):
 async def change(
     control: Control, propose: Callable[[Snapshot], Change | None]
 ) -> Activation | None:
-    """Activates what `propose` makes of the latest snapshot, asking again if it is overtaken."""
+    """Activates the change that `propose` makes to the latest snapshot, if it makes one.
+
+    If another process activates a snapshot first, `propose` is called again with that one.
+    """
     while True:
         await control.refresh()
         number = len(control.activations)

@@ -36,7 +36,7 @@ class Installation(Struct, frozen=True):
 
 
 class Activation(Struct, frozen=True, kw_only=True):
-    """Written after all parts of its snapshot, so nobody ever sees half of one."""
+    """The record that makes a snapshot live. It is written after all of its parts."""
 
     number: int
     digest: str

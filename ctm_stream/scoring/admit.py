@@ -43,7 +43,11 @@ def admit(transaction: Transaction, heads: Heads, batch: Batch) -> Ints:
 
 
 def _were_erased(transaction: Transaction, heads: Heads, batch: Batch) -> Bools:
-    """The rows that are timed before their learner's erasure, or that it found timed ahead."""
+    """The rows that belong to an erased history.
+
+    They are timed before their learner's erasure, or are erased answers that a fast clock had
+    timed after it, which are known by their ids.
+    """
     time, learner = batch.responses.time, batch.responses.learner
     until = heads.rows["erased"][learner]
     erased: Bools = time <= until

@@ -43,7 +43,7 @@ def load(transaction: Transaction, heads: Heads, slots: Ints) -> list[Checkpoint
 def restore(
     transaction: Transaction, heads: Heads, slots: Ints, checkpoints: list[Checkpoint]
 ) -> None:
-    """Puts each learner's state back to a checkpoint. The default one deletes any stored one."""
+    """Puts each learner's state back to a checkpoint. An empty one resets the learner."""
     transaction.delete(model_keys(transaction, heads, slots))
     for name, checkpoint in zip(heads.names_at(slots), checkpoints, strict=True):
         transaction.put_many(checkpoint.records, checkpoint.records.values())

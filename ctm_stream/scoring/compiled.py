@@ -19,8 +19,11 @@ _Sent = tuple[str, tuple[str, ...], str | None]
 
 
 class Scoring:
-    """`basis` is the number of the earliest snapshot since which no result has changed, and
-    `since` the time at which that one went live."""
+    """A snapshot with its model's tables, and the stamp of the states that are computed under it.
+
+    `basis` is the number of the earliest snapshot since which no result has changed, and `since`
+    the time at which that one went live.
+    """
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ class Change(NamedTuple):
     score: float | None
     """None voids the response."""
     offset: int
-    """Of its message, and so of its entry in the ledger."""
+    """The correction's offset in the responses topic, which also keys its ledger entry."""
 
 
 class Corrected(NamedTuple):
@@ -35,7 +35,10 @@ class Corrected(NamedTuple):
 
 
 def regraded_answer(transaction: Transaction, order: RegradeAt) -> int | None:
-    """The key of the id of the answer that the order regrades, unless it was sent before."""
+    """The id key of the learner's last answer with the order's item and time.
+
+    None if there is no such answer, or if this order has been applied already.
+    """
     learner, own_key = order.learner.encode(), text_key(order.id)
     answers = history.read(transaction, Heads.load(transaction, [learner])).answers
     if (
@@ -56,7 +59,8 @@ def correct(
 ) -> list[Corrected]:
     """Applies corrections that were sent together, with one replay for each learner.
 
-    A learner's events go with their last correction. None of this lists a learner.
+    A learner's events go with their last correction. A correction alone does not add anyone to
+    the list of learners.
     """
     slot_of: dict[bytes, int] = {}
     owner = np.array([slot_of.setdefault(change.learner, len(slot_of)) for change in changes])

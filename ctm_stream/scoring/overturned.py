@@ -19,7 +19,9 @@ _FIGURES = ("mastery", "sd", "lower", "upper", "expected_score")
 def overturned(
     transaction: Transaction, model: Model, before: Standing, received: float, *, backfill: bool
 ) -> list[Event]:
-    """Call it after the replay, with the skills as they stood before it.
+    """An event for each skill whose `mastered` differs from `before`, unless the replay sent one.
+
+    Call it after the replay, with the skills as they stood before it.
 
     No answer brings such an event, so it bears the correction's time and the item of the event
     that it overturns. Its ordinal is 0, which no detector gives.

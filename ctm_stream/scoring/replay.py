@@ -21,9 +21,9 @@ from ctm_stream.state.history import History
 from ctm_stream.state.transaction import Transaction
 
 _MARGIN = 32
-"""Answers between a new checkpoint and the late answer, for others that are as late."""
+"""A checkpoint goes this many answers before the late one, so that it also serves earlier ones."""
 _WORTHWHILE = 128
-"""The fewest answers that a new checkpoint must save."""
+"""A checkpoint is stored only if it spares a later replay at least this many answers."""
 
 
 class Request(NamedTuple):
@@ -31,7 +31,7 @@ class Request(NamedTuple):
 
     slot: int
     received: float
-    """When the message that brought the replay about arrived."""
+    """The arrival time of the message that caused the replay."""
     cause: Cause = Cause.REPLAY
     backfill: bool = False
     earliest: float = -np.inf
@@ -44,9 +44,9 @@ class Replayed(NamedTuple):
     history: History
     """The answers that were scored again after any checkpoint, and so all the new ones."""
     update: Update | None
-    """With a row for each of those. None if there are none."""
+    """The filter's results, with a row for each answer in `history`. None if that is empty."""
     events: list[tuple[int, Event]]
-    """Those that were not told before, each with its learner's slot."""
+    """The events to publish, each with its learner's slot. Earlier events are not repeated."""
 
 
 def replay(
@@ -56,8 +56,9 @@ def replay(
     requests: Sequence[Request],
     labels: Mapping[int, Label] = timeline.NO_LABELS,
 ) -> Replayed:
-    """`requests` are in order of slot. `labels` are any that the store does not have yet.
+    """Computes these learners' state again from their histories, or from a checkpoint on.
 
+    `requests` are in order of slot. `labels` are any that the store does not have yet.
     The heads are changed in place and not saved.
     """
     history, starts = _rewind(transaction, heads, requests)

@@ -21,18 +21,20 @@ from ctm_stream.state.transaction import Transaction
 _ANSWERS_AT_ONCE = 100_000
 """Bounds the memory of one replay, unless a single learner has more."""
 _SWEPT_ANSWERS = 4000
-"""One step of the sweep holds up its partition's responses, for about ten milliseconds."""
+"""Answers in one step of the sweep. The partition's responses wait meanwhile, about 10 ms."""
 
 
 class Sweep(NamedTuple):
+    """How far a partition's sweep has come under one `Scoring.stamp`."""
+
     stamp: int = 0
     place: int = 0
-    """In the list of learners: all before it have the stamp."""
+    """An index into the list of learners. All before it are up to date."""
     is_done: bool = False
 
 
 def catch_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
-    """Scores the stale ones of these learners again, and tells no event. Saves no head."""
+    """Replays those of the learners who are stale. It publishes no event and saves no head."""
     stale = heads.rows["stamp"] != scoring.stamp
     if not stale.any():
         return

@@ -23,7 +23,7 @@ from ctm_stream.state.heads import Heads, take
 from ctm_stream.state.transaction import Transaction
 
 LINK = np.dtype([("before", "<f8"), ("mastery", "<f8"), ("sd", "<f8"), ("answers", "<i8")])
-"""What one response did to one of its skills."""
+"""A link is one response with one of its skills. This is what the response did to that skill."""
 
 
 @dataclass(slots=True)
@@ -36,16 +36,19 @@ class Scored:
     rapid: Bools
     late: Bools
     replays: dict[int, int]
-    """For late rows that shared a replay, a number that names it."""
+    """By row, for late answers that shared a replay: the offset of the last of them."""
     link_start: Ints
     """Row r's skills are `links[link_start[r] : link_start[r + 1]]`."""
     links: Records
     events: list[tuple[int, Event]] = field(default_factory=list)
-    """Each with the row that brought it about."""
+    """The new events, each with the row that caused it."""
 
 
 def step(transaction: Transaction, scoring: Scoring, heads: Heads, batch: Batch) -> Scored:
-    """`heads` are those of the batch's learners. They are changed in place and not saved."""
+    """Admits a batch's responses, adds them to the histories, and updates mastery and events.
+
+    `heads` are those of the batch's learners. They are changed in place and not saved.
+    """
     responses = batch.responses
     widths = np.array([len(label.skills) for label in responses.labels])[responses.label]
     scored = Scored(
@@ -84,7 +87,7 @@ def step(transaction: Transaction, scoring: Scoring, heads: Heads, batch: Batch)
 
 
 def _links(link_start: Ints, rows: Ints) -> Ints:
-    """The links of these rows, one row's after another's."""
+    """The indexes of these rows' links, joined in the order of the rows."""
     widths = link_start[rows + 1] - link_start[rows]
     ends = widths.cumsum()
     return np.asarray((link_start[rows] - ends + widths).repeat(widths) + np.arange(ends[-1]))
@@ -168,7 +171,7 @@ def _score_late(
 def _standing(
     transaction: Transaction, scoring: Scoring, pairs: list[tuple[bytes, str]]
 ) -> Summary:
-    """Of each learner and skill, which may repeat."""
+    """The current mastery for each (learner, skill) pair. A pair may come more than once."""
     places: dict[tuple[bytes, str], int] = {}
     index = np.array([places.setdefault(pair, len(places)) for pair in pairs])
     skill_rows = np.array([scoring.model.skill_row(skill) for _, skill in places])

@@ -13,7 +13,7 @@ _decode = msgspec.json.Decoder(Label).decode
 
 
 def _encode(label: Label) -> bytes:
-    """With no family it is a pair, as in every store so far."""
+    """A label with no family is stored as (item, skills), so that its key never changes."""
     return msgspec.json.encode(label if label.family else label[:2])
 
 

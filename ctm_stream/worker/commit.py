@@ -100,12 +100,12 @@ class Claim:
     token: str = field(default_factory=partial(secrets.token_hex, 16))
     offset: int = 0
     published: int = 0
-    """Behind `offset` while the outbox is being published."""
+    """All that came of the records before this offset is published. It trails `offset`."""
     decided: int = 0
-    """Ahead of `offset` while a batch is being committed, whose writes are `uncommitted`."""
+    """Records before this offset are scored. Until they are committed, see `uncommitted`."""
     uncommitted: Mapping[bytes, bytes | None] = field(default_factory=dict)
     taken: int = 0
-    """Ahead of that while records wait for their turn."""
+    """Records before this offset are polled, and are scored or waiting to be."""
     snapshot: int = FIRST_SNAPSHOT
     labels: set[int] = field(default_factory=set)
     turn: _Turn | None = None
@@ -231,7 +231,10 @@ class Owner:
             claim.published = claim.offset
 
     async def check(self, claim: Claim) -> None:
-        """For a partition that is not being committed."""
+        """Raises `FencedError` if the claim no longer holds, and publishes any outbox that is left.
+
+        Call it only while the partition is not being committed.
+        """
         position = await self._in_thread(partial(self._store.position, claim.partition))
         if position is None or (position.owner, position.offset) != (claim.token, claim.offset):
             raise FencedError

@@ -44,12 +44,15 @@ class Order(NamedTuple):
 
 
 def snapshot_number(transaction: Transaction) -> int:
-    """Of the snapshot that the partition scores with."""
+    """The number of the snapshot that the partition scores with."""
     return transaction.load([keys.SNAPSHOT], int, lambda: FIRST_SNAPSHOT)[0]
 
 
 class Decision:
-    """A caller who knows the partition's stored `snapshot` number can pass it, to save a read."""
+    """Gathers one batch's writes, outgoing messages and replies, and carries out its instructions.
+
+    A caller who knows the partition's stored `snapshot` number can pass it, to save a read.
+    """
 
     def __init__(
         self,
@@ -85,7 +88,7 @@ class Decision:
         return Commit(offset, self.transaction.writes, outbox, replies)
 
     def use_snapshot(self, number: int) -> None:
-        """A lower number than the current one is ignored."""
+        """Switches the partition to a snapshot, unless it already has that one or a later one."""
         if number > self.snapshot:
             self.snapshot = number
             self.transaction.save([keys.SNAPSHOT], [number])
@@ -93,7 +96,10 @@ class Decision:
     def note(
         self, sent: Sequence[Response], outcomes: Sequence[Outcome], entries: Sequence[Score]
     ) -> dict[int, Result]:
-        """Enters what came of some responses. Returns the replies that were asked for, by row."""
+        """Adds a ledger entry for each response that counted, and a dead letter for each conflict.
+
+        Returns the replies that senders are waiting for, by row.
+        """
         self.outcomes.update(outcomes)
         if counted := [*compress(entries, map("scored".__eq__, outcomes))]:
             parcel = self.parcel(Topic.SCORES)
@@ -113,7 +119,7 @@ class Decision:
         return results
 
     def set_aside(self, letter: DeadLetter) -> None:
-        """Dead letters go out in the order of their offsets, whenever each was found out."""
+        """Adds a dead letter. They are kept in order of offset, whichever step found them."""
         at, parcel = bisect(self._letter_offsets, letter.offset), self.parcel(Topic.DEAD_LETTERS, 0)
         self._letter_offsets.insert(at, letter.offset)
         parcel.keys.insert(at, b"%d:%d" % (letter.partition, letter.offset))
@@ -207,7 +213,10 @@ class Decision:
         self.parcel(Topic.CONTROL, 0).add(b"erasing:" + digest.encode(), encode(order.offset))
 
     def _correct(self, orders: list[Order]) -> list[Result]:
-        """A void with no learner names a statement, which may not have arrived."""
+        """Applies regrades and voids that were sent together, and enters them in the ledger.
+
+        A void with no learner names an xAPI statement, which may not have arrived.
+        """
         sent = [each for each, *_ in orders if isinstance(each, Regrade | Void)]
         scores = [each.score if isinstance(each, Regrade) else None for each in sent]
         learners = [self._whose(each) for each in sent]

@@ -29,7 +29,10 @@ def take_in(
     installation: str = "",
     read: ReadMany | None = None,
 ) -> None:
-    """Takes each partition's records. They advance side by side, so as to share their steps."""
+    """Scores or obeys each partition's records, and gathers the results in its decision.
+
+    The partitions advance together, one run at a time, so that their runs share a scoring step.
+    """
     sorting = [_runs(*share, partitions, is_genuine, installation) for share in shares.items()]
     for runs in zip_longest(*sorting):
         by_snapshot: dict[int, list[Run]] = {}
@@ -116,7 +119,10 @@ def _is_own(
 
 
 def name_untimed(run: Sequence[Response], sources: Sequence[LogRecord], partition: int) -> None:
-    """One with neither id nor time always counts, but only once, however often it is passed on."""
+    """Gives each response with neither id nor time an id from its place in the log.
+
+    Equal responses then all count, and a record that is forwarded twice counts once.
+    """
     for response, record in zip(run, sources, strict=True):
         if response.id is None and response.time is None:
             response.id = f"{partition}@{record.offset}@{record.timestamp}"

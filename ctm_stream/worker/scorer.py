@@ -26,7 +26,7 @@ _SWEEP_SHARE = 0.25
 """Of its time, the most that a scorer gives to re-scoring learners who are not answering."""
 _REMARK_SECONDS = 10.0
 _TRIAL_SECONDS = 2.0
-"""A claim that has lasted this long has had room for its first commit."""
+"""A claim that lasts this long has made its first commit, so the store is no longer full."""
 _THREADS = 6
 """Most wait for the store, where each read may queue behind another partition's commit."""
 _SHARED_BELOW = 1000
@@ -46,7 +46,10 @@ def _groups(shares: Shares) -> list[dict[Claim, Sequence[LogRecord]]]:
 
 
 class Scorer:
-    """`run` raises `UnavailableError` on an outage, and may simply be called again."""
+    """Claims the partitions that the consumer group assigns to it, and scores their records.
+
+    `run` raises `UnavailableError` on an outage, and may simply be called again.
+    """
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class Scorer:
         self._on_commit = on_commit
         self._marked: dict[int, int] = {}
         self._rounds: dict[asyncio.Task[None], set[Claim]] = {}
-        """Those under way, oldest first."""
+        """The task of each poll that is still being scored, with its claims, oldest first."""
 
     async def run(self) -> None:
         threads = ThreadPoolExecutor(_THREADS, "scorer")
