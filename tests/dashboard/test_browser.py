@@ -279,3 +279,17 @@ def test_the_demos_link_shows_a_class_growing_under_a_new_bank(browser, embedded
     demo.wait_for("First growth")
     assert demo.stop() == 0
     assert len(demo.output.splitlines()) < 30
+
+
+def test_old_answers_are_not_dated_now_and_a_withdrawn_mastery_is_not_labelled(page, running):
+    row = {"learner": "early", "skill": "dosage", "score": 1, "cohort": "Old", "backfill": True}
+    running.post([row | {"item": f"dose-{n}"} for n in range(20)])
+    go(page, "class?cohort=Old")
+    expect(card(page, "Just mastered")).to_contain_text("dosage · undated")
+    go(page, "learner?id=early")
+    expect(page.locator(".skill")).to_contain_text("Mastered after")
+    stricter = {"skills": {"dosage": {"min_answers": 30}}}
+    assert running.http.post("/v1/rules", json=stricter).status_code == 200
+    page.reload()
+    expect(page.locator(".skill")).to_contain_text("20 answers")
+    expect(page.locator(".skill")).not_to_contain_text("Mastered")

@@ -133,15 +133,15 @@ const posteriorFigure = (cells) => ({
 
 function skillCard(row, found, current) {
   const own = (rows, of) => rows.filter((each) => of(each).skill === row.skill);
-  const [answers, events] = [
-    own(found.points, (point) => point),
-    own(found.events, (event) => event.data),
-  ];
+  const answers = own(found.points, (point) => point);
+  // A mastery that was sent under an earlier bank or rules may be none under the live ones.
+  const events = own(found.events, (event) => event.data).filter(
+    ({ type }) => type !== "ctm.mastered" || row.mastered_once,
+  );
   const [tone, word] = verdict(row, events, current);
   const [cells, next] = [current?.posteriors.get(row.skill), current?.suggestions.get(row.skill)];
   const range = `likely ${points(row.lower)} to ${points(row.upper)}`;
   const last = answers.at(-1);
-  const redrawn = last && !found.next && Math.abs(last.mastery - row.mastery) > 0.05;
   const story = events
     .slice(-3)
     .map(
@@ -170,11 +170,6 @@ function skillCard(row, found, current) {
       "p.quiet",
       [`${count(row.answers, "answer")}, ${lastAnswer(row.time)}`, ...story].join(" · "),
     ),
-    redrawn &&
-      h(
-        "p.quiet",
-        `The line ends at ${points(last.mastery)}, because it uses what is known of the items today.`,
-      ),
     next && h("p.next", next.item && "Next: ", nextInWords(next)),
   );
 }

@@ -54,17 +54,20 @@ export function needsHelp(needy, showAll) {
 export function newsCard({ type, title, none }, found, all, toggle) {
   const rows = new Map(found.learners.map((row) => [row.learner, row]));
   const news = found.news.filter(({ event }) => event.type === type);
-  const entry = ({ time, event: { data } }) => {
+  const entry = ({ time, event }) => {
+    const { data } = event;
+    // Of a backfill with no date, only its arrival is known, and not when it happened.
+    const when = event.backfill && !event.time ? "undated" : ago(time);
     const change =
       data.from_mastery == null
         ? ""
-        : `, ${points(data.from_mastery)} to ${points(data.to_mastery)}`;
+        : `: from ${points(data.from_mastery)} to ${points(data.to_mastery)}`;
     return person(
       rows.get(data.learner),
       data.skill,
       "good",
       EVENTS[type].mark,
-      `${data.skill}${change} · ${ago(time)}`,
+      `${data.skill}${change} · ${when}`,
     );
   };
   return card(
