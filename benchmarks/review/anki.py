@@ -2,8 +2,9 @@
 
 python -m benchmarks.review.anki LOG.csv [--peer PYTHON] [--share 1.0]
 
-LOG.csv is the review log under tests/ in open-spaced-repetition/py-fsrs. Each card is a skill.
-Everything is fitted on the first half, and judged on later reviews with a gap of a day or more.
+LOG.csv is the review log under tests/ in open-spaced-repetition/py-fsrs. Each card is a skill,
+and all are of one family. Everything is fitted on the first half, and judged on later reviews
+with a gap of a day or more.
 """
 
 import argparse
@@ -25,7 +26,7 @@ TARGET = 0.425
 
 def read_cards(path):
     log = read_responses(path).responses
-    return replace(log, labels=[Label(each.item, (each.item,)) for each in log.labels])
+    return replace(log, labels=[Label(each.item, (each.item,), "cards") for each in log.labels])
 
 
 def follow(bank, log):
