@@ -27,6 +27,7 @@ from ctm_stream.psychometrics.item_fit import item_fit
 from ctm_stream.psychometrics.linking import link
 from ctm_stream.psychometrics.matrix import from_matrix
 from ctm_stream.psychometrics.person_fit import person_fit
+from ctm_stream.psychometrics.reliability import reliability
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses
 from ctm_stream.psychometrics.sitting import Sitting
 
@@ -159,6 +160,20 @@ def test_partial_scores_get_errors_that_match_their_noise(dispersion):
     assert [item.dispersion for item in bank.items] == pytest.approx([dispersion] * 6, rel=0.2)
     assert 0.87 < np.mean((found.lower < truth) & (truth < found.upper)) < 0.93
     assert not item_fit(from_the_rest(sitting), bank).misfit.any()
+
+
+@pytest.mark.parametrize("model", ["4p", "2pl", "rasch"])
+def test_a_rubric_in_a_long_log_is_measured_as_in_a_matrix(model):
+    marks = accuracy.rubric(np.random.default_rng(0), 150)[0]
+    learner, item = np.indices(marks.shape).reshape(2, -1)
+    log = pl.DataFrame({"learner": learner, "item": item, "score": marks.ravel(), "max_score": 4})
+    bank = calibrate(log, model)
+    assert not bank.static
+    assert [len(item.steps) for item in bank.items] == [4] * 6
+    ours, static = (Sitting.of(each, log) for each in (bank, calibrate(log, model, static=True)))
+    assert reliability(ours)[0].reliability == pytest.approx(reliability(ours)[0].alpha, abs=0.05)
+    theirs = abilities(static)
+    assert np.mean(abs(abilities(ours).estimate - theirs.estimate) / theirs.error) < 0.25
 
 
 def test_graded_banks_go_through_tables(tmp_path):

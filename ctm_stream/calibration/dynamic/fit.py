@@ -11,6 +11,7 @@ from ctm_stream.calibration.dynamic import anchoring
 from ctm_stream.calibration.dynamic.estimator import Estimator
 from ctm_stream.calibration.dynamic.network import fit_readout
 from ctm_stream.calibration.dynamic.rates import Movement
+from ctm_stream.calibration.dynamic.rubrics import with_graded_items
 from ctm_stream.calibration.dynamic.screening import DRIFTED, Screening, first_answers, screen
 from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.errors import InputError
@@ -53,6 +54,7 @@ def fit_dynamic(
         raise InputError("There are no responses to calibrate from.")
     responses = responses.trimmed()
     absolute = absolute and not start.is_logistic
+    start = with_graded_items(start, responses, absolute=absolute)
     estimator = Estimator(responses, _modern(start, responses), absolute=absolute)
     model, item = estimator.model, estimator.item
     items = model.bank.items
