@@ -14,6 +14,8 @@ from ctm_services.cli.calibrate import refuse_overwrite
 from ctm_services.cli.options import ResponseSource, reads_responses
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from ctm_stream.formats.response_files import ResponseFile
     from ctm_stream.psychometrics.sitting import Sitting
 
@@ -55,7 +57,6 @@ def abilities(
 ) -> None:
     """Estimate each learner's ability at each sitting, with errors, person fit and reliability."""
     from ctm_stream.formats.csv_out import write_csv
-    from ctm_stream.psychometrics.decisions import classification
     from ctm_stream.psychometrics.reliability import reliability
     from ctm_stream.reports.tables import abilities_table
 
@@ -74,12 +75,25 @@ def abilities(
         facts[f"Reliability, {where}" if where else "Reliability"] = (
             f"{each.reliability:.2f}{alpha}"
         )
-    if cut is not None and (answered := table.filter(table["answers"] > 0)).height:
-        passed, accuracy, consistency = classification(answered["chance_to_pass"].to_numpy())
-        facts[f"Likely to be at {cut:g} or above"] = f"{passed:.0%}"
-        facts["Classification accuracy"] = f"{accuracy:.2f} (consistency {consistency:.2f})"
+    if cut is not None:
+        facts |= _decisions(table, cut)
     title = f"Estimated {len(file.responses.learners):,} learners by {method.upper()}"
     _finish(title, facts | {"Table": out}, file, sitting)
+
+
+def _decisions(table: "pl.DataFrame", cut: float) -> dict[str, str]:
+    """Who is likely to pass, for each skill and sitting. A figure for all would describe none."""
+    from ctm_stream.psychometrics.decisions import classification
+
+    keys = [key for key in ("skill", "sitting") if key in table.columns]
+    parts = table.filter(table["answers"] > 0).partition_by(keys, as_dict=True)
+    facts = {}
+    for names, rows in [*parts.items()][:_MOST_SHOWN]:
+        where = "".join(f", {name}" for name in names if name and len(parts) > 1)
+        passed, accuracy, consistency = classification(rows["chance_to_pass"].to_numpy())
+        facts[f"Likely to be at {cut:g} or above{where}"] = f"{passed:.0%}"
+        facts[f"Classification accuracy{where}"] = f"{accuracy:.2f} (consistency {consistency:.2f})"
+    return facts
 
 
 def score_table(bank: BankIn, out: CsvOut, cut: Cut = None) -> None:

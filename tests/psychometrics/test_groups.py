@@ -104,6 +104,19 @@ def test_each_sitting_gets_a_row(run):
     assert re.search(r"Reliability, general, post +0\.7", printed)
 
 
+def test_each_sitting_has_its_own_pass_rate(run):
+    save_bank(TRUE_BANK, "bank.json")
+    pre_and_post(range(6, 18)).write_csv("log.csv")
+    printed = run("abilities log.csv --bank bank.json --cut 0.5 --out abilities.csv")
+    shown = dict(re.findall(r"or above, general, (\w+) +(\d+)%", printed))
+    likely = pl.col("chance_to_pass") >= 0.5
+    table = pl.read_csv("abilities.csv").group_by("sitting").agg(likely.mean())
+    assert {name: int(share) / 100 for name, share in shown.items()} == pytest.approx(
+        dict(table.rows()), abs=0.0051
+    )
+    assert int(shown["post"]) > int(shown["pre"]) + 30
+
+
 def test_forms_that_share_no_item_are_compared_only_on_a_bank_from_elsewhere(run):
     log = pre_and_post(range(12, 24))
     with pytest.raises(InputError, match="'pre' and 'post' share no item"):
