@@ -42,7 +42,8 @@ def overturned(
         chance = states["posterior"][at] @ model.skills["high"][model.skill_row(skill)]
         found["kind"], found["confidence"] = kind, chance if kind == MASTERY else 1 - chance
         change = (then.mastery[at], now.mastery[at]) if kind == DECLINE else (math.nan, math.nan)
-        found["from_mastery"], found["to_mastery"], found["evidence"] = *change, math.nan
+        found["from_mastery"], found["to_mastery"] = change
+        found["evidence"] = math.nan
         found["first_answer"], found["last_answer"] = min(answers, 1), answers
         on = Occasion(
             learner=before.learners[at],
