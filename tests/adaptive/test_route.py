@@ -171,3 +171,19 @@ def test_an_empty_bank_offers_what_it_has_heard_of_and_a_test_survives_a_crash(s
     listed = {"items": [{"id": "c1", "skills": ["stars"], "name": "Orion"}]}
     assert stack.http.post("/v1/catalogue", json=listed).status_code == 200
     eventually(lambda: ask(stack, "ada", skill="stars")["name"] == "Orion")
+
+
+def test_a_family_is_offered_in_place_of_its_variants(service, learner):
+    skill, families = f"{learner} sums", [f"{learner} carry", f"{learner} borrow"]
+    listed = {"id": f"{learner} listed", "family": families[0], "skills": [skill]}
+    assert service.http.post("/v1/catalogue", json={"items": [listed]}).status_code == 200
+    sent = {"learner": learner, "skill": skill, "score": 0, "family": families[1]}
+    assert service.post(sent | {"item": f"{learner} first"}).status_code == 200
+    for turn in range(4):
+        offer = ask(service, learner, skill=skill, method="practice")
+        assert offer["item"] in families
+        variant = {"item": f"{learner} {turn}", "family": offer["item"]}
+        assert service.post(sent | variant).status_code == 200
+    assert service.mastery(learner)[skill]["answers"] == 5
+    for family in families:
+        assert ask(service, learner, skill=skill, only=[family])["item"] == family
