@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from ctm_stream.errors import InputError
 
-BACKUP_FORMAT = 1
+BACKUP_FORMAT = 2
 _MAGIC = b"ctm-stream backup\n"
 _LENGTH = struct.Struct("<I")
 

@@ -7,7 +7,7 @@ patches:
     target: {kind: Deployment}
 images:
   - name: ctm-stream
-    newTag: 0.1.0
+    newTag: 0.3.0
 configMapGenerator:
   - name: ctm-stream
     literals:
