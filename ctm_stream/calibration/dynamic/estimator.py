@@ -209,8 +209,8 @@ class Estimator:
                 go_forward(stream, chunk, features[done : done + len(chunk.rows)])
                 rows.append(chunk.rows)
                 done += len(chunk.rows)
-        order, names = np.concatenate(rows), [item.id for item in model.bank.items]
-        return Examples(features, self.responses.score[order], self.item[order], names)
+        taken, names = np.concatenate(rows), [item.id for item in model.bank.items]
+        return Examples(features, self.responses.score[taken], self.item[taken], names)
 
     def _order(self, group: Ints, without: int | None = None) -> Order:
         chunks = leading(self.chunks, 2 * _READOUT_ROWS)

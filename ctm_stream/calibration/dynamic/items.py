@@ -86,15 +86,9 @@ class Items:
         limit = _LONGEST_LAST_STEP if last else _LONGEST_STEP
         centres = self.centres + step * limit / np.maximum(longest, limit)
         means = centres[group] + offset
+        at_nodes = self.family.at_nodes(right), self.family.at_nodes(total)
         fit = fit_items(
-            *(
-                *map(self.family.at_nodes, (right, total)),
-                NODES,
-                point,
-                model,
-                means,
-                self.item_precision,
-            ),
+            *(*at_nodes, NODES, point, model, means, self.item_precision),
             steps=4 if last else 2,
             free=free & ~self.held[:, None],
         )
