@@ -14,6 +14,7 @@ import httpx
 
 from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
+from ctm_stream.backends.kafka.compaction import NO_RECORD
 from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.bank_file import save_bank
 from ctm_stream.ingest.submit import give_ids, submit, time_order
@@ -236,6 +237,7 @@ class Rig(AsyncExitStack):
         self.facts |= {"learners": len(learners), "events": distinct}
         if self.kafka:
             ledger, due = await patiently(audit.flat, log, Topic.SCORES), reference.published
+            ledger = [record for record in ledger if record.key != NO_RECORD]
             audit.check_arrivals(transaction_of, reference, learners)
             audit.check_copies(ledger, due[Topic.SCORES])
             extra = audit.live(ledger) - audit.live(due[Topic.SCORES])
