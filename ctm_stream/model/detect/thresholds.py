@@ -29,7 +29,8 @@ _HALF_TRUSTED = 50
 
 def above(threshold: float) -> Floats:
     """How much of each cell lies above a threshold. The top cell always does."""
-    return np.clip(np.arange(1, CELLS + 1) - min(threshold * CELLS, CELLS - 1), 0.0, 1.0)
+    cut = min(threshold * CELLS, CELLS - 1)
+    return np.asarray(np.clip(np.arange(1, CELLS + 1) - cut, 0.0, 1.0))
 
 
 def trust(item: Item) -> float:
