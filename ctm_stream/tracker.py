@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from ctm_stream.adaptive.plan import Plan
+from ctm_stream.adaptive.pool import Pools
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.curriculum_file import read_curriculum
@@ -30,9 +32,10 @@ from ctm_stream.model.filter.advance import prepared
 from ctm_stream.model.filter.forward import Answers, Filtered
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.responses import DETAILS
+from ctm_stream.model.responses import DETAILS, Label
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Records
+from ctm_stream.queries.next_item.adviser import NextItem, NextRequest, next_for, plan_for
 from ctm_stream.scoring.batch import CLOCK_TOLERANCE, columns, prepare
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell, told
@@ -112,7 +115,7 @@ class _Learner:
     last_untimed: float = -math.inf
     """When their latest untimed answer was received."""
     store: Transaction | None = None
-    """Their records as the scorer keeps them, up to their last late answer."""
+    """Their records as the scorer keeps them, up to their last late answer or plan."""
     since: list[tuple[Response, float]] = field(default_factory=list)
     """The responses that the store lacks, and when each was received."""
 
@@ -142,6 +145,9 @@ class Tracker:
         self._learners: dict[str, _Learner] = {}
         self._rows: dict[tuple[str, tuple[str, ...], str | None], _Row] = {}
         self._calls = 0
+        self._pools: Pools | None = None
+        self._unstocked: list[Label] = []
+        """Items that have been answered since `_pools` last took any in."""
 
     def answer(
         self,
@@ -204,6 +210,45 @@ class Tracker:
     ) -> dict[str, GroupMastery]:
         """Mastery of each of the curriculum's groups in which the learner has answered."""
         return {row.group: row for row in self._scoring.roll_up(self.mastery(learner, at).values())}
+
+    def plan(
+        self, learner: str, at: float | datetime | str | None = None, goal: Sequence[str] = ()
+    ) -> Plan:
+        """What the learner is ready for, what is due, and what is blocked, as `/v1/plan` has it."""
+        moment = None if at is None else _seconds("at", at)
+        goal = [goal] if isinstance(goal, str) else goal
+        records = self._records(str(learner))
+        return plan_for(records, self._scoring, self._stock(), str(learner), moment, goal)
+
+    def next(self, learner: str, **options: Any) -> NextItem:
+        """The next item, by the options of `/v1/next`. The method is `practice` unless given.
+
+        It is one of the bank's items, or of those that have been answered here.
+        """
+        usual = {} if options.get("placement") else {"method": "practice"}
+        try:
+            request = msgspec.convert({"learner": str(learner), **usual, **options}, NextRequest)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error)) from None
+        return next_for(
+            request, self._records(str(learner)), self._scoring, lambda _: self._stock()
+        )
+
+    def _stock(self) -> Pools:
+        pools = self._pools = self._pools or Pools(self.model)
+        pools.add(self._unstocked)
+        self._unstocked.clear()
+        return pools
+
+    def _records(self, learner: str) -> Transaction:
+        """A scratch copy of the learner's records as the scorer would keep them."""
+        if (own := self._learners.get(learner)) is None:
+            return Transaction()
+        own.store = own.store or Transaction()
+        if own.since:
+            self._score_the_rest(own, own.store)
+            own.since = []
+        return Transaction(own.store.get_many)
 
     def _mastery_then(self, learner: str, own: _Learner, at: float) -> dict[str, Mastery]:
         scratch = Transaction(own.store.get_many) if own.store else Transaction()
@@ -287,4 +332,5 @@ class Tracker:
         key, skills = int(answers.item_key[0]), alone.labels[0].skills
         row = _Row(answers, key, skills, prepared(self.model, answers))
         self._rows[response.item, response.skills, response.family] = row
+        self._unstocked.append(alone.labels[0])
         return row

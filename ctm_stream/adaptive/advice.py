@@ -49,6 +49,8 @@ class Advice(NamedTuple):
     skill_test: SkillTest | None
     """The skill of the offer or, where the test is of one skill, that one."""
     answers: int
+    why: str | None = None
+    """Where a plan chose the skill: the reason, for a teacher to read."""
 
 
 class Course:
@@ -61,7 +63,7 @@ class Course:
         self._skills = [*dict.fromkeys(skills or policy.content or pools.skills)]
         self._within = len(skills) == 1
         """Content then divides the one skill's items, and does not choose the skill."""
-        self._states = self._states_of(self._skills)
+        self._begun = {past.skills[n]: n for n in np.flatnonzero(past.states["answers"]).tolist()}
         self._skill_tests: dict[int, SkillTest] = {}
         self._sat = {label.item: label.skills for label in past.sitting or ()}
         self.answers = self._answers()
@@ -83,16 +85,18 @@ class Course:
             return Advice(None, "capped", only, answers)
         return Advice(offer, None, offer.skill_test, answers)
 
+    def _record_of(self, skill: str) -> int | None:
+        """The place among the learner's states of the one that stands for this skill."""
+        if skill not in self._begun and GENERAL in self._begun and self._pools.is_borrowed(skill):
+            return self._begun[GENERAL]
+        return self._begun.get(skill)
+
     def _states_of(self, skills: Sequence[str]) -> Records:
         """A skill that is new to the learner has the prior that the filter would start it with."""
         past, model = self._past, self._pools.model
-        places = {past.skills[n]: n for n in np.flatnonzero(past.states["answers"]).tolist()}
         states = np.zeros(len(skills), SKILL)
         for n, skill in enumerate(skills):
-            place = places.get(skill)
-            if place is None and GENERAL in places and self._pools.is_borrowed(skill):
-                place = places[GENERAL]
-            if place is None:
+            if (place := self._record_of(skill)) is None:
                 states["posterior"][n] = starting(model, past.overall, model.skill_row(skill))
             else:
                 states[n] = past.states[place]
@@ -103,14 +107,19 @@ class Course:
             pool = self._pools.of(self._skills[n])
             given = pool.among(self._sat)
             seen = given | _within(pool.keys, self._past.seen)
+            if self._pools.families and len(pool) > 1:
+                # A family is never used up, so the one answered last rests for a turn.
+                last = pool.among(self._pools.families.intersection(self._past.recent()[-1:]))
+                seen |= last & (~seen & ~last).any()
             self._skill_tests[n] = SkillTest(
-                pool, self._states[n : n + 1], self._count(n), given, seen
+                pool, self._states_of([self._skills[n]]), self._count(n), given, seen
             )
         return self._skill_tests[n]
 
     def _count(self, n: int) -> int:
         if self._past.sitting is None:
-            return int(self._states["answers"][n])
+            place = self._record_of(self._skills[n])
+            return 0 if place is None else int(self._past.states["answers"][place])
         return len(self._sat_in(self._skills[n]))
 
     def _sat_in(self, skill: str) -> set[str]:
@@ -119,7 +128,9 @@ class Course:
 
     def _answers(self) -> int:
         if self._past.sitting is None:
-            return int(self._states["answers"].sum())
+            if self._open:
+                return int(self._past.states["answers"].sum())
+            return sum(map(self._count, range(len(self._skills))))
         return len(self._sat if self._open else set().union(*map(self._sat_in, self._skills)))
 
     def _settled(self) -> Reason | None:
@@ -141,10 +152,9 @@ class Course:
             counts = {skill: self._count(n) for skill, n in places.items()}
             owed = most_owed(content, counts) if any(content.values()) else []
             return [places[skill] for skill in owed]
-        found = summarise(model, self._states, np.array([*map(model.skill_row, skills)]))
-        unbegun = (found.answers == 0) & self._open
+        found = summarise(model, self._states_of(skills), np.array([*map(model.skill_row, skills)]))
         practice = policy.method == "practice"
-        keys = (found.expected_score, unbegun, found.mastered) if practice else (-found.sd,)
+        keys = (found.expected_score, found.mastered) if practice else (-found.sd,)
         order: list[int] = np.lexsort(keys).tolist()
         return order
 
@@ -159,16 +169,20 @@ class Course:
         if policy.method == "practice":
             pairs = ((n, again) for n in order for again in rounds)
         for n, again in pairs:
-            skill_test = self._skill_test(n)
-            if not skill_test.pool or skill_test.settled(policy):
-                continue
-            left = allowed(skill_test.pool, policy) & ~skill_test.given
-            taken = skill_test.seen if self._past.sitting is None else skill_test.given
-            for mask in self._repeats(skill_test, left) if again else [left & ~skill_test.seen]:
-                if self._within:
-                    yield from balanced(self._pools, skill_test, policy, turn, mask, taken)
-                else:
-                    yield from offers(skill_test, policy, turn, mask)
+            yield from self._offers_of(n, again, turn)
+
+    def _offers_of(self, n: int, again: bool, turn: Turn) -> Iterator[Offer]:
+        """One skill's unseen items or, with `again`, its seen ones."""
+        policy, skill_test = self._policy, self._skill_test(n)
+        if not skill_test.pool or skill_test.settled(policy):
+            return
+        left = allowed(skill_test.pool, policy) & ~skill_test.given
+        taken = skill_test.seen if self._past.sitting is None else skill_test.given
+        for mask in self._repeats(skill_test, left) if again else [left & ~skill_test.seen]:
+            if self._within:
+                yield from balanced(self._pools, skill_test, policy, turn, mask, taken)
+            else:
+                yield from offers(skill_test, policy, turn, mask)
 
     def _repeats(self, skill_test: SkillTest, left: Bools) -> list[Bools]:
         """The seen items in two lots. The half that came last waits for the other."""

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from ctm_stream.calibration.dynamic.anchoring import anchor_answers
 from ctm_stream.calibration.dynamic.fit import DynamicFit, fit_dynamic
+from ctm_stream.calibration.prerequisites import with_prerequisites
 from ctm_stream.calibration.static.fit import Settings, fit_static
 from ctm_stream.calibration.static.priors import Priors
 from ctm_stream.errors import InputError
 from ctm_stream.model.bank import LOGISTIC_MODELS, Bank, ModelName
+from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.matrix import ResponsesLike, as_responses
 from ctm_stream.model.responses import Responses
 
@@ -24,6 +26,7 @@ def calibrate(
     start: Bank | None = None,
     anchors: Bank | None = None,
     settings: Settings | None = None,
+    curriculum: Curriculum = NO_CURRICULUM,
     progress: Callable[[float], None] | None = None,
 ) -> Bank:
     """Fit a bank. Unless `static`, learning, forgetting and transfer are fitted with the items.
@@ -31,10 +34,25 @@ def calibrate(
     By default a matrix is static, and the model is that of `start` or `anchors`, or else 4p.
     The new bank keeps the scale of `start`, and fits its items again where the responses call for
     it. The calibrated items of `anchors` never move. `settings` are those of a static fit.
+    With a `curriculum`, the bank also learns how far its prerequisites are evidence.
     """
+    responses = as_responses(responses)
+    bank = _fit(responses, model, static, start, anchors, settings, progress)
+    return with_prerequisites(bank, responses, curriculum)
+
+
+def _fit(
+    responses: Responses,
+    model: ModelName | None,
+    static: bool | None,
+    start: Bank | None,
+    anchors: Bank | None,
+    settings: Settings | None,
+    progress: Callable[[float], None] | None,
+) -> Bank:
     if start and anchors:
         raise InputError("A calibration takes a starting bank or anchors, not both.")
-    responses, given = as_responses(responses), start or anchors
+    given = start or anchors
     model = model or (given.model if given and given.items else "4p")
     if model not in get_args(ModelName):
         raise InputError(f"The model is one of {', '.join(get_args(ModelName))}, not {model!r}.")

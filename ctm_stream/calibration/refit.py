@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from ctm_stream.calibration.dynamic.histories import learner_keys, losses
 from ctm_stream.calibration.dynamic.screening import DRIFTED, first_answers
 from ctm_stream.calibration.fit import fit_from
+from ctm_stream.calibration.prerequisites import with_prerequisites
 from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank
+from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.effort import unaided
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import Model
@@ -60,7 +62,7 @@ def _needed(responses: Responses, rows: Ints) -> Bools:
     return needed
 
 
-def refit(responses: Responses, current: Bank) -> Refit:
+def refit(responses: Responses, current: Bank, curriculum: Curriculum = NO_CURRICULUM) -> Refit:
     """Fit the current bank's model to whole histories, whose rows are in order of arrival."""
     if len(responses) < FEWEST_RESPONSES:
         return Refit(None, f"Fewer than {FEWEST_RESPONSES} responses.", math.nan, math.nan)
@@ -88,7 +90,8 @@ def refit(responses: Responses, current: Bank) -> Refit:
     for bank, what in _candidates(current, fitted):
         afters.append(after := loss(bank))
         if after <= before:
-            return Refit(bank, _reason(what, before, after, judged), before, after)
+            found = with_prerequisites(bank, responses, curriculum)
+            return Refit(found, _reason(what, before, after, judged), before, after)
     return Refit(
         None, _reason("The refit predicts worse", before, afters[0], judged), before, afters[0]
     )

@@ -100,6 +100,11 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     fit: Fit | None = None
     populations: dict[str, Prior] = {}
     """Where learners start on each skill, in place of `prior`. An absolute scale needs these."""
+    prerequisite_leak: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.03
+    """In plans, a missing prerequisite cuts a newcomer's chance of knowing a skill to this share.
+
+    At 1, prerequisites are no evidence.
+    """
 
     def prior_of(self, skill: str) -> Prior:
         return self.populations.get(skill, self.prior)

@@ -130,7 +130,7 @@ class Calibrator:
         current, families = snapshot.bank, snapshot.families()
         responses = await _in_daemon(lambda: self._sample.responses().in_families(families))
         try:
-            fitted = await _in_daemon(lambda: refit(responses, current))
+            fitted = await _in_daemon(lambda: refit(responses, current, snapshot.curriculum))
         except Exception as error:
             logger.exception("The fit failed; bank %d stays live", current.version)
             outcome, reason = "failed", f"{type(error).__name__}: {error}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ctm_services.cli import console
-from ctm_services.cli.options import ResponseSource, reads_responses
+from ctm_services.cli.options import CurriculumFile, ResponseSource, reads_responses
 
 if TYPE_CHECKING:
     from ctm_stream.calibration.static.fit import Settings
@@ -75,6 +75,7 @@ def calibrate(
         Path | None,
         typer.Option(metavar="BANK", help="Hold this bank's items fixed, and add the new ones."),
     ] = None,
+    curriculum: CurriculumFile = None,
     priors: PriorSet = "default",
     prior: PriorChanges = None,
     slope: Slope = None,
@@ -83,11 +84,14 @@ def calibrate(
     """Fit a bank of items to a file of responses."""
     from ctm_stream.calibration import fit
     from ctm_stream.formats.bank_file import load_bank, save_bank
+    from ctm_stream.formats.curriculum_file import read_curriculum
     from ctm_stream.ingest.files import countable
     from ctm_stream.model.bank import REVERSED
+    from ctm_stream.model.curriculum import NO_CURRICULUM
 
     began = time.monotonic()
-    refuse_overwrite(out, source.path)
+    refuse_overwrite(out, source.path, curriculum)
+    course = read_curriculum(curriculum) if curriculum else NO_CURRICULUM
     held = load_bank(anchors) if anchors else None
     model = model or (held.model if held and held.items else "4p")
     settings = settings_from(model, priors, prior, slope=slope, shared_upper=shared_upper)
@@ -96,7 +100,13 @@ def calibrate(
     responses = countable(file, time.time())
     with console.progress("Calibrating") as advance:
         bank = fit.calibrate(
-            responses, model, static, anchors=held, settings=settings, progress=advance
+            responses,
+            model,
+            static,
+            anchors=held,
+            settings=settings,
+            curriculum=course,
+            progress=advance,
         )
     save_bank(bank, out)
 
@@ -113,6 +123,8 @@ def calibrate(
         facts["Log-likelihood"] = f"{bank.fit.log_likelihood:,.2f}"
     if graded := sum(bool(item.steps) for item in bank.items):
         facts["Items with ordered levels"] = graded
+    if curriculum:
+        facts["Prerequisite leak"] = f"{bank.prerequisite_leak:g}, where 1 is no evidence"
     facts["Flags"] = flagged(bank)
     if backward := [item.id for item in bank.items if REVERSED in item.flags]:
         facts["Check the keys of"] = ", ".join(map(repr, backward[:10])) + " ..." * (

@@ -46,7 +46,9 @@ def score(
         from ctm_stream.calibration.fit import calibrate
 
         with console.progress("Calibrating") as advance:
-            fitted = calibrate(countable(file, time.time()), static=file.wide, progress=advance)
+            fitted = calibrate(
+                countable(file, time.time()), static=file.wide, curriculum=course, progress=advance
+            )
         save_bank(fitted, out / "bank.json")
     used = given or load_bank(out / "bank.json")
     ids = None if file.id.null_count() == len(file.id) else file.id.to_list()

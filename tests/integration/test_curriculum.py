@@ -1,7 +1,9 @@
 """The curriculum, plans and rules over HTTP."""
 
 import csv
+import sys
 
+from tests.integration.test_guides import snippets
 from tests.integration.tools import answer, command, get
 
 
@@ -39,3 +41,22 @@ def test_rules_change_with_no_restart(service, learner):
     assert not service.mastery(learner)[skill]["mastered"]
     assert service.http.put("/v1/rules", json=before).json() == before
     assert service.mastery(learner)[skill]["mastered"]
+
+
+def test_the_practice_guide_runs_and_plans_need_the_scope_read(service, client):
+    try:
+        code = snippets("practice.md", "python")
+        output = service.run("-c", code, program=sys.executable, url=service.url)
+        assert output.endswith("Mastered: Times tables, Division, Remainders\n"), output
+        plan = get(service.http, "/v1/plan", learner="nobody")
+        assert [entry["skill"] for entry in plan["ready"]] == ["tables"]
+        assert [entry["missing"] for entry in plan["blocked"]] == [["tables"], ["division"]]
+
+        sender = client("send")
+        assert sender.get("/v1/plan", params={"learner": "pupil-9"}).status_code == 403
+        offer = sender.post("/v1/next", json={"learner": "nobody", "method": "practice"}).json()
+        assert (offer["skill"], offer["why"]) == ("tables", None)
+        refusal = sender.post("/v1/next", json={"learner": "nobody", "placement": True})
+        assert (refusal.status_code, "needs a `sitting`" in refusal.text) == (422, True)
+    finally:
+        service.http.post("/v1/curriculum?replace=true", json={"skills": []})

@@ -1,14 +1,18 @@
 """The next item for a learner of the live service."""
 
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from difflib import get_close_matches
 from functools import partial
 from itertools import compress
 from typing import Annotated
+from weakref import WeakKeyDictionary
 
 from msgspec import Meta, Struct
 
-from ctm_stream.adaptive.advice import Advice, Course
+from ctm_stream.adaptive.advice import Advice, Course, Past
+from ctm_stream.adaptive.plan import Plan, Planner
+from ctm_stream.adaptive.planned import PlannedCourse, Syllabus, syllabus_of
 from ctm_stream.adaptive.policy import MAX_LENGTH, Policy
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.adaptive.skill_test import Reason
@@ -23,12 +27,16 @@ from ctm_stream.queries.next_item.past import read_past
 from ctm_stream.queries.next_item.stock import Stock
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.past import rewind
+from ctm_stream.scoring.progress import read_progress
+from ctm_stream.scoring.update import skill_names
 from ctm_stream.state import keys
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
 _Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Name = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number | None
+_SYLLABUSES: WeakKeyDictionary[Pools, Syllabus] = WeakKeyDictionary()
 
 
 class NextRequest(Policy, frozen=True, kw_only=True):
@@ -43,6 +51,34 @@ class NextRequest(Policy, frozen=True, kw_only=True):
     """Allow for forgetting up to this time."""
     exposure_group: _Name = None
     """Tests share the counts behind `max_rate` when they have the same skills and group."""
+    placement: bool = False
+    """Find out which of the curriculum's skills the learner knows. It needs a `sitting`."""
+    goal: Annotated[tuple[Text | _Number, ...], Meta(max_length=MAX_LENGTH)] = ()
+    """Skills or groups. Practice or placement keeps to these, and all that they need."""
+
+    @property
+    def named(self) -> list[str]:
+        return [skill for skill in map(_text, (self.skill, *self.skills)) if skill]
+
+    @property
+    def moment(self) -> float | None:
+        return None if self.at is None else seconds(self.at)
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether the curriculum chooses the skill."""
+        free = not (self.named or self.content or self.start.items)
+        return free and (self.placement or self.method == "practice")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.placement and not _text(self.sitting):
+            raise InputError("A placement test needs a `sitting`, on its responses too")
+        if (self.placement or self.goal) and not self.is_planned:
+            raise InputError(
+                "`placement`, and `goal` with it or with the method practice, choose the skill: "
+                "they go with no `skill`, `skills`, `content` or `start.items`"
+            )
 
 
 class NextItem(Struct, kw_only=True):
@@ -57,6 +93,10 @@ class NextItem(Struct, kw_only=True):
     answers: int
     """In the sitting or, with none, ever."""
     name: str | None = None
+    family: str | None = None
+    """Set if the item is a family, of which the caller should make a variant."""
+    why: str | None = None
+    """Where the curriculum chose the skill: the reason, for a teacher to read."""
     chance: float | None = None
     """Of success on the item, by the skill's posterior."""
     calibrated: bool | None = None
@@ -82,45 +122,109 @@ class Adviser:
 
     async def next(self, request: NextRequest) -> NextItem:
         """Writes nothing unless the request has a `max_rate`."""
-        learner = str(request.learner)
-        skills = [skill for skill in map(_text, (request.skill, *request.skills)) if skill]
+        learner, skills = str(request.learner), request.named
         likely = keys.first_records(learner.encode(), map(text_key, [*skills, GENERAL]))
-        return await self._reading.learner(learner, partial(self._next, request, skills), likely)
+        return await self._reading.learner(learner, partial(self._next, request), likely)
 
     async def suggest(self, learner: str, skill: str | None = None) -> NextItem:
-        """What to practise. With no skill, it is from the one that needs work most."""
+        """What to practise. With no skill, the curriculum chooses one."""
         request = NextRequest(learner=learner, skill=skill, method="practice", trial_share=0.0)
         return await self.next(request)
 
-    def _next(
-        self, request: NextRequest, skills: list[str], transaction: Transaction, scoring: Scoring
-    ) -> NextItem:
-        learner, sitting = str(request.learner), _text(request.sitting)
-        head = Heads.load(transaction, [learner.encode()])
-        at = None if request.at is None else seconds(request.at)
-        past = read_past(transaction, scoring, head, skills or [*request.content], sitting, at)
+    async def plan(self, learner: str, at: float | None, goal: Sequence[str] = ()) -> Plan:
+        """From the answers up to `at`. With None, as of the learner's last answer."""
 
-        group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
-        test = digest(learner, sitting, group)
+        def query(transaction: Transaction, scoring: Scoring) -> Plan:
+            pools = self._stock.pools(scoring)
+            if not all(map(pools.has, skill_names(transaction, [learner.encode()])[0])):
+                pools = self._stock.pools(scoring, fresh=True)
+            return plan_for(transaction, scoring, pools, learner, at, goal)
 
-        def advise(pools: Pools) -> Advice:
-            course = Course(pools, request, past, skills)
-            if request.max_rate is None:
-                return course.advise(test)
-            turn = digest(request, head.rows["count"].item(), head.rows["erased"].item())
-            under_way = sitting is not None and course.answers > 0
-            cap = SharedCap(self._store, group, request.max_rate, test, turn, under_way)
-            return course.advise(test, cap.take)
+        return await self._reading.learner(learner, query)
 
-        pools = self._stock.pools(scoring)
-        familiar = all(map(pools.has, request.content)) and all(map(pools.knows, skills))
-        advice = advise(pools) if familiar else None
-        if advice is None or advice.reason in ("exhausted", "no_items"):
-            pools = self._stock.pools(scoring, fresh=True)
-            begun = {*compress(past.skills, past.states["answers"])}
-            _check_skills(pools, [skill for skill in skills if skill not in begun])
-            advice = advise(pools)
-        return _reply(request, scoring, advice)
+    def _next(self, request: NextRequest, transaction: Transaction, scoring: Scoring) -> NextItem:
+        def stock(fresh: bool) -> Pools:
+            return self._stock.pools(scoring, fresh=fresh)
+
+        return next_for(request, transaction, scoring, stock, self._store)
+
+
+def next_for(
+    request: NextRequest,
+    transaction: Transaction,
+    scoring: Scoring,
+    stock: Callable[[bool], Pools],
+    store: Store | None = None,
+) -> NextItem:
+    """`stock(True)` lacks no item that has been scored. `store` keeps the counts of exposure."""
+    learner, sitting, skills = str(request.learner), _text(request.sitting), request.named
+    head = Heads.load(transaction, [learner.encode()])
+    asked = skills or [*request.content]
+    past = read_past(transaction, scoring, head, asked, sitting, request.moment)
+
+    group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
+    test = digest(learner, sitting, group)
+
+    def advise(pools: Pools) -> Advice:
+        course = _course(request, transaction, scoring, pools, head, past)
+        if request.max_rate is None:
+            return course.advise(test)
+        if store is None:
+            raise InputError("`max_rate` counts exposures, so it needs a Tester or a service")
+        turn = digest(request, head.rows["count"].item(), head.rows["erased"].item())
+        under_way = sitting is not None and course.answers > 0
+        cap = SharedCap(store, group, request.max_rate, test, turn, under_way)
+        return course.advise(test, cap.take)
+
+    pools = stock(False)
+    familiar = all(map(pools.has, request.content)) and all(map(pools.knows, skills))
+    advice = advise(pools) if familiar else None
+    if advice is None or advice.reason in ("exhausted", "no_items"):
+        pools = stock(True)
+        begun = {*compress(past.skills, past.states["answers"])}
+        _check_skills(pools, [skill for skill in skills if skill not in begun])
+        advice = advise(pools)
+    reply = _reply(request, scoring, advice)
+    reply.family = reply.item if reply.item in pools.families else None
+    return reply
+
+
+def _syllabus(scoring: Scoring, pools: Pools) -> Syllabus:
+    found = syllabus_of(scoring.snapshot.curriculum, pools, _SYLLABUSES.get(pools))
+    _SYLLABUSES[pools] = found
+    return found
+
+
+def plan_for(
+    transaction: Transaction,
+    scoring: Scoring,
+    pools: Pools,
+    learner: str,
+    at: float | None,
+    goal: Sequence[str],
+) -> Plan:
+    """Takes the learner back to `at` within the transaction, which must not be committed."""
+    if at is not None:
+        rewind(transaction, scoring, [learner], at)
+    head = Heads.load(transaction, [learner.encode()])
+    progress = read_progress(transaction, scoring, head, at, rewound=at is not None)
+    return Planner(_syllabus(scoring, pools).graph, progress, goal).plan(learner)
+
+
+def _course(
+    request: NextRequest,
+    transaction: Transaction,
+    scoring: Scoring,
+    pools: Pools,
+    head: Heads,
+    past: Past,
+) -> Course:
+    if not request.is_planned:
+        return Course(pools, request, past, request.named)
+    syllabus = _syllabus(scoring, pools)
+    progress = read_progress(transaction, scoring, head, request.moment)
+    planner = Planner(syllabus.graph, progress, [*map(str, request.goal)])
+    return PlannedCourse(pools, request, past, syllabus, planner, placing=request.placement)
 
 
 def _check_skills(pools: Pools, skills: list[str]) -> None:
@@ -139,13 +243,16 @@ def warm_up_advice() -> None:
     pools = Pools(scoring.model, {"item": ()})
     for policy in Policy(), Policy(method="information", randomesque=2):
         Course(pools, policy, past, ()).advise("learner")
+    request = NextRequest(learner="learner", sitting="sitting", placement=True)
+    next_for(request, transaction, scoring, lambda _: pools)
 
 
 def _reply(request: NextRequest, scoring: Scoring, advice: Advice) -> NextItem:
-    offer, reason, skill_test, answers = advice
+    offer, reason, skill_test, answers, why = advice
     reply = NextItem(
         done=offer is None,
         reason=reason,
+        why=why,
         learner=str(request.learner),
         sitting=_text(request.sitting),
         answers=answers,

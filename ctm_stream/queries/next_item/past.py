@@ -42,7 +42,8 @@ def read_past(
     states = load_skills(transaction, [(head.names[0], skill) for skill in names])
     if at is not None:
         model = scoring.model
-        states = project(model, overall, states, np.array([*map(model.skill_row, names)]), at)
+        rows = np.array([*map(model.skill_row, names)], np.int64)
+        states = project(model, overall, states, rows, at)
     seen: Ints = np.empty(0, np.uint64)
     if count:
         seen = hash_pages.contents(transaction, hash_pages.ITEMS, head, np.zeros(1, np.int64))[1]

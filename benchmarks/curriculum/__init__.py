@@ -1,0 +1,1 @@
+"""Practice, placement and speed on the Common Core graph."""

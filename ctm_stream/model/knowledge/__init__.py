@@ -1,0 +1,1 @@
+"""What a learner knew already, inferred over the graph of prerequisites."""
