@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import pytest
 from msgspec import DecodeError
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from ctm_stream.formats.backup_file import Closing, Entries, read_backup, writin
 from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Erase, Regrade, Response, encode
 from ctm_stream.messages.ledger import split_key
+from ctm_stream.model.filter.state import DUE, SKILL, UNTOLD
 from ctm_stream.model.responses import Label
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import Commit, FencedError, Parcel, Topic
@@ -101,9 +103,15 @@ async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(backend):
 
 
 async def test_learners_end_as_if_the_newer_bank_had_always_been_there(backend, tmp_path):
+    def apart_from_owed_events(skills, stored, overall):
+        """Only a re-scoring can leave a verdict that has yet to be sent."""
+        rows = np.frombuffer(bytearray(stored), SKILL)
+        rows["flags"] &= ~np.uint8(UNTOLD | DUE)
+        return skills, rows.tobytes(), overall
+
     async def states(*installation):
         found = await portraits(*installation)
-        return {learner: own["posteriors"] for learner, own in found.items()}
+        return {name: apart_from_owed_events(*own["posteriors"]) for name, own in found.items()}
 
     control = await under_two_banks(backend)
     async with open_embedded(tmp_path / "always") as always:
