@@ -13,7 +13,10 @@ from tests.support.stack import eventually
 OPEN = {"/healthz", "/readyz", "/metrics", "/xapi/about"}
 SEND = {"/v1/responses", "/v1/corrections", "/xapi/statements", "/caliper"}
 EITHER = {"/v1/key", "/v1/next"}
-READ = r"/v1/(mastery.*|trajectory|learner/events|learners|cohorts|gains|events|items|banks.*)"
+READ = (
+    r"/v1/(mastery.*|trajectory|learner/events|learners|cohorts|gains|events|items|banks.*"
+    r"|plan|groups\.csv|curriculum|rules)"
+)
 
 
 def routes(service):
