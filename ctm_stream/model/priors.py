@@ -1,5 +1,6 @@
 """Where learners start, on the grid."""
 
+from collections.abc import Iterable
 from statistics import NormalDist
 
 import numpy as np
@@ -56,3 +57,15 @@ def transfer_matrix(prior: Floats, correlation: float) -> Floats:
     log = z**2 / 2 - (z - correlation * z[:, None]) ** 2 / (2 * (1 - correlation**2))
     rows = prior * np.exp(log - log.max(1, keepdims=True))
     return np.asarray(np.maximum(rows / rows.sum(1, keepdims=True), 1e-12))
+
+
+def typical_population(populations: Iterable[Prior]) -> Prior | None:
+    """The Beta with the mean and variance of these together: the start on a skill never seen."""
+    betas = [(each.first, each.second) for each in populations if each.kind == "beta"]
+    if not betas:
+        return None
+    first, second = np.array(betas).T
+    means = first / (first + second)
+    mean, variance = means.mean(), (means * (1 - means) / (first + second + 1)).mean() + means.var()
+    shape = mean * (1 - mean) / variance - 1
+    return Prior("beta", float(mean * shape), float((1 - mean) * shape))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.events import scenarios as made
-from ctm_stream.model.bank import EMPTY_BANK, STANDARD_NORMAL, Bank, Item
+from ctm_stream.model.bank import EMPTY_BANK, STANDARD_NORMAL, Bank, Item, Prior
 from ctm_stream.model.curve import curves
 from ctm_stream.model.dynamics import Dynamics, Feature, Rates, Readout
 from ctm_stream.model.filter.advance import advance, prepared
@@ -21,6 +21,7 @@ from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.summary import posterior, project, starting, summarise
 from ctm_stream.model.filter.tables import THETA, Model
 from ctm_stream.model.responses import Label, Responses
+from ctm_stream.model.rules import Rules, SkillRules
 from tests.model.exact import PRIOR, transition
 
 BANK = made.true_bank(np.random.default_rng(0), 20)
@@ -286,3 +287,13 @@ def test_no_bank_that_loads_gives_nan(dynamics, alpha, beta):
     items = tuple(Item(id=item.id, alpha=alpha, beta=beta) for item in BANK.items)
     outcome = run(Model(Bank(items=items, dynamics=dynamics)), untidy(400)).outcome
     assert np.isfinite(np.hstack([outcome.predicted, outcome.mastery, outcome.sd])).all()
+
+
+def test_a_skill_that_a_fitted_bank_has_never_seen_starts_as_its_skills_do():
+    items = tuple(Item(id=skill, alpha=2, beta=0.5, skills=(skill,)) for skill in "ab")
+    populations = {"a": Prior("beta", 8, 2), "b": Prior("beta", 9, 1)}
+    rules = Rules(skills={"ruled": SkillRules(min_answers=5)})
+    model = Model(Bank(items=items, populations=populations), rules)
+    known = (model.skills["prior"][[0, 1]] @ THETA).mean()
+    for row in map(model.skill_row, ["new", "ruled"]):
+        assert model.skills["prior"][row] @ THETA == pytest.approx(known, abs=0.01)

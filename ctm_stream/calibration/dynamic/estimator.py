@@ -22,6 +22,7 @@ from ctm_stream.model.bank import Bank, Item, Prior
 from ctm_stream.model.filter.layout import NO_CATALOGUE, skills_of
 from ctm_stream.model.filter.tables import THETA, Model, doubt
 from ctm_stream.model.predict.features import FEATURES
+from ctm_stream.model.priors import typical_population
 from ctm_stream.model.responses import GENERAL, Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 
@@ -191,6 +192,9 @@ class Estimator:
         free = np.flatnonzero(~self.items.held)
         chosen = list(leading(self.chunks, _READOUT_ROWS))
         features = np.empty(sum(len(chunk.rows) for chunk in chosen), FEATURES)
+        populations = publish(self.movement).populations
+        sampled = populations.keys() & self.movement.skills
+        typical = typical_population(populations.values()) or model.bank.prior
         rows, done = [], 0
         for fold in sorted({chunk.fold for chunk in chosen}):
             chunks = [chunk for chunk in chosen if chunk.fold == fold]
@@ -203,8 +207,9 @@ class Estimator:
             stream.items["doubt"][free] = doubt(total[free].sum(1))
             rest = map(np.subtract, self._by_skill(whole), self._by_skill(own))
             bank = publish(self.movement.fitted_to(*rest))
-            sampled = bank.populations.keys() & self.movement.skills
-            stream.set_dynamics(bank.dynamics, {s: bank.populations[s] for s in sampled})
+            # A skill that only this fold answered starts as the stream starts an unknown one.
+            starts = {s: bank.populations.get(s, typical) for s in sampled}
+            stream.set_dynamics(bank.dynamics, starts)
             for chunk in chunks:
                 go_forward(stream, chunk, features[done : done + len(chunk.rows)])
                 rows.append(chunk.rows)

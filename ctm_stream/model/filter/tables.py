@@ -22,6 +22,7 @@ from ctm_stream.model.priors import (
     prior_cells,
     ranks,
     transfer_matrix,
+    typical_population,
     with_outliers,
 )
 from ctm_stream.model.responses import GENERAL
@@ -126,6 +127,7 @@ class Model:
                     members[skill].append(row)
         names = sorted({*members, *bank.dynamics.skills, *bank.populations, *rules.skills})
         self._skills = {name: row for row, name in enumerate(names)}
+        self._without_items = [row for row, name in enumerate(names) if name not in members]
         self.label_cache: dict[Any, Any] = {}
         """For `links.lay_out`, which bounds it."""
 
@@ -182,6 +184,10 @@ class Model:
             cells = prior_cells(population, half_range)
             starts[self._skills[name]] = cells if self.bank.static else with_outliers(cells)
             skills["own_population"][self._skills[name]] = True
+        if not self.bank.static and (typical := typical_population(populations.values())):
+            unseen = [row for row in self._without_items if not skills["own_population"][row]]
+            starts[[*unseen, -1]] = with_outliers(prior_cells(typical, half_range))
+            skills["own_population"][[*unseen, -1]] = True
         _set_moves(skills, rates, starts)
 
         decay = math.exp(-1 / (CELLS * dynamics.jump))
