@@ -103,9 +103,11 @@ def test_no_one_learner_moves_everyone(random):
     assert np.abs(with_it - without).max() <= 0.02
 
 
-def test_items_with_two_skills_are_not_fitted_as_forgetting(random):
-    bank = calibrate(learners.two_skills(random))
-    assert all(rates.forget < 0.03 for rates in bank.dynamics.skills.values())
+def test_items_with_two_skills_are_not_fitted_as_forgetting():
+    """`forget` is relative to the fitted stability, so the same learners are the yardstick."""
+    logs = (learners.two_skills(np.random.default_rng(1), share=share) for share in (0.06, 0))
+    with_them, without = (calibrate(log).dynamics.skills for log in logs)
+    assert all(with_them[skill].forget < without[skill].forget + 0.01 for skill in "ab")
 
 
 def test_a_miss_is_blamed_on_the_skill_that_was_just_failed(random):
