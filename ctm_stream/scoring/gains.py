@@ -17,6 +17,9 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints
 DECIMALS = 4
 _ORDER_ERROR = 1.1
 """The SD of the false gain that items of unknown difficulty give, if all meet them in one order."""
+_LEVEL_ERROR = 0.3
+"""The same for items that are known, over a learner's number of answers. With few answers the
+learners' levels are uncertain, and so is how much harder one item is for them than another."""
 _GRID_ERROR = 0.01
 """However large a class is, its gain is only worked out on a grid."""
 
@@ -152,4 +155,6 @@ def _order_error(answers: pl.DataFrame, place: pl.Series, group: Ints) -> Floats
     order, doubt = (
         (by_group[name] / by_group["whole"]).to_numpy() for name in ("explained", "doubt")
     )
-    return np.asarray(_ORDER_ERROR * order.clip(0, 1) ** 2 * doubt)
+    each = np.bincount(answers["place"].to_numpy())[place.to_numpy()]
+    mean_answers = np.bincount(group, each) / np.bincount(group)
+    return np.asarray(order.clip(0, 1) ** 2 * (_ORDER_ERROR * doubt + _LEVEL_ERROR / mean_answers))
