@@ -68,6 +68,15 @@ def outcomes(stack, requests):
     return [row["outcome"] for rows in results for row in rows]
 
 
+def check_events_found_again(stack, then):
+    """A backup holds no events. A restore finds them in the answers, by today's rules."""
+    for learner, held in then["learners"].items():
+        had = {event["type"] for event in held.pop("events")}
+        found = get(stack.http, "/v1/trajectory", learner=learner)["events"]
+        if learner != "waiting" and "ctm.mastered" in had:
+            assert "ctm.mastered" in {event["type"] for event in found}, learner
+
+
 def check_whole(stack, then):
     def scores(held):
         return [answer["score"] for answer in held["answers"]]
@@ -121,6 +130,8 @@ def test_it_opens_whole_and_scoring_goes_on(release, stored, load, stack):
         then["reads"]["/v1/webhooks"]["webhooks"][0]["subscription"]["url"] = receiver.url
 
         service = stack.serve("--frozen")
+        if stored == "backup":
+            check_events_found_again(stack, then)
         check_whole(stack, then)
         check_keys(stack, then["keys"])
         check_repeats(stack, then)
