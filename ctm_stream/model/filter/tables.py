@@ -35,8 +35,6 @@ DEFAULT_ITEM = (2.0, 0.5, 0.02, 0.98)
 """α, β, γ and δ of an item when the bank holds none. It is passed with about chance θ."""
 LEAST_CHANCE = 1e-9
 CEILING_WIDTH = 0.02
-_ITEM_SPREAD, _ANSWER_INFORMATION = 0.9, 0.18
-"""How far items typically differ in log-odds, and the Fisher information of an answer about it."""
 _GOING_ON, _ANSWERS_FOLLOWED = 0.85, 16
 
 THETA = midpoints(CELLS)
@@ -60,7 +58,6 @@ ITEM_ROW = np.dtype(
         ("weights", *ITEM_WEIGHTS),  # Its own, in the read-out.
         ("chance", "<f4"),  # Of success, for a learner of whom nothing is known.
         ("doubt", "<f4"),  # 1 for an item that was fitted to nothing, and 0 for a given one.
-        ("error", "<f4"),  # The SD of the error in its log-odds; 0 for a given one.
         ("trust", "<f4"),  # The detectors' prior chance of a change here is cut to this share.
         ("log_odds", *_GRID),  # Of reaching a graded item's first step, between its asymptotes.
         ("harder", "<f4", (MOST_LEVELS - 1,)),  # What each of its steps takes from those log-odds.
@@ -272,13 +269,12 @@ def doubt(answers: Floats) -> Floats:
 
 def _item_rows(bank: Bank, unknown: int) -> Records:
     rows = np.zeros(len(bank.items) + unknown, ITEM_ROW)
-    rows["counts"], rows["doubt"], rows["error"] = True, 1, _ITEM_SPREAD
+    rows["counts"], rows["doubt"] = True, 1
     known = rows[: len(bank.items)]
     known["counts"] = [REVERSED not in item.flags for item in bank.items]
     known["calibrated"] = [UNCALIBRATED not in item.flags for item in bank.items]
     answers = [math.inf if item.answers is None else item.answers for item in bank.items]
     known["doubt"] = doubt(np.array(answers, float))
-    known["error"] = 1 / np.sqrt(_ITEM_SPREAD**-2 + _ANSWER_INFORMATION * np.array(answers, float))
     known["trust"] = [*map(thresholds.trust, bank.items)]
     rows["rapid"] = usual = bank.dynamics.rapid_seconds
     known["rapid"] = [bank.dynamics.items_rapid_seconds.get(item.id, usual) for item in bank.items]
