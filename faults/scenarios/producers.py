@@ -1,13 +1,15 @@
 """Platforms' own producers, with other partitioners and with garbage."""
 
 import zlib
+from collections import Counter
 from itertools import islice
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewPartitions
 
-from ctm_stream.messages.incoming import Erase, Regrade, Response, Void, encode
+from ctm_stream.messages.incoming import Erase, Regrade, Response, Void, decode_response, encode
 from ctm_stream.ports import Topic
+from ctm_stream.worker.decision import CONFLICT_REASON
 from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import SPRUNG, Trap
@@ -138,7 +140,14 @@ async def garbage(rig):
             await rig.flowed(0.1)
             await producer.send_and_wait(rig.topic(Topic.RESPONSES), body, rig.chance.randbytes(4))
     await rig.settled()
-    letters = (await rig.http.get("/v1/dead-letters")).json()["dead_letters"]
+    listed = (await rig.http.get("/v1/dead-letters?limit=1000")).json()["dead_letters"]
+    # The traffic itself sends some ids again with another score.
+    conflicts = [
+        decode_response(x["body"].encode()) for x in listed if x["reason"] == CONFLICT_REASON
+    ]
+    sent = Counter((m.learner, m.id) for m in rig.sent if isinstance(m, Response))
+    require(all(sent[c.learner, c.id] > 1 for c in conflicts), "An id that came once is a conflict")
+    letters = [letter for letter in listed if letter["reason"] != CONFLICT_REASON]
     require(len(letters) == len(_GARBAGE), f"{len(letters)} letters for {len(_GARBAGE)} messages")
     require(all(letter["reason"] for letter in letters), "A dead letter has no reason")
 
@@ -150,4 +159,4 @@ async def garbage(rig):
     rig.sent.append(response)
     rig.requests.append([response])
     left = (await rig.http.get("/v1/dead-letters")).json()["total"]
-    require(left == len(_GARBAGE) - 1, "The letter that was sent again is still listed")
+    require(left == len(listed) - 1, "The letter that was sent again is still listed")
