@@ -7,7 +7,7 @@ from itertools import islice
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewPartitions
 
-from ctm_stream.messages.incoming import Erase, Regrade, Response, Void, decode_response, encode
+from ctm_stream.messages.incoming import Erase, Regrade, Response, Void, decode_incoming, encode
 from ctm_stream.ports import Topic
 from ctm_stream.worker.decision import CONFLICT_REASON
 from faults import audit
@@ -143,7 +143,7 @@ async def garbage(rig):
     listed = (await rig.http.get("/v1/dead-letters?limit=1000")).json()["dead_letters"]
     # The traffic itself sends some ids again with another score.
     conflicts = [
-        decode_response(x["body"].encode()) for x in listed if x["reason"] == CONFLICT_REASON
+        decode_incoming(x["body"].encode()) for x in listed if x["reason"] == CONFLICT_REASON
     ]
     sent = Counter((m.learner, m.id) for m in rig.sent if isinstance(m, Response))
     require(all(sent[c.learner, c.id] > 1 for c in conflicts), "An id that came once is a conflict")
