@@ -21,7 +21,7 @@ from ctm_stream.state.transaction import Transaction
 _ANSWERS_AT_ONCE = 100_000
 """Bounds the memory of one replay, unless a single learner has more."""
 _SWEPT_ANSWERS = 4000
-"""Answers in one step of the sweep. The partition's responses wait meanwhile, about 10 ms."""
+"""Answers in one step of the sweep. The partition's responses wait meanwhile."""
 
 
 class Sweep(NamedTuple):
