@@ -1,18 +1,16 @@
 """The curriculum and the rules, read and set while the service runs."""
 
-import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import Meta, Struct
 
-from ctm_services.gateway.callers import ADMIN, READ, MaybeName
-from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
-from ctm_services.gateway.lists import Encoding
+from ctm_services.gateway.callers import ADMIN, READ
+from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
+from ctm_services.gateway.uploads import SentTable
 from ctm_stream.control import banks, curriculum
 from ctm_stream.formats.curriculum_file import Entry, read_entries
-from ctm_stream.formats.tables.files import Upload
 from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
 
@@ -67,16 +65,10 @@ async def post_curriculum(request: Request, gateway: Running, replace: Whole = F
 
 @router.post("/v1/curriculum/file", dependencies=[ADMIN], **shapes(CurriculumReceipt, bytes))
 async def post_curriculum_file(
-    request: Request,
-    gateway: Running,
-    replace: Whole = False,
-    sheet: MaybeName = None,
-    encoding: Encoding = "utf-8",
+    table: SentTable, gateway: Running, replace: Whole = False
 ) -> Response:
     """The same, from a table. The body is the file."""
-    upload = Upload("The file", await read_body(request))
-    entries = await asyncio.to_thread(read_entries, upload, sheet=sheet, encoding=encoding)
-    return await _store(gateway, entries, replace)
+    return await _store(gateway, await table.read(read_entries), replace)
 
 
 @router.get("/v1/rules", dependencies=[READ], **shapes(Rules))

@@ -1,30 +1,28 @@
 """The catalogue of items and the rosters of cohorts, as JSON or as files."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from typing import Annotated, TypeVar
+from collections.abc import Sequence
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import Meta, Struct
 
 from ctm_services.gateway.callers import ADMIN, MaybeName, Name
-from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
+from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
+from ctm_services.gateway.uploads import SentTable
 from ctm_stream.control import catalogue
 from ctm_stream.errors import InputError, MissingError
 from ctm_stream.formats.bank_file import bank_from_fields
 from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue, read_roster
 from ctm_stream.formats.snapshot import Listing
-from ctm_stream.formats.tables.files import Upload
 from ctm_stream.messages.incoming import Enrol, Text
 from ctm_stream.messages.limits import MAX_BATCH, MAX_SKILLS
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
 from ctm_stream.queries.items import items
 
 router = APIRouter(tags=["Catalogue and rosters"], dependencies=[ADMIN])
-T = TypeVar("T")
 Whole = Annotated[bool, Query(description="Retire the listed items that this request lacks.")]
-Encoding = Annotated[str, Query(pattern=r"^[\w.-]{1,40}$")]
 
 
 class CatalogueItem(Struct, forbid_unknown_fields=True):
@@ -74,10 +72,6 @@ class RosterReceipt(Struct):
 _Roster = Annotated[list[RosterEntry], Meta(max_length=MAX_BATCH)]
 
 
-async def _read_file(request: Request, read: Callable[[Upload], T]) -> T:
-    return await asyncio.to_thread(read, Upload("The file", await read_body(request)))
-
-
 def _catalogue(sent: SentCatalogue) -> Catalogue:
     listings, known = {}, []
     for place, item in enumerate(sent.items):
@@ -105,15 +99,10 @@ async def post_catalogue(request: Request, gateway: Running, replace: Whole = Fa
 
 @router.post("/v1/catalogue/file", **shapes(CatalogueReceipt, bytes))
 async def post_catalogue_file(
-    request: Request,
-    gateway: Running,
-    replace: Whole = False,
-    sheet: MaybeName = None,
-    encoding: Encoding = "utf-8",
+    table: SentTable, gateway: Running, replace: Whole = False
 ) -> Response:
     """The same, from a table of items and skills or a Q-matrix. The body is the file."""
-    found = await _read_file(request, lambda at: read_catalogue(at, sheet=sheet, encoding=encoding))
-    return await _store(gateway, found, replace)
+    return await _store(gateway, await table.read(read_catalogue), replace)
 
 
 @router.delete("/v1/catalogue", status_code=204)
@@ -142,15 +131,11 @@ async def post_roster(request: Request, gateway: Running) -> Response:
 
 @router.post("/v1/roster/file", **shapes(RosterReceipt, bytes, (200, 202)))
 async def post_roster_file(
-    request: Request,
+    table: SentTable,
     gateway: Running,
     cohort: MaybeName = None,
     member: Annotated[bool, Query(description="False takes the learners out.")] = True,
-    sheet: MaybeName = None,
-    encoding: Encoding = "utf-8",
 ) -> Response:
     """The same, from a table. `cohort` serves the rows that name none."""
-    rows = await _read_file(
-        request, lambda at: read_roster(at, cohort, sheet=sheet, encoding=encoding)
-    )
+    rows = await table.read(read_roster, cohort)
     return await _enrol(gateway, [Enrol(row.learner, row.cohort, member, row.name) for row in rows])

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,25 +11,25 @@ from ctm_services.cli.manage.remote import Key, Remote, Url, printable, show
 from ctm_stream.errors import InputError
 from ctm_stream.messages.limits import MAX_BODY_BYTES
 
+Replace = Annotated[bool, typer.Option("--replace", help="Drop the entries that the file lacks.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
 
 
-def _content(file: Path) -> bytes:
+def _upload(remote: Remote, name: str, file: Path, **query: object) -> Any:
+    """Sends a table to `/v1/NAME/file`, and returns the receipt."""
     with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:
         content = source.read(MAX_BODY_BYTES + 1)
     if len(content) > MAX_BODY_BYTES:
         raise InputError(f"{file} has more than {MAX_BODY_BYTES:,} bytes: gzip it, or split it")
-    return content
+    return remote.call("POST", f"/v1/{name}/file", query, content=content)
 
 
 def catalogue(
     file: Annotated[
         Path | None, typer.Argument(help="Items and their skills, or a Q-matrix.")
     ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Drop the items that the file lacks.")
-    ] = False,
+    replace: Replace = False,
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
     url: Url = None,
@@ -38,8 +38,7 @@ def catalogue(
     """Load items' skills, names and known parameters; list answered items that have none."""
     remote = Remote(url, key)
     if file is not None:
-        query = {"replace": replace, "sheet": sheet, "encoding": encoding}
-        done = remote.call("POST", "/v1/catalogue/file", query, content=_content(file))
+        done = _upload(remote, "catalogue", file, replace=replace, sheet=sheet, encoding=encoding)
         facts = {"With parameters": done["with_parameters"], "In the catalogue": done["catalogue"]}
         console.summary(f"Loaded {done['items']:,} items", facts)
         for note in done["notes"]:
@@ -55,9 +54,7 @@ def curriculum(
     file: Annotated[
         Path | None, typer.Argument(help="Skills with their names, parents and prerequisites.")
     ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Drop the skills that the file lacks.")
-    ] = False,
+    replace: Replace = False,
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
     url: Url = None,
@@ -72,8 +69,7 @@ def curriculum(
         ]
         show(("Skill", "Name", "Parent", "Prerequisites"), rows, "There is no curriculum.")
         return
-    query = {"replace": replace, "sheet": sheet, "encoding": encoding}
-    done = remote.call("POST", "/v1/curriculum/file", query, content=_content(file))
+    done = _upload(remote, "curriculum", file, replace=replace, sheet=sheet, encoding=encoding)
     console.summary("Loaded the curriculum", {name.title(): count for name, count in done.items()})
 
 
@@ -88,6 +84,6 @@ def roster(
 ) -> None:
     """Put learners in cohorts."""
     query = {"cohort": cohort, "member": not remove, "sheet": sheet, "encoding": encoding}
-    done = Remote(url, key).call("POST", "/v1/roster/file", query, content=_content(file))
+    done = _upload(Remote(url, key), "roster", file, **query)
     facts = {"Places": done["entries"], "Cohorts": done["cohorts"]}
     console.summary("Removed" if remove else "Enrolled", facts)
