@@ -17,6 +17,7 @@ class Settings(BaseSettings):
     data: Path = Path("ctm-data")
     host: str = "127.0.0.1"
     port: Port = 8000
+    public_url: Annotated[str, Field(pattern=r"^https?://[^\s?#@/]+(/[^\s?#]*)?$")] | None = None
     metrics_port: Port | None = None
     api_key: SecretStr | None = None
     wait_seconds: Annotated[float, Field(gt=0, le=50)] = 10.0

@@ -1,17 +1,18 @@
 """Keys and webhooks."""
 
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
-from ctm_services.gateway.callers import ADMIN, needs
+from ctm_services.gateway.callers import ADMIN, needs, warnings_about
 from ctm_services.gateway.context import Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.control.api_keys import Key, Scope
 from ctm_stream.delivery import webhooks
-from ctm_stream.errors import MissingError
-from ctm_stream.messages.incoming import Text
+from ctm_stream.errors import InputError, MissingError
+from ctm_stream.messages.incoming import Text, seconds
 
 router = APIRouter(tags=["Keys and webhooks"])
 
@@ -21,6 +22,10 @@ class NewKey(Struct, forbid_unknown_fields=True):
     scopes: Annotated[list[Scope], Meta(min_length=1, max_length=3)]
     cohorts: Annotated[list[Text], Meta(min_length=1, max_length=100)] | None = None
     """Limits a key whose one scope is `read`."""
+    learner: Text | None = None
+    """Limits such a key to one learner."""
+    expires: float | datetime | None = None
+    """RFC 3339 or Unix seconds. By default, when the key that makes it does."""
 
 
 class KeyRow(Struct, omit_defaults=True):
@@ -28,9 +33,13 @@ class KeyRow(Struct, omit_defaults=True):
     scopes: tuple[str, ...]
     cohorts: tuple[str, ...] | None
     created: float
+    learner: str | None
+    expires: float | None
+    is_link: bool
     id: str | None = None
     key: str | None = None
     """The secret. It is shown once, when the key is made."""
+    warnings: list[str] = []
 
 
 class KeyRows(Struct):
@@ -51,11 +60,12 @@ class WebhookRows(Struct):
 
 
 def _row(key: Key, key_id: str | None = None, secret: str | None = None) -> KeyRow:
-    return KeyRow(key.name, key.scopes, key.cohorts, key.created, key_id, secret)
+    limits = key.learner, key.expires, key.issuer is not None
+    return KeyRow(key.name, key.scopes, key.cohorts, key.created, *limits, key_id, secret)
 
 
 @router.get("/v1/key", **shapes(KeyRow))
-async def get_own_key(key: Annotated[Key, needs("send", "read")]) -> Response:
+async def get_own_key(key: Annotated[Key, needs("send", "read", learners=True)]) -> Response:
     """What the caller's own key may do."""
     return as_json(_row(key))
 
@@ -66,12 +76,20 @@ async def get_keys(gateway: Running) -> Response:
     return as_json(KeyRows([_row(key, key_id) for key_id, key in gateway.keys.listed().items()]))
 
 
-@router.post("/v1/keys", dependencies=[ADMIN], **shapes(KeyRow, NewKey, [201]))
-async def make_key(request: Request, gateway: Running) -> Response:
+@router.post("/v1/keys", **shapes(KeyRow, NewKey, [201]))
+async def make_key(request: Request, gateway: Running, maker: Annotated[Key, ADMIN]) -> Response:
     """Only a hash of the key is kept."""
     new = await read_json(request, NewKey)
-    key_id, secret = await gateway.keys.make(new.name, new.scopes, new.cohorts)
-    return as_json(_row(gateway.keys.listed()[key_id], key_id, secret), 201)
+    expires = maker.expires if new.expires is None else seconds(new.expires)
+    if expires and maker.expires and expires > maker.expires:
+        raise InputError("A key cannot expire later than the key that makes it")
+    warnings = await warnings_about(gateway, new.cohorts or ())
+    key_id, secret = await gateway.keys.make(
+        new.name, new.scopes, new.cohorts, learner=new.learner, expires=expires
+    )
+    row = _row(gateway.keys.listed()[key_id], key_id, secret)
+    row.warnings = warnings
+    return as_json(row, 201)
 
 
 @router.delete("/v1/keys/{id}", dependencies=[ADMIN], status_code=204)

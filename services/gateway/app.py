@@ -19,6 +19,7 @@ from ctm_services.gateway import (
     exports,
     imports,
     learners,
+    links,
     lists,
     next_item,
     platforms,
@@ -79,7 +80,17 @@ def make_app(gateway: Gateway) -> FastAPI:
     app.state.gateway = gateway
     sending = responses, imports, corrections, platforms, next_item
     reading = learners, events, exports, banks, curriculum
-    for module in *sending, *reading, lists, admin, dead_letters, descriptions, probes, dashboard:
+    for module in (
+        *sending,
+        *reading,
+        lists,
+        admin,
+        links,
+        dead_letters,
+        descriptions,
+        probes,
+        dashboard,
+    ):
         app.include_router(module.router)
     for kind in CtmError, ClientDisconnect:
         app.add_exception_handler(kind, _refuse)

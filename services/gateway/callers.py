@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from fastapi.security import HTTPBearer
 from ctm_services.gateway.context import Gateway, Running
 from ctm_stream.control.api_keys import Key, Scope
 from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.queries.cohorts import cohorts
 from ctm_stream.queries.learners import cohorts_of
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="key")
@@ -30,12 +32,17 @@ def secret_of(request: Request) -> str | None:
     return None
 
 
-def needs(*scopes: Scope) -> Any:
-    """A dependency that gives the caller's `Key`, if it has any one of these scopes."""
+def needs(*scopes: Scope, learners: bool = False) -> Any:
+    """A dependency that gives the caller's `Key`, if it has any one of these scopes.
+
+    A key or link for one learner is refused, unless the route is open to `learners`.
+    """
 
     async def caller(request: Request, gateway: Running, _: object = Depends(_bearer)) -> Key:
         secret = secret_of(request)
         key = gateway.keys.find(secret) if secret else None
+        if secret and key is None and gateway.keys.has_expired(secret):
+            raise HTTPException(401, "The key or link has expired", {"WWW-Authenticate": "Bearer"})
         if secret and key is None and secret.startswith("ctm_") and gateway.settings.is_cluster:
             await asyncio.sleep(_NEWS_SECONDS)
             key = gateway.keys.find(secret)
@@ -45,18 +52,25 @@ def needs(*scopes: Scope) -> Any:
         gateway.quotas.count_request(key)
         if not any(map(key.has, scopes)):
             raise HTTPException(403, f"This needs a key with the scope {' or '.join(scopes)}")
+        if key.learner is not None and not learners:
+            raise HTTPException(403, "This key or link is limited to one learner's own data")
         return key
 
     return Depends(caller)
 
 
 SEND, READ, ADMIN = needs("send"), needs("read"), needs("admin")
+ANY_READ = needs("read", learners=True)
 Reader = Annotated[Key, READ]
+AnyReader = Annotated[Key, ANY_READ]
+"""A reader who may be limited to one learner."""
 
 
 async def check_learner(gateway: Gateway, key: Key, learner: str) -> None:
     """The refusal is the same whether or not the learner exists."""
-    if key.cohorts is not None and not key.sees(await cohorts_of(gateway.reading, learner)):
+    if key.learner not in (None, learner):
+        raise HTTPException(403, "This key or link is limited to another learner")
+    if not (key.sees([], learner) or key.sees(await cohorts_of(gateway.reading, learner), learner)):
         raise HTTPException(403, "The learner is in none of this key's cohorts")
 
 
@@ -66,11 +80,22 @@ def check_cohort(key: Key, cohort: str | None) -> None:
         raise HTTPException(403, "This key is limited to its own cohorts: give one as `cohort`")
 
 
+async def warnings_about(gateway: Gateway, named: Sequence[str]) -> list[str]:
+    """A key or link for a cohort that nobody is in shows nothing, and is most likely a typo."""
+    found = await cohorts(gateway.reading, named, limit=len(named)) if named else None
+    existing = {each.cohort for each in found.cohorts} if found else set()
+    return [
+        f"There is no cohort {cohort!r} yet, so this shows nobody of it. Check its spelling."
+        for cohort in dict.fromkeys(named)
+        if cohort not in existing
+    ]
+
+
 Name = Annotated[str, Query(min_length=1, max_length=MAX_TEXT)]
 MaybeName = Annotated[str | None, Query(min_length=1, max_length=MAX_TEXT)]
 
 
-async def _learner(gateway: Running, key: Reader, learner: Name) -> str:
+async def _learner(gateway: Running, key: AnyReader, learner: Name) -> str:
     await check_learner(gateway, key, learner)
     return learner
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import Meta, Struct
 
-from ctm_services.gateway.callers import ADMIN, READ
+from ctm_services.gateway.callers import ADMIN, ANY_READ
 from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
 from ctm_services.gateway.uploads import SentTable
@@ -48,7 +48,7 @@ async def _store(gateway: Gateway, entries: list[Entry], whole: bool) -> Respons
     return as_json(CurriculumReceipt(len(now) - len(now.members), len(now.members), links))
 
 
-@router.get("/v1/curriculum", dependencies=[READ], **shapes(ListedCurriculum))
+@router.get("/v1/curriculum", dependencies=[ANY_READ], **shapes(ListedCurriculum))
 async def get_curriculum(gateway: Running) -> Response:
     """Every skill and group, in the order in which they were first given."""
     live = (await gateway.control.live()).snapshot.curriculum
@@ -71,7 +71,7 @@ async def post_curriculum_file(
     return await _store(gateway, await table.read(read_entries), replace)
 
 
-@router.get("/v1/rules", dependencies=[READ], **shapes(Rules))
+@router.get("/v1/rules", dependencies=[ANY_READ], **shapes(Rules))
 async def get_rules(gateway: Running) -> Response:
     """The live rules, with every default spelt out."""
     return as_json((await gateway.control.live()).snapshot.rules)

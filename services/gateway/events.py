@@ -9,7 +9,13 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from ctm_services.gateway.callers import MaybeName, Reader, check_cohort, check_learner, secret_of
+from ctm_services.gateway.callers import (
+    AnyReader,
+    MaybeName,
+    check_cohort,
+    check_learner,
+    secret_of,
+)
 from ctm_services.gateway.context import Running
 from ctm_stream.delivery.feed import audience
 from ctm_stream.errors import CtmError, InputError
@@ -26,7 +32,7 @@ _CURSOR_SECONDS = 10
 
 async def _open_stream(
     gateway: Running,
-    key: Reader,
+    key: AnyReader,
     learner: MaybeName = None,
     cohort: MaybeName = None,
     after: Annotated[str | None, Query(description="An SSE id, or `start` for all kept.")] = None,
@@ -51,7 +57,7 @@ async def _open_stream(
 async def stream_events(
     request: Request,
     gateway: Running,
-    key: Reader,
+    key: AnyReader,
     offsets: Annotated[list[int], Depends(_open_stream)],
     learner: MaybeName = None,
     cohort: MaybeName = None,
@@ -73,7 +79,8 @@ async def stream_events(
                     and (backfill or not notice.event.backfill)
                 ]
                 for notice, cohorts in await audience(gateway.reading, chosen):
-                    if key.sees(cohorts) and (cohort is None or cohort in cohorts):
+                    is_visible = key.sees(cohorts, notice.event.data.learner)
+                    if is_visible and (cohort is None or cohort in cohorts):
                         offsets[notice.partition] = notice.offset + 1
                         event = encode(notice.event).decode()
                         yield ServerSentEvent(id=write_cursor(*offsets), raw_data=event)

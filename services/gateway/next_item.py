@@ -32,7 +32,7 @@ Advising = Annotated[Adviser, Depends(_adviser)]
 
 @router.post("/v1/next", **shapes(NextItem, NextRequest))
 async def next_item(
-    request: Request, gateway: Running, key: Annotated[Key, needs("send", "read")]
+    request: Request, gateway: Running, key: Annotated[Key, needs("send", "read", learners=True)]
 ) -> Response:
     """The most useful item for a learner now, or the reason why their test is over.
 

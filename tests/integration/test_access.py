@@ -36,7 +36,8 @@ def test_every_route_demands_its_scope(service, client):
             imports = path.startswith("/v1/imports") and (method, path) != ("get", "/v1/imports")
             if path not in SEND | EITHER and not imports:
                 assert sender.request(method, address).status_code == 403, path
-            if path not in EITHER and not (method == "get" and re.fullmatch(READ, path)):
+            is_read = path == "/v1/links" or (method == "get" and re.fullmatch(READ, path))
+            if path not in EITHER and not is_read:
                 assert reader.request(method, address).status_code == 403, path
     assert sender.post("/v1/responses?wait=true", json=answer("anyone")).status_code == 200
 

@@ -1,12 +1,14 @@
 """ctm-stream keys."""
 
-from typing import Annotated
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
 from ctm_services.cli import console
-from ctm_services.cli.manage.remote import Key, Remote, Url, show, when
+from ctm_services.cli.manage.remote import Key, Remote, Url, printable, show, when
 
 app = typer.Typer(name="keys", help="Make, list and revoke API keys.")
 
@@ -18,16 +20,35 @@ def add(
     cohort: Annotated[
         list[str] | None, typer.Option(help="Limit a read key to this cohort. Repeatable.")
     ] = None,
+    learner: Annotated[str | None, typer.Option(help="Limit a read key to this learner.")] = None,
+    expires: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M"], help="When it stops working, in UTC."),
+    ] = None,
     url: Url = None,
     key: Key = None,
 ) -> None:
     """Make a key. Only the key goes to standard output, and it is never shown again."""
     if unknown := {*scope} - {"send", "read", "admin"}:
         raise typer.BadParameter(f"{unknown.pop()!r} is not send, read or admin")
-    new = {"name": name, "scopes": scope, "cohorts": cohort or None}
+    new = {
+        "name": name,
+        "scopes": scope,
+        "cohorts": cohort or None,
+        "learner": learner,
+        "expires": expires and expires.replace(tzinfo=UTC).timestamp(),
+    }
     made = Remote(url, key).call("POST", "/v1/keys", json=new)
+    for warning in made.get("warnings", []):
+        console.errors.print(printable(warning))
     console.errors.print(f"Made key {made['id']}. Keep it now: it is not shown again.")
     console.out.print(made["key"])
+
+
+def _expiry(key: dict[str, Any]) -> str:
+    if key["expires"] is None:
+        return "never"
+    return "expired" if key["expires"] <= time.time() else when(key["expires"])
 
 
 @app.command("list")
@@ -38,12 +59,13 @@ def list_keys(url: Url = None, key: Key = None) -> None:
             k["id"],
             k["name"],
             ", ".join(k["scopes"]),
-            ", ".join(k["cohorts"] or ["all"]),
+            f"learner {k['learner']}" if k["learner"] else ", ".join(k["cohorts"] or ["all"]),
             when(k["created"]),
+            _expiry(k),
         )
         for k in Remote(url, key).call("GET", "/v1/keys")["keys"]
     ]
-    show(("Id", "Name", "Scopes", "Cohorts", "Made"), rows, "There are no stored keys.")
+    show(("Id", "Name", "Scopes", "Sees", "Made", "Expires"), rows, "There are no stored keys.")
 
 
 @app.command()
