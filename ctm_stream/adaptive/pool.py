@@ -46,7 +46,7 @@ class Pool:
     @cached_property
     def parameters(self) -> Floats:
         """(items, 4): α, β, γ and δ, which are typical ones for an item that the bank lacks."""
-        known = self.model.bank.items
+        known = self.model.row_items
         rows = [known[r].parameters if r < len(known) else DEFAULT_ITEM for r in self.rows.tolist()]
         return np.reshape(rows, (-1, 4))
 
@@ -65,8 +65,8 @@ class Pool:
 
     @cached_property
     def _graded_curves(self) -> ItemCurves:
-        bank = self.model.bank
-        return ItemCurves.of(bank, [bank.items[row] for row in self.rows[self.graded].tolist()])
+        items = [self.model.row_items[row] for row in self.rows[self.graded].tolist()]
+        return ItemCurves.of(self.model.bank, items)
 
     def graded_information(self, mastery: Floats) -> Floats:
         """(graded, points): information about mastery."""
@@ -159,7 +159,7 @@ class Pools:
         """Takes in items as responses named them. Other threads may go on reading meanwhile."""
         new: dict[str | None, set[str]] = {}
         tagged = set()
-        for own, sent, named in labels:
+        for own, sent, named, _ in labels:
             self._named.update(sent)
             if family := self._family_of.get(own, named):
                 self.families.add(family)

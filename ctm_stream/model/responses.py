@@ -24,6 +24,8 @@ class Label(NamedTuple):
     skills: tuple[str, ...]
     family: str | None = None
     """The template that it was generated from."""
+    tenant: str = ""
+    """Who sent it, unless it means the same in every tenant."""
 
     @property
     def in_bank(self) -> str:
@@ -141,7 +143,9 @@ class Responses:
 
     def in_families(self, families: Mapping[str, str]) -> Self:
         """The same rows, with these items in these families."""
-        labels = [Label(item, skills, families.get(item, own)) for item, skills, own in self.labels]
+        labels = [
+            each._replace(family=families.get(each.item, each.family)) for each in self.labels
+        ]
         return replace(self, labels=labels)
 
     def trimmed(self) -> Self:

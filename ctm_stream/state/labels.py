@@ -13,8 +13,8 @@ _decode = msgspec.json.Decoder(Label).decode
 
 
 def _encode(label: Label) -> bytes:
-    """A label with no family is stored as (item, skills), so that its key never changes."""
-    return msgspec.json.encode(label if label.family else label[:2])
+    """Empty fields at the end are left out, so that a new field changes no label's key."""
+    return msgspec.json.encode(label[: 4 if label.tenant else 3 if label.family else 2])
 
 
 def label_key(label: Label) -> int:

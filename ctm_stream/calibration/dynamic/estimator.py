@@ -73,7 +73,7 @@ class Estimator:
         self.model = model = Model(replace(bank, dynamics=self.dynamics, populations={}))
         model.shared["exact"] = True
         self.chunks = split(model, responses)
-        self.item = np.array([model.item_row(*label) for label in responses.labels])[
+        self.item = np.array([model.item_row(*label[:3]) for label in responses.labels])[
             responses.label
         ]
         self.answers = np.bincount(self.item, minlength=len(bank.items)).astype(float)

@@ -106,10 +106,10 @@ def _date(skill: Record, side: int, old: Grid, new: Grid, distance: Grid, level:
 
 
 @inlined
-def allow_for_surprise(skill: Record, item: Record, shared: Record) -> None:
+def allow_for_surprise(skill: Record, item: Record, rules: Record, shared: Record) -> None:
     """Let a little mass into `risen` and `fallen`, for the answers since that was last done."""
     odds = _still_to_come(min(skill.allowed_for, skill.watched - 1)) - _still_to_come(skill.watched)
-    odds *= shared.surprise_odds / _REACH
+    odds *= rules.surprise_odds / _REACH
     theta, usual = load(shared.coarse_theta), load(skill.steady) + load(skill.shifted)
     risen, fallen = load(skill.risen), load(skill.fallen)
     up = from_below(shifted(usual + fallen, _SKIPPED), 1.0) * (odds * item.trust)
@@ -156,7 +156,7 @@ def chance_of(skill: Record, side: int, shared: Record) -> float:
 
 
 @inlined
-def report(event: Record, skill: Record, side: int, shared: Record) -> None:
+def report(event: Record, skill: Record, side: int, rules: Record, shared: Record) -> None:
     """Say from what, to what and on which answers, and start afresh."""
     expected, sudden = _far_enough(skill, side, shared), _unexpected(skill, side)
     paths, theta = expected + sudden, load(shared.coarse_theta)
@@ -169,7 +169,7 @@ def report(event: Record, skill: Record, side: int, shared: Record) -> None:
         else skill.answers - skill.watched + 1
     )
     event.first_answer = max(1, round(began))
-    prior_odds = skill.shift_prior / max(1 - skill.shift_prior, 1e-6) + shared.surprise_odds
+    prior_odds = skill.shift_prior / max(1 - skill.shift_prior, 1e-6) + rules.surprise_odds
     event.evidence = max(1 - steady, chance) / steady / prior_odds
     # Growth is taken at its word, or a relapse would pass for never having grown. A decline is
     # not, or a false one would be followed by a false growth.

@@ -79,17 +79,17 @@ def detect(
     # An item that the bank has never seen may simply be easier or harder than the last.
     if item.trust > 0 and not shared.static:
         if moves and skill.watched > 0:
-            changes.allow_for_surprise(skill, item, shared)
+            changes.allow_for_surprise(skill, item, rules, shared)
         changes.observe(skill, fit)
         skill.watched = min(skill.watched + 1, _MOST)
         side = changes.RISE if is_right(score) else changes.FALL
         chance = changes.chance_of(skill, side, shared)
-        if chance >= shared.change_confidence:
+        if chance >= rules.change_confidence:
             grew = side == changes.RISE
             kind = GROWTH if grew else DECLINE
             _count(skill, kind)
             _open(events[count], kind, chance, skill, rules)
-            changes.report(events[count], skill, side, shared)
+            changes.report(events[count], skill, side, rules, shared)
             count += 1
             skill.flags &= ~(STRUGGLING if grew else MASTERED | GROWN)
             skill.flags |= GROWN if grew else 0
@@ -103,10 +103,10 @@ def detect(
         _open(events[count], MASTERY, verdicts.chance_mastered(skill, rules), skill, rules)
         count += 1
     practice = skill.watched if skill.events[GROWTH] + skill.events[DECLINE] else skill.answers
-    if verdicts.judge_struggling(skill, learner, practice, shared):
+    if verdicts.judge_struggling(skill, learner, practice, rules):
         if not stood & STRUGGLING:
             _count(skill, STRUGGLE)
-        _open(events[count], STRUGGLE, verdicts.chance_struggling(skill, shared), skill, rules)
+        _open(events[count], STRUGGLE, verdicts.chance_struggling(skill, rules), skill, rules)
         count += 1
     if skill.flags & UNTOLD:
         skill.flags = skill.flags & ~UNTOLD | DUE

@@ -23,8 +23,8 @@ def chance_mastered(skill: Record, rules: Record) -> float:
 
 
 @inlined
-def chance_struggling(skill: Record, shared: Record) -> float:
-    return float(total(load(skill.posterior) * load(shared.low)))
+def chance_struggling(skill: Record, rules: Record) -> float:
+    return float(total(load(skill.posterior) * load(rules.low)))
 
 
 @inlined
@@ -61,15 +61,15 @@ def judge_mastery(skill: Record, rules: Record, score: float) -> bool:
 
 
 @inlined
-def judge_struggling(skill: Record, learner: Record, practice: int, shared: Record) -> bool:
+def judge_struggling(skill: Record, learner: Record, practice: int, rules: Record) -> bool:
     """The same for struggling. `practice` is the answers since the last growth or decline.
 
     Practice on other skills serves too, for a learner who has lately been low on those.
     """
-    chance, elsewhere = chance_struggling(skill, shared), learner.answers + 1 - skill.answers
-    if learner.success[_OVER_TEN_ANSWERS] + 0.5 < shared.struggling_threshold:
+    chance, elsewhere = chance_struggling(skill, rules), learner.answers + 1 - skill.answers
+    if learner.success[_OVER_TEN_ANSWERS] + 0.5 < rules.struggling_threshold:
         practice = max(practice, elsewhere)
-    stuck = practice >= shared.struggling_answers and -skill.streak >= _WRONG_IN_A_ROW
+    stuck = practice >= rules.struggling_answers and -skill.streak >= _WRONG_IN_A_ROW
     return _update(
-        skill, STRUGGLING, chance, stuck and chance >= _bar(skill, shared.struggling_confidence)
+        skill, STRUGGLING, chance, stuck and chance >= _bar(skill, rules.struggling_confidence)
     )

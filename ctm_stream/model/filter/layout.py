@@ -47,9 +47,9 @@ def skills_of(label: Label, catalogue: Catalogue, model: Model) -> tuple[str, ..
 
     A variant that the catalogue or the bank does not list has its family's entry.
     """
-    item, shared = label.item, label.in_bank
-    listed = catalogue.get(item) or catalogue.get(shared)
-    skills = listed or label.skills or model.item_skills(shared) or model.item_skills(item)
+    item, shared, tenant = label.item, label.in_bank, label.tenant
+    skills = catalogue.get(item) or catalogue.get(shared) or label.skills
+    skills = skills or model.item_skills(shared, tenant) or model.item_skills(item, tenant)
     return tuple(dict.fromkeys(skills)) or (GENERAL,)
 
 
@@ -85,11 +85,12 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
     ):
         cache = model.label_cache = {None: catalogue}
 
-    def resolve(label: Label) -> tuple[tuple[str, ...], bytes]:
+    def resolve(label: Label) -> tuple[tuple[str, ...], bytes, bytes]:
         skills = skills_of(label, catalogue, model)
-        row = model.item_row(label.item, skills, label.family)
-        numbers = row, text_key(label.item), len(skills)
-        cache[label] = entry = skills, np.array(numbers, np.uint64).tobytes()
+        filed = model.filed(label._replace(skills=skills))
+        numbers = model.item_row(*filed[:3]), text_key(label.item), len(skills)
+        rows = np.array([*map(model.skill_row, filed.skills)], np.int64)
+        cache[label] = entry = skills, np.array(numbers, np.uint64).tobytes(), rows.tobytes()
         return entry
 
     entries = [cache.get(label) or resolve(label) for label in responses.labels]
@@ -98,23 +99,20 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
     named = list(chain.from_iterable(label_skills))
     index = {skill: i for i, skill in enumerate(dict.fromkeys(named))}
     label_skill = np.fromiter(map(index.__getitem__, named), np.int64, len(named))
-    skill_rows = np.fromiter(map(model.skill_row, index), np.int64, len(index))
+    skill_rows = np.frombuffer(b"".join([entry[2] for entry in entries]), np.int64)
 
     label, learner = responses.label, np.ascontiguousarray(responses.learner, np.int64)
     item, key = numbers[:, 0][label], numbers[:, 1][label]
     if len(named) == len(entries):
-        link_start, link_learner, link_skill = (
-            np.arange(len(label) + 1),
-            learner,
-            label_skill[label],
-        )
+        link_start, link_learner, link_named = np.arange(len(label) + 1), learner, label
     else:
         widths = numbers[:, 2][label]
         link_start = np.concatenate([[0], widths.cumsum()])
         label_start = numbers[:, 2].cumsum() - numbers[:, 2]
         offsets = (label_start[label] - link_start[:-1]).repeat(widths)
         link_learner = learner.repeat(widths)
-        link_skill = label_skill[offsets + np.arange(len(offsets))]
+        link_named = offsets + np.arange(len(offsets))
+    link_skill = label_skill[link_named]
     link_slot, slot_link = number_pairs(link_learner, link_skill)
     memory, memory_row = number_pairs(learner, key)
     answers = Answers(
@@ -131,7 +129,7 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
         np.ascontiguousarray(responses.attempt, np.uint8),
         link_start,
         link_slot,
-        skill_rows[link_skill],
+        skill_rows[link_named],
     )
     return Layout(
         answers,

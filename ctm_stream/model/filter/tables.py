@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,9 @@ from ctm_stream.model.priors import (
     typical_population,
     with_outliers,
 )
-from ctm_stream.model.responses import GENERAL
+from ctm_stream.model.responses import GENERAL, Label
 from ctm_stream.model.rules import Rules
+from ctm_stream.model.tenants import Sharing, owned, seen_by
 from ctm_stream.numerics.arrays import Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.numerics.simd import load, store
@@ -97,7 +99,7 @@ SHARED = np.dtype(
         ("time_step", "<f8"),
         ("days_between_sittings", "<f8"),
         ("spacing", [(name, "<f8") for name in Spacing.__struct_fields__]),
-        *thresholds.SHARED_FIELDS,
+        ("fitted", "<i8"),  # Whether the bank's dynamics were fitted to learners.
         ("static", "?"),
         ("shares_blame", "?"),
         ("exact", "?"),  # The plain hidden Markov model, as calibration's E-step needs it.
@@ -113,8 +115,16 @@ class Model:
     The last skill row is that of every unknown skill.
     """
 
-    def __init__(self, bank: Bank, rules: Rules | None = None) -> None:
-        self.bank = bank
+    def __init__(
+        self,
+        bank: Bank,
+        rules: Rules | None = None,
+        sharing: Sharing | None = None,
+        tenant_rules: Mapping[str, Rules] | None = None,
+    ) -> None:
+        self.bank, self.sharing, self.tenant_rules = bank, sharing or Sharing(), tenant_rules or {}
+        self.row_items = bank.items
+        """The item of each row of `items`, up to those of unknown items."""
         self.rules = rules = rules or Rules()
         self._items = {item.id: row for row, item in enumerate(bank.items)}
         members: dict[str, list[int]] = defaultdict(list)
@@ -140,7 +150,7 @@ class Model:
 
         self.shared, self.skills = _shared(bank), np.zeros(len(expected), SKILL_ROW)
         self.skills["expected"] = expected[:, 1:-1]
-        thresholds.set_rules(self.skills, self.shared, names, rules, bank)
+        thresholds.set_rules(self.skills, names, rules)
         self.items = _item_rows(bank, len(unknown))
         own_rows = [[self.skill_row(s) for s in i.skills or (GENERAL,)] for i in bank.items]
         own_rows += [[row] for row in range(len(unknown))]
@@ -150,19 +160,35 @@ class Model:
         self.set_dynamics(bank.dynamics, bank.populations)
         set_item_weights(self.items, self._items, bank.dynamics.readout)
 
+    def filed(self, label: Label) -> Label:
+        """A tenant's label in the ids that `item_row` and `skill_row` take."""
+        return self.sharing.filed(label)
+
     def item_row(self, item: str, skills: tuple[str, ...], family: str | None = None) -> int:
         row = self._items.get(family if family in self._items else item)
         if row is not None:
             return row
         return len(self.bank.items) + (self.skill_row(skills[0]) if skills else len(self._skills))
 
-    def skill_row(self, skill: str) -> int:
-        return self._skills.get(skill, len(self._skills))
+    def skill_row(self, skill: str, tenant: str = "") -> int:
+        filed = self.sharing.skill(skill, tenant) if tenant else skill
+        return self._skills.get(filed, len(self._skills))
 
-    def item_skills(self, item: str) -> tuple[str, ...]:
+    def skills_of_tenant(self, tenant: str) -> list[str]:
+        """The plain ids of those with a row that are its own."""
+        return self._owned_skills.get(tenant, [])
+
+    @cached_property
+    def _owned_skills(self) -> dict[str, list[str]]:
+        by_tenant: dict[str, list[str]] = {}
+        for name, tenant in map(owned, self._skills):
+            by_tenant.setdefault(tenant, []).append(name)
+        return by_tenant
+
+    def item_skills(self, item: str, tenant: str = "") -> tuple[str, ...]:
         """The skills that the bank gives an item, which may be none."""
-        row = self._items.get(item)
-        return () if row is None else self.bank.items[row].skills
+        row = self._items.get(self.sharing.item(item, tenant))
+        return () if row is None else seen_by(tenant, self.bank.items[row].skills)
 
     def set_curves(self, rows: Ints | slice, chance: Floats) -> None:
         """Only calibration, on a model of its own, calls this later, and then `set_dynamics`."""
@@ -300,5 +326,5 @@ def _shared(bank: Bank) -> Records:
     shared["theta"] = THETA
     shared["coarse_theta"] = midpoints(COARSE)
     shared["ends"][0, [0, -1]] = 1
-    shared["static"] = bank.static
+    shared["static"], shared["fitted"] = bank.static, bank.fit is not None
     return shared
