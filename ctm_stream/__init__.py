@@ -7,11 +7,11 @@ if TYPE_CHECKING:
     from ctm_stream.adaptive.policy import Policy, Start
     from ctm_stream.adaptive.simulate import simulate_tests
     from ctm_stream.adaptive.tester import Tester
-    from ctm_stream.calibration.fit import calibrate
     from ctm_stream.errors import InputError
     from ctm_stream.formats.bank_file import load_bank, save_bank
     from ctm_stream.formats.curriculum_file import read_curriculum
     from ctm_stream.formats.response_files import read_responses
+    from ctm_stream.library import calibrate
     from ctm_stream.model.bank import Bank, Item
     from ctm_stream.model.curriculum import Curriculum, Skill
     from ctm_stream.model.rules import Rules
@@ -51,7 +51,7 @@ _MODULES = {
     "Start": "adaptive.policy",
     "Tester": "adaptive.tester",
     "Tracker": "tracker",
-    "calibrate": "calibration.fit",
+    "calibrate": "library",
     "load_bank": "formats.bank_file",
     "plot": "notebook",
     "read_curriculum": "formats.curriculum_file",

@@ -1,13 +1,15 @@
 """Reads what earlier imports brought for a file's learners, to compare the file with."""
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.imports.outline import ROW, Outline, content_keys, row_keys
+from ctm_stream.imports.outline import ROW, Outline, content_keys, moment_keys, row_keys
 from ctm_stream.imports.records import Import
 from ctm_stream.imports.repeats import Earlier, Rows
 from ctm_stream.model.responses import Label, Responses
@@ -55,7 +57,11 @@ async def learners_of(reading: Reading, number: int) -> list[str]:
 
 
 def _read(
-    sent: Outline, items: Mapping[str, int], transaction: Transaction, _: Scoring, names: list[str]
+    items: Mapping[str, int],
+    wanted: Callable[[Records], Bools],
+    transaction: Transaction,
+    _: Scoring,
+    names: list[str],
 ) -> list[_Learner]:
     heads = Heads.open(transaction, [*map(str.encode, names)])
     answers, slot, _place = history.read(transaction, heads)
@@ -68,7 +74,7 @@ def _read(
     for column in "score", "sitting", "id":
         rows[column] = answers[column]
     return [
-        _Learner(own[np.isnan(own["time"]) | sent.numbered], np.unique(own["import"]).tolist(), at)
+        _Learner(own[wanted(own)], np.unique(own["import"]).tolist(), at)
         for own, at in zip(
             np.split(rows, slot.searchsorted(np.arange(1, len(names)))),
             heads.rows["erased"].tolist(),
@@ -77,15 +83,51 @@ def _read(
     ]
 
 
-async def read_past(reading: Reading, sent: Outline, prefix: str, live: Sequence[Import]) -> Past:
-    """`prefix` goes before each learner's name. `live` are the imports to compare with."""
-    names = [prefix + learner for learner in sent.learners]
-    read = partial(_read, sent, {item: place for place, item in enumerate(sent.items)})
+async def _stored(
+    reading: Reading, sent: Outline, names: list[str], wanted: Callable[[Records], Bools]
+) -> tuple[Records, list[_Learner]]:
+    """The wanted answers of these learners, all together and by learner."""
+    read = partial(_read, {item: place for place, item in enumerate(sent.items)}, wanted)
     found: list[_Learner] = []
     for first in range(0, len(names), _LEARNERS_AT_ONCE):
         found += await reading.learners(names[first : first + _LEARNERS_AT_ONCE], read)
-    stored = np.concatenate([each.rows for each in found])
+    stored = np.concatenate([np.empty(0, _STORED), *(each.rows for each in found)])
     stored["learner"] = np.arange(len(found)).repeat([len(each.rows) for each in found])
+    return stored, found
+
+
+class Overlap(NamedTuple):
+    """The answers of earlier imports that have the learner, item and time of a file's rows."""
+
+    imports: set[int]
+    remarked: Counter[int]
+    """By import, how many of them have another score in the file."""
+
+
+async def read_overlap(reading: Reading, sent: Outline, imports: Sequence[Import]) -> Overlap:
+    numbers, rows = [each.number for each in imports], sent.timed_rows()
+    stored, _ = await _stored(
+        reading, sent, sent.learners, lambda own: np.isin(own["import"], numbers)
+    )
+
+    def find() -> Overlap:
+        key = moment_keys(stored["learner"], stored["item"], stored["time"])
+        theirs = content_keys(key, stored["score"].astype(np.float32).view(np.uint32))
+        ours = content_keys(rows["key"], rows["score"].view(np.uint32))
+        # A date alone is shared by a day's tries, so a file may have fewer of them, or more.
+        lost = ~np.isin(theirs, ours) & np.isin(key, rows["key"][~np.isin(ours, theirs)])
+        shared = np.unique(stored["import"][np.isin(key, rows["key"])])
+        return Overlap({*shared.tolist()}, Counter(stored["import"][lost].tolist()))
+
+    return await asyncio.to_thread(find)
+
+
+async def read_past(reading: Reading, sent: Outline, prefix: str, live: Sequence[Import]) -> Past:
+    """`prefix` goes before each learner's name. `live` are the imports to compare with."""
+    names = [prefix + learner for learner in sent.learners]
+    stored, found = await _stored(
+        reading, sent, names, lambda own: np.isnan(own["time"]) | sent.numbered
+    )
     erased = np.array([each.erased for each in found])
 
     imports: dict[int, Earlier] = {}

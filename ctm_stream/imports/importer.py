@@ -12,10 +12,18 @@ from msgspec import Struct
 
 from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import BehindError, InputError
-from ctm_stream.formats.tables.problems import FileError, Fix
 from ctm_stream.formats.tables.table import counted
 from ctm_stream.imports import records
-from ctm_stream.imports.earlier import BEFORE_IMPORTS, Past, keys_of, learners_of, read_past
+from ctm_stream.imports.doubts import check_marks, check_quiz
+from ctm_stream.imports.earlier import (
+    BEFORE_IMPORTS,
+    Overlap,
+    Past,
+    keys_of,
+    learners_of,
+    read_overlap,
+    read_past,
+)
 from ctm_stream.imports.outline import ERASED, NEW, REPEAT, Outline, Plan
 from ctm_stream.imports.records import Counts, Import, Resemblance, id_of
 from ctm_stream.imports.repeats import Comparison, compare
@@ -63,7 +71,8 @@ class Importer:
             cohort=sent.cohort,
             quiz=sent.quiz,
             first_position=sent.first_position,
-            likeness=sent.likeness,
+            span=sent.span,
+            pattern=sent.pattern,
             digest=sent.digest,
         )
         live = [each for each in earlier if each.state != "undone"]
@@ -74,11 +83,24 @@ class Importer:
             record.learner_prefix = f"{record.id}/" if sent.numbered else None
         elif sent.compared:
             verdicts = await self._compare(sent, record, [each for each in live if each.digest])
-        if not sent.same_items:
-            _check_quiz(record, live)
+        overlap = await self._overlap(sent, live)
+        if not sent.again:
+            check_marks(record, live, overlap)
+        if not (sent.same_items or sent.has_item_ids):
+            check_quiz(record, live, overlap)
         if not dry_run:
             await records.save(control, record)
         return Plan(record, verdicts, _notes(sent, record, live))
+
+    async def _overlap(self, sent: Outline, live: list[Import]) -> Overlap:
+        """Histories are read only if some import has answers from the same period."""
+        first, last = sent.span or (np.inf, -np.inf)
+        near = [i for i in live if i.span and i.span[0] <= last and first <= i.span[1]]
+        if not (near and sent.moments):
+            return Overlap(set(), Counter())
+        if any(each.state != "scored" for each in near):
+            await self.let_scorers_catch_up()
+        return await read_overlap(self.reading, sent, near)
 
     async def _compare(self, sent: Outline, record: Import, live: list[Import]) -> bytes:
         """Each compared row's verdict. Writes what it finds into the record."""
@@ -191,23 +213,6 @@ class Importer:
         return record
 
 
-def _check_quiz(record: Import, live: Sequence[Import]) -> None:
-    """Refuses a matrix whose `q1` would be the `q1` of what looks like another quiz."""
-    others = [i for i in live if i.likeness and i.first_position == record.first_position]
-    if not (record.likeness and others) or record.holds:
-        return
-    if all(each.likeness != record.likeness for each in others):
-        raise FileError(
-            record.name,
-            f"its item {record.first_position!r} would be the same item as in import "
-            f"{others[-1].id} ({others[-1].name}), which has other questions or other attempts.",
-            [
-                Fix("If it is another quiz", "quiz", ask="NAME"),
-                Fix("If the questions are the same", "same_items"),
-            ],
-        )
-
-
 def _notes(sent: Outline, record: Import, live: Sequence[Import]) -> list[str]:
     """What a person should know of how the file stands to the earlier ones."""
     notes, names = [], {each.id: f"import {each.id} ({each.name})" for each in live}
@@ -232,7 +237,12 @@ def _notes(sent: Outline, record: Import, live: Sequence[Import]) -> list[str]:
     if prefix := record.learner_prefix:
         notes.append(f"It names no learners, so they are {prefix}1, {prefix}2 and so on.")
     others = [i for i in live if i.first_position == record.first_position and i.counts.counted]
-    if record.first_position and others and not (record.holds or sent.same_items):
+    if (
+        record.first_position
+        and others
+        and sent.has_item_ids
+        and not (record.holds or sent.same_items)
+    ):
         notes.append(
             f"Its items are named by position, as those of {called(others[-1].id)} are, so they "
             "are the same items. If it is another quiz, undo it and send it with its quiz's name."

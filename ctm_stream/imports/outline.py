@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import msgspec
 import numpy as np
@@ -11,15 +11,15 @@ from msgspec import Meta, Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import ResponseFile
-from ctm_stream.formats.response_files.reading import ITEM
 from ctm_stream.imports.records import Count, Import
-from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.incoming import UNREADABLE, Text, why_unreadable
 from ctm_stream.messages.limits import MAX_BODY_BYTES, MAX_TEXT
-from ctm_stream.numerics.arrays import Bools, Ints, Records
+from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.scoring.batch import text_keys
 
 MAX_COMPARED_ROWS = 5_000_000
+MAX_MOMENTS = 400_000
+"""A file with more timed rows is compared by a sample of about so many."""
 _MAX_UNPACKED_BYTES = 256 * 2**20
 _WORD = re.compile(r"[^\W_]+")
 _SHORTEST_ID_IN_A_NAME = 3
@@ -29,6 +29,9 @@ ROW = np.dtype(
     [("learner", "<u4"), ("item", "<u4"), ("score", "<f8"), ("time", "<f8"), ("sitting", "<u4")]
 )
 """`learner` and `item` index the outline's lists."""
+MOMENT = np.dtype([("key", "<u8"), ("score", "<f4")])
+"""A timed row. The key is its `moment_keys`."""
+_Digest: TypeAlias = Annotated[str, Meta(pattern="^[0-9a-f]{8}$")]
 NEW, REPEAT, ERASED = range(3)
 
 
@@ -42,19 +45,26 @@ class Outline(Struct, kw_only=True):
     numbered: bool
     """Whether the learners are only numbered by row."""
     first_position: Text | None
-    likeness: Text | None
+    has_item_ids: bool
     again: bool
     """Whether the rows are to count even if they repeat an earlier import's."""
     same_items: bool
     """Whether the user has said that its `q1` is the `q1` of earlier imports."""
-    digest: Annotated[str, Meta(pattern="^[0-9a-f]{8}$")] | None = None
+    digest: _Digest | None = None
+    pattern: _Digest | None = None
+    span: tuple[float, float] | None = None
     learners: list[Text] = []
     items: list[Text] = []
     compared: bytes = b""
     """`ROW` records of the rows that only a comparison can tell from repeats."""
+    moments: bytes = b""
+    """`MOMENT` records of the rows that have a time and no id."""
 
     def compared_rows(self) -> Records:
         return np.frombuffer(self.compared, ROW)
+
+    def timed_rows(self) -> Records:
+        return np.frombuffer(self.moments, MOMENT)
 
 
 class Plan(Struct):
@@ -109,28 +119,42 @@ def _without_learners(name: str, learners: Sequence[str]) -> str:
     return name[:MAX_TEXT]
 
 
-def _likeness(file: ResponseFile) -> str | None:
-    """What a matrix of `q1`, `q2` and so on has in common with other files of its quiz.
+def moment_keys(learner: Ints, item: Ints, time: Floats) -> Ints:
+    """Equal for answers of one learner to one item at one time. The first two are indices."""
+    return content_keys(learner + 1, item, (time + 0.0).view(np.uint64))
 
-    That is its items' headings. A report of dated attempts, as Moodle's is, lists all there have
-    been, so every download of it has the same first attempt too.
-    """
-    signs = sorted(heading_key(heading) for heading, use in file.columns.items() if use == ITEM)
-    if not (file.positional and signs):
-        return None
-    times = file.responses.time[~np.isnan(file.responses.time)]
-    if len(times) and file.sitting.count():
-        signs.append(str(times.min()))
-    return f"{zlib.crc32(' '.join(signs).encode()):08x}"
+
+def _moments(file: ResponseFile, item: Ints) -> Records:
+    responses = file.responses
+    places = np.flatnonzero(~np.isnan(responses.time) & file.id.is_null().to_numpy())
+    rows = np.empty(len(places), MOMENT)
+    rows["key"] = moment_keys(responses.learner[places], item[places], responses.time[places])
+    rows["score"] = responses.score[places]
+    return rows[rows["key"] % np.uint64(len(rows) // MAX_MOMENTS + 1) == 0]
+
+
+def _digest(learners: Sequence[str], items: Sequence[str], rows: Records) -> str:
+    names = text_keys(learners)[rows["learner"]], text_keys(items)[rows["item"]]
+    return f"{int(row_keys(*names, rows).sum()) >> 32:08x}"
+
+
+def _against_the_best(rows: Records, item_count: int) -> Records:
+    """The rows with each score as a share of its item's best, which full marks do not change."""
+    best = np.zeros(item_count)
+    np.maximum.at(best, rows["item"], rows["score"])
+    scaled = rows.copy()
+    scaled["score"] /= np.where(best > 0, best, 1)[rows["item"]]
+    return scaled
 
 
 def outline(
     file: ResponseFile, name: str, cohort: str | None, *, again: bool, same_items: bool = False
 ) -> Outline:
     responses, places = file.responses, compared(file)
-    items, item = np.unique(
+    items, of_label = np.unique(
         np.array([x.item for x in responses.labels], object), return_inverse=True
     )
+    item, times = of_label[responses.label], responses.time[~np.isnan(responses.time)]
     made = Outline(
         name=_without_learners(name, () if file.numbered else responses.learners),
         cohort=cohort,
@@ -139,21 +163,25 @@ def outline(
         learner_count=len(responses.learners),
         item_count=len(items),
         numbered=file.numbered,
-        first_position=items[0] if file.positional else None,
-        likeness=_likeness(file),
+        first_position=file.first_position,
+        has_item_ids=file.has_item_ids,
         again=again,
         same_items=same_items,
+        span=(float(times.min()), float(times.max())) if len(times) else None,
+        moments=b"" if file.numbered else _moments(file, item).tobytes(),
     )
     if len(places) > MAX_COMPARED_ROWS:
         raise InputError(_too_large(name))
+    if len(places) or made.moments:
+        made.learners, made.items = responses.learners, [*items]
+    rows = np.empty(len(responses), ROW)
+    rows["item"] = item
+    for column in "learner", "score", "time", "sitting":
+        rows[column] = getattr(responses, column)
+    made.pattern = _digest(responses.learners, [*items], _against_the_best(rows, len(items)))
     if len(places):
-        rows = np.empty(len(places), ROW)
-        rows["item"] = item[responses.label[places]]
-        for column in "learner", "score", "time", "sitting":
-            rows[column] = getattr(responses, column)[places]
-        made.learners, made.items, made.compared = responses.learners, [*items], rows.tobytes()
-        names = text_keys(made.learners)[rows["learner"]], text_keys(made.items)[rows["item"]]
-        made.digest = f"{int(row_keys(*names, rows).sum()) >> 32:08x}"
+        rows = rows[places]
+        made.compared, made.digest = rows.tobytes(), _digest(made.learners, made.items, rows)
     return made
 
 
@@ -165,7 +193,7 @@ def _too_large(name: str) -> str:
 
 
 def encode_outline(sent: Outline) -> bytes:
-    body = zlib.compress(msgspec.msgpack.encode(sent))
+    body = zlib.compress(msgspec.msgpack.encode(sent), 1 if sent.rows < MAX_MOMENTS else 6)
     if len(body) > MAX_BODY_BYTES:
         raise InputError(_too_large(sent.name))
     return body
@@ -175,7 +203,7 @@ def decode_outline(body: bytes) -> Outline:
     try:
         unpacked = zlib.decompressobj().decompress(body, _MAX_UNPACKED_BYTES)
         sent = msgspec.msgpack.decode(unpacked, type=Outline)
-        rows = sent.compared_rows()
+        rows, _ = sent.compared_rows(), sent.timed_rows()
     except (zlib.error, ValueError, *UNREADABLE) as error:
         raise InputError(f"This is not an outline of a file: {why_unreadable(error)}") from None
     if len(rows) > MAX_COMPARED_ROWS:

@@ -72,8 +72,10 @@ class Import(Struct, kw_only=True):
     """Of a file with no learner column: what stands before each learner's number."""
     first_position: str | None = None
     """Its first item, if its items have names such as q1 that another quiz would have too."""
-    likeness: str | None = None
-    """Of a matrix with such items: eight hexadecimal digits that files of one quiz share."""
+    span: tuple[float, float] | None = None
+    """The first and the last of its rows' times."""
+    pattern: str | None = None
+    """Eight hexadecimal digits that stand for all its rows, whatever their full marks."""
     digest: str | None = None
     """Eight hexadecimal digits that stand for all its rows, if any lack an id and a time."""
 
@@ -81,6 +83,11 @@ class Import(Struct, kw_only=True):
     def number(self) -> int:
         """What its responses carry as `ctm_import`."""
         return int(self.id, 16)
+
+    @property
+    def brought_nothing(self) -> bool:
+        """Whether it is known to have no answers of its own, as when all its rows were repeats."""
+        return self.state == "scored" and not self.counts.counted + self.counts.retries
 
 
 def id_of(number: int) -> str:

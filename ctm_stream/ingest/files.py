@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from ctm_stream.formats.response_files import ResponseFile, counted_once
+from ctm_stream.formats.response_files import ResponseFile
 from ctm_stream.model.responses import Responses
 from ctm_stream.scoring.batch import usable
 
 
 def countable(file: ResponseFile, now: float) -> Responses:
     """What to calibrate on: each id's first row, with the times that scoring would use."""
-    responses = counted_once(file)
+    responses = file.counted_once()
     return replace(responses, time=usable(responses.time, now))

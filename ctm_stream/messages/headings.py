@@ -83,6 +83,25 @@ ABOUT_LEARNERS = (
 )
 """Columns of a matrix that are not items, even when they hold numbers."""
 
+FACTS = (
+    *("female", "male", "boy", "girl", "man", "woman", "gender", "sex", "age", "born", "birth"),
+    *("race", "ethnic", "ethnicity", "asian", "hispanic", "latino", "minority", "indigenous"),
+    *("immigrant", "migrant", "native", "foreign", "eal", "ell", "esl", "lep", "bilingual"),
+    *("sen", "send", "sped", "iep", "ehcp", "special", "disability", "disabled", "gifted"),
+    *("dyslexia", "dyslexic", "adhd", "accommodation", "accommodations", "extratime"),
+    *("fsm", "frl", "frpl", "lunch", "meals", "pp", "premium", "ses", "lowincome", "poverty"),
+    *("disadvantaged", "lac", "homeless", "atrisk", "firstgen", "urban", "rural", "major"),
+    *("treatment", "treated", "treat", "control", "intervention", "condition", "group"),
+    *("absent", "present", "attended", "attendance", "consent", "enrolled", "withdrawn"),
+    *("repeater", "retake", "resit", "pass", "passed", "failed", "completed", "late"),
+    *("geschlecht", "weiblich", "männlich", "sexe", "fille", "garçon", "sexo", "género", "mujer"),
+    *("hombre", "geslacht"),
+)
+"""Words for what registers and studies record of learners, often as 0 or 1.
+
+An item could be named so too, so a column with one of them in its heading is in doubt.
+"""
+
 VERDICTS = {
     **dict.fromkeys(("correct", "right", "✓", "✔"), 1.0),
     **dict.fromkeys(("incorrect", "wrong", "✗", "✘"), 0.0),

@@ -1,7 +1,7 @@
 """Responses from what a notebook holds: arrays, masked arrays, and pandas or polars frames."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,20 +19,34 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-ResponsesLike: TypeAlias = Responses | Frame | ArrayLike
+@runtime_checkable
+class ReadFile(Protocol):
+    """What `read_responses` gives."""
+
+    def counted_once(self) -> Responses: ...
+
+
+ResponsesLike: TypeAlias = Responses | ReadFile | ArrayLike
+
+
+def has_headings(given: object) -> bool:
+    """Whether it is a data frame with named columns, which only the rules for files can read."""
+    columns = () if isinstance(given, ReadFile) else getattr(given, "columns", ())
+    return any(isinstance(name, str) for name in columns)
 
 
 def as_responses(given: ResponsesLike) -> Responses:
-    """A frame is read as a file with its columns would be, and an array as a matrix."""
-    data: Any = given
-    if isinstance(data, Responses):
-        return data
-    is_file = isinstance(getattr(data, "responses", None), Responses)
-    if not (is_file or any(isinstance(name, str) for name in getattr(data, "columns", ()))):
-        return from_matrix(data)
-    from ctm_stream.formats.response_files import counted_once, read_responses
-
-    return counted_once(data if is_file else read_responses(data))
+    """An array is a matrix of learners by items."""
+    if isinstance(given, Responses):
+        return given
+    if isinstance(given, ReadFile):
+        return given.counted_once()
+    if has_headings(given):
+        raise InputError(
+            "Pass the frame to `read_responses` first, or to `from_matrix` if every column is an "
+            "item."
+        )
+    return from_matrix(given)
 
 
 def from_matrix(

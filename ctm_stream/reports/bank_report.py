@@ -12,9 +12,10 @@ import polars as pl
 from ctm_stream.calibration.coordinates import free_columns
 from ctm_stream.calibration.static.graded import LOCATION
 from ctm_stream.errors import InputError
+from ctm_stream.formats.response_files import to_responses
 from ctm_stream.model.bank import ALL_RIGHT, ALL_WRONG, WEAK, Bank, Item, parameter_names
 from ctm_stream.model.levels import CHANCE
-from ctm_stream.model.matrix import ResponsesLike, as_responses
+from ctm_stream.model.matrix import Frame, ResponsesLike
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.psychometrics import information
 from ctm_stream.psychometrics.dif import Dif, dif
@@ -46,7 +47,7 @@ class Report(NamedTuple):
 
 def bank_report(
     bank: Bank,
-    responses: ResponsesLike,
+    responses: Frame | ResponsesLike,
     *,
     title: str = "Bank report",
     cohorts: Sequence[str | None] = (),
@@ -56,7 +57,7 @@ def bank_report(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Report:
     """Every item gets a row, the flagged ones first. The first `most_curves` get a plot."""
-    responses = as_responses(responses)
+    responses = to_responses(responses)
     one_sitting = one_sitting or bank.static or responses.form.matrix
     sitting = Sitting.of(bank, responses)
     forecasts = from_the_rest(sitting) if one_sitting else from_the_past(bank, responses)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ctm_stream.messages.moments import moment_id
 from ctm_stream.messages.outgoing import Outcome
 from ctm_stream.model.filter.layout import number_pairs
+from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Ints, Records
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.batch import CLOCK_TOLERANCE, Batch
@@ -63,7 +65,10 @@ def _were_erased(transaction: Transaction, heads: Heads, batch: Batch) -> Bools:
 def _apply_corrections(
     transaction: Transaction, heads: Heads, batch: Batch, outcome: Ints
 ) -> Bools:
-    """Voids or regrades the rows whose ids have a correction. Returns which were regraded."""
+    """Voids or regrades the rows that have a correction. Returns which were regraded.
+
+    A correction names a response by its id, or a statement by its item and time.
+    """
     learner, scores = batch.responses.learner, batch.responses.score
     regraded = np.zeros(len(learner), np.bool_)
     slots = np.flatnonzero(heads.rows["corrected"])
@@ -71,8 +76,12 @@ def _apply_corrections(
         return regraded
     loaded = profiles.corrections(transaction, heads.names_at(slots))
     by_slot = dict(zip(slots.tolist(), loaded, strict=True))
+    statements = {*batch.statements}
     for row in np.flatnonzero(heads.rows["corrected"][learner]).tolist():
         corrections, id_key = by_slot[learner[row]], int(batch.ids[row])
+        if id_key not in corrections and row in statements:
+            item = batch.responses.labels[batch.responses.label[row]].item
+            id_key = text_key(moment_id(item, batch.responses.time[row]))
         if id_key not in corrections:
             continue
         if (score := corrections[id_key]) is None:

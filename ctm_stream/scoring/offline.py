@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ctm_stream.formats.response_files import to_responses
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.filter.state import SKILL
-from ctm_stream.model.matrix import ResponsesLike, as_responses
+from ctm_stream.model.matrix import Frame, ResponsesLike
 from ctm_stream.model.responses import GENERAL, Responses
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
@@ -54,7 +55,7 @@ def _id_keys(given: Sequence[str | None] | None, rows: Ints) -> Ints:
 
 
 def score_responses(
-    responses: ResponsesLike,
+    responses: Frame | ResponsesLike,
     bank: Bank,
     rules: Rules | None = None,
     *,
@@ -67,7 +68,7 @@ def score_responses(
 
     `now` is by default the time of the call. It decides which times come from a wrong clock.
     """
-    responses, now = as_responses(responses), time.time() if now is None else now
+    responses, now = to_responses(responses), time.time() if now is None else now
     scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
     predicted, retry = np.full(len(responses), np.nan), np.zeros(len(responses), np.bool_)
     events: list[tuple[int, Event]] = []

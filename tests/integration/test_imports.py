@@ -13,14 +13,19 @@ from ctm_stream.imports.sending import batches
 from ctm_stream.scoring.batch import derive_ids
 from tests.integration.tools import answer, command, every_page, get
 
+_QUIZ = "student,item-01,item-02,item-03"
+
 
 def matrix(learner, *rows):
     """A quiz's marks, such as "a 101", for learners of the test's own."""
     lines = [f"{learner}-{name},{','.join(marks)}" for name, marks in map(str.split, rows)]
-    return "\n".join(["student,item-01,item-02,item-03", *lines])
+    return "\n".join([_QUIZ, *lines])
 
 
 def send(service, body, **query):
+    # Tests share a service, and all mean the same three items.
+    if body.replace(";", ",").startswith(_QUIZ):
+        query["same_items"] = True
     reply = service.http.post("/v1/imports", params=query, content=body)
     assert reply.status_code == 200, reply.text
     return reply.json()
@@ -114,22 +119,57 @@ def test_numbered_learners_of_two_files_are_strangers(service, learner):
 
 
 def test_a_named_quiz_has_items_of_its_own(service, learner):
-    def quiz(marks, **query):
-        return send(service, f"student,q1,q2\n{learner},{marks}", **query)
-
-    quiz("1,0")
-    assert "quiz's name" in quiz("1,1")["notes"][-1]
-    named = quiz("1,0", quiz="Fractions")
+    first, second = (f"student,q1,q2\n{learner},{marks}" for marks in ("1,0", "1,1"))
+    send(service, first)
+    assert refusal(service, second) == ["quiz", "same_items"]
+    named = send(service, second, quiz="Fractions")
     assert (counts(named), named["notes"]) == ({"counted": 2}, [])
     points = get(service.http, "/v1/trajectory", learner=learner)["points"]
     assert len({point["item"] for point in points}) == 4
+
+
+def test_numbered_questions_of_a_log_need_a_name_and_item_ids_do_not(service, learner):
+    def log(heading, day):
+        return f"learner,{heading},score,id,date\n{learner},L1,1,{day},2026-03-0{day}"
+
+    send(service, log("question", 1))
+    assert counts(send(service, log("question", 1))) == {"repeats": 1}
+    assert refusal(service, log("question", 2)) == ["quiz", "same_items"]
+    assert "quiz's name" in send(service, log("question_id", 2))["notes"][-1]
+    assert counts(send(service, log("item", 3))) == {"counted": 1}
+
+
+@pytest.mark.parametrize("when", ["2026-03-02 09:00", ""])
+def test_the_same_answers_out_of_other_full_marks_are_refused_until_undone(service, learner, when):
+    body = f"learner,item,score,time\n{learner},add,2,{when}\n{learner},take,1,{when}"
+    wrong = send(service, body, max_score=10)
+    assert refusal(service, body, max_score=4) == ["again"]
+    assert wrong["id"] in service.http.post("/v1/imports?max_score=4", content=body).text
+    assert counts(send(service, body, max_score=10)) == {"repeats": 2}
+    undo(service, wrong)
+    assert counts(send(service, body, max_score=4)) == {"counted": 2}
+    assert scores(service, learner) == [0.5, 0.25]
+
+
+def test_a_changed_mark_is_refused_and_more_tries_on_one_date_are_not(service, learner):
+    def day(*marks):
+        rows = (f"{learner},add,{mark},2026-03-02" for mark in marks)
+        return "\n".join(["learner,item,score,date", *rows])
+
+    send(service, day(0))
+    assert refusal(service, day(0.5)) == ["again"]
+    assert counts(send(service, day(0, 1))) == {"repeats": 1, "retries": 1}
+    assert counts(send(service, day(0))) == {"repeats": 1}
+    send(service, day(0.5), again=True)
+    assert scores(service, learner) == [0, 1, 0.5]
 
 
 def test_an_interrupted_import_is_completed_by_sending_it_again(service, learner):
     body = matrix(learner, "a 101", "b 001")
     file = read_responses(Upload("f", body.encode()))
     begun = service.http.post(
-        "/v1/imports/begin", content=encode_outline(outline(file, "f", None, again=False))
+        "/v1/imports/begin",
+        content=encode_outline(outline(file, "f", None, again=False, same_items=True)),
     )
     record = msgspec.json.decode(begun.content, type=Plan).record
     first = next(batches(file, record, np.arange(6), 4, live=False))
@@ -185,7 +225,7 @@ def test_the_commands_try_send_list_and_undo(service, learner, tmp_path):
 @pytest.mark.parametrize("service", ["cluster"], indirect=True)
 def test_a_file_sent_straight_to_kafka_is_an_import_too(service, learner):
     (service.folder / "direct.csv").write_text(body := matrix(learner, "a 101"))
-    assert re.search(r"Scored +3", service.run("send", "direct.csv"))
+    assert re.search(r"Scored +3", service.run("send", "direct.csv", "--same-items"))
     undo(service, {"id": send(service, body)["holds"][0]})
     assert scores(service, f"{learner}-a") == []
 
@@ -261,10 +301,13 @@ def test_a_second_moodle_quiz_needs_a_name_and_a_later_download_does_not(service
     assert [each["item"] for each in answers[::2]] == ["F 1", "F 1", "Cells / F 1", "F 1"]
 
 
-def test_a_sheet_with_other_numbered_items_needs_a_name_unless_it_holds_the_first(service, learner):
+def test_a_sheet_with_numbered_items_needs_a_name_unless_it_holds_the_first(service, learner):
     first = send(service, f"student,w1,w2\n{learner},1,0", cohort="8A")
-    assert counts(send(service, f"student,W2,w1\n{learner},1,1")) == {"counted": 2}
-    for other in f"student,w1,w2,w3\n{learner},0,0,1", f"student,w1 /2,w2 /2\n{learner},1,1":
+    next_week = f"student,w1,w2\n{learner},1,1"
+    assert counts(send(service, next_week, same_items=True)) == {"counted": 2}
+    assert counts(send(service, next_week)) == {"repeats": 2}
+    for rest in "w3\n{},0,0,1", "essay,total\n{},0,0,1,1", "total\n{},0,1,1":
+        other = "student,w1,w2," + rest.format(learner)
         assert refusal(service, other) == refusal(service, other, dry_run=True) != []
     grown = send(service, f"student,w1,w2,w3\n{learner},1,0,1", cohort="8B")
     assert (counts(grown), grown["holds"]) == ({"repeats": 2, "counted": 1}, [first["id"]])

@@ -189,7 +189,7 @@ def test_statements_from_a_device_with_no_clock_apply_as_they_arrive(service, le
     assert got["general"] == wanted["general"] | {"learner": account(learner)}
 
 
-def test_a_later_scored_statement_regrades_the_answer_with_its_item_and_time(service, learner):
+def test_a_scored_statement_marks_the_answer_with_its_item_and_time_in_any_order(service, learner):
     def marked(verb, raw, day=1):
         question = {"id": "https://lms.example/q/1", "definition": {"interactionType": "other"}}
         fields = {"object": question, "result": {"score": {"raw": raw, "max": 4}}}
@@ -200,6 +200,9 @@ def test_a_later_scored_statement_regrades_the_answer_with_its_item_and_time(ser
         (first, [1]),
         ([marked("scored", 2), *first], [0.5]),
         ([marked("scored", 1, day=2)] * 2, [0.5, 0.25]),
+        ([marked("answered", 0, day=2)], [0.5, 0.25]),
+        ([marked("scored", 3, day=3), marked("answered", 0, day=3)], [0.5, 0.25, 0.75]),
+        ([marked("scored", 4, day=3), marked("answered", 0, day=4)], [0.5, 0.25, 1, 0]),
     ]:
         send(service, batch)
         assert scores(service, account(learner)) == expected

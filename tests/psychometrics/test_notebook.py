@@ -7,7 +7,7 @@ import pytest
 
 import ctm_stream
 from ctm_stream.calibration.static.fit import fit_static
-from ctm_stream.model.matrix import as_responses
+from ctm_stream.formats.response_files import to_responses
 from ctm_stream.psychometrics.ability import abilities
 from ctm_stream.psychometrics.matrix import from_matrix
 from ctm_stream.psychometrics.sitting import Sitting
@@ -31,7 +31,7 @@ FRAMES = {
 
 
 def cells(given):
-    found = as_responses(given)
+    found = to_responses(given)
     rows = zip(found.learner, found.label, found.score, strict=True)
     return {(found.learners[who], found.labels[what].item, score) for who, what, score in rows}
 
@@ -43,7 +43,7 @@ def test_a_frame_keeps_its_labels(kind):
 
 def test_a_repeated_id_counts_once():
     frame = pl.DataFrame({"learner": "a", "item": ["x", "x", "y"], "score": 1, "id": [1, 1, 2]})
-    assert len(as_responses(frame)) == len(as_responses(ctm_stream.read_responses(frame))) == 2
+    assert len(to_responses(frame)) == len(to_responses(ctm_stream.read_responses(frame))) == 2
 
 
 def test_a_masked_cell_is_no_answer():
@@ -56,11 +56,14 @@ def test_a_matrix_is_one_sitting_and_results_are_brief_and_can_be_plotted():
     bank = ctm_stream.calibrate(WIDE)
     assert bank.static
     assert not ctm_stream.calibrate(LONG).static
-    scores, sitting = ctm_stream.score_responses(WIDE, bank), Sitting.of(bank, WIDE)
+    file = ctm_stream.read_responses(WIDE)
+    scores, sitting = ctm_stream.score_responses(WIDE, bank), Sitting.of(bank, file)
     assert sorted(scores.mastery["learner"]) == sorted(LEARNERS)
-    file, found = ctm_stream.read_responses(WIDE), abilities(sitting)
-    for result in bank, scores, sitting, found, file, file.responses, fit_static(WIDE):
+    found = abilities(sitting)
+    for result in bank, scores, sitting, found, file, file.responses, fit_static(file):
         assert len(repr(result)) < 200
+    with pytest.raises(ctm_stream.InputError, match="read_responses"):
+        fit_static(WIDE)
     assert len(ctm_stream.plot(bank, ["add", "root"]).axes[0].lines) == 2
     for result in bank, scores, found:
         assert ctm_stream.plot(result)._repr_png_().startswith(b"\x89PNG")

@@ -13,6 +13,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.messages.headings import FIELDS, heading_key
 from ctm_stream.messages.incoming import Instruction, Regrade, RegradeAt, Response, Void, seconds
 from ctm_stream.messages.limits import EARLIEST_DATE, MAX_DURATION, MAX_TEXT
+from ctm_stream.messages.moments import moment_id
 
 _HINTS = frozenset(map(heading_key, FIELDS["hints"]))
 
@@ -33,7 +34,7 @@ class Verdict(Struct, omit_defaults=True):
     derived: bool = False
     """Whether the statement came with no id."""
     by_time: bool = False
-    """Of a regrade: the earlier answer has another id, and is known by its item and time."""
+    """Of a regrade: the answer has another id, and is known by its item and time."""
 
     def messages(self) -> list[Response | Instruction]:
         if (response := self.response) is None:
@@ -42,7 +43,9 @@ class Verdict(Struct, omit_defaults=True):
             return [response]
         new_score = response.learner, response.id or "", response.score
         if self.by_time and response.time is not None:
-            return [RegradeAt(*new_score, response.item, response.time), response]
+            # Whichever statement comes first is the answer, and this one gives its score.
+            later = Void(moment_id(response.item, response.time), response.learner)
+            return [RegradeAt(*new_score, response.item, response.time), response, later]
         return [Regrade(*new_score), response]
 
 

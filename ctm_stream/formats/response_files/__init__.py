@@ -7,8 +7,7 @@ that has one meaning.
 import math
 from dataclasses import replace
 from itertools import chain
-
-import polars as pl
+from typing import Any
 
 from ctm_stream.errors import InputError
 from ctm_stream.formats.frames import to_polars
@@ -26,6 +25,7 @@ from ctm_stream.formats.tables.problems import FileError
 from ctm_stream.formats.untidy import is_summary
 from ctm_stream.messages import headings
 from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.model.matrix import Frame, ResponsesLike, as_responses, has_headings
 from ctm_stream.model.responses import Responses
 
 __all__ = [
@@ -33,9 +33,9 @@ __all__ = [
     "ReadOptions",
     "ResponseFile",
     "Upload",
-    "counted_once",
     "read_key",
     "read_responses",
+    "to_responses",
 ]
 
 _DEFAULTS = ReadOptions()
@@ -73,12 +73,10 @@ def read_responses(path: Source, options: ReadOptions = _DEFAULTS) -> ResponseFi
     return replace(file, columns=columns, notes=file.notes + describe(columns))
 
 
-def counted_once(file: ResponseFile) -> Responses:
-    """The file's responses, without the rows that repeat an id of the same learner."""
-    if file.id.null_count() == len(file.id):
-        return file.responses
-    pairs = pl.DataFrame({"learner": file.responses.learner, "id": file.id}).to_struct()
-    return file.responses.take((pairs.is_first_distinct() | file.id.is_null()).to_numpy())
+def to_responses(given: Frame | ResponsesLike) -> Responses:
+    """A data frame is read as a file with its columns would be, and an array as a matrix."""
+    data: Any = given
+    return as_responses(read_responses(data) if has_headings(data) else data)
 
 
 def _read(reading: Reading) -> ResponseFile:

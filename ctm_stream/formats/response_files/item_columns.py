@@ -29,6 +29,8 @@ _WORTH = re.compile(
     r"(\d+(?:[.,]\d+)?)\s*(?:marks?|points?|pts?)?[)\]]"
 )
 """Full marks in a heading such as `Q1 (2 marks)` or `Q1 [out of 2]`."""
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+"""A word of a heading such as `is_female`, `IsFemale` or `FSM6`."""
 _FEWEST_TOTALS = 3
 _NOT_ITEMS = frozenset(map(heading_key, headings.ABOUT_LEARNERS))
 
@@ -178,7 +180,7 @@ def _without_doubts(
         if unsure[-1] and _ends_in_total(matrix):
             return matrix.take(names != names[-1]), [str(names[-1]), *sums]
         return matrix, sums
-    rest = matrix.take(~strays)
+    rest = matrix if strays.all() else matrix.take(~strays)
     for items in matrix, rest:
         if any(not items.misses(cells[total]).any() for total in sums):
             return items, sums
@@ -200,8 +202,8 @@ def _without_doubts(
         if not _OUT_OF.fullmatch(name):  # A heading with full marks is an item's.
             leads = name == cells.columns[0] and "learner" not in reading.fields
             raise reading.table.error(
-                f"column {quoted(name)} may not be an item, as the items are numbered: "
-                f"{listed(numbered(names.tolist()), 3)}.",
+                f"column {quoted(name)} may be about the learner, and not an item"
+                + ("." if strays.all() else f" like {listed(names[~strays].tolist(), 3)}."),
                 *([name_column("learner", name, "If it names the learners")] if leads else []),
                 leave_out(name, "If it is no item"),
                 Fix("If it is one", "marks", name),
@@ -222,10 +224,21 @@ def _ends_in_total(matrix: Matrix) -> bool:
 
 
 def _strays(matrix: Matrix) -> Bools:
-    """Among q1, q2 and q3, a column with no number may be about the learner, or a total."""
-    series = numbered([each.heading for each in matrix.questions])
-    plain = np.array([not re.search(r"\d", each.item.split("/")[0]) for each in matrix.questions])
-    return np.asarray(plain & bool(series) & ~plain.all())
+    """The columns that may be about the learner, or a total, and not items as the others are.
+
+    Such a column has no number among q1, q2 and q3, or is named for a fact such as `female`.
+    """
+    series = {*numbered([each.heading for each in matrix.questions])}
+
+    def is_stray(question: Question) -> bool:
+        name = question.item.split("/")[0]
+        if series and not re.search(r"\d", name):
+            return True
+        words = {heading_key(name), *map(str.casefold, _WORD.findall(name))}
+        is_item = question.heading in series or is_question(name)
+        return not (is_item or words.isdisjoint(headings.FACTS))
+
+    return np.array([*map(is_stray, matrix.questions)])
 
 
 def _could_be_answers(matrix: Matrix) -> Bools:

@@ -99,7 +99,8 @@ def _statements(source: str, data: bytes) -> Table:
     xapi.tell_apart(verdicts, {})
     voided = {verdict.voids for verdict in verdicts}
     rows: dict[object, tuple[int, dict[str, Any]]] = {}
-    for number, verdict in zip(numbered, verdicts, strict=True):
+    # A regrade comes after its answer, wherever it stands: a store lists the newest first.
+    for number, verdict in sorted(numbered.items(), key=lambda each: each[1].action == "regrade"):
         if verdict.action == "reject":
             raise FileError(f"{source}, {unit} {number}", f"{verdict.reason}.")
         response = verdict.response
@@ -113,7 +114,8 @@ def _statements(source: str, data: bytes) -> Table:
         rows[number if answer in rows else answer] = number, row
     others = counted(len(verdicts) - len(rows), "statement")
     skipped = [f"Skipped {others} with no answer of their own."] * (len(rows) < len(verdicts))
-    return _table(source, unit, rows.values(), "Recognised xAPI statements.", *skipped)
+    in_order = sorted(rows.values(), key=lambda row: row[0])
+    return _table(source, unit, in_order, "Recognised xAPI statements.", *skipped)
 
 
 def _py_irt(source: str, data: bytes) -> Table:

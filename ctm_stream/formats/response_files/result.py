@@ -1,20 +1,23 @@
 """What reading a file gives: its responses in the order in which they apply."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from ctm_stream.formats.response_files.fields import is_positional
+from ctm_stream.formats.response_files.fields import is_id, is_positional
 from ctm_stream.formats.response_files.keys import Key, right_options
 from ctm_stream.formats.response_files.reading import Reading
 from ctm_stream.formats.skill_lists import split_skills
 from ctm_stream.formats.tables.table import encode, quoted
 from ctm_stream.formats.untidy import look_alike_notes
+from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.model.responses import MOST_HINTS, Form, Label, Responses, sitting_key
 from ctm_stream.numerics.arrays import Floats, Ints
 
+_DIGIT = re.compile(r"\d")
 _NUMBERS = {"time": pl.Float64, "attempt": pl.Int64, "hints": pl.Int64, "seconds": pl.Float64}
 
 
@@ -39,8 +42,10 @@ class ResponseFile:
     """Whether learners were only numbered by row, so that another file's 1 is a stranger."""
     quiz: str | None
     """The quiz that the items' ids begin with, if the file is of one named quiz."""
-    positional: bool
-    """Whether items are only places in an unnamed quiz, such as `q1`, as another quiz's may be."""
+    first_position: str | None
+    """The first of its numbered items, if they are only places in an unnamed quiz, such as `q1`."""
+    has_item_ids: bool
+    """Whether its items come from a column such as `item` or `question_id`, which promises ids."""
     columns: dict[str, str]
     """What each of the file's columns was used as, or "left out"."""
     notes: list[str]
@@ -58,6 +63,13 @@ class ResponseFile:
     def levels(self) -> dict[str, int]:
         """How many ordered levels each item with whole marks has."""
         return dict(self.responses.form.levels)
+
+    def counted_once(self) -> Responses:
+        """Its responses, without the rows that repeat an id of the same learner."""
+        if self.id.null_count() == len(self.id):
+            return self.responses
+        pairs = pl.DataFrame({"learner": self.responses.learner, "id": self.id}).to_struct()
+        return self.responses.take((pairs.is_first_distinct() | self.id.is_null()).to_numpy())
 
 
 def assemble(
@@ -124,6 +136,8 @@ def assemble(
         ),
     )
     skills = [skill for each in labels for skill in each.skills]
+    with_numbers = [item for item in items if _DIGIT.search(item)]
+    item_heading = reading.fields.get("item", "")
     return ResponseFile(
         responses=responses,
         position=position,
@@ -137,7 +151,8 @@ def assemble(
         key=_key(rows),
         numbered="learner" not in reading.fields and not reading.options.learner,
         quiz=quiz,
-        positional=is_positional(items),
+        first_position=min(with_numbers) if is_positional(with_numbers) else None,
+        has_item_ids=is_id(item_heading) or heading_key(item_heading) == "item",
         columns={},
         notes=reading.notes + look_alike_notes(learners=learners, items=items, skills=skills),
     )
