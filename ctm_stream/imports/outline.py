@@ -130,7 +130,7 @@ def _moments(file: ResponseFile, item: Ints) -> Records:
     rows = np.empty(len(places), MOMENT)
     rows["key"] = moment_keys(responses.learner[places], item[places], responses.time[places])
     rows["score"] = responses.score[places]
-    return rows[rows["key"] % np.uint64(len(rows) // MAX_MOMENTS + 1) == 0]
+    return rows.compress(rows["key"] % np.uint64(len(rows) // MAX_MOMENTS + 1) == 0)
 
 
 def _digest(learners: Sequence[str], items: Sequence[str], rows: Records) -> str:
