@@ -1,12 +1,15 @@
 """Cohorts, their members, and their members' mastery."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
 
+from ctm_stream.control.cohorts import Details, details
+from ctm_stream.control.topic import Control
 from ctm_stream.messages.outgoing import Mastery
 from ctm_stream.messages.paging import page_of, read_cursor, write_cursor
 from ctm_stream.model.filter.state import LEARNER
@@ -21,9 +24,16 @@ from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
 
-class Cohort(Struct):
+class Cohort(Struct, omit_defaults=True):
     cohort: str
     learners: int
+    name: str | None = None
+    """What to show in place of the id, if it has been given a name."""
+    archived: bool = False
+
+    @classmethod
+    def of(cls, cohort: str, learners: int, about: Details) -> Self:
+        return cls(cohort, learners, about.name, about.archived)
 
 
 class Cohorts(Struct):
@@ -42,6 +52,16 @@ class Learner(Struct, omit_defaults=True):
 class Learners(Struct):
     learners: list[Learner]
     next: str | None
+
+
+class Enrolled(NamedTuple):
+    """A learner's name and cohorts, from their `Profile`."""
+
+    is_known: bool
+    name: str | None
+    cohorts: Collection[str]
+    by_imports: Collection[str]
+    left: Collection[str]
 
 
 async def walk(
@@ -76,6 +96,36 @@ async def members(
     name = keys.LEARNERS if cohort is None else keys.members(cohort)
     found, following = await walk(reading, name, cursor, limit)
     return [learner for _, learner in found], following
+
+
+async def members_of(reading: Reading, cohorts: Collection[str]) -> dict[str, list[str]]:
+    """All the learners of each of these cohorts, sorted."""
+    names = [*map(keys.members, cohorts)]
+
+    def query(transaction: Transaction, _: Scoring) -> list[list[str | None]]:
+        lengths = lists.lengths(transaction, names)
+        transaction.read_ahead([keys.list_page(0, name) for name in names])
+        return [
+            lists.read(transaction, name, 0, length)
+            for name, length in zip(names, lengths, strict=True)
+        ]
+
+    by_partition = await reading.everywhere(query) if names else []
+    return {
+        cohort: sorted({learner for own in by_partition for learner in own[at] if learner})
+        for at, cohort in enumerate(cohorts)
+    }
+
+
+async def enrolled(reading: Reading, learners: Collection[str]) -> dict[str, Enrolled]:
+    def query(transaction: Transaction, _: Scoring, own: list[str]) -> list[Enrolled]:
+        return [
+            Enrolled(each.place is not None, each.name, each.cohorts, each.by_imports, each.left)
+            for each in profiles.load(transaction, [*map(str.encode, own)])
+        ]
+
+    found = await reading.learners([*learners], query, up_to_date=False)
+    return dict(zip(learners, found, strict=True))
 
 
 def _sizes(cohorts: Sequence[str], transaction: Transaction, _: Scoring) -> list[int | None]:
@@ -115,6 +165,12 @@ async def cohorts(
         if partition is None or all(size is None for size in sizes[cohort][:partition])
     ]
     return Cohorts(sorted((c for c in listed if c.learners), key=lambda c: c.cohort), following)
+
+
+def with_details(control: Control, page: Cohorts, *, archived: bool = False) -> Cohorts:
+    """The page with its cohorts' names. Archived ones are left out, unless `archived` is true."""
+    named = [Cohort.of(c.cohort, c.learners, details(control, c.cohort)) for c in page.cohorts]
+    return Cohorts([each for each in named if archived or not each.archived], page.next)
 
 
 def _standing(transaction: Transaction, learners: list[str], skill: str | None) -> Standing:

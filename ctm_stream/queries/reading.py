@@ -42,8 +42,13 @@ class Reading:
         self,
         learners: Sequence[str],
         query: Callable[[Transaction, Scoring, list[str]], Sequence[T]],
+        *,
+        up_to_date: bool = True,
     ) -> list[T]:
-        """One result a learner, in order, from one query in each partition that has any."""
+        """One result a learner, in order, from one query in each partition that has any.
+
+        A query that reads no mastery can turn `up_to_date` off, so that nobody is replayed.
+        """
         groups: dict[int, list[str]] = {}
         targets = partitions_of([*map(str.encode, learners)], len(self.partitions))
         for learner, target in zip(learners, targets, strict=True):
@@ -54,7 +59,7 @@ class Reading:
                 await self.partition(
                     target,
                     lambda transaction, scoring: query(transaction, scoring, own),
-                    learners=own,
+                    learners=own if up_to_date else (),
                 )
             )
 

@@ -22,6 +22,7 @@ def enrol(transaction: Transaction, order: Enrol, offset: int, received: float) 
     (profile,) = profiles.load(transaction, [learner])
     profile.by_imports.pop(order.cohort, None)
     if order.member:
+        profile.enrolled = received
         profiles.enrol(transaction, {learner: profile}, [(learner, order.cohort)])
     else:
         profile.left[order.cohort], head.rows["cohort"] = received, 0

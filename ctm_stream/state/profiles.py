@@ -28,6 +28,8 @@ class Profile(Struct, array_like=True):
     """Their place in the list of each import that brought them answers."""
     by_imports: dict[str, list[int]] = {}
     """The cohorts that only imports put them in, each with those imports."""
+    enrolled: float = 0.0
+    """When a roster last put them in a cohort, or 0. A retention time counts that as activity."""
 
 
 def load(transaction: Transaction, learners: Sequence[bytes]) -> list[Profile]:

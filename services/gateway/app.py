@@ -25,6 +25,7 @@ from ctm_services.gateway import (
     platforms,
     probes,
     responses,
+    rosters,
 )
 from ctm_services.gateway.context import Gateway, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
@@ -84,6 +85,7 @@ def make_app(gateway: Gateway) -> FastAPI:
         *sending,
         *reading,
         lists,
+        rosters,
         admin,
         links,
         dead_letters,

@@ -50,10 +50,15 @@ async def get_learner_events(
 
 @router.get("/v1/cohorts", **shapes(cohorts.Cohorts))
 async def get_cohorts(
-    gateway: Running, key: Reader, cursor: Cursor = None, limit: Limit = 1000
+    gateway: Running,
+    key: Reader,
+    archived: Annotated[bool, Query(description="List the archived ones too.")] = False,
+    cursor: Cursor = None,
+    limit: Limit = 1000,
 ) -> Response:
-    """The cohorts that the key may see, with their sizes."""
-    return as_json(await cohorts.cohorts(gateway.reading, key.cohorts, cursor, limit))
+    """The cohorts that the key may see, with their names and sizes."""
+    page = await cohorts.cohorts(gateway.reading, key.cohorts, cursor, limit)
+    return as_json(cohorts.with_details(gateway.control, page, archived=archived))
 
 
 @router.get("/v1/learners", **shapes(cohorts.Learners))

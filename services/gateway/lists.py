@@ -1,27 +1,26 @@
-"""The catalogue of items and the rosters of cohorts, as JSON or as files."""
+"""The catalogue of items, as JSON or as a file."""
 
 import asyncio
-from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import Meta, Struct
 
-from ctm_services.gateway.callers import ADMIN, MaybeName, Name
+from ctm_services.gateway.callers import ADMIN, Name
 from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
 from ctm_services.gateway.uploads import SentTable
 from ctm_stream.control import catalogue
 from ctm_stream.errors import InputError, MissingError
 from ctm_stream.formats.bank_file import bank_from_fields
-from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue, read_roster
+from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue
 from ctm_stream.formats.snapshot import Listing
-from ctm_stream.messages.incoming import Enrol, Text
-from ctm_stream.messages.limits import MAX_BATCH, MAX_SKILLS
+from ctm_stream.messages.incoming import Text
+from ctm_stream.messages.limits import MAX_SKILLS
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
 from ctm_stream.queries.items import items
 
-router = APIRouter(tags=["Catalogue and rosters"], dependencies=[ADMIN])
+router = APIRouter(tags=["Catalogue"], dependencies=[ADMIN])
 Whole = Annotated[bool, Query(description="Retire the listed items that this request lacks.")]
 
 
@@ -54,22 +53,6 @@ class CatalogueReceipt(Struct):
     """Its size now."""
     bank_version: int
     notes: list[str]
-
-
-class RosterEntry(Struct, forbid_unknown_fields=True):
-    learner: Text
-    cohort: Text
-    name: Text | None = None
-    member: bool = True
-    """False takes the learner out of the cohort."""
-
-
-class RosterReceipt(Struct):
-    entries: int
-    cohorts: int
-
-
-_Roster = Annotated[list[RosterEntry], Meta(max_length=MAX_BATCH)]
 
 
 def _catalogue(sent: SentCatalogue) -> Catalogue:
@@ -111,31 +94,3 @@ async def remove_from_catalogue(gateway: Running, item: Name) -> None:
     if not (await items(gateway.reading, gateway.control, item=item)).total:
         raise MissingError("Neither the catalogue, the bank nor any answer names this item")
     await catalogue.retire(gateway.control, item)
-
-
-async def _enrol(gateway: Gateway, orders: Sequence[Enrol]) -> Response:
-    applied = True
-    for first in range(0, len(orders), MAX_BATCH):
-        receipts = await gateway.sender.send(orders[first : first + MAX_BATCH], wait=applied)
-        applied = receipts[0].outcome != "accepted"
-    receipt = RosterReceipt(len(orders), len({order.cohort for order in orders}))
-    return as_json(receipt, 200 if applied else 202)
-
-
-@router.post("/v1/roster", **shapes(RosterReceipt, _Roster, (200, 202)))
-async def post_roster(request: Request, gateway: Running) -> Response:
-    """Puts learners in cohorts, or takes them out. 202 if that is durable but not yet done."""
-    entries: _Roster = await read_json(request, _Roster)
-    return await _enrol(gateway, [Enrol(e.learner, e.cohort, e.member, e.name) for e in entries])
-
-
-@router.post("/v1/roster/file", **shapes(RosterReceipt, bytes, (200, 202)))
-async def post_roster_file(
-    table: SentTable,
-    gateway: Running,
-    cohort: MaybeName = None,
-    member: Annotated[bool, Query(description="False takes the learners out.")] = True,
-) -> Response:
-    """The same, from a table. `cohort` serves the rows that name none."""
-    rows = await table.read(read_roster, cohort)
-    return await _enrol(gateway, [Enrol(row.learner, row.cohort, member, row.name) for row in rows])

@@ -10,6 +10,7 @@ from ctm_services.cli.manage import (
     keys,
     learners,
     lists,
+    rosters,
     webhooks,
 )
 from ctm_services.cli.serve import MetricsPort
@@ -19,13 +20,13 @@ app = typer.Typer()
 for command in (
     lists.catalogue,
     lists.curriculum,
-    lists.roster,
+    rosters.roster,
     answer_keys.regrade,
     learners.export,
     learners.erase,
 ):
     app.command(rich_help_panel=_PANEL)(command)
-for group in imports, keys, webhooks, banks, dead_letters:
+for group in rosters, imports, keys, webhooks, banks, dead_letters:
     app.add_typer(group.app, no_args_is_help=True, rich_help_panel=_PANEL)
 
 

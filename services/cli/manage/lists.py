@@ -1,4 +1,4 @@
-"""ctm-stream catalogue, curriculum and roster."""
+"""ctm-stream catalogue and curriculum."""
 
 import sys
 from pathlib import Path
@@ -16,7 +16,7 @@ Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Encoding = Annotated[str, typer.Option(help="The encoding of a text file.")]
 
 
-def _upload(remote: Remote, name: str, file: Path, **query: object) -> Any:
+def upload(remote: Remote, name: str, file: Path, **query: object) -> Any:
     """Sends a table to `/v1/NAME/file`, and returns the receipt."""
     with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:
         content = source.read(MAX_BODY_BYTES + 1)
@@ -38,7 +38,7 @@ def catalogue(
     """Load items' skills, names and known parameters; list answered items that have none."""
     remote = Remote(url, key)
     if file is not None:
-        done = _upload(remote, "catalogue", file, replace=replace, sheet=sheet, encoding=encoding)
+        done = upload(remote, "catalogue", file, replace=replace, sheet=sheet, encoding=encoding)
         facts = {"With parameters": done["with_parameters"], "In the catalogue": done["catalogue"]}
         console.summary(f"Loaded {done['items']:,} items", facts)
         for note in done["notes"]:
@@ -69,21 +69,5 @@ def curriculum(
         ]
         show(("Skill", "Name", "Parent", "Prerequisites"), rows, "There is no curriculum.")
         return
-    done = _upload(remote, "curriculum", file, replace=replace, sheet=sheet, encoding=encoding)
+    done = upload(remote, "curriculum", file, replace=replace, sheet=sheet, encoding=encoding)
     console.summary("Loaded the curriculum", {name.title(): count for name, count in done.items()})
-
-
-def roster(
-    file: Annotated[Path, typer.Argument(help="Learners, with their cohorts and names.")],
-    cohort: Annotated[str | None, typer.Option(help="For rows that name no cohort.")] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Take them out instead.")] = False,
-    sheet: Sheet = None,
-    encoding: Encoding = "utf-8",
-    url: Url = None,
-    key: Key = None,
-) -> None:
-    """Put learners in cohorts."""
-    query = {"cohort": cohort, "member": not remove, "sheet": sheet, "encoding": encoding}
-    done = _upload(Remote(url, key), "roster", file, **query)
-    facts = {"Places": done["entries"], "Cohorts": done["cohorts"]}
-    console.summary("Removed" if remove else "Enrolled", facts)

@@ -55,11 +55,11 @@ class Remote(NamedTuple):
         with self.open(method, path, query, **body) as reply:
             return reply.json() if reply.read() else None
 
-    def entries(self, path: str, field: str) -> Iterator[Any]:
+    def entries(self, path: str, field: str, query: dict[str, Any] | None = None) -> Iterator[Any]:
         """Those of every page."""
         page = {"next": None}
         while True:
-            page = self.call("GET", path, {"limit": 1000, "cursor": page["next"]})
+            page = self.call("GET", path, {**(query or {}), "limit": 1000, "cursor": page["next"]})
             yield from page[field] or ()
             if page["next"] is None:
                 return
