@@ -3,6 +3,7 @@
 import time
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import unavailable
@@ -58,3 +59,15 @@ def visit(browser, url, key=KEY):
 
 def go(page, address):
     page.evaluate("address => { location.hash = address }", address)
+
+
+def card(page, title):
+    return page.locator(".card", has=page.get_by_role("heading", name=title, exact=True))
+
+
+def check_access(page):
+    for size in LAPTOP, PHONE:
+        page.set_viewport_size(size)
+        found = Axe().run(page).response["violations"]
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found] == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]

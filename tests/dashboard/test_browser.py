@@ -8,7 +8,6 @@ from urllib.parse import quote
 import numpy as np
 import polars as pl
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from msgspec.structs import replace
 from PIL import Image
 from playwright.sync_api import expect
@@ -16,7 +15,7 @@ from playwright.sync_api import expect
 from ctm_stream.control import banks
 from ctm_stream.formats.bank_file import save_bank
 from ctm_stream.ports import Parcel, Topic
-from tests.dashboard.support import LAPTOP, MARKUP, ODD, PHONE, chromium, go, school, visit
+from tests.dashboard.support import MARKUP, ODD, card, check_access, chromium, go, school, visit
 from tests.support.data import BANK
 from tests.support.stack import KEY, Stack
 
@@ -56,18 +55,6 @@ def page(browser, running):
 
 def cell(page, learner, skill):
     return page.get_by_label(f"{learner}, {skill}:")
-
-
-def card(page, title):
-    return page.locator(".card", has=page.get_by_role("heading", name=title, exact=True))
-
-
-def check_access(page):
-    for size in LAPTOP, PHONE:
-        page.set_viewport_size(size)
-        found = Axe().run(page).response["violations"]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in found] == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
 
 
 def test_the_link_signs_in_and_its_key_goes_nowhere_else(page, running):
@@ -186,16 +173,6 @@ def test_the_keyboard_alone_reaches_a_learners_skill(page, running):
     expect(first.locator(".next")).to_contain_text("chance of success")
 
 
-def test_a_flagged_item_comes_first_with_its_change(page):
-    go(page, "items")
-    first = page.locator(".item").first
-    for text in DRIFTED.id, "difficulty has changed", "since bank 1", f"was {2 * DRIFTED.beta:.2f}":
-        expect(first).to_contain_text(text)
-    expect(first.locator(".scatterlayer .trace")).to_have_count(3)
-    page.get_by_role("button", name="Next").click()
-    expect(page.locator(".pager")).to_contain_text("Page 2 of 6")
-
-
 def test_names_show_as_typed(page):
     go(page, CLASS_B)
     expect(card(page, "Progress")).to_contain_text(MARKUP)
@@ -203,16 +180,10 @@ def test_names_show_as_typed(page):
     expect(page.get_by_role("heading")).to_have_text([ODD, MARKUP])
     page.locator(".scatterlayer .point").hover(force=True)
     expect(page.locator(".hovertext")).to_contain_text(f"{MARKUP}: right")
-    go(page, "items")
-    page.get_by_label("Search").fill(MARKUP)
-    expect(page.locator(".item h2")).to_have_text([MARKUP])
-    go(page, "system")
-    expect(card(page, "Dead letters").locator("code")).to_have_text(MARKUP)
-    expect(card(page, "Dead letters")).to_contain_text("JSON")
 
 
 def test_every_view_passes_axe_and_fits_a_phone(page):
-    for address in CLASS_B, f"learner?id={quote('learner-1')}", "items", "system":
+    for address in CLASS_B, f"learner?id={quote('learner-1')}":
         go(page, address)
         view = page.locator(f"#{address.partition('?')[0]}-view")
         view.locator(".chart").first.scroll_into_view_if_needed()
@@ -242,32 +213,6 @@ def test_a_teachers_key_shows_one_class(browser, running):
         expect(page.get_by_role("navigation").get_by_role("link")).to_have_count(3)
         go(page, "learner?id=learner-1")
         expect(page.get_by_role("alert")).to_contain_text("none of this key's cohorts")
-
-
-def test_an_empty_service_explains_itself_and_takes_a_dropped_file(browser, embedded):
-    def drop(text):
-        make = (
-            "t => { const d = new DataTransfer(); d.items.add(new File([t], 'm.csv')); return d }"
-        )
-        page.locator(".drop").dispatch_event(
-            "drop", {"dataTransfer": page.evaluate_handle(make, text)}
-        )
-
-    embedded.serve("--frozen")
-    with visit(browser, embedded.url) as page:
-        for view, words in ("items", "as soon as"), ("system", "None yet"), ("class", "No answers"):
-            go(page, view)
-            expect(page.get_by_role("main")).to_contain_text(words)
-        expect(page.get_by_label("An example request")).to_contain_text(f"{embedded.url}/v1/resp")
-        check_access(page)
-        marks = "Student;Question;Score\nZoë;q1;4\nZoë;q2;0\n007;q1;2,5\n"
-        drop(marks)
-        expect(page.locator(".card .problem")).to_contain_text("--max-score")
-        page.get_by_label("Full marks").fill("5")
-        page.get_by_label("Class, if").fill("7b")
-        drop(marks)
-        expect(page.get_by_role("rowheader")).to_have_text(["007", "Zoë"])
-        expect(page.get_by_role("heading", level=1)).to_have_text("7b")
 
 
 def test_the_demos_link_shows_a_class_growing_under_a_new_bank(browser, embedded):

@@ -13,10 +13,17 @@ from fastapi import APIRouter, HTTPException, Request, Response
 router = APIRouter()
 
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
-_FILES["plotly.js"] = Path(
-    str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))
-)
+_STATIC = Path(__file__).with_name("static")
+_LIBRARIES = {
+    "plotly.js": ("plotly", "plotly/package_data/plotly.min.js"),
+    "vue.js": ("trame-client", "trame_client/module/vue3-www/vue.global.js"),
+}
+"""Each script of others, and the Python package that installs it. Both are under the MIT licence,
+which their first lines state."""
+_FILES = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*.*")} | {
+    name: Path(str(distribution(package).locate_file(path)))
+    for name, (package, path) in _LIBRARIES.items()
+}
 _HEADERS = {
     "Cache-Control": "no-cache",
     # Plotly writes its own style element.
@@ -45,7 +52,7 @@ async def page(request: Request) -> Response:
     return await static(request, "index.html")
 
 
-@router.get("/dashboard/{name}")
+@router.get("/dashboard/{name:path}")
 async def static(request: Request, name: str) -> Response:
     if (path := _FILES.get(name)) is None:
         raise HTTPException(404)

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
-from ctm_services.gateway.dashboard import pages, views
+from ctm_services.gateway.dashboard import pages, tool_views, views
 
 router = APIRouter(include_in_schema=False)
-router.include_router(pages.router)
 router.include_router(views.router, prefix="/dashboard/api")
+router.include_router(tool_views.router, prefix="/dashboard/api")
+router.include_router(pages.router)  # Last, since it takes every other path under /dashboard.

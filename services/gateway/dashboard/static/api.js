@@ -1,29 +1,60 @@
-// Requests to the gateway. The key stays in this tab, and leaves it only in a header.
+// Requests to the gateway. Every failure becomes a `Problem` whose message can be shown as it is.
 
-export class Refusal extends Error {
+import { session } from "./session.js";
+
+/** `status` is 0 if the service never answered. `detail` is whatever it gave as the reason. */
+export class Problem extends Error {
   constructor(status, detail) {
-    super(typeof detail === "string" ? detail : (detail?.[0]?.msg ?? `The service said ${status}`));
-    this.status = status;
+    super(inWords(status, detail));
+    Object.assign(this, { status, detail });
+  }
+
+  /** Whether the same request would be refused again. */
+  get isRefusal() {
+    return this.status >= 400 && this.status < 500 && ![408, 429].includes(this.status);
   }
 }
 
-export const key = {
-  get: () => sessionStorage.getItem("ctm-key"),
-  set: (secret) => sessionStorage.setItem("ctm-key", secret),
-  forget: () => sessionStorage.clear(),
-};
+function inWords(status, detail) {
+  const reason = typeof detail === "string" ? detail : detail?.[0]?.msg;
+  if (reason) return /[.?!]$/.test(reason) ? reason : `${reason}.`;
+  if (!status) return "The service cannot be reached.";
+  if (status === 413) return "That is too large to send.";
+  return status < 500 ? "The service would not do that." : "The service has a problem.";
+}
 
-export async function request(path, query = {}, options = {}) {
-  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
+const unreachable = () => Promise.reject(new Problem(0));
+
+/** A query string without the entries that are null or undefined. */
+export const queryOf = (query) =>
+  new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
+
+/** `options` are those of `fetch`. Returns the `Response`, if it is a success. */
+export async function request(path, query = {}, { headers, ...options } = {}) {
   // A header holds bytes, and a key need not be ASCII.
-  const secret = String.fromCharCode(...new TextEncoder().encode(key.get()));
-  const headers = { Authorization: `Bearer ${secret}` };
-  const reply = await fetch(`${path}?${given}`, { headers, cache: "no-store", ...options });
-  if (!reply.ok) throw new Refusal(reply.status, (await reply.json().catch(() => ({}))).detail);
+  const secret = String.fromCharCode(...new TextEncoder().encode(session.key));
+  const reply = await fetch(`${path}?${queryOf(query)}`, {
+    headers: { Authorization: `Bearer ${secret}`, ...headers },
+    cache: "no-store",
+    ...options,
+  }).catch(unreachable);
+  if (!reply.ok) throw new Problem(reply.status, (await reply.json().catch(() => ({}))).detail);
   return reply;
 }
 
-export const get = async (path, query) => (await request(path, query)).json();
+const READ_MS = 120000;
+
+export async function get(path, query, patience = READ_MS) {
+  const reply = await request(path, query, { signal: AbortSignal.timeout(patience) });
+  return reply.json().catch(unreachable);
+}
+
+/** Sends `body` as JSON, and returns the reply's JSON, if it has any. */
+export async function send(method, path, query, body) {
+  const headers = { "Content-Type": "application/json" };
+  const reply = await request(path, query, { method, headers, body: JSON.stringify(body) });
+  return reply.status === 204 ? null : reply.json().catch(unreachable);
+}
 
 /** Follows `next` for up to `most` pages, joining the lists under `field`. */
 export async function getPages(path, query, field, most) {
@@ -36,7 +67,7 @@ export async function getPages(path, query, field, most) {
 }
 
 export async function download(path, query, name) {
-  const href = URL.createObjectURL(await (await request(path, query)).blob());
+  const href = URL.createObjectURL(await (await request(path, query)).blob().catch(unreachable));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }

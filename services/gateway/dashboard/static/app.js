@@ -1,170 +1,114 @@
-// Signs in, chooses the view from the address, and keeps it up to date.
-//
-// A view is made from the address's query and `page`. It has a `title`, `sources` (functions that
-// fetch its data, in order of importance) and `render`.
+// The page's frame: the header, the warnings, and whichever view the address names.
 
-import { get, key, Refusal } from "./api.js";
-import { drawCharts } from "./charts.js";
+import { address, restorePlace, settlePlace } from "./address.js";
 import { classView } from "./class.js";
-import { h, patch } from "./dom.js";
 import { itemsView } from "./items.js";
 import { learnerView } from "./learner.js";
+import { followPulse, service, sources } from "./live.js";
+import { announce, notice } from "./notices.js";
+import { asComponent } from "./dom.js";
+import { askOtherTabs, session, signOut } from "./session.js";
+import { signInForm } from "./sign_in.js";
 import { systemView } from "./system.js";
-import { sendView, signIn } from "./welcome.js";
-import { setClock } from "./words.js";
+import { computed, createApp, h, nextTick, watch, watchEffect } from "./view.js";
+import { sendView } from "./welcome.js";
+import { clockTime } from "./words.js";
 
+/** Each view by its name in the address: its title, the tab that it is under, and its component. */
 const VIEWS = {
-  class: classView,
-  learner: learnerView,
-  items: itemsView,
-  system: systemView,
-  send: sendView,
+  class: { title: "Class", tab: "class", component: asComponent(classView) },
+  learner: { title: "Learner", tab: "class", component: asComponent(learnerView) },
+  items: { title: "Items", tab: "items", component: asComponent(itemsView) },
+  system: { title: "System", tab: "system", component: asComponent(systemView) },
+  send: { title: "Send", tab: "send", component: asComponent(sendView) },
 };
-const PULSE_MS = 1000;
-const OLDEST_MS = 30000;
-const [top, notice, main] = ["top", "notice", "view"].map((id) => document.getElementById(id));
 
-let name, view, trouble, refused, announcing;
-const page = { pulse: null, render, reload, announce, attempt };
+const name = computed(() => (Object.hasOwn(VIEWS, address.view) ? address.view : "class"));
+const problems = () => [...sources].map((source) => source.problem).filter(Boolean);
+const refusal = computed(() => problems().find((problem) => problem.isRefusal));
+const trouble = computed(
+  () => service.trouble ?? problems().find((problem) => !problem.isRefusal)?.message,
+);
 
 function header() {
-  const tabs = [
-    ["class", "Class"],
-    ["items", "Items"],
-    ["system", "System"],
-  ];
-  if (page.pulse?.may_send) tabs.push(["send", "Send"]);
-  const current = (tab) => tab === (name === "learner" ? "class" : name) && "page";
-  const state = trouble
-    ? "Reconnecting"
-    : page.pulse
-      ? `Live · bank ${page.pulse.bank_version}`
-      : "";
-  return [
+  const { pulse } = service;
+  const tabs = ["class", "items", "system", ...(pulse?.may_send ? ["send"] : [])];
+  const tab = (each) => {
+    const current = each === VIEWS[name.value].tab ? "page" : null;
+    return h("a", { href: `#${each}`, "aria-current": current }, VIEWS[each].title);
+  };
+  const state = trouble.value ? "Not live" : pulse && `Live · bank ${pulse.bank_version}`;
+  return h(
+    "header",
     h("span.brand", "ctm-stream"),
-    key.get() && [
-      h(
-        "nav",
-        { "aria-label": "Views" },
-        tabs.map(([tab, text]) => h("a", { href: `#${tab}`, "aria-current": current(tab) }, text)),
-      ),
-      h(`span.live${trouble ? ".lost" : ""}`, state),
-      h("button.bare", { onclick: () => signOut() }, "Sign out"),
+    session.key && [
+      h("nav", { "aria-label": "Views" }, tabs.map(tab)),
+      h("span.live", { class: { lost: trouble.value } }, state),
+      h("button.bare", { onClick: () => signOut() }, "Sign out"),
     ],
+  );
+}
+
+/** It stays at the top of the window, however far the page is scrolled. */
+const staleWarning = () =>
+  h(
+    "div.stale-warning",
+    { id: "stale", role: "alert" },
+    service.trouble && service.heard
+      ? `${trouble.value} What you see is from ${clockTime(service.heard)} and may be out of date.`
+      : `${trouble.value} What you see may be out of date.`,
+    " Trying again…",
+  );
+
+const refused = () =>
+  h(
+    "section.card.refusal",
+    h("h1", "This cannot be shown"),
+    h("p", { role: "alert" }, refusal.value.message),
+    h("a", { href: "#class" }, "Back to your class"),
+  );
+
+function content() {
+  if (!session.key) return !session.asking && signInForm();
+  if (!service.pulse) return h("p.quiet", "Loading…");
+  const shown = h(VIEWS[name.value].component, { key: address.visit });
+  return [refusal.value && refused(), h("div", { id: `${name.value}-view` }, shown)];
+}
+
+function setup() {
+  watchEffect(() => {
+    document.title = `${session.key ? VIEWS[name.value].title : "Sign in"} · ctm-stream`;
+  });
+  watch(
+    () => service.pulse?.bank_version,
+    (version, before) =>
+      version && before != null && announce(`Bank ${version} has just gone live.`),
+  );
+  const arrive = () => {
+    scrollTo(0, 0);
+    document.getElementById("view").focus({ preventScroll: true });
+    restorePlace();
+  };
+  watch(() => address.visit, arrive, { flush: "post" });
+  watch(
+    () => [...sources].filter((source) => source.pending).length,
+    async (waiting) => {
+      await nextTick();
+      restorePlace();
+      if (!waiting && [...sources].every((source) => source.data !== undefined)) settlePlace();
+    },
+    { flush: "post" },
+  );
+  return () => [
+    header(),
+    session.key && trouble.value && staleWarning(),
+    h("main", { id: "view", tabindex: -1 }, content()),
+    h("div", { id: "notice", role: "status" }, notice.value && h("p", notice.value)),
   ];
 }
 
-function render() {
-  patch(top, header());
-  const problem = trouble ?? view?.refusal;
-  document.title = `${key.get() ? view.title : "Sign in"} · ctm-stream`;
-  if (!key.get()) return patch(main, signIn(refused, open));
-  patch(main, [
-    h("p.problem", { role: "alert", hidden: !problem }, problem),
-    h("div", { id: `${name}-view` }, !view.refusal && (view.render() ?? h("p.quiet", "Loading…"))),
-  ]);
-  drawCharts();
-}
-
-function announce(text) {
-  patch(notice, h("p", text));
-  clearTimeout(announcing);
-  announcing = setTimeout(() => patch(notice, []), 6000);
-}
-
-/** For something that the user asked for, which must not fail in silence. */
-async function attempt(action) {
-  try {
-    await action();
-  } catch (error) {
-    announce(error.message);
-  }
-}
-
-function signOut(reason) {
-  key.forget();
-  [refused, trouble, page.pulse, view] = [reason, null, null, null];
-  render();
-}
-
-function fail(error) {
-  if (error.status === 401) return signOut("That key is not known, or has been revoked.");
-  if (!page.pulse && error.status === 403) return signOut("That key may not read.");
-  if (error instanceof Refusal && error.status < 500) view.refusal = error.message;
-  else
-    trouble = `${error instanceof Refusal ? error.message : "The service does not answer"}. Trying again; what you see may be out of date.`;
-}
-
-/** Fetches whatever may have changed. A slow source rests for five times as long as it took. */
-async function refresh(shown, { force = false } = {}) {
-  for (const source of shown.sources) {
-    const began = performance.now();
-    const { stamp } = page.pulse;
-    const stale = shown.restless || source.stamp !== stamp || began > source.at + OLDEST_MS;
-    if (!force && (!stale || began < source.restUntil)) continue;
-    await source();
-    if (shown !== view) return;
-    [trouble, shown.refusal] = [null, null];
-    render();
-    const ended = performance.now();
-    Object.assign(source, {
-      stamp,
-      at: ended,
-      restUntil: ended + Math.min(5 * (ended - began), 15000),
-    });
-    await new Promise((resolve) => setTimeout(resolve));
-  }
-}
-
-async function beat(shown, options) {
-  try {
-    if (!options?.force || !page.pulse) {
-      const pulse = await get("dashboard/api/pulse");
-      if (shown !== view) return;
-      if (page.pulse && pulse.bank_version !== page.pulse.bank_version) {
-        announce(`Bank ${pulse.bank_version} has just gone live.`);
-      }
-      page.pulse = pulse;
-      setClock(pulse.time);
-    }
-    await refresh(shown, { force: options?.force || Boolean(trouble) });
-    patch(top, header());
-  } catch (error) {
-    if (shown !== view) return;
-    fail(error);
-    render();
-  }
-}
-
-function reload() {
-  return beat(view, { force: true });
-}
-
-async function open() {
-  // A sign-in link has its key after the #, which browsers never send. It leaves the address now.
-  const given = /^#key=.+/.exec(location.hash);
-  if (given) {
-    key.forget();
-    key.set(new URLSearchParams(given[0].replaceAll("+", "%2B")).get("#key"));
-    page.pulse = null;
-    history.replaceState(null, "", "#class");
-  }
-  if (!key.get()) return render();
-  const [, wanted, query] = /^#?([^?]*)\??(.*)/.exec(location.hash);
-  const moved = view && name !== wanted;
-  name = Object.hasOwn(VIEWS, wanted) ? wanted : "class";
-  const shown = (view = VIEWS[name](new URLSearchParams(query), page));
-  render();
-  if (moved) {
-    scrollTo(0, 0);
-    main.focus({ preventScroll: true });
-  }
-  await reload();
-  while (shown === view) {
-    await new Promise((resolve) => setTimeout(resolve, PULSE_MS));
-    if (shown === view && !document.hidden) await beat(shown);
-  }
-}
-
-addEventListener("hashchange", open);
-open();
+askOtherTabs();
+followPulse();
+const app = createApp({ setup });
+app.config.errorHandler = (error) => reportError(error);
+app.mount("#page");

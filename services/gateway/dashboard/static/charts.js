@@ -1,6 +1,6 @@
 // Charts, by Plotly. It loads after the page is usable, and draws only what is in sight.
 
-import { h } from "./dom.js";
+import { h, onMounted, onUnmounted, onUpdated, ref } from "./view.js";
 
 export const BLUE = "#1f5f99";
 export const ORANGE = "#b8500a";
@@ -25,17 +25,11 @@ export function localTime(seconds) {
   return new Date((seconds - shift) * 1000).toISOString().slice(0, -1);
 }
 
-/** `figure` returns { data, layout }. `label` says the same for those who cannot see it. */
-export const chart = (label, figure, classes = "") =>
-  h(`div.chart${classes}`, { role: "img", "aria-label": label, figure });
-
 let loading;
 const plotly = () =>
   (loading ??= new Promise((resolve) => {
-    const script = h("script", {
-      src: "dashboard/plotly.js",
-      onload: () => resolve(window.Plotly),
-    });
+    const script = Object.assign(document.createElement("script"), { src: "dashboard/plotly.js" });
+    script.onload = () => resolve(window.Plotly);
     // In an outage: the page says so already, and the next drawing tries again.
     script.onerror = () => {
       loading = null;
@@ -44,42 +38,49 @@ const plotly = () =>
     document.head.append(script);
   }));
 
-async function draw(element) {
-  const Plotly = await plotly();
-  await new Promise((resolve) => setTimeout(resolve));
-  if (!Plotly || !element.isConnected) return;
-  const { data, layout } = element.figure();
-  const size = { width: element.clientWidth, height: element.clientHeight };
-  const drawn = JSON.stringify([data, layout, size]);
-  if (drawn === element.drawn) return;
-  element.drawn = drawn;
-  const common = {
-    font: { family: "system-ui, sans-serif", size: 12, color: GREY },
-    margin: { l: 8, r: 8, t: 8, b: 8 },
-    paper_bgcolor: "rgba(0,0,0,0)",
-    plot_bgcolor: "rgba(0,0,0,0)",
-    showlegend: false,
-    dragmode: false,
-    hovermode: "closest",
-  };
-  const plot = element.firstChild ?? element.appendChild(h("div"));
-  await Plotly.react(plot, data, { ...common, ...size, ...layout }, { displayModeBar: false });
-}
+const COMMON = {
+  font: { family: "system-ui, sans-serif", size: 12, color: GREY },
+  margin: { l: 8, r: 8, t: 8, b: 8 },
+  paper_bgcolor: "rgba(0,0,0,0)",
+  plot_bgcolor: "rgba(0,0,0,0)",
+  showlegend: false,
+  dragmode: false,
+  hovermode: "closest",
+};
 
-const known = new Set();
-const inSight = new IntersectionObserver(
-  (entries) =>
-    entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => draw(target)),
-  { rootMargin: "200px" },
-);
+const Chart = {
+  props: ["figure"],
+  setup(props) {
+    const frame = ref();
+    let inSight, drawn, plot;
 
-export function drawCharts() {
-  inSight.disconnect();
-  for (const element of document.querySelectorAll(".chart")) known.add(element);
-  for (const element of known) {
-    if (element.isConnected) inSight.observe(element);
-    else if (known.delete(element) && element.firstChild) window.Plotly.purge(element.firstChild);
-  }
-}
+    async function draw() {
+      const Plotly = inSight && (await plotly());
+      await new Promise((resolve) => setTimeout(resolve));
+      if (!Plotly || !frame.value) return;
+      const { data, layout } = props.figure();
+      const size = { width: frame.value.clientWidth, height: frame.value.clientHeight };
+      const wanted = JSON.stringify([data, layout, size]);
+      if (wanted === drawn || !size.width) return;
+      [drawn, plot] = [wanted, frame.value.firstElementChild];
+      await Plotly.react(plot, data, { ...COMMON, ...size, ...layout }, { displayModeBar: false });
+    }
 
-addEventListener("resize", drawCharts);
+    const see = (entries) => draw((inSight = entries.at(-1).isIntersecting));
+    const observers = [
+      new IntersectionObserver(see, { rootMargin: "200px" }),
+      new ResizeObserver(draw),
+    ];
+    onMounted(() => observers.forEach((observer) => observer.observe(frame.value)));
+    onUpdated(draw);
+    onUnmounted(() => {
+      observers.forEach((observer) => observer.disconnect());
+      if (plot) window.Plotly.purge(plot);
+    });
+    return () => h("div.chart", { ref: frame, role: "img" }, h("div"));
+  },
+};
+
+/** `figure` returns { data, layout }. `label` says the same for those who cannot see it. */
+export const chart = (label, figure, classes = "") =>
+  h(Chart, { figure, "aria-label": label, class: classes.replaceAll(".", " ") });

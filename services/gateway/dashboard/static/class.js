@@ -6,7 +6,8 @@ import { cellAt, cellOf, heatLegend, heatMap, nameOf } from "./heatmap.js";
 import { needsHelp, NEWS, newsCard } from "./people.js";
 import { progressCard } from "./progress.js";
 import { sendView } from "./welcome.js";
-import { byName, contains, count, link, now, number } from "./words.js";
+import { byName, contains, count, now, number } from "./words.js";
+import { link } from "./address.js";
 
 const FIRST_ROWS = 30;
 const MOST_SKILLS = 150;
@@ -80,7 +81,7 @@ export function classView(query, page) {
   function choose(chosen) {
     [cohort, cursor, progress] = [chosen, null, null];
     sessionStorage.setItem("ctm-cohort", cohort);
-    history.replaceState(null, "", link("class", { cohort }));
+    history.replaceState(history.state, "", link("class", { cohort }));
     page.reload();
   }
 

@@ -1,7 +1,8 @@
 // Learners by skills. It is one tab stop: arrow keys move within it, and Enter opens a cell.
 
 import { h, legend } from "./dom.js";
-import { count, lastAnswer, link, now, points } from "./words.js";
+import { count, lastAnswer, now, points } from "./words.js";
+import { link } from "./address.js";
 
 const STALE_DAYS = 14;
 const ACTIVE_SECONDS = 600;
@@ -110,7 +111,7 @@ export function heatMap(learners, skills, state, sort) {
     const button = { tabindex: tabindex(0, column), title: skill, onclick: () => sort(skill) };
     return h(
       "th",
-      { scope: "col", "aria-sort": sorted && (state.reversed ? "descending" : "ascending") },
+      { scope: "col", "aria-sort": sorted ? (state.reversed ? "descending" : "ascending") : null },
       h("button", button, h("span", skill ?? "Learner")),
     );
   };

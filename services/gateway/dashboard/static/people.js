@@ -2,7 +2,8 @@
 
 import { card, h } from "./dom.js";
 import { nameOf } from "./heatmap.js";
-import { ago, EVENTS, link, number, percent, points } from "./words.js";
+import { ago, EVENTS, number, percent, points } from "./words.js";
+import { link } from "./address.js";
 
 const LISTED = 4;
 export const NEWS = [

@@ -1,6 +1,6 @@
-// Getting started: signing in, sending the first answer, and dropping a file.
+// Getting started: sending the first answer, and dropping a file.
 
-import { key, request } from "./api.js";
+import { request } from "./api.js";
 import { card, choice, h } from "./dom.js";
 import { count } from "./words.js";
 
@@ -13,30 +13,6 @@ const DATES = [
   ["serial", "Spreadsheet days"],
   ["seconds", "Unix seconds"],
 ];
-
-export function signIn(refused, open) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    key.set(event.target.elements.key.value.trim());
-    open();
-  };
-  return h(
-    "form.card.sign-in",
-    { onsubmit },
-    h("h1", "Sign in"),
-    h(
-      "p",
-      "Use a key that may read. The service printed one at its first start, unless CTM_API_KEY was set.",
-    ),
-    h(
-      "label",
-      h("span", "API key"),
-      h("input", { id: "key", type: "password", required: true, autocomplete: "current-password" }),
-    ),
-    h("p.problem", { role: "alert", hidden: !refused }, refused),
-    h("button.primary", "Sign in"),
-  );
-}
 
 const example = (label, text) =>
   h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);
@@ -64,7 +40,9 @@ export function sendView(_, page) {
       );
       const { id, rows, learners, counts, read, notes } = await reply.json();
       const sent = `Sent ${count(rows, "response")} of ${count(learners, "learner")}.`;
-      const repeats = counts.repeats ? [`${count(counts.repeats, "repeat")} did not count again.`] : [];
+      const repeats = counts.repeats
+        ? [`${count(counts.repeats, "repeat")} did not count again.`]
+        : [];
       show([sent, ...repeats, ...read.notes, ...notes, `This is import ${id}.`].join(" "));
       page.announce(outcome);
     } catch (error) {

@@ -11,7 +11,23 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const points = (share) => Math.round(share * 100);
 export const percent = (share) => `${points(share)}%`;
 export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-export const contains = (text, part) => text.toLowerCase().includes(part.trim().toLowerCase());
+
+/** Letters whose accent Unicode does not keep apart, as they are typed without it. */
+const PLAIN = { ø: "o", ł: "l", đ: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe", "’": "'" };
+const plain = (text) =>
+  text
+    .toLowerCase()
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .replace(/./gu, (letter) => PLAIN[letter] ?? letter);
+
+/** Whether `text` has every word of `search`, in any order, whatever their case and accents. */
+export function contains(text, search) {
+  const whole = plain(text);
+  return plain(search)
+    .split(/\s+/)
+    .every((word) => whole.includes(word));
+}
 
 const UNITS = { year: 31557600, month: 2629800, day: 86400, hour: 3600, minute: 60, second: 1 };
 
@@ -24,10 +40,8 @@ export function ago(time) {
 
 export const lastAnswer = (time) => (time == null ? "undated" : `last answered ${ago(time)}`);
 
-export const link = (view, query = {}) => {
-  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
-  return `#${view}${given.size ? `?${given}` : ""}`;
-};
+export const clockTime = (time) =>
+  new Date(time * 1000).toLocaleTimeString(undefined, { timeStyle: "short" });
 
 export const EVENTS = {
   "ctm.growth": { mark: "▲", word: "Grew", tone: "good" },
