@@ -1,5 +1,6 @@
 """The rosters of cohorts, as JSON or as files, and cohorts' names."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -7,15 +8,20 @@ from fastapi import APIRouter, Query, Request, Response
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ctm_services.gateway.callers import ADMIN, MaybeName, Name
-from ctm_services.gateway.context import Gateway, Running, as_json, read_json
+from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
 from ctm_services.gateway.shapes import shapes
-from ctm_services.gateway.uploads import SentTable
+from ctm_services.gateway.uploads import Encoding, SentTable
 from ctm_stream.control import cohorts
 from ctm_stream.errors import InputError, MissingError
 from ctm_stream.formats.catalogue_file import read_roster
+from ctm_stream.formats.oneroster import read_oneroster
+from ctm_stream.formats.tables.files import Upload
+from ctm_stream.formats.times import DateStyle
+from ctm_stream.imports.oneroster import OneRosterChange, load_oneroster
 from ctm_stream.imports.rosters import RosterChange, change_roster
 from ctm_stream.messages.incoming import Enrol, Text
 from ctm_stream.messages.limits import MAX_BATCH
+from ctm_stream.messages.oneroster import LearnerId
 from ctm_stream.queries.cohorts import Cohort, members_of
 
 router = APIRouter(tags=["Rosters"], dependencies=[ADMIN])
@@ -83,6 +89,26 @@ async def post_roster_file(
     rows = await table.read(read_roster, cohort)
     entries = [Enrol(row.learner, row.cohort, member, row.name) for row in rows]
     return await _change(gateway, entries, replace, dry_run)
+
+
+@router.post("/v1/roster/oneroster", **shapes(OneRosterChange, bytes, (200, 202)))
+async def post_oneroster(
+    request: Request,
+    gateway: Running,
+    learner_id: Annotated[
+        LearnerId, Query(description="The column of users.csv that responses name learners by.")
+    ] = "sourcedId",
+    dry_run: DryRun = False,
+    dates: DateStyle | None = None,
+    encoding: Encoding = "utf-8",
+) -> Response:
+    """The body is a OneRoster 1.1 or 1.2 zip. Each class becomes a cohort of its students."""
+    file, now = Upload("The file", await read_body(request)), gateway.control.clock()
+    package = await asyncio.to_thread(
+        read_oneroster, file, now, learner_id=learner_id, dates=dates, encoding=encoding
+    )
+    change = await load_oneroster(gateway.sender, gateway.reading, package, dry_run=dry_run)
+    return _reply(change, dry_run)
 
 
 @router.patch("/v1/cohort", **shapes(Cohort, CohortEdit))

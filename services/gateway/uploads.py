@@ -12,13 +12,14 @@ from ctm_services.gateway.context import read_body
 from ctm_stream.formats.tables.files import Upload
 
 T = TypeVar("T")
+Encoding = Annotated[str, Query(pattern=r"^[\w.-]{1,40}$")]
 
 
 @dataclass
 class _SentTable:
     request: Request
     sheet: MaybeName = None
-    encoding: Annotated[str, Query(pattern=r"^[\w.-]{1,40}$")] = "utf-8"
+    encoding: Encoding = "utf-8"
 
     async def read(self, reader: Callable[..., T], *arguments: object) -> T:
         """Calls a file reader, such as `read_roster`, in a thread."""

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.formats.oneroster import enrolment, files, school_class, user, zipped
 from tests.integration.tools import answer, command, every_page, get
 
 
@@ -89,3 +90,44 @@ def test_a_renamed_or_archived_cohort_keeps_its_id_for_keys_and_senders(
     command(service, "cohorts", "archive", cohort, "--undo")
     command(service, "cohorts", "rename", cohort, "")
     assert get(teacher, "/v1/cohorts")["cohorts"] == [{"cohort": cohort, "learners": 2}]
+
+
+def test_oneroster_follows_a_school_through_bulk_and_delta_files(
+    service, learner, cohort, tmp_path
+):
+    a, b, elsewhere = (f"{cohort}-{n}" for n in "abc")
+    one, two, three = (f"{learner}-{n}" for n in "123")
+    classes = [school_class(each, schoolSourcedId=cohort) for each in (a, b)]
+    users = [user(one), user(two), user(three)]
+    rows = [enrolment(a, one), enrolment(a, two), enrolment(b, two), enrolment(b, three)]
+
+    def send(*tables, **options):
+        reply = service.http.post("/v1/roster/oneroster", content=zipped(files(*tables, **options)))
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def listed():
+        found = every_page(service.http, "/v1/cohorts", "cohorts")
+        return {c["cohort"]: (c["name"], c["learners"]) for c in found if cohort in c["cohort"]}
+
+    for name, text in files(classes, users, rows).items():
+        (tmp_path / name).write_text(text)
+    assert three in command(service, "oneroster", tmp_path, "--dry-run")
+    assert listed() == {}
+    command(service, "oneroster", tmp_path)
+    assert listed() == {a: (f"Class {a}", 2), b: (f"Class {b}", 2)}
+    other = send(
+        [school_class(elsewhere, schoolSourcedId=learner)], [], [enrolment(elsewhere, one)]
+    )
+    assert other["archived"] == []
+
+    change = send(classes[:1], users, rows[:1])
+    assert (places(change, "removed"), change["archived"]) == ({(a, two)}, [b])
+    assert (listed().keys(), len(members(service, b))) == ({a, elsewhere}, 2)
+    assert places(send(classes, users, rows), "added") == {(a, two)}
+    assert b in listed()
+
+    changed = [user(two, status="tobedeleted"), user(three, givenName="New")]
+    change = send(None, changed, [enrolment(a, one, status="tobedeleted")], mode="delta")
+    assert places(change, "removed") == {(a, one), (a, two), (b, two)}
+    assert members(service, b) == {three: f"New {three}"}

@@ -21,6 +21,7 @@ for command in (
     lists.catalogue,
     lists.curriculum,
     rosters.roster,
+    rosters.oneroster,
     answer_keys.regrade,
     learners.export,
     learners.erase,

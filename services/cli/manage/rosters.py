@@ -1,5 +1,7 @@
-"""ctm-stream roster and cohorts."""
+"""ctm-stream roster, oneroster and cohorts."""
 
+import io
+import zipfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +10,9 @@ import typer
 from ctm_services.cli import console
 from ctm_services.cli.manage.lists import Encoding, Sheet, upload
 from ctm_services.cli.manage.remote import Key, Remote, Url, printable, show
+from ctm_stream.errors import InputError
+from ctm_stream.messages.limits import MAX_BODY_BYTES
+from ctm_stream.messages.oneroster import FILES, LearnerId
 
 app = typer.Typer(name="cohorts", help="List, rename and archive cohorts.")
 CohortId = Annotated[str, typer.Argument(help="The cohort's id.")]
@@ -33,6 +38,40 @@ def roster(
     query |= {"sheet": sheet, "encoding": encoding}
     change = upload(Remote(url, key), "roster", file, **query)
     _report("Removed" if remove else "Replaced" if replace else "Enrolled", change, dry_run)
+
+
+def oneroster(
+    package: Annotated[Path, typer.Argument(help="The zip, or a folder of its CSV files.")],
+    learner_id: Annotated[
+        LearnerId, typer.Option(help="The column of users.csv that responses name learners by.")
+    ] = "sourcedId",
+    dry_run: DryRun = False,
+    dates: Annotated[str | None, typer.Option(help="dmy or mdy, for dates like 1/2/2025.")] = None,
+    encoding: Encoding = "utf-8",
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Load classes and their students from OneRoster 1.1 or 1.2 CSV."""
+    content = _zipped(package) if package.is_dir() else package.read_bytes()
+    if len(content) > MAX_BODY_BYTES:
+        raise InputError(
+            f"{package} zips to over {MAX_BODY_BYTES >> 20} MiB. Send a school at a time."
+        )
+    query = {"learner_id": learner_id, "dry_run": dry_run, "dates": dates, "encoding": encoding}
+    change = Remote(url, key).call("POST", "/v1/roster/oneroster", query, content=content)
+    _report("Loaded the classes", change, dry_run)
+    if change["archived"]:
+        console.out.print(printable(f"Archived: {', '.join(change['archived'])}"))
+
+
+def _zipped(folder: Path) -> bytes:
+    """Only the files that are read, so that demographics and grades stay where they are."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in folder.iterdir():
+            if file.name.lower() in FILES:
+                archive.write(file, file.name)
+    return packed.getvalue()
 
 
 def _report(title: str, change: dict[str, Any], dry_run: bool) -> None:
