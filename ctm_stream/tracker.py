@@ -270,6 +270,8 @@ class Tracker:
             getattr(row, name)[0] = code(value) if (value := getattr(response, name)) else 0
         for link, skill in enumerate(skills):
             row.link_slot[link] = own.skills.place(skill)
+            for k, other in enumerate(self.model.needs.get(skill, ())):
+                row.link_needs[link, k] = own.skills.places.get(other, -1)
         done = advance(own.overall, own.skills.records, own.items.records)
 
         figures = done.before.tolist(), done.mastery.tolist(), done.sd.tolist()

@@ -97,7 +97,10 @@ class Course:
         states = np.zeros(len(skills), SKILL)
         for n, skill in enumerate(skills):
             if (place := self._record_of(skill)) is None:
-                states["posterior"][n] = starting(model, past.overall, model.skill_row(skill))
+                begun = [self._begun[s] for s in model.needs.get(skill, ()) if s in self._begun]
+                needs = past.states[begun] if begun else None
+                row = model.skill_row(skill)
+                states["posterior"][n] = starting(model, past.overall, row, needs)
             else:
                 states[n] = past.states[place]
         return states

@@ -36,7 +36,7 @@ _OWN_FIELDS = {"id", "skill", "logistic", "steps", *CTM_NAMES, *LOGISTIC_NAMES}
 _LOCATIONS = ("beta", "b")
 _UNWRITTEN = (("step_errors", ()), ("dispersion", 1))
 _ADDED_IN_3: dict[type, tuple[str, ...]] = {
-    Bank: ("populations", "prerequisite_leak"),
+    Bank: ("populations", "prerequisite_leak", "prerequisites"),
     Dynamics: (
         *("shares_blame", "time_step", "ceiling", "overlap", "days_between_sittings", "spacing"),
         *("rapid_seconds", "items_rapid_seconds"),

@@ -51,7 +51,10 @@ class Snapshot(Struct, frozen=True):
         """Whether every history gives the same result under both, so nobody needs re-scoring."""
         same_model = (self.bank, self.rules) == (other.bank, other.rules)
         same_families = self.families() == other.families()
-        return same_model and same_families and self.item_skills() == other.item_skills()
+        in_force = self.bank.prerequisites.in_force
+        same_needs = in_force(self.curriculum) == in_force(other.curriculum)
+        same_skills = self.item_skills() == other.item_skills()
+        return same_model and same_families and same_needs and same_skills
 
 
 class _Stored(Struct):

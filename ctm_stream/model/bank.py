@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
+from ctm_stream.model.curriculum import Curriculum
 from ctm_stream.model.dynamics import Dynamics, Rates, Spacing
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
 
@@ -16,6 +17,8 @@ CTM_NAMES = ("alpha", "beta", "gamma", "delta")
 LOGISTIC_NAMES = ("a", "b", "c", "d")
 MOST_LEVELS = 7
 """Of a graded item. Marks out of more than 6 are a partial score."""
+MOST_NEEDS = 8
+"""Of a skill's prerequisites, so many can bear on where a learner starts on it."""
 
 UNCALIBRATED = "uncalibrated"
 REVERSED = "reversed"
@@ -85,6 +88,32 @@ class Fit(msgspec.Struct, frozen=True, kw_only=True):
     responses: int
 
 
+Weight: TypeAlias = Annotated[float, msgspec.Meta(ge=-100, le=100)]
+
+
+class Prerequisites(msgspec.Struct, frozen=True, kw_only=True):
+    """How far answers on a skill's prerequisites bear on where a learner starts on it.
+
+    Of the prerequisites that they have answered on, let m be the lowest mastery, and l the lowest
+    mean lead: their score less a typical learner's on the same items. Their prior on the new skill
+    is multiplied by exp(θ · (base + mastery · (m − 1/2) + lead · l)), and scaled to sum to 1.
+    """
+
+    needs: dict[str, Annotated[tuple[str, ...], msgspec.Meta(max_length=MOST_NEEDS)]] = {}
+    """Each skill's prerequisites when the weights were fitted."""
+    base: Weight = 0.0
+    mastery: Weight = 0.0
+    lead: Weight = 0.0
+
+    def in_force(self, curriculum: Curriculum) -> dict[str, tuple[str, ...]]:
+        """The prerequisites that the curriculum still has. A new one waits for a calibration."""
+        kept = {
+            skill: tuple(other for other in needs if other in curriculum.needs.get(skill, ()))
+            for skill, needs in self.needs.items()
+        }
+        return {skill: needs for skill, needs in kept.items() if needs}
+
+
 class Bank(msgspec.Struct, frozen=True, kw_only=True):
     """An immutable calibration. Version 0 is the empty bank, which scores from priors."""
 
@@ -105,6 +134,7 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
 
     At 1, prerequisites are no evidence.
     """
+    prerequisites: Prerequisites = msgspec.field(default_factory=Prerequisites)
 
     def prior_of(self, skill: str) -> Prior:
         return self.populations.get(skill, self.prior)

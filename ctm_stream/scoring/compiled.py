@@ -37,7 +37,7 @@ class Scoring:
         self.since = since
         self.stamp = (basis or number) << 32 | FILTER_STATE_VERSION << 16 | READOUT_STATE_VERSION
         """A learner whose head has another stamp must be scored again before they are used."""
-        self.model = Model(snapshot.bank, snapshot.rules)
+        self.model = Model(snapshot.bank, snapshot.rules, curriculum=snapshot.curriculum)
         self._catalogue, self._families = snapshot.item_skills(), snapshot.families()
         self._resolved: dict[_Sent, tuple[Label, int]] = {}
         self._relabelled: dict[int, Label] = {}

@@ -55,16 +55,31 @@ def update(transaction: Transaction, model: Model, heads: Heads, responses: Resp
 
     learners = heads.rows["model"].copy()
     skills, memories = to_array(stored, SKILL), items.payload.view(MEMORY).ravel()
+    if len(layout.outside.skill):
+        skills = np.concatenate([skills, _prerequisites(transaction, names, layout, skills)])
     outcome = advance(model, learners.view(LEARNER), skills, memories, layout.answers)
 
     heads.rows["model"] = learners
     heads.rows["items"] += np.bincount(owner[~items.found], minlength=count).astype(np.uint32)
     items.save(memories)
-    transaction.put_many(skill_keys, to_values(skills))
+    transaction.put_many(skill_keys, to_values(skills[: len(stored)]))
     if new := [slot for slot, value in enumerate(stored) if value is None]:
         pairs = zip(layout.slot_learner[new].tolist(), layout.slot_skill[new].tolist(), strict=True)
         _list_skills(transaction, [(names[slot], layout.skills[skill]) for slot, skill in pairs])
     return Update(responses, layout, outcome)
+
+
+def _prerequisites(
+    transaction: Transaction, names: Sequence[bytes], layout: Layout, skills: Records
+) -> Records:
+    """A record for each of `layout.outside`. Only those that a new skill needs are read."""
+    answers, outside = layout.answers, layout.outside
+    slots = np.unique(answers.link_needs[skills["answers"][answers.link_slot] == 0])
+    wanted = slots[slots >= len(skills)] - len(skills)
+    pairs = zip(outside.learner[wanted].tolist(), outside.skill[wanted].tolist(), strict=True)
+    records = np.zeros(len(outside.skill), SKILL)
+    records[wanted] = load_skills(transaction, [(names[n], outside.skills[s]) for n, s in pairs])
+    return records
 
 
 def _list_skills(transaction: Transaction, new: list[tuple[bytes, str]]) -> None:

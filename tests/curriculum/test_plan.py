@@ -4,33 +4,22 @@ from itertools import groupby, product
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
-from ctm_stream import Bank, Curriculum, InputError, Item, Skill, Tracker
+from ctm_stream import Bank, InputError, Tracker
 from ctm_stream.calibration.prerequisites import with_prerequisites
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.model.bank import Prior
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.knowledge.frontier import infer
 from ctm_stream.model.knowledge.graph import SkillGraph
-from ctm_stream.model.responses import Label, Responses
+from tests.curriculum.support import bank_of, curriculum_of, in_pairs, paired_skills
 
 START, DAY = 1.75e9, 86_400
 CHAIN = {"z": "", "y": "z", "x": "y", "w": "x"}
 
 
-def curriculum_of(needs):
-    return Curriculum(Skill(s, f"Skill {s}", None, tuple(p)) for s, p in needs.items())
-
-
 def tracker_of(needs, skills=None, curriculum=True):
-    """An item of "ab" has the skills a and b."""
-    items = [
-        Item(id=f"{own}-{n}", alpha=6.0, beta=0.55, gamma=0.1, delta=0.95, skills=tuple(own))
-        for own in skills or needs
-        for n in range(12)
-    ]
-    return Tracker(Bank(items=tuple(items)), curriculum=curriculum_of(needs if curriculum else {}))
+    return Tracker(bank_of(skills or needs), curriculum=curriculum_of(needs if curriculum else {}))
 
 
 def practise(tracker, turns, score, **options):
@@ -156,22 +145,9 @@ def test_inference_on_a_tree_is_that_of_enumeration(seed):
 
 @pytest.mark.parametrize(("pairs", "least", "most"), [("ab cd ef", 0, 0.2), ("ad cf eb", 0.7, 1)])
 def test_calibration_finds_how_far_prerequisites_are_evidence(pairs, least, most):
-    """Each of b, d and f is known only by some of those who know the skill before it."""
-    random, skills = np.random.default_rng(0), "abcdef"
-    known = (random.random((300, 3, 2)) < [0.5, 0.8]).cumprod(2).reshape(300, 6)
-    right = random.random((300, 6, 4)) < 0.1 + 0.85 * known[..., None]
-    responses = Responses(
-        learners=[*map(str, range(300))],
-        labels=[Label(f"{skill}-{n}", (skill,)) for skill in skills for n in range(4)],
-        learner=np.arange(300).repeat(24),
-        label=np.tile(np.arange(24), 300),
-        score=right.ravel().astype(float),
-        time=np.full(right.size, np.nan),
-    )
-    needs = dict.fromkeys(skills, "") | {after: before for before, after in pairs.split()}
-    populations = dict.fromkeys(skills, Prior("beta", 0.4, 0.35))
-    bank = replace(tracker_of(needs).model.bank, populations=populations, prerequisite_leak=0.4)
-    fitted = with_prerequisites(bank, responses, curriculum_of(needs))
+    populations = dict.fromkeys("abcdef", Prior("beta", 0.4, 0.35))
+    bank = bank_of("abcdef", populations=populations, prerequisite_leak=0.4)
+    fitted = with_prerequisites(bank, paired_skills(), in_pairs(pairs))
     assert least <= fitted.prerequisite_leak <= most
     assert decode_bank(encode_bank(fitted)) == fitted
 

@@ -65,10 +65,11 @@ def untidy(rows=3000):
 def part(answers, start, stop):
     links = slice(answers.link_start[start], answers.link_start[stop])
     return Answers(
-        *(column[start:stop].copy() for column in answers[:-3]),
+        *(column[start:stop].copy() for column in answers[:-4]),
         answers.link_start[start : stop + 1] - links.start,
         answers.link_slot[links].copy(),
         answers.link_row[links].copy(),
+        answers.link_needs[links].copy(),
     )
 
 

@@ -29,8 +29,8 @@ from ctm_stream.model.filter.grid import (
     review,
     scored,
     shared_likelihood,
-    started,
 )
+from ctm_stream.model.filter.prerequisites import first_grid
 from ctm_stream.model.filter.state import CELLS
 from ctm_stream.model.predict.features import (
     describe_link,
@@ -92,6 +92,8 @@ class Answers(NamedTuple):
     """int64: a slot in the skills."""
     link_row: Ints
     """int64: `Model.skill_row`."""
+    link_needs: Ints
+    """int64, (links, any width): the slots of the skill's prerequisites, padded with -1."""
 
 
 class Filtered(NamedTuple):
@@ -167,14 +169,11 @@ def _gap(skill: Record, sitting: int, time: float, shared: Record) -> float:
 
 @inlined
 def _arrive(
-    learner: Record, skill: Record, rules: Record, sitting: int, gap: float, shared: Record
+    skill: Record, rules: Record, sitting: int, gap: float, shared: Record
 ) -> tuple[Grid, Grid, bool]:
     """A skill's last posterior, the same moved on to this answer, and whether it could move."""
-    if skill.answers == 0:
-        start = started(learner, rules, shared)
-        return start, start, False
     before = load(skill.posterior)
-    if shared.static or in_one_sitting(skill, sitting):
+    if skill.answers == 0 or shared.static or in_one_sitting(skill, sitting):
         return before, before, False
     move = chances(rules, skill.answers, gap, fading(skill, gap, shared))
     return before, moved(before, move, rules, shared), True
@@ -217,6 +216,14 @@ def forward(
         if describes:
             describe_row(x, learner, memory, item, overall, asked, seems_retry, shared)
 
+        # New skills start first, since the item may also be on one of their prerequisites.
+        for link in range(start, stop):
+            skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
+            if skill.answers == 0:
+                grid = first_grid(learner, rules, skills, rows.link_needs[link], shared)
+                store(skill.posterior, grid)
+                skill.time = math.nan
+
         practice = 0.0
         # Blame needs the chance of passing every part before any skill takes the answer in.
         in_parts = shared.shares_blame and stop - start > 1 and item.plain
@@ -226,17 +233,14 @@ def forward(
             for link in range(start, stop):
                 skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
                 gap = _gap(skill, sitting, asked, shared)
-                chance *= total(_arrive(learner, skill, rules, sitting, gap, shared)[1] * part)
+                chance *= total(_arrive(skill, rules, sitting, gap, shared)[1] * part)
 
         for link in range(start, stop):
             skill, rules = skills[rows.link_slot[link]], skill_rows[rows.link_row[link]]
-            fresh = skill.answers == 0
             practice += skill.answers * share
-            if fresh:
-                skill.time = math.nan
             gap = _gap(skill, sitting, asked, shared)
             faded = fading(skill, gap, shared)
-            before, now, moves = _arrive(learner, skill, rules, sitting, gap, shared)
+            before, now, moves = _arrive(skill, rules, sitting, gap, shared)
             own_chance, fit, others = total(now * load(item.right)), whole, 0.0
             if in_parts:
                 others = max(chance / total(now * part), 1e-9)

@@ -21,6 +21,18 @@ NO_CATALOGUE: Catalogue = {}
 _MOST_CACHED = 200_000
 
 
+class Outside(NamedTuple):
+    """Prerequisites that their learner has no answer on here. Their slots follow all others."""
+
+    learner: Ints
+    skill: Ints
+    """An index into `skills`."""
+    skills: list[str]
+
+
+_NONE_OUTSIDE = Outside(np.empty(0, np.int64), np.empty(0, np.int64), [])
+
+
 class Layout(NamedTuple):
     """Answers with one slot for each learner-skill pair and each learner-item pair."""
 
@@ -33,6 +45,7 @@ class Layout(NamedTuple):
     memory_learner: Ints
     memory_key: Ints
     label_skills: list[tuple[str, ...]]
+    outside: Outside
 
 
 class Trace(NamedTuple):
@@ -77,6 +90,24 @@ def number_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     return numbers, rows[:count]
 
 
+def _slot_needs(
+    model: Model, skills: list[str], learner: Ints, skill: Ints
+) -> tuple[Ints, Outside]:
+    """For each slot, which is a `learner` and `skill`, the slots of its prerequisites."""
+    needs = [model.needs.get(name, ()) for name in skills]
+    index = {name: n for n, name in enumerate(dict.fromkeys(chain(skills, *needs)))}
+    table = np.full((len(skills), max(map(len, needs), default=0)), -1)
+    for row, own in zip(table, needs, strict=True):
+        row[: len(own)] = [index[name] for name in own]
+    slots, count = table[skill], len(skill)
+    needed = slots >= 0
+    learner = np.concatenate([learner, learner.repeat(needed.sum(1))])
+    skill = np.concatenate([skill, slots[needed]])
+    numbers, firsts = number_pairs(learner, skill)
+    slots[needed] = numbers[count:]
+    return slots, Outside(learner[firsts[count:]], skill[firsts[count:]], [*index])
+
+
 def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALOGUE) -> Layout:
     """Slots are numbered in order of first use. The catalogue must not change in place."""
     cache = model.label_cache
@@ -115,6 +146,11 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
     link_skill = label_skill[link_named]
     link_slot, slot_link = number_pairs(link_learner, link_skill)
     memory, memory_row = number_pairs(learner, key)
+    slot_learner, slot_skill = link_learner[slot_link], link_skill[slot_link]
+    link_needs, outside = np.empty((len(link_slot), 0), np.int64), _NONE_OUTSIDE
+    if model.needs:
+        slot_needs, outside = _slot_needs(model, list(index), slot_learner, slot_skill)
+        link_needs = slot_needs[link_slot]
     answers = Answers(
         learner,
         memory,
@@ -130,16 +166,18 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
         link_start,
         link_slot,
         skill_rows[link_named],
+        link_needs,
     )
     return Layout(
         answers,
         list(index),
-        link_learner[slot_link],
-        link_skill[slot_link],
+        slot_learner,
+        slot_skill,
         link_skill,
         learner[memory_row],
         answers.item_key[memory_row],
         label_skills,
+        outside,
     )
 
 

@@ -14,8 +14,8 @@ from ctm_stream.model.filter.grid import (
     mixed,
     normalised,
     quantile,
-    started,
 )
+from ctm_stream.model.filter.prerequisites import first_grid
 from ctm_stream.model.filter.state import MASTERED, SKILL, STRUGGLING
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.review import due_times
@@ -100,12 +100,21 @@ def posterior(skills: Records) -> Floats:
 
 
 @compiled(allocates=False)
-def _start(skill_rows: Records, shared_rows: Records, learners: Records, skills: Records) -> None:
-    store(skills[0].posterior, started(learners[0], skill_rows[0], shared_rows[0]))
+def _start(
+    skill_rows: Records, shared_rows: Records, learners: Records, skills: Records, slots: Ints
+) -> None:
+    store(
+        skills[0].posterior, first_grid(learners[0], skill_rows[0], skills, slots, shared_rows[0])
+    )
 
 
-def starting(model: Model, learner: Records, row: int) -> Floats:
-    """(64,): the prior that this learner would get on a skill that is new to them."""
-    skills = np.zeros(1, SKILL)
-    _start(model.skills[row:], model.shared, learner, skills)
+def starting(model: Model, learner: Records, row: int, needs: Records | None = None) -> Floats:
+    """(64,): the prior that this learner would get on a skill that is new to them.
+
+    `needs` has their SKILL records of its prerequisites in `Model.needs`.
+    """
+    skills = np.zeros(1 + (0 if needs is None else len(needs)), SKILL)
+    if needs is not None:
+        skills[1:] = needs
+    _start(model.skills[row:], model.shared, learner, skills, np.arange(1, len(skills)))
     return np.asarray(posterior(skills)[0])

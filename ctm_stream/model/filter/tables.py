@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from ctm_stream.model.bank import MOST_LEVELS, REVERSED, UNCALIBRATED, Bank, Item, Prior
+from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.curve import curves, log_odds, midpoints
 from ctm_stream.model.detect import thresholds
 from ctm_stream.model.dynamics import Dynamics, Rates, Spacing
@@ -92,6 +93,7 @@ SHARED = np.dtype(
         ("transfer", [("cells", *_GRID)], (CELLS,)),
         ("coarse_theta", "<f4", (COARSE,)),
         ("readout", READOUT),
+        ("prerequisites", [(name, "<f8") for name in ("base", "mastery", "lead")]),
         ("jump_decay", "<f8"),
         ("correlation", "<f8"),  # The bank's `transfer`.
         ("ceiling", "<f8"),
@@ -121,10 +123,14 @@ class Model:
         rules: Rules | None = None,
         sharing: Sharing | None = None,
         tenant_rules: Mapping[str, Rules] | None = None,
+        *,
+        curriculum: Curriculum = NO_CURRICULUM,
     ) -> None:
         self.bank, self.sharing, self.tenant_rules = bank, sharing or Sharing(), tenant_rules or {}
         self.row_items = bank.items
         """The item of each row of `items`, up to those of unknown items."""
+        self.needs = bank.prerequisites.in_force(curriculum)
+        """The prerequisites that bear on where a learner starts on each skill."""
         self.rules = rules = rules or Rules()
         self._items = {item.id: row for row, item in enumerate(bank.items)}
         members: dict[str, list[int]] = defaultdict(list)
@@ -327,4 +333,6 @@ def _shared(bank: Bank) -> Records:
     shared["coarse_theta"] = midpoints(COARSE)
     shared["ends"][0, [0, -1]] = 1
     shared["static"], shared["fitted"] = bank.static, bank.fit is not None
+    weights = bank.prerequisites
+    shared["prerequisites"] = weights.base, weights.mastery, weights.lead
     return shared

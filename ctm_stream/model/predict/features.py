@@ -17,6 +17,8 @@ _SURPRISE_RATES = (1.0, 0.5, 0.2, 0.05, 0.01)
 _SUCCESS_RATES = (1.0, 0.35, 0.1)
 _LEAD_RATES = (0.1, 0.02, 0.002)
 _SKILL_UNIT = 32767
+_MEAN_LEAD = 4
+"""Its place in a skill's `recent`."""
 _KEPT_SCORES = 8
 _LOWER_QUARTER, _UPPER_QUARTER = 16, 47
 """The cells a quarter of the way in from either end of the scale."""
@@ -145,6 +147,12 @@ def describe_link(
     x.skill_wrongs += share * min(max(-skill.streak, 0), 6)
     for k in range(len(skill.recent)):
         x.skill_recent[k] += share * skill.recent[k] / _SKILL_UNIT
+
+
+@inlined
+def mean_lead(skill: Record) -> float:
+    """Over the learner's answers on the skill, or about the latest 50 of them."""
+    return float(skill.recent[_MEAN_LEAD] / _SKILL_UNIT)
 
 
 @inlined

@@ -37,8 +37,11 @@ def read_past(
     overall = head.rows["model"].copy().view(LEARNER)
     count = int(head.rows["count"][0])
     names: list[str] = []
-    if count:
-        names = [*skills, GENERAL] if skills else skill_names(transaction, head.names)[0]
+    if count and skills:
+        needs = [other for skill in skills for other in scoring.model.needs.get(skill, ())]
+        names = [*skills, *needs, GENERAL]
+    elif count:
+        names = skill_names(transaction, head.names)[0]
     states = load_skills(transaction, [(head.names[0], skill) for skill in names])
     if at is not None:
         model = scoring.model
