@@ -125,6 +125,7 @@ def calibrate(
         facts["Items with ordered levels"] = graded
     if curriculum:
         facts["Prerequisite leak"] = f"{bank.prerequisite_leak:g}, where 1 is no evidence"
+        facts["Prerequisites inform the start on"] = f"{len(bank.prerequisites.needs):,} skills"
     facts["Flags"] = flagged(bank)
     if backward := [item.id for item in bank.items if REVERSED in item.flags]:
         facts["Check the keys of"] = ", ".join(map(repr, backward[:10])) + " ..." * (

@@ -1,12 +1,14 @@
 """A curriculum through the commands, and through the service on either backend."""
 
+import json
+
+import msgspec
 import polars as pl
 import pytest
 
 from ctm_stream import Tracker
 from ctm_stream.formats.bank_file import load_bank
 from tests.curriculum.support import paired_skills
-from tests.support.data import write_csv
 from tests.support.stack import Stack, eventually
 
 CURRICULUM = (
@@ -28,12 +30,12 @@ def folder(tmp_path_factory):
     """A curriculum, the bank that `calibrate` fits with it, and what `score` gives with both."""
     folder = tmp_path_factory.mktemp("prerequisites")
     (folder / "skills.csv").write_text(CURRICULUM)
-    write_csv(rows_of(paired_skills()), folder / "earlier.csv")
-    write_csv(rows_of(paired_skills(3, seed=1)), folder / "rows.csv")
+    pl.DataFrame(rows_of(paired_skills())).write_csv(folder / "earlier.csv")
+    pl.DataFrame(rows_of(paired_skills(3, seed=1))).write_csv(folder / "rows.csv")
     with Stack(folder) as stack:
         given = "--curriculum", "skills.csv"
         said = stack.run("calibrate", "earlier.csv", *given, "--out", "bank.json")
-        assert "Prerequisites" in said
+        assert "Prerequisites inform the start on" in said
         stack.run("score", "rows.csv", *given, "--bank", "bank.json", "--out", "with")
         stack.run("score", "rows.csv", "--bank", "bank.json", "--out", "without")
     return folder
@@ -67,6 +69,16 @@ def test_the_service_gives_what_score_gives_as_the_curriculum_changes(stack, fol
     for first in range(0, len(rows), 4):  # Each prerequisite is in the store, not in the batch.
         stack.post(rows[first : first + 4]).raise_for_status()
     assert serves("with")
+
+    tracker = Tracker(folder / "bank.json", curriculum=folder / "skills.csv")
+    for row in rows:
+        tracker.answer(**row)
+    for learner in "pupil-0", "pupil-1", "pupil-2":
+        plan = stack.http.get("/v1/plan", params={"learner": learner}).json()
+        assert plan == msgspec.to_builtins(tracker.plan(learner))
+        offer = stack.http.post("/v1/next", json={"learner": learner, "method": "practice"}).json()
+        assert offer == msgspec.to_builtins(tracker.next(learner))
+
     set_curriculum("skill,prerequisites\nb,\nd,\nf,\n")
     assert serves("without")
     set_curriculum(CURRICULUM)
@@ -75,7 +87,8 @@ def test_the_service_gives_what_score_gives_as_the_curriculum_changes(stack, fol
 
 def test_the_calibrator_fits_the_live_curriculum(embedded):
     def fitted():
-        return embedded.http.get("/v1/bank").json().get("prerequisites")
+        live = embedded.http.get("/v1/banks").json()["live"]
+        return embedded.http.get(f"/v1/banks/{live}").json().get("prerequisites")
 
     embedded.serve()
     embedded.http.post("/v1/curriculum/file", content=CURRICULUM).raise_for_status()
@@ -84,9 +97,9 @@ def test_the_calibrator_fits_the_live_curriculum(embedded):
 
 
 def test_a_restart_keeps_rules_set_over_http_unless_the_file_changes(embedded, tmp_path):
-    file, found = tmp_path / "rules.toml", []
+    file, found = tmp_path / "rules.json", []
     for threshold in 0.8, 0.8, 0.75:
-        file.write_text(f"threshold = {threshold}\n")
+        file.write_text(json.dumps({"threshold": threshold}))
         serving = embedded.serve("--rules", file, "--frozen")
         found.append(embedded.http.get("/v1/rules").json()["threshold"])
         embedded.http.post("/v1/rules", json={"threshold": 0.6}).raise_for_status()
