@@ -8,15 +8,21 @@ every file of this package that the function's file imports, directly or not.
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba.core import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from ctm_stream.numerics.linking import linking_late
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^ *from ctm_stream\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -30,24 +36,52 @@ def compiled(
     reorders: arithmetic may be reordered, which is quicker but makes the last digits vary by CPU.
     brief: it keeps the interpreter's lock, since getting the lock back would take longer.
     """
-    options: dict[str, Any] = {"nogil": not brief, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": not brief}
     if not allocates:
-        options |= {"_nrt": False, "no_cfunc_wrapper": True}
+        options["_nrt"] = False
     if reorders:
         options["fastmath"] = {"reassoc", "contract", "arcp", "nsz"}
 
     def decorate(function: _Function) -> _Function:
-        dispatcher: Any = njit(**options)(function)
-        dispatcher._cache = _Cache(function)
-        return cast(_Function, dispatcher)
+        return cast(_Function, _EntryPoint(function, options))
 
     return decorate
 
 
 def inlined(function: _Function) -> _Function:
     """Compiles a step that only compiled code calls. It cannot allocate."""
-    options: Any = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, njit(forceinline=True, error_model="numpy", **options)(function))
+    options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(_Function, _Step(function, options))
+
+
+class _Step(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=_OPTIONS | options)
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """numba would compile it again for each constant that a caller passes."""
+        return super().get_call_template([*map(types.unliteral, args)], kws)
+
+
+class _EntryPoint(_Step):
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, options)
+        self._cache: Any = _Cache(function)
+        self._as_step = _Step(function, options | {"no_cpython_wrapper": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Compiled code calls it as a step, which needs no machine code of its own."""
+        return self._as_step._numba_type_
+
+    def compile(self, signature: Any) -> Any:
+        codegen = cast(Any, self.targetctx).codegen()
+        with global_compiler_lock, linking_late(codegen), self._cache.turn:
+            entry_point = super().compile(signature)
+            for result in self.overloads.values():  # Its steps raise their errors through these.
+                for environment in result._find_referenced_environments():
+                    codegen.set_env(environment.env_name, environment)
+        return entry_point
 
 
 class _Cache(FunctionCache):
@@ -55,6 +89,20 @@ class _Cache(FunctionCache):
         super().__init__(function)  # type: ignore[no-untyped-call]
         stamp = _stamp(Path(function.__code__.co_filename))
         self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+        self.turn = ExitStack()
+        """Held from finding that the function must be compiled until that is done."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """If another process is compiling the function, this one waits and takes the result."""
+        load: Callable[[Any, Any], Any] = super().load_overload
+        if (found := load(signature, context)) is not None:
+            return found
+        with suppress(ImportError, OSError):  # The lock only saves work, and Windows has none.
+            import fcntl
+
+            lock = Path(self.cache_path, f"{self._impl.filename_base}.lock")
+            fcntl.flock(self.turn.enter_context(lock.open("ab")), fcntl.LOCK_EX)
+        return load(signature, context)
 
 
 @cache

@@ -1,15 +1,11 @@
 """ctm-stream demo."""
 
-import subprocess
-import sys
 from typing import Annotated
 
 import typer
 
 from ctm_services.cli import console
 from ctm_services.cli.serve import Port
-
-_COMPILE_FITTING = "from ctm_services.compile import compile_fitting; compile_fitting()"
 
 
 def demo(
@@ -20,12 +16,8 @@ def demo(
 ) -> None:
     """Run the embedded service, fed by a simulated class. Nothing is kept."""
     console.out.print("Starting. The first run compiles the model, which takes a moment.")
-    # numba compiles one function at a time, so another process fills part of its cache meanwhile.
-    command = [sys.executable, "-P", "-c", _COMPILE_FITTING]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as helper:
-        try:
-            from ctm_services.demo import run_demo
+    from ctm_services.demo import run_demo
+    from ctm_services.first_run import compiling_beside
 
-            run_demo(port, seconds)
-        finally:
-            helper.kill()
+    with compiling_beside("fitting"):
+        run_demo(port, seconds)

@@ -23,6 +23,19 @@ def score(
     curriculum: CurriculumFile = None,
 ) -> None:
     """Score a file: writes its predictions, mastery, events and gains."""
+    from ctm_services.first_run import compiling_beside
+
+    with compiling_beside("scoring") if bank else compiling_beside("scoring", "fitting"):
+        _score(source, out, bank, rules, curriculum)
+
+
+def _score(
+    source: ResponseSource,
+    out: Path,
+    bank: Path | None,
+    rules: Path | None,
+    curriculum: Path | None,
+) -> None:
     import numpy as np
 
     from ctm_stream.formats.bank_file import load_bank, save_bank

@@ -1,0 +1,43 @@
+"""Shares a command's first run, which compiles the model, among several processes.
+
+numba compiles one function at a time. So other processes fill its cache with the functions that
+the command will come to later. It takes what is ready, and waits for what is under way.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Literal
+
+from numba.core import event
+
+Part = Literal["fitting", "scoring"]
+"""The names of `ctm_services.compile.PARTS`."""
+
+
+class _Helpers(event.Listener):
+    """Starts them when the first function turns out not to be in the cache."""
+
+    def __init__(self, parts: tuple[Part, ...], running: ExitStack) -> None:
+        self._waiting, self._running = [*parts], running
+
+    def on_start(self, _: Any) -> None:
+        while self._waiting:
+            command = [sys.executable, "-P", "-m", "ctm_services.compile", self._waiting.pop()]
+            quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            helper = self._running.enter_context(subprocess.Popen(command, **quiet))
+            self._running.callback(helper.kill)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@contextmanager
+def compiling_beside(*parts: Part) -> Iterator[None]:
+    """If this block has to compile anything, these parts are compiled beside it."""
+    with ExitStack() as running:
+        if (os.cpu_count() or 1) > 1:
+            running.enter_context(event.install_listener("numba:compile", _Helpers(parts, running)))
+        yield
