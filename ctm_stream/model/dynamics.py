@@ -31,7 +31,7 @@ class Rates(msgspec.Struct, frozen=True, kw_only=True):
     """The chance of a jump up."""
     lapse: Chance = 0.005
     """The chance of a fall, however short the gap."""
-    forget: Chance = 0.02
+    forget: Power = 0.02
     """A gap of d days is passed without a fall with chance (1 + d) ** -forget. See `Spacing`."""
     drift: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.1
     """The chance of a step of one cell, up or down alike."""
@@ -66,6 +66,12 @@ class Spacing(msgspec.Struct, frozen=True, kw_only=True):
     """A failure raises s / first to this power..."""
     setback: Power = 0.0
     """...and then multiplies s by exp(-setback)."""
+    hindrance: Power = 0.0
+    """What a success adds is multiplied by exp(-hindrance · difficulty).
+
+    A skill's *difficulty* for a learner starts at 0. Each failure takes it halfway to 1, and each
+    success takes a fiftieth off it.
+    """
 
 
 class Feature(msgspec.Struct, frozen=True, kw_only=True):

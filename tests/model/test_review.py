@@ -64,6 +64,22 @@ def test_spaced_successes_lengthen_the_interval_and_a_failure_shortens_it():
     assert interval(BANK, *spaced) == lengths[0]
 
 
+def test_a_skill_that_was_often_failed_gains_less_from_the_same_reviews():
+    def lasts(hindrance, failures):
+        spacing = Spacing(growth=1, hindrance=hindrance)
+        bank = replace(BANK, dynamics=replace(BANK.dynamics, spacing=spacing))
+        return interval(bank, *[(0, 0)] * failures, (10, 1))
+
+    assert lasts(0, 3) == lasts(0, 0) == lasts(2, 0) > lasts(2, 1) > lasts(2, 3)
+    gain = math.log(11) * math.exp(-2 * 0.5)
+    assert lasts(2, 1) == pytest.approx(interval(BANK) * (1 + gain), rel=1e-4)
+
+
+def test_nothing_is_due_within_a_day():
+    fleeting = replace(BANK.dynamics, spacing=Spacing(first=0.001))
+    assert due(Model(replace(BANK, dynamics=fleeting))) == 19 + DAY
+
+
 def test_projection_forgets_as_slowly_as_the_due_time_says():
     model = Model(SPACED)
     found = run(model, history([(n, 1) for n in range(12)], time=np.arange(12) ** 2 * DAY))

@@ -15,7 +15,12 @@ from ctm_stream.calibration.dynamic.network import Examples
 from ctm_stream.calibration.dynamic.order import Order
 from ctm_stream.calibration.dynamic.rates import Movement
 from ctm_stream.calibration.dynamic.smoothing import CONTEXT, Expectations, expect
-from ctm_stream.calibration.dynamic.spacing import are_few_learners, has_reviews, step_spacing
+from ctm_stream.calibration.dynamic.spacing import (
+    are_cards,
+    are_few_learners,
+    has_reviews,
+    step_spacing,
+)
 from ctm_stream.calibration.dynamic.transfer import step_transfer
 from ctm_stream.calibration.scale import true_score_priors
 from ctm_stream.model.bank import Bank, Item, Prior
@@ -104,6 +109,8 @@ class Estimator:
         self._log_likelihood, self._transfer_settled = -np.inf, bank.static
         self._reviewed = not bank.static and has_reviews([*leading(self.chunks, _SEARCH_ROWS)])
         self._spacing_settled = not self._reviewed
+        if self._reviewed and are_cards(self.chunks):
+            self.movement = self.movement.for_cards(resume=bool(start.populations))
         if self._reviewed and are_few_learners(self.chunks):
             self.movement = self.movement.all_alike()
 
@@ -192,7 +199,8 @@ class Estimator:
         free = np.flatnonzero(~self.items.held)
         chosen = list(leading(self.chunks, _READOUT_ROWS))
         features = np.empty(sum(len(chunk.rows) for chunk in chosen), FEATURES)
-        populations = publish(self.movement).populations
+        published = publish(self.movement)
+        populations = published.populations
         sampled = populations.keys() & self.movement.skills
         typical = typical_population(populations.values()) or model.bank.prior
         rows, done = [], 0
@@ -209,7 +217,9 @@ class Estimator:
             bank = publish(self.movement.fitted_to(*rest))
             # A skill that only this fold answered starts as the stream starts an unknown one.
             starts = {s: bank.populations.get(s, typical) for s in sampled}
-            stream.set_dynamics(bank.dynamics, starts)
+            unknown = dict.fromkeys(sampled - bank.populations.keys(), published.dynamics.rates)
+            rates = bank.dynamics.skills | unknown
+            stream.set_dynamics(replace(bank.dynamics, skills=rates), starts)
             for chunk in chunks:
                 go_forward(stream, chunk, features[done : done + len(chunk.rows)])
                 rows.append(chunk.rows)

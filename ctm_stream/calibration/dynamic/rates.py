@@ -35,6 +35,7 @@ class _Parameter(NamedTuple):
     is_share: bool = False
 
 
+MOST_FORGET = 10
 _PINNED = 1e-3
 """Skills that differ by no more than this share one value."""
 _PARAMETERS = {
@@ -42,10 +43,10 @@ _PARAMETERS = {
     "early": _Parameter(0.02, 1e-4, 10, 2.0, 0.5),
     "jump": _Parameter(0.3, 0.08, 10, 1.5, _PINNED),
     "ceiling": _Parameter(0.95, 0.6, 0.999, 0.05, _PINNED),
-    "leap": _Parameter(0.005, 1e-5, 0.8, 2.0, 0.7),
+    "leap": _Parameter(0.005, 1e-5, 0.98, 2.0, 0.7),
     "study": _Parameter(0.05, 1e-4, 3, 1.5, 0.7),
     "lapse": _Parameter(0.005, 1e-5, 0.3, 1.5, 0.7),
-    "forget": _Parameter(0.02, 1e-4, 1, 1.5, 0.7),
+    "forget": _Parameter(0.02, 1e-4, MOST_FORGET, 1.5, 0.7),
     "drift": _Parameter(0.1, 1e-3, 0.5, 1.0, 0.7),
     "learned": _Parameter(0.8, 0.2, 0.98, 0.7, 0.5, is_share=True),
     "learned_shape": _Parameter(8, 2, MOST_SHAPE, 1.5, 0.4),
@@ -63,6 +64,11 @@ _SKILL_PRECISION, _BANK_PRECISION = _SKILL_SD**-2, _BANK_SD**-2
 _SMALL_JUMP = 0.15
 _NARROW_LANDING = 80
 """Leaps that land more widely than a Beta with this sum of shapes are no more than large jumps."""
+_CARDS = {
+    **{"leap": 0.5, "forget": 0.5, "learned": 0.92, "learned_shape": 100},
+    **{"known": 0.25, "start": 0.1, "start_shape": 10},
+}
+"""Where a fit to flash cards begins: a card is known or not, and seeing its answer teaches it."""
 _FULL_PACE, _LONGEST_STEP = 0.8, 0.7
 
 
@@ -179,6 +185,17 @@ class Movement:
         point = _to_point(values)
         return replace(self, point=point[:-1], centre=point[-1], leaps=False, unsettled=np.inf)
 
+    def for_cards(self, *, resume: bool) -> Self:
+        """With two levels of mastery and leaps between them, which EM does not find by itself.
+
+        From the usual rates it settles on many small jumps, which fit flash cards less well.
+        """
+        values = _to_values(np.vstack([self.point, self.centre]))
+        if not resume:
+            values[:, [*map(NAMES.index, _CARDS)]] = [*_CARDS.values()]
+        point = _to_point(values)
+        return replace(self, point=point[:-1], centre=point[-1], leaps=True)
+
     def all_alike(self) -> Self:
         """With every skill pinned to the centre from now on."""
         return replace(self, precision=np.full(len(NAMES), _PINNED**-2))
@@ -206,7 +223,7 @@ class Movement:
     def dynamics(self, rest: Dynamics) -> Dynamics:
         """`rest` with these rates, and the size of these jumps."""
         values = _to_values(np.vstack([self.point, self.centre])).round(6)
-        values[~np.append(self.own_population, False), KNOWN] = 0
+        values[~np.append(self.own_population, self.own_population.any()), KNOWN] = 0
         *skills, rates = _rates(values)
         return msgspec.structs.replace(
             rest,

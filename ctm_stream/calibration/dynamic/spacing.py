@@ -11,19 +11,22 @@ import numpy as np
 from msgspec.structs import astuple
 
 from ctm_stream.calibration.dynamic.histories import Chunk, go_forward, losses
+from ctm_stream.calibration.dynamic.rates import MOST_FORGET
 from ctm_stream.model.dynamics import Spacing
 from ctm_stream.model.filter.grid import DAY
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.numerics.arrays import Floats
 
 _FEWEST_REVIEWS, _FEWEST_LEARNERS = 200, 5
+_MOST_ITEMS_OF_A_CARD = 1.2
 _WEIGHTS = {  # The usual, lowest and highest value, and the SD of the log between banks.
     "first": (1.0, 0.01, 100, 1.5),
-    "growth": (0.3, 0.01, 100, 1.5),
-    "practice": (0.05, 0.01, 30, 2.0),
+    "growth": (0.3, 0.01, 500, 1.5),
+    "practice": (0.05, 0.01, 500, 2.0),
     "damping": (0.2, 0.01, 1, 1.0),
     "kept": (0.8, 0.01, 1, 0.5),
     "setback": (0.05, 0.01, 5, 2.0),
+    "hindrance": (0.5, 0.01, 8, 1.5),
     "factor": (1.0, 0.1, 10, 1.0),
 }
 _USUAL, _LOWEST, _HIGHEST = np.log([*_WEIGHTS.values()]).T[:3]
@@ -50,6 +53,12 @@ def has_reviews(chunks: Sequence[Chunk]) -> bool:
     return reviews >= _FEWEST_REVIEWS
 
 
+def are_cards(chunks: Sequence[Chunk]) -> bool:
+    """Whether a learner meets about one item of each skill, as with flash cards."""
+    items = sum(int(chunk.answers.memory.max()) + 1 for chunk in chunks)
+    return items <= _MOST_ITEMS_OF_A_CARD * sum(len(chunk.slot_row) for chunk in chunks)
+
+
 def are_few_learners(chunks: Sequence[Chunk]) -> bool:
     """Whether most skills have too few learners for rates of their own, as one person's cards do.
 
@@ -73,8 +82,8 @@ def step_spacing(model: Model, spacing: Spacing, chunks: Sequence[Chunk]) -> Ste
     def loss(point: Floats, chance: Floats) -> float:
         return float(losses(score, chance).sum() + _PRECISION @ (point - _USUAL) ** 2 / 2)
 
-    # A skill's `forget` cannot pass 1.
-    highest = np.append(_HIGHEST[:-1], min(_HIGHEST[-1], -np.log(np.median(forget) + 1e-12)))
+    room = np.log(MOST_FORGET / (np.median(forget) + 1e-12))
+    highest = np.append(_HIGHEST[:-1], min(_HIGHEST[-1], room))
     given = np.array([*astuple(spacing), 1])
     point = np.log(np.where(given > 0, given, np.exp(_USUAL))).clip(_LOWEST, highest)
     chance = predicted(point)

@@ -13,6 +13,9 @@ DAY = 86_400.0
 _OTHER_CLOCK = 40 * 365 * DAY
 """Times that lie this far apart are on different clocks, such as a file's own count from 0."""
 _LEAST_STRENGTH, _MOST_STRENGTH = -8.0, 20.0
+_HARDER, _EASIER = 0.5, 0.02
+"""How far a failure moves a skill's difficulty toward 1, and a success toward 0."""
+_DIFFICULTY_UNIT = 65535
 
 
 class Move(NamedTuple):
@@ -182,17 +185,23 @@ def fading(skill: Record, gap: float, shared: Record) -> float:
 
 @inlined
 def review(skill: Record, score: float, faded: float, shared: Record) -> None:
-    """Change a skill's stability by a timed answer, as `dynamics.Spacing` defines it.
+    """Change a skill's stability and difficulty by a timed answer; see `dynamics.Spacing`.
 
     `faded` is from `fading`. A partial score is in part a success and in part a failure.
     """
     spacing, strength = shared.spacing, float(skill.strength)
-    gain = spacing.practice + spacing.growth * faded
+    gain, difficulty = (
+        spacing.practice + spacing.growth * faded,
+        skill.difficulty / _DIFFICULTY_UNIT,
+    )
     if gain > 0 and score > 0:
-        gain = math.log1p(gain * math.exp(-spacing.damping * strength))
+        slowing = spacing.damping * strength + spacing.hindrance * difficulty
+        gain = math.log1p(gain * math.exp(-slowing))
     strength += score * gain - (1 - score) * ((1 - spacing.kept) * strength + spacing.setback)
     strength = min(max(strength, _LEAST_STRENGTH), _MOST_STRENGTH)
     skill.strength = strength if abs(strength) > 1e-9 else 0.0
+    difficulty += (1 - score) * _HARDER * (1 - difficulty) - score * _EASIER * difficulty
+    skill.difficulty = round(difficulty * _DIFFICULTY_UNIT)
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 
 from ctm_stream.numerics.jit import inlined
 
-FILTER_STATE_VERSION = 3
+FILTER_STATE_VERSION = 4
 """Raise it when the filter or the detectors keep other fields, or would fill them otherwise.
 
 Learners whose state has another version are scored again from their histories.
@@ -64,7 +64,7 @@ SKILL = np.dtype(
         ("flags", "u1"),
         ("streak", "i1"),  # Right answers in a row; wrong ones count down from zero.
         ("recent", "<i2", (5,)),  # Running averages for the read-out, in 32767ths.
-        ("padding", "<u2"),  # A stored record is a multiple of four bytes.
+        ("difficulty", "<u2"),  # In 65535ths; see `dynamics.Spacing`.
     ]
 )
 

@@ -208,15 +208,16 @@ class Model:
         _set_moves(shared, [dynamics.overall], prior[None])
         rates = [*(dynamics.skills.get(s, dynamics.rates) for s in self._skills), dynamics.rates]
         starts = np.tile(prior, (len(rates), 1))
-        skills["own_population"] = [each.known > 0 for each in rates]
+        own = np.zeros(len(rates), bool)
         for name, population in populations.items():
             cells = prior_cells(population, half_range)
             starts[self._skills[name]] = cells if self.bank.static else with_outliers(cells)
-            skills["own_population"][self._skills[name]] = True
+            own[self._skills[name]] = True
         if not self.bank.static and (typical := typical_population(populations.values())):
-            unseen = [row for row in self._without_items if not skills["own_population"][row]]
+            unseen = [row for row in self._without_items if not own[row]]
             starts[[*unseen, -1]] = with_outliers(prior_cells(typical, half_range))
-            skills["own_population"][[*unseen, -1]] = True
+            own[[*unseen, -1]] = True
+        skills["own_population"] = own | [each.known > 0 for each in rates]
         _set_moves(skills, rates, starts)
 
         decay = math.exp(-1 / (CELLS * dynamics.jump))
