@@ -13,6 +13,10 @@ class MissingError(InputError):
     """There is no such bank, key, webhook or dead letter."""
 
 
+class ForbiddenError(InputError):
+    """A tenant asked for what only the operator may do."""
+
+
 class NoServiceError(InputError):
     """A command needs a running service, and was given none that answers."""
 

@@ -1,6 +1,8 @@
 """Copies many messages into another kind of message, matching their fields by name."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -13,6 +15,10 @@ def converted(sources: Sequence[Struct], kind: type[T], **columns: Iterable[Any]
     """One `kind` for each source. A field comes from `columns` if named there, else from it."""
     values = [
         columns[name] if name in columns else map(attrgetter(name), sources)
-        for name in kind.__struct_fields__
+        for name in kind.__match_args__
     ]
-    return [*map(kind, *values)]
+    made = [*map(kind, *values)]
+    for name in kind.__struct_fields__[len(values) :]:  # Keyword-only, and seldom given.
+        if any(column := [*map(attrgetter(name), sources)]):
+            deque(map(setattr, made, repeat(name), column), 0)
+    return made

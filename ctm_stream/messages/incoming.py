@@ -18,11 +18,15 @@ from ctm_stream.messages.limits import (
     MAX_TIME,
 )
 from ctm_stream.messages.spelling import meaningless, respell
+from ctm_stream.messages.tenants import MAX_TENANT, Tenant
 
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 _Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number
+_TenantName: TypeAlias = (
+    Annotated[str, Meta(max_length=MAX_TENANT, pattern=r"^[^\x00-\x1f\x7f]*(?!\n)$")] | _Number
+)
 _Attempt: TypeAlias = Annotated[int, Meta(ge=1, le=2**31)]
 _Hints: TypeAlias = Annotated[int, Meta(ge=0, le=2**31)]
 _Duration: TypeAlias = Annotated[float, Meta(ge=0, le=MAX_DURATION)]
@@ -65,6 +69,8 @@ class SentResponse(Struct, gc=False):
     """How long the answer took. Zero means that it was not measured."""
     family: _Name | None = None
     """The template that a generated item came from, whose calibration it shares."""
+    tenant: _TenantName | None = None
+    """For Kafka producers. Over HTTP, the key decides."""
     ctm: None = None
 
 
@@ -92,6 +98,7 @@ class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True)
     hints: _Hints | None = None
     seconds: _Duration | None = None
     family: Text | None = None
+    tenant: Tenant | None = None
 
 
 class Marker(Struct, tag_field="ctm", tag="marker"):
@@ -101,7 +108,11 @@ class Marker(Struct, tag_field="ctm", tag="marker"):
     digest: Text
 
 
-class Regrade(Struct, tag_field="ctm", tag="regrade", omit_defaults=True):
+class _Instruction(Struct, tag_field="ctm", omit_defaults=True, kw_only=True):
+    tenant: Tenant | None = None
+
+
+class Regrade(_Instruction, tag="regrade"):
     """Gives a response another score, whether or not it has arrived. The last one wins."""
 
     learner: Text
@@ -110,7 +121,7 @@ class Regrade(Struct, tag_field="ctm", tag="regrade", omit_defaults=True):
     ctm_reply: _Token | None = None
 
 
-class Void(Struct, tag_field="ctm", tag="void", omit_defaults=True):
+class Void(_Instruction, tag="void"):
     """Withdraws a response for good. With no learner it names a statement, in every partition."""
 
     id: Text
@@ -118,14 +129,14 @@ class Void(Struct, tag_field="ctm", tag="void", omit_defaults=True):
     ctm_reply: _Token | None = None
 
 
-class Erase(Struct, tag_field="ctm", tag="erase", omit_defaults=True):
+class Erase(_Instruction, tag="erase"):
     """Forgets a learner."""
 
     learner: Text
     ctm_reply: _Token | None = None
 
 
-class Enrol(Struct, tag_field="ctm", tag="enrol", omit_defaults=True):
+class Enrol(_Instruction, tag="enrol"):
     """Puts a learner in a cohort, or takes them out of it."""
 
     learner: Text
@@ -135,7 +146,7 @@ class Enrol(Struct, tag_field="ctm", tag="enrol", omit_defaults=True):
     ctm_reply: _Token | None = None
 
 
-class Undo(Struct, tag_field="ctm", tag="undo", omit_defaults=True):
+class Undo(_Instruction, tag="undo"):
     """Takes out the answers that an import brought a learner, and frees their ids."""
 
     learner: Text
@@ -143,7 +154,7 @@ class Undo(Struct, tag_field="ctm", tag="undo", omit_defaults=True):
     ctm_reply: _Token | None = None
 
 
-class RegradeAt(Struct, tag_field="ctm", tag="regrade_at", omit_defaults=True):
+class RegradeAt(_Instruction, tag="regrade_at"):
     """Regrades the answer that has this item and time, if there is one under another id.
 
     The response with this `id`, which brought the new score, is then void.
@@ -157,7 +168,7 @@ class RegradeAt(Struct, tag_field="ctm", tag="regrade_at", omit_defaults=True):
     ctm_reply: _Token | None = None
 
 
-class Remark(Struct, tag_field="ctm", tag="remark", omit_defaults=True):
+class Remark(_Instruction, tag="remark"):
     """Regrades a stored answer under a corrected key. A history has only the hash of its id."""
 
     learner: Text
@@ -260,6 +271,7 @@ def clean(sent: SentResponse) -> Response:
         sent.hints,
         sent.seconds,
         None if sent.family is None else str(sent.family) or None,
+        None if sent.tenant is None else str(sent.tenant) or None,
     )
 
 
@@ -305,6 +317,18 @@ def decode_incoming(body: bytes | None) -> Incoming | InputError:
         return InputError(str(refusal))
     except UNREADABLE as error:
         return why_unreadable(error)
+
+
+class _Named(Struct):
+    tenant: _TenantName | None = None
+
+
+def tenant_in(body: bytes | None) -> str | None:
+    """The tenant that a message names, even if the rest of it cannot be used."""
+    with suppress(*UNREADABLE):
+        named = msgspec.json.decode(body or b"", type=_Named).tenant
+        return None if named is None else str(named) or None
+    return None
 
 
 def decode_all(bodies: Sequence[bytes | None]) -> Sequence[Incoming | InputError]:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from itertools import repeat
 from typing import TypeAlias
+from urllib.parse import unquote_to_bytes
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +12,7 @@ from msgspec import Struct
 from ctm_stream.errors import StateError
 from ctm_stream.messages.convert import converted
 from ctm_stream.messages.incoming import Response
+from ctm_stream.messages.tenants import MARK, quoted
 
 LEDGER_FORMAT = 1
 
@@ -25,7 +27,11 @@ class SkillScore(Struct, gc=False):
     answers: int
 
 
-class _Entry(Struct, gc=False, tag_field="kind", omit_defaults=True):
+class _Owned(Struct, gc=False, tag_field="kind", omit_defaults=True, kw_only=True):
+    tenant: str | None = None
+
+
+class _Entry(_Owned):
     format: int
     offset: int
     """Where its cause stood in this partition of `ctm.responses`. Entries apply in this order."""
@@ -141,16 +147,26 @@ def responses_of(scores: Sequence[Score]) -> list[Response]:
     return converted(scores, Response, skills=skills, ctm_reply=repeat(None))
 
 
-def entry_key(offset: int, learner: bytes) -> bytes:
-    """Unique in its partition, so that compaction removes only repeats and tombstoned entries."""
-    return b"%d:%b" % (offset, learner)
+def entry_key(offset: int, name: bytes) -> bytes:
+    """`offset:learner`, or `offset/tenant:learner`, from a learner's full name.
+
+    It is unique in its partition, so that compaction removes only repeats and tombstoned entries.
+    """
+    if MARK not in name:
+        return b"%d:%b" % (offset, name)
+    learner, _, tenant = name.partition(MARK)
+    return b"%d/%b:%b" % (offset, quoted(tenant).encode(), learner)
 
 
 def split_key(key: bytes) -> tuple[int, bytes]:
-    offset, _, learner = key.partition(b":")
-    return int(offset), learner
+    """The offset and the learner's full name, which is empty if the entry has no learner."""
+    place, _, learner = key.partition(b":")
+    offset, _, tenant = place.partition(b"/")
+    return int(offset), learner + MARK + unquote_to_bytes(tenant) if tenant else learner
 
 
-def learner_digest(learner: bytes) -> str:
-    """All that is kept of an erased learner's id."""
-    return hashlib.sha256(b"ctm-stream learner:" + learner).hexdigest()[:32]
+def learner_digest(name: bytes) -> str:
+    """All that is kept of an erased learner's full name: a hash of their id, and their tenant."""
+    learner, _, tenant = name.partition(MARK)
+    digest = hashlib.sha256(b"ctm-stream learner:" + learner).hexdigest()[:32]
+    return f"{digest}/{tenant.decode()}" if tenant else digest

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ctm_stream.messages.ledger import Score
 from ctm_stream.messages.limits import EARLIEST_DATE
+from ctm_stream.messages.tenants import quoted
 
 MESSAGE_FORMAT = 1
 
@@ -42,7 +43,7 @@ class EventData(Struct, omit_defaults=True):
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):
-    """A CloudEvent 1.0 in structured JSON. `format` and `backfill` are extension attributes."""
+    """A CloudEvent 1.0 in structured JSON. `format`, `backfill` and `tenant` are extensions."""
 
     specversion: str
     id: str
@@ -52,10 +53,20 @@ class Event(Struct, kw_only=True, omit_defaults=True):
     time: str | None = None
     format: int
     backfill: bool
+    tenant: str | None = None
     data: EventData
 
+    @property
+    def key(self) -> bytes:
+        return event_key(self.data.learner, self.tenant)
 
-class DeadLetter(Struct):
+
+def event_key(learner: str, tenant: str | None) -> bytes:
+    """Of a learner's records in `ctm.events`."""
+    return (f"{learner}\x1f{tenant}" if tenant else learner).encode()
+
+
+class DeadLetter(Struct, omit_defaults=True):
     """A message that could not be used, and why."""
 
     format: int
@@ -66,6 +77,12 @@ class DeadLetter(Struct):
     key: str | None
     body: str
     truncated: bool
+    tenant: str | None = None
+
+
+def letter_key(letter_id: str, tenant: str | None) -> bytes:
+    """Of a record in `ctm.dead-letters`."""
+    return (f"{letter_id}/{quoted(tenant)}" if tenant else letter_id).encode()
 
 
 class Mastery(Struct):

@@ -90,7 +90,7 @@ def all_events(
 ) -> list[Event]:
     (own,) = told(transaction, [learner.encode()])
     return [
-        each.event(learner)
+        each.event(learner, transaction.tenant)
         for each in own
         if skill in (None, each.skill) and (each.published or unpublished)
     ]

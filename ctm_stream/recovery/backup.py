@@ -16,6 +16,7 @@ from ctm_stream.formats.backup_file import BACKUP_FORMAT, Part
 from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Instruction, Marker, Response, decode_incoming, encode
 from ctm_stream.messages.ledger import Correction, Entry, Erasure, decode_entry, entry_key
+from ctm_stream.messages.tenants import suffix
 from ctm_stream.partitioning import partitions_of
 from ctm_stream.ports import Backend, Log, LogRecord, Parcel, Topic, scan
 from ctm_stream.recovery.rebuild import rebuild
@@ -49,7 +50,7 @@ async def export(
     for number, activation in sorted(control.activations.items()):
         yield parts.Activated(encode(activation), await control.encoded(number))
 
-    statement_voids: dict[str, Entry] = {}
+    statement_voids: dict[tuple[str | None, str], Entry] = {}
     for partition in range(installation.partitions):
         async with sorted_ledger(log, partition, lambda _: None) as ledger:
             responses = (await log.spans(Topic.RESPONSES))[partition]
@@ -64,7 +65,7 @@ async def export(
                 own = []
                 for entry in batch:
                     if isinstance(entry, Correction) and entry.learner is None:
-                        statement_voids[entry.id] = entry
+                        statement_voids[entry.tenant, entry.id] = entry
                     else:
                         own.append(encode(entry))
                 yield parts.Entries(own)
@@ -173,8 +174,9 @@ def _ledger_parcels(entries: list[Entry], partitions: int) -> list[Parcel]:
     learners = [b"" if isinstance(e, Erasure) else (e.learner or "").encode() for e in entries]
     targets = partitions_of(learners, partitions)
     for entry, learner, target in zip(entries, learners, targets, strict=True):
+        key = entry_key(entry.offset, learner and learner + suffix(entry.tenant or ""))
         for parcel in [parcels[target]] if learner else parcels:
-            parcel.add(entry_key(entry.offset, learner), encode(entry))
+            parcel.add(key, encode(entry))
     return parcels
 
 

@@ -41,6 +41,7 @@ from ctm_stream.messages.ledger import (
     Undone,
     responses_of,
 )
+from ctm_stream.messages.tenants import full_name
 from ctm_stream.ports import (
     REBUILDING,
     Backend,
@@ -59,9 +60,10 @@ from ctm_stream.state import erasures, keys
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker import runs
 from ctm_stream.worker.commit import ShortLogError, decode_outbox
-from ctm_stream.worker.decision import Decision, Order
+from ctm_stream.worker.decision import Decision
 from ctm_stream.worker.forwarding import Forwarded, is_new, message_in, unwrap
 from ctm_stream.worker.intake import take_in
+from ctm_stream.worker.orders import Order, obey
 from ctm_stream.worker.scorer import GROUP
 
 T = TypeVar("T")
@@ -157,10 +159,11 @@ class _Rebuild:
             return asyncio.run_coroutine_threadsafe(work, loop).result()
 
         def is_kept(record: LogRecord) -> bool:
-            learner = getattr(message_in(record.value, installation), "learner", None) or ""
-            return record.offset in offsets and not ledger.is_erased(
-                learner.encode(), record.offset
+            message = message_in(record.value, installation)
+            name = full_name(
+                *(getattr(message, field, None) or "" for field in ("learner", "tenant"))
             )
+            return record.offset in offsets and not ledger.is_erased(name, record.offset)
 
         def scoring_of(number: int) -> Scoring:
             return in_loop(control.scoring(number))
@@ -228,7 +231,10 @@ class _Rebuild:
                 self._applied["responses"] += len(scores)
             else:
                 changes = [entry for entry in alike if not isinstance(entry, Score | Erasure)]
-                decision.obey([Order(_instruction(c), c.offset, c.received) for c in changes])
+                orders = [Order(_instruction(c), c.offset, c.received) for c in changes]
+                for order, change in zip(orders, changes, strict=True):
+                    order.instruction.tenant = change.tenant
+                obey(decision, orders)
                 self._applied.update(
                     "enrolments" if isinstance(c, Enrolment) else "corrections" for c in changes
                 )

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
 from ctm_stream.messages.incoming import Response
+from ctm_stream.messages.tenants import suffix
+from ctm_stream.model.filter.layout import number_pairs
 from ctm_stream.model.responses import DETAILS, Detail, Label, Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
@@ -38,6 +40,8 @@ class Batch(NamedTuple):
     """Statements among those whose void came first."""
     replays: Floats | None = None
     """For a rebuild: the ledger's record of which late answers shared a replay, or NaN."""
+    names: Sequence[bytes] = ()
+    """The full name of each of the responses' learners."""
 
     def labels_by_key(self) -> dict[int, Label]:
         return dict(zip(self.label_keys, self.responses.labels, strict=True))
@@ -121,12 +125,41 @@ def prepare(
     return replace(responses, labels=labels, time=usable(responses.time, received)), label_keys
 
 
+def in_tenants(
+    scoring: Scoring, responses: Responses, sent: Sequence[Response]
+) -> tuple[Responses, list[bytes]]:
+    """The columns of `sent` with each tenant's learners and own labels apart, and full names."""
+    names = [*map(str.encode, responses.learners)]
+    if not any(named := [r.tenant for r in sent]):
+        return responses, names
+    numbers: dict[str | None, int] = {None: 0}
+    tenant = np.array([numbers.setdefault(each, len(numbers)) for each in named])
+    tenants = [each or "" for each in numbers]
+
+    def apart(index: Ints, owner: Ints) -> tuple[Ints, list[int], list[int]]:
+        new_index, firsts = number_pairs(index, owner)
+        return new_index, index[firsts].tolist(), owner[firsts].tolist()
+
+    learner, plain, owners = apart(responses.learner, tenant)
+    learners = [*map(responses.learners.__getitem__, plain)]
+    endings = map([*map(suffix, tenants)].__getitem__, owners)
+    names = [*map(add, map(names.__getitem__, plain), endings)]
+    responses = replace(responses, learners=learners, learner=learner)
+    is_own = ~np.array(scoring.are_common(responses.labels))
+    if is_own.any():
+        label, plain, owners = apart(responses.label, tenant * is_own[responses.label])
+        labels = [(*responses.labels[at], tenants[n]) for at, n in zip(plain, owners, strict=True)]
+        responses = replace(responses, labels=labels, label=label)  # type: ignore[arg-type]
+    return responses, names
+
+
 def from_messages(
     scoring: Scoring, sent: Sequence[Response], offsets: Sequence[int], received: Sequence[float]
 ) -> Batch:
     """Each response must have an id or a time. Derived ids are written back into `sent`."""
     responses, arrival = columns(sent), np.array(received, np.float64)
     fill_ids(sent, responses)
+    responses, names = in_tenants(scoring, responses, sent)
     return Batch(
         *prepare(scoring, responses, arrival),
         ids=text_keys([r.id or "" for r in sent]),
@@ -135,4 +168,5 @@ def from_messages(
         backfill=np.array([r.backfill for r in sent], np.bool_),
         cohorts={row: r.cohort for row, r in enumerate(sent) if r.cohort},
         statements=[row for row, r in enumerate(sent) if r.ctm_statement],
+        names=names,
     )

@@ -12,12 +12,14 @@ import numpy as np
 from msgspec import Struct
 
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData, shown_time
+from ctm_stream.messages.tenants import split_name, suffix
 from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH, GUESSING, MASTERY, STRUGGLE
 from ctm_stream.model.filter.state import MASTERED, STRUGGLING, UNTOLD
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.scoring.update import Update, load_skills
 from ctm_stream.state import keys
+from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction, to_values
 
 BACKFILL_AGE = 24 * 3600
@@ -50,7 +52,7 @@ class StoredEvent(Struct, array_like=True):
     """False for what a re-scoring found. The next re-scoring replaces those."""
     confidence: float | None = None
 
-    def event(self, learner: str) -> Event:
+    def event(self, learner: str, tenant: str = "") -> Event:
         figures = zip(_FIGURES, self.figures, strict=True)
         return Event(
             specversion="1.0",
@@ -61,6 +63,7 @@ class StoredEvent(Struct, array_like=True):
             time=None if (time := shown_time(self.time)) is None else rfc3339(time),
             format=MESSAGE_FORMAT,
             backfill=self.backfill,
+            tenant=tenant or None,
             data=EventData(
                 learner=learner,
                 skill=self.skill,
@@ -124,6 +127,7 @@ class Occasion(NamedTuple):
     received: float
     backfill: bool
     bank_version: int
+    tenant: str = ""
 
 
 class Cause(Enum):
@@ -175,6 +179,7 @@ def keep(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause)
     """Adds an EVENT record to the learner's events. Returns it, unless it is not to be sent."""
     which = int(found["kind"]), int(found["ordinal"]), on.skill
     identity = msgspec.json.encode((on.learner, len(earlier), *which, on.item, on.answers, on.time))
+    identity += suffix(on.tenant)
     evidence = float(found["evidence"])
     on_answers = found["kind"] != GUESSING  # Rapid guesses are not among a skill's `answers`.
     new = StoredEvent(
@@ -194,11 +199,12 @@ def keep(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause)
         confidence=round(float(found["confidence"]), 4),
     )
     earlier.append(new)
-    return new.event(on.learner) if new.published else None
+    return new.event(on.learner, on.tenant) if new.published else None
 
 
 def announce(
     transaction: Transaction,
+    heads: Heads,
     done: Update,
     bank_version: int,
     received: Floats,
@@ -213,11 +219,12 @@ def announce(
     if not len(outcome.events):
         return []
     rows, links = outcome.events["row"].tolist(), outcome.events["link"].tolist()
-    whose = [responses.learners[slot] for slot in responses.learner[rows].tolist()]
-    names = {learner: learner.encode() for learner in whose}
-    history = dict(zip(names, told(transaction, [*names.values()]), strict=True))
+    whose = heads.names_at(responses.learner[rows])
+    names = [*dict.fromkeys(whose)]
+    history = dict(zip(names, told(transaction, names), strict=True))
     events = []
-    for found, row, link, learner in zip(outcome.events, rows, links, whose, strict=True):
+    for found, row, link, name in zip(outcome.events, rows, links, whose, strict=True):
+        learner, tenant = split_name(name)
         on = Occasion(
             learner,
             layout.skills[layout.link_skill[link]],
@@ -227,9 +234,10 @@ def announce(
             float(received[row]),
             bool(backfill[row]),
             bank_version,
+            tenant or transaction.tenant,
         )
         cause = causes.get(int(responses.learner[row]), Cause.ANSWER)
-        if event := tell(history[learner], found, on, cause):
+        if event := tell(history[name], found, on, cause):
             events.append((row, event))
-    transaction.save(map(keys.events, names.values()), history.values())
+    transaction.save(map(keys.events, names), history.values())
     return events

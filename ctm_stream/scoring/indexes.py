@@ -2,9 +2,11 @@
 imports and statements. Reads use them in place of scanning the store."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from ctm_stream.messages.tenants import beside
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.batch import Batch, text_keys
 from ctm_stream.state import keys, labels, lists, profiles
@@ -16,7 +18,7 @@ from ctm_stream.state.transaction import Transaction
 def voided_statements(transaction: Transaction, batch: Batch, rows: range) -> list[int]:
     """Those of the rows that are statements whose void came before them."""
     statements = [row for row in batch.statements if row in rows]
-    voids = transaction.get_many([*map(keys.voided_statement, batch.ids[statements].tolist())])
+    voids = transaction.get_many(_of_statements(keys.voided_statement, batch, statements))
     return [row for row, void in zip(statements, voids, strict=True) if void]
 
 
@@ -34,9 +36,15 @@ def index(transaction: Transaction, heads: Heads, batch: Batch, rows: Ints) -> N
             transaction, heads, responses.ctm_import[imported], responses.learner[imported]
         )
     if batch.statements:
-        statements = np.intersect1d(rows, batch.statements)
-        owners = heads.names_at(responses.learner[statements])
-        transaction.put_many(map(keys.statement, batch.ids[statements].tolist()), owners)
+        statements = np.intersect1d(rows, batch.statements).tolist()
+        owners = [responses.learners[at].encode() for at in responses.learner[statements].tolist()]
+        transaction.put_many(_of_statements(keys.statement, batch, statements), owners)
+
+
+def _of_statements(key: Callable[[int], bytes], batch: Batch, rows: list[int]) -> list[bytes]:
+    """A key for each row's id, in its learner's tenant."""
+    pairs = zip(batch.responses.learner[rows].tolist(), batch.ids[rows].tolist(), strict=True)
+    return [beside(batch.names[slot], key(id_key)) for slot, id_key in pairs]
 
 
 def _list_imports(transaction: Transaction, heads: Heads, numbers: Ints, slots: Ints) -> None:
@@ -44,8 +52,8 @@ def _list_imports(transaction: Transaction, heads: Heads, numbers: Ints, slots: 
         names = heads.names_at(np.array([*dict.fromkeys(slots[numbers == number].tolist())]))
         loaded = zip(names, profiles.load(transaction, names), strict=True)
         if new := {name: profile for name, profile in loaded if number not in profile.imports}:
-            (first,) = lists.extend(transaction, {keys.imported(number): [*map(bytes.decode, new)]})
-            for place, profile in enumerate(new.values(), first):
+            places = lists.add_learners(transaction, [(who, keys.imported(number)) for who in new])
+            for place, profile in zip(places, new.values(), strict=True):
                 profile.imports[number] = place
             profiles.save(transaction, new)
 

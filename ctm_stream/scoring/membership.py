@@ -4,6 +4,7 @@ import numpy as np
 
 from ctm_stream.messages.incoming import Enrol
 from ctm_stream.messages.ledger import learner_digest
+from ctm_stream.messages.tenants import beside, full_name
 from ctm_stream.scoring.checkpoints import model_keys
 from ctm_stream.state import erasures, hash_pages, history, keys, lists, profiles
 from ctm_stream.state.erasures import Mark
@@ -13,7 +14,7 @@ from ctm_stream.state.transaction import Transaction
 
 def enrol(transaction: Transaction, order: Enrol, offset: int, received: float) -> bool:
     """Returns False, with nothing written, if it takes an unknown learner out of a cohort."""
-    learner = order.learner.encode()
+    learner = full_name(order.learner, order.tenant or "")
     head = Heads.open(transaction, [learner])
     if not head.rows["listed"][0]:
         if not order.member:
@@ -27,7 +28,8 @@ def enrol(transaction: Transaction, order: Enrol, offset: int, received: float) 
     else:
         profile.left[order.cohort], head.rows["cohort"] = received, 0
         if order.cohort in profile.cohorts:
-            lists.remove(transaction, keys.members(order.cohort), profile.cohorts.pop(order.cohort))
+            members = beside(learner, keys.members(order.cohort))
+            lists.remove(transaction, members, profile.cohorts.pop(order.cohort))
     profile.name = order.name or profile.name
     profile.offsets.append(offset)
     profiles.save(transaction, {learner: profile})

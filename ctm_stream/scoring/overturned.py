@@ -54,6 +54,7 @@ def overturned(
             received=received,
             backfill=backfill,
             bank_version=model.bank.version,
+            tenant=transaction.tenant,
         )
         if event := keep(earlier, found, on, Cause.REPLAY):
             events.append(event)

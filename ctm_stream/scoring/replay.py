@@ -85,7 +85,7 @@ def replay(
         responses = timeline.named(transaction, scoring, heads, part, labels)
         done = update(transaction, scoring.model, heads, responses)
         per_row = received[part.learner], backfill[part.learner]
-        found = announce(transaction, done, scoring.model.bank.version, *per_row, causes)
+        found = announce(transaction, heads, done, scoring.model.bank.version, *per_row, causes)
         events.extend((int(part.learner[row]), event) for row, event in found)
         return done
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ctm_stream.messages.outgoing import Event
+from ctm_stream.messages.tenants import split_name
 from ctm_stream.model.filter.summary import Summary, summarise
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.scoring.admit import SCORED, admit
@@ -116,7 +117,7 @@ def _score_in_order(
     done = update(transaction, scoring.model, heads, batch.responses.take(rows))
     _copy(done, None, scored, rows)
     version, per_row = scoring.model.bank.version, (batch.received[rows], batch.backfill[rows])
-    for row, event in announce(transaction, done, version, *per_row, causes={}):
+    for row, event in announce(transaction, heads, done, version, *per_row, causes={}):
         scored.events.append((int(rows[row]), event))
 
 
@@ -174,6 +175,8 @@ def _standing(
     """The current mastery for each (learner, skill) pair. A pair may come more than once."""
     places: dict[tuple[bytes, str], int] = {}
     index = np.array([places.setdefault(pair, len(places)) for pair in pairs])
-    skill_rows = np.array([scoring.model.skill_row(skill) for _, skill in places])
+    skill_rows = np.array(
+        [scoring.model.skill_row(skill, split_name(name)[1]) for name, skill in places]
+    )
     summary = summarise(scoring.model, load_skills(transaction, [*places]), skill_rows)
     return Summary(*(column[index] for column in summary))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ctm_stream.messages.tenants import learner_in
 from ctm_stream.model.responses import Label, Responses
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.compiled import Scoring
@@ -46,7 +47,7 @@ def named(
     """The answers as responses. Each keeps its skills, unless the catalogue now lists its item."""
     label_keys, label = np.unique(answers.answers["label"], return_inverse=True)
     resolved = scoring.relabel(label_keys.tolist(), lambda new: labels_of(transaction, new, known))
-    return history.as_responses(answers, [*map(bytes.decode, heads.names)], resolved, label)
+    return history.as_responses(answers, [*map(learner_in, heads.names)], resolved, label)
 
 
 def applied_responses(transaction: Transaction, scoring: Scoring, learners: list[str]) -> Responses:

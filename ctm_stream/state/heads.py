@@ -12,7 +12,7 @@ from ctm_stream.state.transaction import Transaction, to_array, to_values
 
 
 class Heads(NamedTuple):
-    """Some learners' ids in UTF-8, and their heads. A learner's place in both is their slot."""
+    """Some learners' full names, and their heads. A learner's place in both is their slot."""
 
     names: list[bytes]
     rows: Records

@@ -1,12 +1,13 @@
 """Every key in a partition.
 
 A key is a letter, then fixed fields, then users' text. The text always comes last and is never
-split, so no id can pass for another.
+split, so no id can pass for another. A tenant's keys end with its name: see messages/tenants.py.
 """
 
 from collections.abc import Iterable, Sequence
 from operator import add
 
+from ctm_stream.messages.tenants import full_name
 from ctm_stream.numerics.arrays import Ints
 
 SNAPSHOT = b"M"
@@ -17,6 +18,13 @@ SWEEP = b"W"
 
 IDS, ITEMS, LABEL, ERASED = b"I", b"J", b"N", b"Z"
 LEARNERS, COHORTS, LABELS = b"learners", b"cohorts", b"labels"
+TENANTS = b"tenants"
+"""The list of those that have had a learner in the partition, but for the operator."""
+
+
+def in_tenant(wanted: Iterable[bytes], ending: bytes) -> list[bytes]:
+    """The keys with a tenant's suffix. The snapshot's number and the labels are everyone's."""
+    return [key if key == SNAPSHOT or key.startswith(LABEL) else key + ending for key in wanted]
 
 
 def joined(
@@ -96,7 +104,8 @@ def voided_statement(id_key: int) -> bytes:
 
 
 def erased(digest: str) -> bytes:
-    return ERASED + digest.encode()
+    hashed, _, tenant = digest.partition("/")
+    return ERASED + full_name(hashed, tenant)
 
 
 def members(cohort: str) -> bytes:

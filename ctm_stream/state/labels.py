@@ -3,6 +3,7 @@
 import msgspec
 import xxhash
 
+from ctm_stream.messages.tenants import suffix
 from ctm_stream.model.responses import Label
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.state import keys, lists
@@ -31,13 +32,16 @@ def register(
         return
     found = transaction.get_many([*map(keys.label, unsure)])
     new = {
-        keys.label(key): _encode(label)
+        keys.label(key): label
         for (key, label), value in zip(unsure.items(), found, strict=True)
         if value is None
     }
     if new:
-        transaction.put_many(new, new.values())
-        lists.extend(transaction, {keys.LABELS: [text.decode() for text in new.values()]})
+        transaction.put_many(new, texts := [*map(_encode, new.values())])
+        additions: dict[bytes, list[str]] = {}
+        for label, text in zip(new.values(), texts, strict=True):
+            additions.setdefault(keys.LABELS + suffix(label.tenant), []).append(text.decode())
+        lists.extend(transaction, additions)
     if len(stored) > _REMEMBERED:
         stored.clear()
     stored.update(unsure)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ctm_stream.messages.tenants import beside, learner_in
 from ctm_stream.state import keys
 from ctm_stream.state.transaction import Transaction
 
@@ -13,9 +14,10 @@ def lengths(transaction: Transaction, names: Sequence[bytes]) -> list[int]:
     return transaction.load([*map(keys.list_length, names)], int, int)
 
 
-def last_page(transaction: Transaction, name: bytes) -> bytes:
-    """The key of the page that the list's next entry will go on."""
-    return keys.list_page(lengths(transaction, [name])[0] // PAGE, name)
+def last_pages(transaction: Transaction, names: Sequence[bytes]) -> list[bytes]:
+    """The key of the page that each list's next entry will go on."""
+    pairs = zip(lengths(transaction, names), names, strict=True)
+    return [keys.list_page(length // PAGE, name) for length, name in pairs]
 
 
 def _pages(transaction: Transaction, page_keys: Sequence[bytes]) -> list[list[str | None]]:
@@ -36,6 +38,18 @@ def extend(transaction: Transaction, additions: dict[bytes, list[str]]) -> list[
     return starts
 
 
+def add_learners(transaction: Transaction, joining: Sequence[tuple[bytes, bytes]]) -> list[int]:
+    """Adds (full name, list) pairs, each to their own tenant's list, and returns their places."""
+    additions: dict[bytes, list[str]] = {}
+    spots = []
+    for learner, name in joining:
+        new = additions.setdefault(own := beside(learner, name), [])
+        spots.append((own, len(new)))
+        new.append(learner_in(learner))
+    starts = dict(zip(additions, extend(transaction, additions), strict=True))
+    return [starts[own] + at for own, at in spots]
+
+
 def remove(transaction: Transaction, name: bytes, place: int) -> None:
     key = keys.list_page(place // PAGE, name)
     (page,) = _pages(transaction, [key])
@@ -48,3 +62,8 @@ def read(transaction: Transaction, name: bytes, start: int, count: int) -> list[
     numbers = range(start // PAGE, (start + count - 1) // PAGE + 1)
     pages = _pages(transaction, [keys.list_page(number, name) for number in numbers])
     return [entry for page in pages for entry in page][start % PAGE :][:count]
+
+
+def whole(transaction: Transaction, name: bytes) -> list[str]:
+    """All the entries that have not been removed."""
+    return [*filter(None, read(transaction, name, 0, lengths(transaction, [name])[0]))]

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ctm_stream.messages.tenants import beside, split_name
 from ctm_stream.state import keys, lists
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
@@ -53,9 +54,12 @@ def list_learners(transaction: Transaction, heads: Heads, slots: Sequence[int]) 
     early = [*compress(names, heads.rows["corrected"][slots])]
     profiles = {name: Profile() for name in names}
     profiles.update(zip(early, load(transaction, early), strict=True))
-    (first,) = lists.extend(transaction, {keys.LEARNERS: [*map(bytes.decode, names)]})
-    for place, profile in enumerate(profiles.values(), first):
+    places = lists.add_learners(transaction, [(name, keys.LEARNERS) for name in names])
+    for place, profile in zip(places, profiles.values(), strict=True):
         profile.place = place
+    firsts = (split_name(name)[1] for name, at in zip(names, places, strict=True) if at == 0)
+    if tenants := [*filter(None, firsts)]:
+        lists.extend(transaction, {keys.TENANTS: tenants})
     save(transaction, profiles)
     heads.rows["listed"][slots] = True
 
@@ -64,18 +68,15 @@ def enrol(
     transaction: Transaction, profiles: Mapping[bytes, Profile], pairs: Iterable[tuple[bytes, str]]
 ) -> None:
     """Puts learners in cohorts that they may already be in, and saves their profiles."""
-    joining: dict[str, list[bytes]] = {}
-    for learner, cohort in dict.fromkeys(pairs):
-        if cohort not in profiles[learner].cohorts:
-            joining.setdefault(cohort, []).append(learner)
+    joining = [(who, c) for who, c in dict.fromkeys(pairs) if c not in profiles[who].cohorts]
     if not joining:
         return
-    additions = {keys.members(c): [name.decode() for name in new] for c, new in joining.items()}
-    starts = dict(zip(joining, lists.extend(transaction, additions), strict=True))
-    for cohort, new in joining.items():
-        for place, learner in enumerate(new, starts[cohort]):
-            profiles[learner].cohorts[cohort] = place
-            profiles[learner].left.pop(cohort, None)
+    places = lists.add_learners(transaction, [(who, keys.members(c)) for who, c in joining])
+    founded: dict[bytes, list[str]] = {}
+    for (learner, cohort), place in zip(joining, places, strict=True):
+        profiles[learner].cohorts[cohort] = place
+        profiles[learner].left.pop(cohort, None)
+        if place == 0:
+            founded.setdefault(beside(learner, keys.COHORTS), []).append(cohort)
     save(transaction, profiles)
-    if founded := [cohort for cohort, start in starts.items() if start == 0]:
-        lists.extend(transaction, {keys.COHORTS: founded})
+    lists.extend(transaction, founded)

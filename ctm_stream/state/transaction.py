@@ -7,8 +7,10 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
+from ctm_stream.messages.tenants import suffix
 from ctm_stream.numerics.arrays import Ints, Records
 from ctm_stream.numerics.jit import compiled
+from ctm_stream.state.keys import in_tenant
 
 Read: TypeAlias = Callable[[Sequence[bytes]], list[bytes | None]]
 T = TypeVar("T")
@@ -35,10 +37,14 @@ def read_through(
 class Transaction:
     """Reads go to the store, and writes gather in `writes` until someone commits them.
 
-    With no store to read, it is a whole partition in memory.
+    With no store to read, it is a whole partition in memory. `tenant` says whose records its plain
+    keys lead to.
     """
 
-    def __init__(self, read: Read = _nothing, labels: set[int] | None = None) -> None:
+    def __init__(
+        self, read: Read = _nothing, labels: set[int] | None = None, tenant: str = ""
+    ) -> None:
+        self.tenant = tenant
         self._stored: dict[bytes, bytes | None] = {}
         self._read: Read = partial(read_through, self._stored, read)
         self.writes: dict[bytes, bytes | None] = {}
@@ -76,6 +82,25 @@ class Transaction:
 
     def save(self, keys: Iterable[bytes], values: Iterable[object]) -> None:
         self.put_many(keys, map(pack, values))
+
+    def of(self, tenant: str) -> "Transaction":
+        """One tenant's records in this transaction, under their plain keys."""
+        return _Within(self, tenant) if tenant else self
+
+
+class _Within(Transaction):
+    def __init__(self, whole: Transaction, tenant: str) -> None:
+        self.tenant, self._whole = tenant, whole
+        self._full = partial(in_tenant, ending=suffix(tenant))
+
+    def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        return self._whole.get_many(self._full(keys))
+
+    def put_many(self, keys: Iterable[bytes], values: Iterable[bytes | None]) -> None:
+        self._whole.put_many(self._full(keys), values)
+
+    def read_ahead(self, likely: Sequence[bytes]) -> None:
+        self._whole.read_ahead(self._full(likely))
 
 
 def to_array(values: Sequence[bytes | None], dtype: np.dtype[Any]) -> Records:

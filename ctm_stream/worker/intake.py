@@ -11,13 +11,15 @@ from ctm_stream.messages.incoming import (
     Response,
     decode_all,
     decode_incoming,
+    tenant_in,
 )
 from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_TEXT
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter
 from ctm_stream.partitioning import partition_of, partitions_of
 from ctm_stream.ports import LogRecord, Topic
-from ctm_stream.worker.decision import Decision, Order
+from ctm_stream.worker.decision import Decision
 from ctm_stream.worker.forwarding import is_new, stamp, unwrap
+from ctm_stream.worker.orders import Order, obey
 from ctm_stream.worker.runs import Run, score
 from ctm_stream.worker.sharing import ReadMany
 
@@ -63,7 +65,7 @@ def _runs(
             message = _if_forwarded(decision, record, installation, message)
         if isinstance(message, Response):
             if orders:
-                decision.obey(orders)
+                obey(decision, orders)
                 orders = []
             run.append(message)
             sources.append(record)
@@ -78,12 +80,12 @@ def _runs(
                 yield _own(decision, run, sources, partitions, installation)
                 run, sources = [], []
             if isinstance(message, Marker):
-                decision.obey(orders)
+                obey(decision, orders)
                 orders = []
                 decision.use_snapshot(message.snapshot)
             elif _is_own(decision, message, record, partitions, installation):
                 orders.append(Order(message, record.offset, record.timestamp / 1000))
-    decision.obey(orders)
+    obey(decision, orders)
     yield _own(decision, run, sources, partitions, installation)
 
 
@@ -171,6 +173,7 @@ def set_aside(decision: Decision, record: LogRecord, reason: str) -> None:
         key=record.key[: 4 * MAX_TEXT].decode(errors="replace") if record.key else None,
         body=body[:MAX_MESSAGE_BYTES].decode(errors="backslashreplace"),
         truncated=len(body) > MAX_MESSAGE_BYTES,
+        tenant=tenant_in(body),
     )
     decision.set_aside(letter)
     decision.outcomes["dead_letter"] += 1

@@ -80,8 +80,7 @@ def _update_state(
         voided = (indexes.voided_statements(own, batch, rows) for own, rows in parts)
         batch = batch._replace(voided=[*chain.from_iterable(voided)])
 
-    transaction = _transaction(runs, read)
-    names = [*map(str.encode, batch.responses.learners)]
+    transaction, names = _transaction(runs, spans, batch, read), [*batch.names]
     if len(batch.responses) < _READ_AHEAD_BELOW:
         transaction.read_ahead(_likely_keys(names, batch.responses))
     heads = Heads.open(transaction, names)
@@ -96,13 +95,18 @@ def _update_state(
     return scored
 
 
-def _transaction(runs: Sequence[Run], read: ReadMany | None) -> Transaction:
+def _transaction(
+    runs: Sequence[Run], spans: list[range], batch: Batch, read: ReadMany | None
+) -> Transaction:
     if len(runs) == 1:
         return runs[0].decision.transaction
     assert read is not None
+    partitions = np.empty(len(batch.names), np.int64)
+    for run, rows in zip(runs, spans, strict=True):
+        partitions[batch.responses.learner[rows.start : rows.stop]] = run.decision.partition
     return SharedTransaction(
         {run.decision.partition: run.decision.transaction for run in runs},
-        {r.learner.encode(): run.decision.partition for run in runs for r in run.sent},
+        dict(zip(batch.names, partitions.tolist(), strict=True)),
         read,
     )
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from ctm_stream.messages.ledger import learner_digest
+from ctm_stream.messages.tenants import beside
 from ctm_stream.state import keys, lists
 from ctm_stream.state.transaction import Transaction, read_through
 
@@ -69,12 +70,14 @@ class SharedTransaction(Transaction):
 
     def read_ahead_for(self, newcomers: Iterable[bytes]) -> None:
         """Reads the ends of the lists that new learners will join, for all partitions at once."""
-        joining = {p: self._transactions[p] for p in map(self._partition_of.__getitem__, newcomers)}
+        joining: dict[int, dict[bytes, None]] = {}
+        for name in newcomers:
+            joining.setdefault(self._partition_of[name], {})[beside(name, keys.LEARNERS)] = None
         if len(joining) < 2:
             return
-        length = keys.list_length(keys.LEARNERS)
-        for partition, values in self._read_many(dict.fromkeys(joining, (length,))).items():
-            joining[partition].remember([length], values)
-        pages = {p: [lists.last_page(each, keys.LEARNERS)] for p, each in joining.items()}
-        for partition, values in self._read_many(pages).items():
-            joining[partition].remember(pages[partition], values)
+        self._remember({p: [*map(keys.list_length, names)] for p, names in joining.items()})
+        self._remember({p: lists.last_pages(self._transactions[p], [*joining[p]]) for p in joining})
+
+    def _remember(self, wanted: Mapping[int, Sequence[bytes]]) -> None:
+        for partition, values in self._read_many(wanted).items():
+            self._transactions[partition].remember(wanted[partition], values)
