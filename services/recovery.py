@@ -112,12 +112,21 @@ def _list_access(control: Control) -> None:
     """A backup cannot know what was revoked after it was taken, so its user has to look."""
     out.print("These keys and webhooks are valid here. Remove any that you have withdrawn since.")
     keys = [
-        (key_id, key.name, ", ".join(key.scopes), key.learner or ", ".join(key.cohorts or ["all"]))
+        (
+            key_id,
+            key.name,
+            key.tenant,
+            ", ".join(key.scopes),
+            key.learner or ", ".join(key.cohorts or ["all"]),
+        )
         for key_id, key in Keys(control, None).listed().items()
     ]
-    show(("Key", "Name", "Scopes", "Sees"), keys, "There are no stored keys.")
-    hooks = [(name, each.subscription.url) for name, each in webhooks.listed(control).items()]
-    show(("Webhook", "Address"), hooks, "There are no webhooks.")
+    show(("Key", "Name", "Tenant", "Scopes", "Sees"), keys, "There are no stored keys.")
+    hooks = [
+        (name, tenant, each.subscription.url)
+        for (tenant, name), each in webhooks.of_all(control).items()
+    ]
+    show(("Webhook", "Tenant", "Address"), hooks, "There are no webhooks.")
 
 
 async def restore_file(settings: Settings, file: Path) -> None:

@@ -128,8 +128,10 @@ async def open_importer(url: str | None, key: str | None) -> AsyncIterator[Desti
     settings = load_settings()
     if url is None and settings.is_cluster:
         from ctm_services.runtime import open_runtime
+        from ctm_stream.tenancy.view import view
 
-        async with open_runtime(settings, serving=False) as (_, backend, control):
+        async with open_runtime(settings, serving=False) as runtime:
+            backend, control = view(runtime.backend, runtime.control, "")
             sender = Sender(backend, control, settings.wait_seconds)
             yield _Patient(Importer(sender, Reading(backend, control)))
     elif key is None:

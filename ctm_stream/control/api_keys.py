@@ -9,14 +9,16 @@ import hmac
 import secrets
 import string
 from collections.abc import Iterable
+from copy import copy
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctm_stream.control import tenants
 from ctm_stream.control.signing import Signer, unverified
 from ctm_stream.control.topic import Control
-from ctm_stream.errors import InputError
+from ctm_stream.errors import ForbiddenError, InputError
 
 Scope: TypeAlias = Literal["send", "read", "admin"]
 _KIND, _REVOKED = "key", "revoked-key"
@@ -89,6 +91,7 @@ class Keys:
     def __init__(self, control: Control, given: str | None) -> None:
         """`given` is CTM_API_KEY. Clients read that too, so it may well hold one of their keys."""
         self._control = control
+        self._tenant = ""
         self.signer = Signer(control)
         self._given: str | None = None
         self._admin: str | None = None
@@ -97,7 +100,7 @@ class Keys:
             return
         self._given = _digest(given := given.strip())
         stored = control.entry(_KIND, self._given, Key)
-        if stored and not stored.has("admin"):
+        if stored and (stored.tenant or not stored.has("admin")):
             raise InputError(
                 f"CTM_API_KEY holds the key {stored.name!r}, which is not an admin's. To the "
                 f"service, that variable is the admin key. {_MAKE_ONE}"
@@ -112,6 +115,12 @@ class Keys:
                 f"and no plain pattern. {_MAKE_ONE}"
             )
         self._admin = None if stored else self._given
+
+    def of(self, tenant: str) -> "Keys":
+        """Makes, lists and revokes that tenant's keys alone. The operator's reach all."""
+        own = copy(self)
+        own._tenant = tenant
+        return own
 
     async def start(self) -> str | None:
         """Returns a new admin key, if none was given and none is stored."""
@@ -144,6 +153,8 @@ class Keys:
         tenant: str = "",
     ) -> tuple[str, str]:
         """A new key's id, and its secret."""
+        if self._tenant and tenant not in ("", self._tenant):
+            raise ForbiddenError("A tenant's key can make keys for that tenant alone")
         limit = None if cohorts is None else tuple(dict.fromkeys(cohorts))
         key = Key(
             name,
@@ -151,7 +162,7 @@ class Keys:
             self._control.clock(),
             cohorts=limit,
             expires=expires,
-            tenant=tenant,
+            tenant=self._tenant or tenant,
         )
         if learner is not None:
             key = _for_learner(key, learner)
@@ -162,6 +173,7 @@ class Keys:
             )
         if key.has_expired(key.created):
             raise InputError("`expires` is in the past")
+        await tenants.register(self._control, key.tenant)
         secret = await self._store(key)
         return _digest(secret)[:_ID_LENGTH], secret
 
@@ -173,7 +185,9 @@ class Keys:
     def listed(self) -> dict[str, Key]:
         """The stored keys, by id, oldest first."""
         stored = self._control.entries(_KIND, Key).items()
-        return {digest[:_ID_LENGTH]: key for digest, key in stored}
+        return {
+            digest[:_ID_LENGTH]: key for digest, key in stored if self._tenant in ("", key.tenant)
+        }
 
     async def revoke(self, key_id: str) -> bool:
         """False if there is no such key."""
@@ -181,7 +195,7 @@ class Keys:
         if self._admins() == [key_id] and not self._admin:
             raise InputError("This is the last admin key. Make another before you revoke it")
         for digest in self._control.entries(_KIND, Key):
-            if digest[:_ID_LENGTH] == key_id:
+            if digest[:_ID_LENGTH] == key_id and key_id in self.listed():
                 await self._revoke(digest)
                 return True
         return False

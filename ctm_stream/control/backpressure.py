@@ -12,7 +12,7 @@ FULL = "full"
 
 
 def _full(control: Control) -> set[int]:
-    return {*map(int, control.entries(FULL, bool))}
+    return {*map(int, control.whole.entries(FULL, bool))}
 
 
 async def note_full(control: Control, partition: int) -> None:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from ctm_stream.control.own_part import part_of, with_bases, with_part, without_tenant
 from ctm_stream.control.topic import Activation, Control
-from ctm_stream.errors import InputError
+from ctm_stream.errors import ForbiddenError, InputError
 from ctm_stream.formats.bank_file import encode_bank
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.bank import Bank
@@ -30,20 +31,23 @@ async def change(
     """Activates the change that `propose` makes to the latest snapshot, if it makes one.
 
     If another process activates a snapshot first, `propose` is called again with that one.
+    For a tenant, it gets that tenant's own part, and can change nothing else.
     """
+    control, tenant = control.whole, control.tenant
     while True:
         await control.refresh()
         number = len(control.activations)
         current = (await control.scoring(number)).snapshot if number else Snapshot()
-        if (wanted := propose(current)) is None:
+        if (wanted := propose(part_of(current, tenant) if tenant else current)) is None:
             return None
+        snapshot = with_part(current, tenant, wanted.snapshot) if tenant else wanted.snapshot
         pinned = bool(number and control.latest.pinned) if wanted.pinned is None else wanted.pinned
         basis = None
-        if number and wanted.snapshot.scores_as(current):
+        if number and snapshot.scores_as(current):
             basis = control.activations[number].basis or number
         won = await control.activate(
             number + 1,
-            wanted.snapshot,
+            with_bases(snapshot, current, number + 1),
             wanted.reason,
             pinned=pinned,
             source=wanted.source,
@@ -73,11 +77,15 @@ async def start(control: Control, bank: Bank | None = None, rules: Rules | None 
 
     def propose(current: Snapshot) -> Change | None:
         wanted = replace(current, rules=rules or current.rules)
+        if bank is not None:
+            wanted = replace(wanted, shared=wanted.shared.union(item.id for item in bank.items))
         if bank is not None and all(a.source != source for a in control.activations.values()):
             return Change(replace(wanted, bank=renumbered(control, bank)), "given", source=source)
         if not control.activations:
             return Change(wanted, "first start")
-        return None if wanted.rules == current.rules else Change(wanted, "new rules")
+        if wanted.rules != current.rules:
+            return Change(wanted, "new rules")
+        return None if wanted.shared <= current.sharing().items else Change(wanted, "shared")
 
     await change(control, propose)
     if rules:
@@ -125,7 +133,9 @@ async def bank_of(control: Control, version: int) -> Bank:
 
 async def restore(control: Control, version: int, *, pinned: bool) -> Activation | None:
     """Makes any earlier bank the live one, or pins or unpins the live one."""
-    bank = await bank_of(control, version)
+    if control.tenant:
+        raise ForbiddenError("All tenants share the bank, so only the operator may choose it")
+    bank = await bank_of(control.whole, version)
 
     def propose(current: Snapshot) -> Change | None:
         if current.bank.version != version:
@@ -135,3 +145,16 @@ async def restore(control: Control, version: int, *, pinned: bool) -> Activation
         return None
 
     return await change(control, propose)
+
+
+async def forget_tenant(control: Control) -> None:
+    """Takes the rules, the catalogue and the items of this view's tenant out of the live snapshot."""
+
+    def propose(current: Snapshot) -> Change | None:
+        if (rest := without_tenant(current, control.tenant)) == current:
+            return None
+        bank = current.bank if rest.bank == current.bank else renumbered(control, rest.bank)
+        return Change(replace(rest, bank=bank), "catalogue")
+
+    if control.tenant:
+        await change(control.whole, propose)

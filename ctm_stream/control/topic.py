@@ -12,6 +12,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from typing import TypeVar
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Struct
@@ -62,6 +63,8 @@ class Control:
     """One process's view of the control topic. `refresh` brings it up to date."""
 
     def __init__(self, log: Log, clock: Callable[[], float] = time.time) -> None:
+        self.whole, self.tenant = self, ""
+        """These differ in a tenant's view: see tenancy/control.py."""
         self.log = log
         self.clock = clock
         self.activations: dict[int, Activation] = {}
@@ -99,6 +102,15 @@ class Control:
     def entry(self, kind: str, name: str, shape: type[T]) -> T | None:
         value = self._entries.get(kind, {}).get(name)
         return None if value is None else msgspec.json.decode(value, type=shape)
+
+    def entries_of_all(self, kind: str, shape: type[T]) -> dict[tuple[str, str], T]:
+        """Every tenant's entries of a kind, by tenant and name."""
+        return {
+            (unquote(own.partition("/")[2]), name): value
+            for own in [*self._entries]
+            if own.partition("/")[0] == kind
+            for name, value in self.entries(own, shape).items()
+        }
 
     def everything(self) -> list[tuple[str, str, bytes]]:
         """The kind, name and stored value of each entry."""

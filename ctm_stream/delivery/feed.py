@@ -32,6 +32,10 @@ class Notice(NamedTuple):
     offset: int
     event: Event
 
+    @property
+    def tenant(self) -> str:
+        return self.event.tenant or ""
+
 
 def notices(partition: int, records: Sequence[LogRecord]) -> list[Notice]:
     """Leaves out whatever is no event, which another producer may have written."""
@@ -100,6 +104,9 @@ class Feed:
                     self._ends[partition] = end
                     self._wake()
 
+    def of(self, tenant: str) -> "TenantFeed":
+        return TenantFeed(self, tenant)
+
     def close(self) -> None:
         """Ends every listener's stream."""
         self._closed = True
@@ -137,3 +144,16 @@ class Feed:
                 await asyncio.wait_for(grown.wait(), _QUIET_SECONDS)
             except TimeoutError:
                 yield []
+
+
+class TenantFeed:
+    def __init__(self, whole: Feed, tenant: str) -> None:
+        self._whole, self._tenant = whole, tenant
+
+    async def follow(
+        self, starts: Sequence[int], *, live: bool = True
+    ) -> AsyncGenerator[list[Notice], None]:
+        """As `Feed.follow`, with one tenant's events."""
+        async with aclosing(self._whole.follow(starts, live=live)) as batches:
+            async for batch in batches:
+                yield [notice for notice in batch if notice.tenant == self._tenant]

@@ -21,8 +21,9 @@ from ctm_stream.delivery.webhooks import Subscription, Trouble, Webhook
 from ctm_stream.errors import CtmError
 from ctm_stream.messages.incoming import encode
 from ctm_stream.messages.outgoing import Event
-from ctm_stream.ports import RETENTION_SECONDS, LogRecord, Member, Topic
+from ctm_stream.ports import RETENTION_SECONDS, Backend, LogRecord, Member, Topic
 from ctm_stream.queries.reading import Reading
+from ctm_stream.tenancy.view import view
 
 logger = logging.getLogger(__name__)
 
@@ -40,13 +41,20 @@ class _Receiver:
     """Delivers to one webhook."""
 
     def __init__(
-        self, notifier: "Notifier", name: str, webhook: Webhook, client: httpx.AsyncClient
+        self,
+        notifier: "Notifier",
+        tenant: str,
+        name: str,
+        webhook: Webhook,
+        client: httpx.AsyncClient,
     ) -> None:
         self._notifier, self._name, self._client = notifier, name, client
+        backend, self.control = view(notifier.backend, notifier.control, tenant)
+        self._reading = Reading(backend, self.control)
         self._wanted, self._content_type = webhook.subscription, webhook.content_type
         self._signer = standardwebhooks.Webhook(webhook.secret)
         self._calls = asyncio.Semaphore(CALLS_AT_ONCE)
-        self.trouble = webhooks.trouble(notifier.control, name)
+        self.trouble = webhooks.trouble(self.control, name)
 
     async def deliver(
         self, notice: Notice, published: float, after: asyncio.Task[None] | None
@@ -67,7 +75,7 @@ class _Receiver:
 
     async def _is_due(self, notice: Notice) -> bool:
         """Asked before every try, since the learner may have been erased or moved meanwhile."""
-        found, only = await audience(self._notifier.reading, [notice]), self._wanted.cohorts
+        found, only = await audience(self._reading, [notice]), self._wanted.cohorts
         if not found or (self.trouble and self.trouble.stopped):
             return False
         return only is None or any(cohort in only for cohort in found[0][1])
@@ -117,7 +125,8 @@ class _Window:
         if records[-1].offset < start:
             member.seek(partition, start)
         for notice in notices(partition, records):
-            if notice.offset >= start and self._wanted.wants(notice.event):
+            is_own = notice.tenant == self._receiver.control.tenant
+            if is_own and notice.offset >= start and self._wanted.wants(notice.event):
                 learner = notice.event.data.learner
                 after, published = self._latest.get(learner), records[-1].timestamp / 1000
                 task = asyncio.create_task(self._receiver.deliver(notice, published, after))
@@ -140,19 +149,15 @@ class _Window:
 
 
 class Notifier:
-    def __init__(self, reading: Reading, control: Control, on_try: Callable[[str], None]) -> None:
-        self.reading, self.control, self.on_try = reading, control, on_try
+    def __init__(self, backend: Backend, control: Control, on_try: Callable[[str], None]) -> None:
+        self.backend, self.control, self.on_try = backend, control, on_try
 
     async def run(self) -> None:
         """Keeps one task running for each webhook that has not been stopped."""
-        running: dict[str, asyncio.Task[None]] = {}
+        running: dict[tuple[str, str], asyncio.Task[None]] = {}
         try:
             while True:
-                wanted = {
-                    name: webhook
-                    for name, webhook in webhooks.listed(self.control).items()
-                    if not ((found := webhooks.trouble(self.control, name)) and found.stopped)
-                }
+                wanted = webhooks.active(self.control)
                 for name, task in [*running.items()]:
                     if task.done():
                         del running[name]
@@ -161,21 +166,21 @@ class Notifier:
                     elif name not in wanted and not task.cancelling():
                         task.cancel()
                 for name in wanted.keys() - running.keys():
-                    running[name] = asyncio.create_task(self._serve(name, wanted[name]))
+                    running[name] = asyncio.create_task(self._serve(*name, wanted[name]))
                 await asyncio.sleep(0.25)
         finally:
             for task in running.values():
                 task.cancel()
             await asyncio.gather(*running.values(), return_exceptions=True)
 
-    async def _serve(self, name: str, webhook: Webhook) -> None:
+    async def _serve(self, tenant: str, name: str, webhook: Webhook) -> None:
         here = webhook.installation == self.control.installation.id
         try:
             async with (
                 httpx.AsyncClient(timeout=None, headers={"user-agent": "ctm-stream"}) as client,
                 self.control.log.join(Topic.EVENTS, f"notifier.{name}") as member,
             ):
-                receiver = _Receiver(self, name, webhook, client)
+                receiver = _Receiver(self, tenant, name, webhook, client)
                 window = _Window(receiver, webhook.subscription, webhook.starts if here else ())
                 try:
                     await self._follow(name, member, receiver, window)
@@ -208,6 +213,6 @@ class Notifier:
                 if receiver.trouble != told:
                     told = receiver.trouble
                     logger.warning("Webhook %s: %s", name, told.error if told else "It works again")
-                    await webhooks.set_trouble(self.control, name, told)
+                    await webhooks.set_trouble(receiver.control, name, told)
                 if member.epoch == epoch:
                     await member.acknowledge(settled)

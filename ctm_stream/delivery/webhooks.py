@@ -13,7 +13,8 @@ from ctm_stream.messages.incoming import Text
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.ports import Topic
 
-MAX_WEBHOOKS = 50
+MAX_WEBHOOKS, MAX_IN_ALL = 50, 1000
+"""Of one tenant, and of the installation. Each reads the events by itself."""
 CONTENT_TYPE = "application/cloudevents+json"
 """What marks a CloudEvent in structured mode."""
 _KIND, _TROUBLE = "webhook", "webhook-trouble"
@@ -59,6 +60,18 @@ def listed(control: Control) -> dict[str, Webhook]:
     return control.entries(_KIND, Webhook)
 
 
+def of_all(control: Control) -> dict[tuple[str, str], Webhook]:
+    """By tenant and id."""
+    return control.whole.entries_of_all(_KIND, Webhook)
+
+
+def active(control: Control) -> dict[tuple[str, str], Webhook]:
+    """Those of them that have not been stopped."""
+    troubles = control.whole.entries_of_all(_TROUBLE, Trouble)
+    stopped = {whose for whose, each in troubles.items() if each.stopped}
+    return {whose: each for whose, each in of_all(control).items() if whose not in stopped}
+
+
 def trouble(control: Control, webhook_id: str) -> Trouble | None:
     return control.entry(_TROUBLE, webhook_id, Trouble)
 
@@ -82,6 +95,8 @@ async def add(control: Control, subscription: Subscription) -> tuple[str, Webhoo
     _check_address(subscription.url)
     if len(listed(control)) >= MAX_WEBHOOKS:
         raise InputError(f"There may be at most {MAX_WEBHOOKS} webhooks")
+    if len(of_all(control)) >= MAX_IN_ALL:
+        raise InputError(f"The installation may have at most {MAX_IN_ALL:,} webhooks")
     spans, installation = await control.log.spans(Topic.EVENTS), control.installation
     starts = [spans[partition].end for partition in range(installation.partitions)]
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"

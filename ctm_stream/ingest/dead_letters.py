@@ -109,7 +109,7 @@ async def resend(sender: Sender, orders: Sequence[Resend]) -> list[Receipt]:
         for row, order in enumerate(orders)
         if order.id in letters
     }
-    read = dict(zip(bodies, read_request([*bodies.values()]), strict=True))
+    read = dict(zip(bodies, read_request([*bodies.values()], sender.control), strict=True))
     refused: dict[int, Receipt] = {}
     good: list[Response] = []
     for row, order in enumerate(orders):

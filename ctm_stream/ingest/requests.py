@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Raw
 
+from ctm_stream.control.tenants import is_registered
+from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
 from ctm_stream.messages.incoming import NoFullMarksError, ReadResponse, read_response
 from ctm_stream.messages.limits import EARLIEST_DATE
@@ -14,12 +16,17 @@ _OTHER_SCALE = (
 )
 
 
-def _read(body: bytes | Raw) -> ReadResponse | InputError:
+def _read(body: bytes | Raw, control: Control) -> ReadResponse | InputError:
     try:
         read = read_response(body)
     except InputError as error:
         return error
     response = read.response
+    if (named := response.tenant) not in (None, control.tenant):
+        if control.tenant or is_registered(control, named or ""):
+            return InputError("`tenant` is not that of this key. Use the tenant's own key")
+        read.ignored = [*read.ignored, "tenant"]
+    response.tenant = None
     response.ctm_reply, response.ctm_statement, response.ctm_import = None, False, 0
     if response.time is not None and response.time < EARLIEST_DATE:
         response.time = None
@@ -27,13 +34,15 @@ def _read(body: bytes | Raw) -> ReadResponse | InputError:
     return read
 
 
-def read_request(bodies: Sequence[bytes | Raw]) -> list[ReadResponse | InputError]:
+def read_request(
+    bodies: Sequence[bytes | Raw], control: Control
+) -> list[ReadResponse | InputError]:
     """Each response, or why it is rejected. A time before 2000 counts as none.
 
     Where most scores are marks or percentages that lack their `max_score`, the zeros and ones among
     them are rejected too. Otherwise only the learners' failures would count.
     """
-    read = [*map(_read, bodies)]
+    read = [_read(body, control) for body in bodies]
     if too_high := sum(isinstance(each, NoFullMarksError) for each in read):
         unscaled = {
             row: each.response.score

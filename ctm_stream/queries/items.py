@@ -41,14 +41,16 @@ def parameters(bank: Bank, item: Item) -> dict[str, float]:
     return dict(zip(parameter_names(bank.model), bank.values_of(item), strict=True))
 
 
-def _labels(transaction: Transaction, _: Scoring) -> list[str | None]:
-    return lists.read(transaction, keys.LABELS, 0, lists.lengths(transaction, [keys.LABELS])[0])
+def _labels(transaction: Transaction, scoring: Scoring) -> list[str]:
+    operators = lists.whole(transaction, keys.OPERATORS_LABELS) if transaction.tenant else []
+    common = [text for text in operators if scoring.sharing.is_common(labels.decode_label(text))]
+    return lists.whole(transaction, keys.LABELS) + common
 
 
-def _rows(snapshot: Snapshot, stored: list[list[str | None]]) -> list[ItemRow]:
+def _rows(snapshot: Snapshot, stored: list[list[str]]) -> list[ItemRow]:
     answered: dict[str, set[str]] = {}
     snapshot_families = snapshot.families()
-    for label in map(labels.decode_label, filter(None, set().union(*stored))):
+    for label in map(labels.decode_label, set().union(*stored)):
         answered.setdefault(snapshot_families.get(label.item, label.in_bank), set()).update(
             label.skills
         )

@@ -79,10 +79,8 @@ class Reading:
         The `likely` keys are read first, together. Those of the `learners` whose state is stale
         are scored again in memory beforehand.
         """
-        transaction, control = (
-            Transaction(partial(self._backend.store.read, partition)),
-            self._control,
-        )
+        control, read = self._control, partial(self._backend.store.read, partition)
+        transaction = Transaction(read, tenant=control.tenant)
 
         def answer(scoring: Scoring) -> T:
             if learners:

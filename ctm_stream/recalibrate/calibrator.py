@@ -97,7 +97,8 @@ class Calibrator:
                 for partition, at in self._positions.items():
                     while at < spans[partition].end:
                         for part, records in (await reader.poll(0.2, 2000)).items():
-                            if strays := self._sample.add(records):
+                            scoring = await self._control.scoring(self._control.latest.number)
+                            if strays := self._sample.add(records, scoring):
                                 tombstones = Parcel(
                                     Topic.SCORES, part, strays, [None] * len(strays)
                                 )
@@ -126,9 +127,9 @@ class Calibrator:
 
     async def _fit(self) -> None:
         control, began = self._control, self._control.clock()
-        snapshot = (await control.scoring(control.latest.number)).snapshot
-        current, families = snapshot.bank, snapshot.families()
-        responses = await _in_daemon(lambda: self._sample.responses().in_families(families))
+        scoring = await control.scoring(control.latest.number)
+        snapshot, current = scoring.snapshot, scoring.snapshot.bank
+        responses = await _in_daemon(lambda: scoring.as_filed(self._sample.responses()))
         try:
             fitted = await _in_daemon(lambda: refit(responses, current, snapshot.curriculum))
         except Exception as error:

@@ -13,7 +13,8 @@ from ctm_stream.messages import ledger
 from ctm_stream.model.responses import Label, Responses, text_key
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.ports import LogRecord
-from ctm_stream.scoring.batch import columns, text_keys, usable
+from ctm_stream.scoring.batch import columns, in_tenants, text_keys, usable
+from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.ordering import add_correction, as_they_apply, place_in_time
 from ctm_stream.state import history
 from ctm_stream.state.history import History
@@ -61,8 +62,11 @@ class Sample:
         self._labels: dict[int, Label] = {}
         self._erased: dict[str, int] = {}
 
-    def add(self, records: Iterable[LogRecord]) -> list[bytes]:
-        """Takes in ledger records. Returns the keys of any that an erasure already covers."""
+    def add(self, records: Iterable[LogRecord], scoring: Scoring) -> list[bytes]:
+        """Takes in ledger records. Returns the keys of any that an erasure already covers.
+
+        `scoring` tells which labels are common to all tenants, and so are kept once.
+        """
         strays: list[bytes] = []
         sampled: list[tuple[str, ledger.Entry]] = []
         for record in records:
@@ -71,7 +75,7 @@ class Sample:
             offset, learner = ledger.split_key(record.key)
             if not learner:
                 if isinstance(entry := ledger.decode_entry(record.value), ledger.Erasure):
-                    self._keep(sampled)
+                    self._keep(sampled, scoring)
                     self._erase(entry)
                     sampled = []
             elif offset < self._erased.get(digest := ledger.learner_digest(learner), -np.inf):
@@ -79,9 +83,9 @@ class Sample:
             elif digest < self._below:
                 sampled.append((digest, ledger.decode_entry(record.value)))
                 if len(sampled) == _AT_ONCE:
-                    self._keep(sampled)
+                    self._keep(sampled, scoring)
                     sampled = []
-        self._keep(sampled)
+        self._keep(sampled, scoring)
         return strays
 
     def _erase(self, erasure: ledger.Erasure) -> None:
@@ -89,8 +93,10 @@ class Sample:
             self._erased[erasure.digest] = erasure.offset
             self._learners.pop(erasure.digest, None)
 
-    def _keep(self, entries: list[tuple[str, ledger.Entry]]) -> None:
-        rows = iter(_rows([entry for _, entry in entries if isinstance(entry, ledger.Score)]))
+    def _keep(self, entries: list[tuple[str, ledger.Entry]], scoring: Scoring) -> None:
+        rows = iter(
+            _rows([entry for _, entry in entries if isinstance(entry, ledger.Score)], scoring)
+        )
         for digest, entry in entries:
             row = next(rows) if isinstance(entry, ledger.Score) else None
             if digest >= self._below:
@@ -176,9 +182,10 @@ def _answers(rows: Records) -> Records:
     return rows["answer"].copy().view(ANSWER)
 
 
-def _rows(scores: list[ledger.Score]) -> list[tuple[bytes, int, Label]]:
+def _rows(scores: list[ledger.Score], scoring: Scoring) -> list[tuple[bytes, int, Label]]:
     """Each entry as the bytes of a `_ROW`, with its label's key and its label."""
-    sent, received = columns(ledger.responses_of(scores)), np.array([s.received for s in scores])
+    responses, received = ledger.responses_of(scores), np.array([s.received for s in scores])
+    sent, _ = in_tenants(scoring, columns(responses), responses)
     labels = [Label(*label) for label in sent.labels]
     keys = [*map(label_key, labels)]
     ids, offsets = text_keys([s.id for s in scores]), np.array([s.offset for s in scores], np.int64)

@@ -13,8 +13,10 @@ from collections.abc import Collection
 from ctm_stream.control.topic import Control
 from ctm_stream.ingest import dead_letters
 from ctm_stream.ingest.submit import submit_and_wait
-from ctm_stream.messages.incoming import Erase
+from ctm_stream.messages.incoming import Erase, tenant_in
 from ctm_stream.messages.ledger import learner_digest
+from ctm_stream.messages.outgoing import event_key
+from ctm_stream.messages.tenants import full_name, suffix
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import Backend, Log, Parcel, Topic, scan
 
@@ -31,7 +33,8 @@ def pending(control: Control) -> int:
 
 async def erase(backend: Backend, control: Control, learner: str, seconds: float) -> bool:
     """True once all is done. False if that takes longer: the erasure is durable even so."""
-    partitions, digest = control.installation.partitions, learner_digest(learner.encode())
+    digest, control = learner_digest(full_name(learner, control.tenant)), control.whole
+    partitions = control.installation.partitions
     deadline = asyncio.get_running_loop().time() + seconds
     await control.put(REQUESTED, digest, control.clock())
     if await submit_and_wait(backend, partitions, [Erase(learner)], seconds) is None:
@@ -73,7 +76,9 @@ async def sweep(log: Log, control: Control, *, embedded: bool) -> None:
 async def _delete_dead_letters(log: Log, digests: Collection[str]) -> None:
     def is_theirs(letter: dead_letters.Letter) -> bool:
         names = dead_letters.learners_in(letter)
-        return any(learner_digest(name.encode()) in digests for name in names)
+        return any(
+            learner_digest(full_name(name, letter.tenant or "")) in digests for name in names
+        )
 
     await dead_letters.remove(log, [*await dead_letters.matching(log, is_theirs)])
 
@@ -87,12 +92,17 @@ async def _published(backend: Backend, partition: int) -> None:
 
 
 async def _delete_events(log: Log, digests: Collection[str]) -> None:
-    seen: dict[int, set[bytes]] = {}
+    seen: dict[int, dict[bytes, bytes | None]] = {}
     async for partition, records in scan(log, Topic.EVENTS):
-        seen.setdefault(partition, set()).update(record.key or b"" for record in records)
-    for partition, learners in seen.items():
-        if own := [learner for learner in learners if learner_digest(learner) in digests]:
+        seen.setdefault(partition, {}).update((r.key or b"", r.value) for r in records)
+    for partition, events in seen.items():
+        if own := [key for key, event in events.items() if _digest_of(key, event) in digests]:
             await log.append([Parcel(Topic.EVENTS, partition, own, [None] * len(own))])
+
+
+def _digest_of(key: bytes, event: bytes | None) -> str:
+    tenant = tenant_in(event) or ""
+    return learner_digest(key.removesuffix(event_key("", tenant)) + suffix(tenant))
 
 
 async def _let_go(log: Log, offset: int) -> None:

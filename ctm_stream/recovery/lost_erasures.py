@@ -12,6 +12,7 @@ from ctm_stream.control.topic import Control
 from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Erase
 from ctm_stream.messages.ledger import learner_digest, split_key
+from ctm_stream.messages.tenants import full_name, split_name
 from ctm_stream.ports import Backend, Log, LogRecord, Topic, scan
 from ctm_stream.recovery.erasure import ERASING, REQUESTED
 from ctm_stream.worker.forwarding import message_in
@@ -48,18 +49,20 @@ def _unanswered(control: Control, requests: Mapping[str, float]) -> set[str]:
 
 
 async def _repeat(log: Log, control: Control, digests: Collection[str]) -> None:
-    def named_in(records: Sequence[LogRecord]) -> dict[str, str]:
+    def named_in(records: Sequence[LogRecord]) -> dict[str, bytes]:
         learners = {split_key(record.key)[1] for record in records if record.key}
-        return {d: name.decode() for name in learners if (d := learner_digest(name)) in digests}
+        return {d: name for name in learners if (d := learner_digest(name)) in digests}
 
     logger.warning("%d erasures never reached a scorer. Sending them again.", len(digests))
-    learners: dict[str, str] = {}
+    learners: dict[str, bytes] = {}
     async for _, records in scan(log, Topic.SCORES):
         learners |= await asyncio.to_thread(named_in, records)
     for digest in digests:
         await control.put(REQUESTED, digest, control.clock())  # Other gateways wait afresh.
         if digest in learners:
-            await submit(log, control.installation.partitions, [Erase(learners[digest])])
+            learner, tenant = split_name(learners[digest])
+            again = Erase(learner, tenant=tenant or None)
+            await submit(log, control.installation.partitions, [again])
         else:  # Nothing of theirs was scored, so only dead letters can be left.
             await control.put(ERASING, digest, _NO_OFFSET)
 
@@ -95,4 +98,7 @@ def _erasures_in(records: Sequence[LogRecord], installation: str) -> Iterator[tu
         if record.value and b'"erase"' in record.value:
             message = message_in(record.value, installation)
             if isinstance(message, Erase):
-                yield record.offset, learner_digest(message.learner.encode())
+                yield (
+                    record.offset,
+                    learner_digest(full_name(message.learner, message.tenant or "")),
+                )

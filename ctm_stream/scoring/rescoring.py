@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctm_stream.messages.tenants import full_name, suffix
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, forget_unpublished
 from ctm_stream.scoring.replay import Request, replay
@@ -22,10 +23,12 @@ _ANSWERS_AT_ONCE = 100_000
 """Bounds the memory of one replay, unless a single learner has more."""
 _SWEPT_ANSWERS = 4000
 """Answers in one step of the sweep. The partition's responses wait meanwhile."""
+_TENANT_COST = 200
+"""Turning to the next tenant takes about as long as this many answers."""
 
 
 class Sweep(NamedTuple):
-    """How far a partition's sweep has come under one `Scoring.stamp`."""
+    """How far a partition's sweep of one tenant has come under one `Scoring.stamp`."""
 
     stamp: int = 0
     place: int = 0
@@ -35,10 +38,10 @@ class Sweep(NamedTuple):
 
 def catch_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
     """Replays those of the learners who are stale. It publishes no event and saves no head."""
-    stale = heads.rows["stamp"] != scoring.stamp
+    stale = heads.rows["stamp"] != (stamps := scoring.stamps(heads.names))
     if not stale.any():
         return
-    heads.rows["stamp"] = scoring.stamp
+    heads.rows["stamp"] = stamps
     slots = np.flatnonzero(stale & (heads.rows["count"] > 0))
     if not len(slots):
         return
@@ -56,29 +59,46 @@ def bring_up_to_date(transaction: Transaction, scoring: Scoring, learners: Seque
 
 
 def is_swept(transaction: Transaction, scoring: Scoring) -> bool:
-    return _progress(transaction, scoring).is_done
+    (progress,) = _progress(transaction, scoring, [""])
+    return progress.is_done
 
 
 def sweep_on(transaction: Transaction, scoring: Scoring) -> bool:
     """Brings the next few of a partition's learners up to date. Returns whether all now are."""
-    progress = _progress(transaction, scoring)
-    if progress.is_done:
-        return True
-    listed = lists.read(transaction, keys.LEARNERS, progress.place, lists.PAGE)
+    tenants, left = ["", *lists.whole(transaction, keys.TENANTS)], _SWEPT_ANSWERS
+    for tenant, progress in zip(tenants, _progress(transaction, scoring, tenants), strict=True):
+        if progress.is_done:
+            continue
+        if left <= 0:
+            return False
+        answers, is_done = _sweep(transaction, scoring, tenant, progress, left)
+        if not is_done:
+            return False
+        left -= answers + _TENANT_COST
+    return True
+
+
+def _sweep(
+    transaction: Transaction, scoring: Scoring, tenant: str, progress: Sweep, most: int
+) -> tuple[int, bool]:
+    """One step in one tenant. Returns the answers replayed, and whether that was its last step."""
+    own = transaction.of(tenant)
+    listed = lists.read(own, keys.LEARNERS, progress.place, lists.PAGE)
     places = [place for place, learner in enumerate(listed) if learner is not None]
-    heads = Heads.load(transaction, _encoded([*filter(None, listed)]))
-    work = np.where(heads.rows["stamp"] == scoring.stamp, 0, heads.rows["count"])
-    count = int((work.cumsum() - work).searchsorted(_SWEPT_ANSWERS))
+    heads = Heads.load(transaction, [full_name(learner, tenant) for learner in listed if learner])
+    work = np.where(heads.rows["stamp"] == progress.stamp, 0, heads.rows["count"])
+    count = int((work.cumsum() - work).searchsorted(most))
     _save_caught_up(transaction, scoring, Heads(heads.names[:count], heads.rows[:count]))
     passed = places[count] if count < len(places) else len(listed)
     is_done = passed == len(listed) < lists.PAGE
-    transaction.save([keys.SWEEP], [Sweep(scoring.stamp, progress.place + passed, is_done)])
-    return is_done
+    own.save([keys.SWEEP], [Sweep(progress.stamp, progress.place + passed, is_done)])
+    return int(work[:count].sum()), is_done
 
 
-def _progress(transaction: Transaction, scoring: Scoring) -> Sweep:
-    (stored,) = transaction.load([keys.SWEEP], Sweep, Sweep)
-    return stored if stored.stamp == scoring.stamp else Sweep(scoring.stamp)
+def _progress(transaction: Transaction, scoring: Scoring, tenants: list[str]) -> list[Sweep]:
+    stored = transaction.load([keys.SWEEP + suffix(each) for each in tenants], Sweep, Sweep)
+    pairs = zip(stored, map(scoring.stamp_of, tenants), strict=True)
+    return [sweep if sweep.stamp == stamp else Sweep(stamp) for sweep, stamp in pairs]
 
 
 def _encoded(learners: Sequence[str]) -> list[bytes]:
@@ -86,7 +106,9 @@ def _encoded(learners: Sequence[str]) -> list[bytes]:
 
 
 def _save_caught_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
-    slots = np.flatnonzero((heads.rows["stamp"] != scoring.stamp) & heads.rows["listed"])
+    slots = np.flatnonzero(
+        (heads.rows["stamp"] != scoring.stamps(heads.names)) & heads.rows["listed"]
+    )
     if len(slots):
         stale = Heads(heads.names_at(slots), heads.rows[slots])
         catch_up(transaction, scoring, stale)

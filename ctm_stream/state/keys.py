@@ -7,7 +7,7 @@ split, so no id can pass for another. A tenant's keys end with its name: see mes
 from collections.abc import Iterable, Sequence
 from operator import add
 
-from ctm_stream.messages.tenants import full_name
+from ctm_stream.messages.tenants import MARK, full_name
 from ctm_stream.numerics.arrays import Ints
 
 SNAPSHOT = b"M"
@@ -18,13 +18,20 @@ SWEEP = b"W"
 
 IDS, ITEMS, LABEL, ERASED = b"I", b"J", b"N", b"Z"
 LEARNERS, COHORTS, LABELS = b"learners", b"cohorts", b"labels"
+OPERATORS_LABELS = LABELS + MARK
+"""Under this name a tenant reads the operator's list, which has the labels common to all."""
 TENANTS = b"tenants"
 """The list of those that have had a learner in the partition, but for the operator."""
 
 
 def in_tenant(wanted: Iterable[bytes], ending: bytes) -> list[bytes]:
     """The keys with a tenant's suffix. The snapshot's number and the labels are everyone's."""
-    return [key if key == SNAPSHOT or key.startswith(LABEL) else key + ending for key in wanted]
+    return [
+        key.removesuffix(MARK)
+        if key == SNAPSHOT or key.startswith(LABEL) or key.endswith(OPERATORS_LABELS)
+        else key + ending
+        for key in wanted
+    ]
 
 
 def joined(

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from ctm_stream.control.api_keys import tenants_with_keys
+from ctm_stream.control.tenants import registered
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import WipedError
 from ctm_stream.ports import Backend
@@ -18,13 +18,13 @@ from ctm_stream.tenancy.store import TenantStore
 
 def view(backend: Backend, control: Control, tenant: str) -> tuple[Backend, Control]:
     """The whole installation's backend and control, as one tenant has them."""
-    pace = Pace(backend, lambda: bool(tenant or tenants_with_keys(control)))
+    pace = Pace(backend, lambda: bool(tenant or registered(control)))
     log = TenantLog(backend.log, tenant, pace.append)
     return Backend(log, TenantStore(backend.store, tenant)), TenantControl(control, tenant, log)
 
 
 async def tenants(backend: Backend, control: Control) -> list[str]:
-    """All that have a key, a setting or a list of learners, but the operator."""
+    """All that have had a key, rules, a catalogue or a learner, but the operator."""
 
     def with_learners() -> set[str]:
         found: set[str] = set()
@@ -35,4 +35,4 @@ async def tenants(backend: Backend, control: Control) -> list[str]:
         return found
 
     listed = (await control.live()).snapshot.tenants
-    return sorted({*tenants_with_keys(control), *listed, *await asyncio.to_thread(with_learners)})
+    return sorted({*registered(control), *listed, *await asyncio.to_thread(with_learners)})

@@ -13,6 +13,7 @@ from ctm_stream.control.api_keys import Key, Scope
 from ctm_stream.delivery import webhooks
 from ctm_stream.errors import InputError, MissingError
 from ctm_stream.messages.incoming import Text, seconds
+from ctm_stream.messages.tenants import Tenant
 
 router = APIRouter(tags=["Keys and webhooks"])
 
@@ -26,6 +27,8 @@ class NewKey(Struct, forbid_unknown_fields=True):
     """Limits such a key to one learner."""
     expires: float | datetime | None = None
     """RFC 3339 or Unix seconds. By default, when the key that makes it does."""
+    tenant: Tenant | None = None
+    """The key acts within this tenant alone. By default, within that of the key that makes it."""
 
 
 class KeyRow(Struct, omit_defaults=True):
@@ -36,6 +39,7 @@ class KeyRow(Struct, omit_defaults=True):
     learner: str | None
     expires: float | None
     is_link: bool
+    tenant: str | None
     id: str | None = None
     key: str | None = None
     """The secret. It is shown once, when the key is made."""
@@ -44,6 +48,10 @@ class KeyRow(Struct, omit_defaults=True):
 
 class KeyRows(Struct):
     keys: list[KeyRow]
+
+
+class Tenants(Struct):
+    tenants: list[str]
 
 
 class WebhookRow(Struct, omit_defaults=True):
@@ -60,7 +68,7 @@ class WebhookRows(Struct):
 
 
 def _row(key: Key, key_id: str | None = None, secret: str | None = None) -> KeyRow:
-    limits = key.learner, key.expires, key.issuer is not None
+    limits = key.learner, key.expires, key.issuer is not None, key.tenant or None
     return KeyRow(key.name, key.scopes, key.cohorts, key.created, *limits, key_id, secret)
 
 
@@ -83,9 +91,10 @@ async def make_key(request: Request, gateway: Running, maker: Annotated[Key, ADM
     expires = maker.expires if new.expires is None else seconds(new.expires)
     if expires and maker.expires and expires > maker.expires:
         raise InputError("A key cannot expire later than the key that makes it")
-    warnings = await warnings_about(gateway, new.cohorts or ())
+    tenant = new.tenant or gateway.tenant
+    warnings = await warnings_about(gateway.of(gateway.tenant or tenant), new.cohorts or ())
     key_id, secret = await gateway.keys.make(
-        new.name, new.scopes, new.cohorts, learner=new.learner, expires=expires
+        new.name, new.scopes, new.cohorts, learner=new.learner, expires=expires, tenant=tenant
     )
     row = _row(gateway.keys.listed()[key_id], key_id, secret)
     row.warnings = warnings
@@ -97,6 +106,12 @@ async def revoke_key(gateway: Running, id: str) -> None:
     """Every gateway refuses the key, and ends its event streams, within about two seconds."""
     if not await gateway.keys.revoke(id):
         raise MissingError("There is no such key")
+
+
+@router.get("/v1/tenants", dependencies=[ADMIN], **shapes(Tenants))
+async def get_tenants(gateway: Running) -> Response:
+    """The operator sees all. A tenant begins with its first key or response."""
+    return as_json(Tenants([gateway.tenant] if gateway.tenant else await gateway.tenants()))
 
 
 @router.get("/v1/webhooks", dependencies=[ADMIN], **shapes(WebhookRows))

@@ -27,10 +27,17 @@ from ctm_services.gateway import (
     responses,
     rosters,
 )
-from ctm_services.gateway.context import Gateway, as_json
+from ctm_services.gateway.context import Shared, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_services.gateway.ignored import NameIgnored
-from ctm_stream.errors import BehindError, CtmError, InputError, MissingError, StateError
+from ctm_stream.errors import (
+    BehindError,
+    CtmError,
+    ForbiddenError,
+    InputError,
+    MissingError,
+    StateError,
+)
 from ctm_stream.formats.tables.problems import FileError
 
 logger = logging.getLogger(__name__)
@@ -60,6 +67,8 @@ class _Timed:
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, MissingError):
         return as_json({"detail": str(error)}, 404)
+    if isinstance(error, ForbiddenError):
+        return as_json({"detail": str(error)}, 403)
     if isinstance(error, FileError):
         return as_json({"detail": str(error), "problem": error.as_dict()}, 422)
     if isinstance(error, InputError | ClientDisconnect):
@@ -76,9 +85,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return response
 
 
-def make_app(gateway: Gateway) -> FastAPI:
+def make_app(shared: Shared) -> FastAPI:
     app = descriptions.described_app()
-    app.state.gateway = gateway
+    app.state.shared = shared
     sending = responses, imports, corrections, platforms, next_item
     reading = learners, events, exports, banks, curriculum
     for module in (

@@ -1,35 +1,19 @@
 """Who is calling, and what they may see: the dependencies that guard every route."""
 
-import asyncio
-import base64
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request
 from fastapi.security import HTTPBearer
 
 from ctm_services.gateway.context import Gateway, Running
+from ctm_services.gateway.identity import secret_of
 from ctm_stream.control.api_keys import Key, Scope
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.queries.cohorts import cohorts
 from ctm_stream.queries.learners import cohorts_of
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="key")
-_NEWS_SECONDS = 1.0
-"""Long enough to hear of a key that another gateway has just made."""
-
-
-def secret_of(request: Request) -> str | None:
-    """A bearer token. xAPI clients may give it as a Basic password instead."""
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return given.strip()
-    # Browsers resend Basic credentials unasked, so no other route takes them.
-    if scheme.lower() == "basic" and request.scope["path"].startswith("/xapi/"):
-        with suppress(ValueError):
-            return base64.b64decode(given).decode().partition(":")[2]
-    return None
 
 
 def needs(*scopes: Scope, learners: bool = False) -> Any:
@@ -40,12 +24,9 @@ def needs(*scopes: Scope, learners: bool = False) -> Any:
 
     async def caller(request: Request, gateway: Running, _: object = Depends(_bearer)) -> Key:
         secret = secret_of(request)
-        key = gateway.keys.find(secret) if secret else None
+        key: Key | None = request.state.key
         if secret and key is None and gateway.keys.has_expired(secret):
             raise HTTPException(401, "The key or link has expired", {"WWW-Authenticate": "Bearer"})
-        if secret and key is None and secret.startswith("ctm_") and gateway.settings.is_cluster:
-            await asyncio.sleep(_NEWS_SECONDS)
-            key = gateway.keys.find(secret)
         if key is None:
             problem = "The key is not known" if secret else "Send Authorization: Bearer KEY"
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})

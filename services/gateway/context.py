@@ -1,13 +1,15 @@
 """What the routes share: the running installation, and JSON in and out."""
 
 import re
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from functools import lru_cache, partial
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from fastapi import Depends, HTTPException, Request, Response
 
+from ctm_services.gateway.identity import key_of
 from ctm_services.gateway.quotas import Quotas
 from ctm_services.settings import Settings
 from ctm_stream.control.api_keys import Keys
@@ -18,30 +20,61 @@ from ctm_stream.messages.incoming import UNREADABLE, why_unreadable
 from ctm_stream.messages.limits import MAX_BATCH, MAX_BODY_BYTES
 from ctm_stream.ports import Backend
 from ctm_stream.queries.reading import Reading
+from ctm_stream.tenancy.view import tenants, view
 
 T = TypeVar("T")
+_VIEWS_KEPT = 256
 _ARRAY = re.compile(rb"\s*\[")
 
 
-@dataclass(frozen=True)
 class Gateway:
+    """The running installation as one tenant has it. A route gets its caller's, and no other.
+
+    All that it holds takes and gives the tenant's plain ids. The operator's `tenant` is empty.
+    """
+
+    def __init__(self, shared: "Shared", tenant: str) -> None:
+        self.tenant, self.settings, self.quotas = tenant, shared.settings, shared.quotas
+        self.backend, self.control = view(shared.backend, shared.control, tenant)
+        self.keys, self.feed = shared.keys.of(tenant), shared.feed.of(tenant)
+        self.reading = Reading(self.backend, self.control)
+        self.sender = Sender(self.backend, self.control, self.settings.wait_seconds)
+        self.of, self.tenants = shared.of, shared.tenants
+        """For a route with no key, and for background jobs."""
+        self._kept: dict[object, Any] = {}
+
+    def kept(self, make: Callable[["Gateway"], T]) -> T:
+        """What `make` gave for this tenant earlier. It may be dropped, so it is only a cache."""
+        if make not in self._kept:
+            self._kept[make] = make(self)
+        found: T = self._kept[make]
+        return found
+
+
+@dataclass
+class Shared:
+    """What the tenants' views are made from."""
+
     settings: Settings
     backend: Backend
     control: Control
     keys: Keys
-    reading: Reading
     feed: Feed
     quotas: Quotas
 
-    @property
-    def sender(self) -> Sender:
-        """Every route that sends messages sends them with this."""
-        return Sender(self.backend, self.control, self.settings.wait_seconds)
+    def __post_init__(self) -> None:
+        self.of: Callable[[str], Gateway] = lru_cache(_VIEWS_KEPT)(partial(Gateway, self))
+
+    async def tenants(self) -> list[str]:
+        return await tenants(self.backend, self.control)
 
 
 async def _gateway(request: Request) -> Gateway:
-    gateway: Gateway = request.app.state.gateway
-    return gateway
+    """The one place where a request is put in its tenant. `callers.needs` checks the same key."""
+    shared: Shared = request.app.state.shared
+    key = await key_of(request, shared.keys, is_cluster=shared.settings.is_cluster)
+    request.state.key = key
+    return shared.of(key.tenant if key else "")
 
 
 Running = Annotated[Gateway, Depends(_gateway)]

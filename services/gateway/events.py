@@ -14,9 +14,9 @@ from ctm_services.gateway.callers import (
     MaybeName,
     check_cohort,
     check_learner,
-    secret_of,
 )
 from ctm_services.gateway.context import Running
+from ctm_services.gateway.identity import secret_of
 from ctm_stream.delivery.feed import audience
 from ctm_stream.errors import CtmError, InputError
 from ctm_stream.messages.incoming import encode

@@ -10,11 +10,11 @@ from ctm_services.gateway.callers import (
     Reader,
     check_cohort,
     check_learner,
-    secret_of,
     warnings_about,
 )
 from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.dashboard import pages
+from ctm_services.gateway.identity import secret_of
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.control.origins import Origins, origin
 from ctm_stream.errors import InputError

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from msgspec.structs import replace
 
 from ctm_services.gateway.callers import VisibleLearner, check_learner, needs
-from ctm_services.gateway.context import Running, as_json, read_json
+from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.parameters import At
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.adaptive.plan import Plan
@@ -19,12 +19,12 @@ _STANDING = "chance", "mastery", "sd", "lower", "upper", "mastered", "ability", 
 """What a key that may not read must not learn by asking for an item."""
 
 
-async def _adviser(request: Request, gateway: Running) -> Adviser:
-    state = request.app.state
-    if not hasattr(state, "adviser"):
-        state.adviser = Adviser(gateway.backend.store, gateway.reading)
-    adviser: Adviser = state.adviser
-    return adviser
+def _new_adviser(gateway: Gateway) -> Adviser:
+    return Adviser(gateway.backend.store, gateway.reading)
+
+
+async def _adviser(gateway: Running) -> Adviser:
+    return gateway.kept(_new_adviser)
 
 
 Advising = Annotated[Adviser, Depends(_adviser)]
@@ -42,7 +42,7 @@ async def next_item(
     if wanted.max_rate is not None and not key.has("send"):
         raise HTTPException(403, "`max_rate` counts exposures, so it needs the scope send")
     await check_learner(gateway, key, str(wanted.learner))
-    adviser = await _adviser(request, gateway)
+    adviser = await _adviser(gateway)
     found = await adviser.next(wanted)
     return as_json(found if key.has("read") else replace(found, **dict.fromkeys(_STANDING)))
 

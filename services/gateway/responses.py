@@ -35,7 +35,7 @@ def answer(read: Sequence[object], receipts: list[Receipt], waited: bool) -> Htt
 @router.post("/v1/responses", **shapes(Receipts, SentResponse | list[SentResponse], (202, 200)))
 async def post_responses(request: Request, gateway: Running, wait: Wait = False) -> HttpResponse:
     """One response or an array. 202 once they are durable; with `wait`, 200 and their scores."""
-    read = read_request(split(await read_body(request)))
+    read = read_request(split(await read_body(request)), gateway.control)
     good = [each for each in read if isinstance(each, ReadResponse)]
     responses = [each.response for each in good]
     give_ids(responses)

@@ -6,7 +6,7 @@ from functools import partial
 from ctm_services import metrics
 from ctm_services.cli.console import out
 from ctm_services.gateway.app import make_app
-from ctm_services.gateway.context import Gateway
+from ctm_services.gateway.context import Shared
 from ctm_services.gateway.quotas import Quotas
 from ctm_services.host import Job
 from ctm_services.http_server import HttpServer, listen, make_room_for
@@ -14,7 +14,6 @@ from ctm_services.runtime import Runtime
 from ctm_stream.control.api_keys import Keys
 from ctm_stream.delivery.feed import Feed
 from ctm_stream.queries.next_item.adviser import warm_up_advice
-from ctm_stream.queries.reading import Reading
 from ctm_stream.recovery.erasure import sweep
 from ctm_stream.recovery.lost_erasures import note_waiting, repeat_lost
 from ctm_stream.worker.warm_up import warm_up
@@ -27,9 +26,10 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
     await asyncio.to_thread(warm_up_advice)
     listener = listen(settings.host, settings.port)
     connections = make_room_for(settings.max_connections)
-    reading, feed = Reading(backend, control), Feed(backend.log)
+    feed = Feed(backend.log)
     quotas = Quotas(settings.key_rate, most_streams=connections // 2)
-    app = make_app(Gateway(settings, backend, control, keys, reading, feed, quotas))
+    shared = Shared(settings, backend, control, keys, feed, quotas)
+    app = make_app(shared)
     server = HttpServer(app, connections, settings.idle_seconds)
     metrics.start_at_zero(metrics.SUBMITTED, "accepted", "ignored", "rejected")
 

@@ -25,6 +25,7 @@ def add(
         datetime | None,
         typer.Option(formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M"], help="When it stops working, in UTC."),
     ] = None,
+    tenant: Annotated[str | None, typer.Option(help="Act within this tenant alone.")] = None,
     url: Url = None,
     key: Key = None,
 ) -> None:
@@ -36,6 +37,7 @@ def add(
         "scopes": scope,
         "cohorts": cohort or None,
         "learner": learner,
+        "tenant": tenant,
         "expires": expires and expires.replace(tzinfo=UTC).timestamp(),
     }
     made = Remote(url, key).call("POST", "/v1/keys", json=new)
@@ -58,6 +60,7 @@ def list_keys(url: Url = None, key: Key = None) -> None:
         (
             k["id"],
             k["name"],
+            k["tenant"] or "",
             ", ".join(k["scopes"]),
             f"learner {k['learner']}" if k["learner"] else ", ".join(k["cohorts"] or ["all"]),
             when(k["created"]),
@@ -65,7 +68,11 @@ def list_keys(url: Url = None, key: Key = None) -> None:
         )
         for k in Remote(url, key).call("GET", "/v1/keys")["keys"]
     ]
-    show(("Id", "Name", "Scopes", "Sees", "Made", "Expires"), rows, "There are no stored keys.")
+    show(
+        ("Id", "Name", "Tenant", "Scopes", "Sees", "Made", "Expires"),
+        rows,
+        "There are no stored keys.",
+    )
 
 
 @app.command()
