@@ -148,7 +148,7 @@ async def restore(control: Control, version: int, *, pinned: bool) -> Activation
 
 
 async def forget_tenant(control: Control) -> None:
-    """Takes the rules, the catalogue and the items of this view's tenant out of the live snapshot."""
+    """Takes the tenant's rules, catalogue and items out of the live snapshot."""
 
     def propose(current: Snapshot) -> Change | None:
         if (rest := without_tenant(current, control.tenant)) == current:

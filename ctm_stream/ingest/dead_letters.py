@@ -24,7 +24,7 @@ _decode = msgspec.json.Decoder(DeadLetter).decode
 _LEARNER = re.compile(r'learner["\']?\s*[:=]\s*("(?:[^"\\]|\\.)*"|\'[^\']*\'|[^\s,}]+)', re.I)
 
 
-class Letter(DeadLetter):
+class Letter(DeadLetter, kw_only=True):
     id: str
 
 

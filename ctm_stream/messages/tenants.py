@@ -4,6 +4,7 @@ The operator is the tenant with the empty name, and its keys are the plain ones.
 name follows the key, after a byte that no UTF-8 text has. So no id can pass for another tenant's.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, TypeAlias
 from urllib.parse import quote
@@ -34,6 +35,10 @@ def split_name(name: bytes) -> tuple[str, str]:
 
 def learner_in(name: bytes) -> str:
     return name.partition(MARK)[0].decode()
+
+
+def tenants_of(names: Iterable[bytes]) -> list[str]:
+    return [name.partition(MARK)[2].decode() for name in names]
 
 
 def beside(name: bytes, key: bytes) -> bytes:

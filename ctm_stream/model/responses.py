@@ -141,13 +141,6 @@ class Responses:
         """The chosen rows, beside the same lists of learners and labels."""
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
 
-    def in_families(self, families: Mapping[str, str]) -> Self:
-        """The same rows, with these items in these families."""
-        labels = [
-            each._replace(family=families.get(each.item, each.family)) for each in self.labels
-        ]
-        return replace(self, labels=labels)
-
     def trimmed(self) -> Self:
         """The same rows, listing only the learners and labels that they use."""
         learners, learner = np.unique(self.learner, return_inverse=True)

@@ -1,28 +1,42 @@
 """A snapshot, compiled for scoring."""
 
-from collections.abc import Callable, Iterable
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
-from ctm_stream.formats.snapshot import Snapshot
+import numpy as np
+
+from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.messages.tenants import MARK, tenants_of
 from ctm_stream.model.filter.layout import skills_of
 from ctm_stream.model.filter.state import FILTER_STATE_VERSION, READOUT_STATE_VERSION
 from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.responses import Label
+from ctm_stream.model.filter.tenant_tables import TenantModel
+from ctm_stream.model.responses import Label, Responses
+from ctm_stream.model.tenants import BankViews
+from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.rollup import Rollup
 from ctm_stream.state.labels import label_key
 
 FIRST_SNAPSHOT = 1
 """What a partition scores with until it meets a marker."""
 _REMEMBERED = 200_000
-_Sent = tuple[str, tuple[str, ...], str | None]
+_VIEWS_KEPT = 256
+_Sent = tuple[str, tuple[str, ...], str | None] | Label
 """A `Label`, or a plain tuple of its fields."""
+
+
+def _stamp(basis: int) -> int:
+    return basis << 32 | FILTER_STATE_VERSION << 16 | READOUT_STATE_VERSION
 
 
 class Scoring:
     """A snapshot with its model's tables, and the stamp of the states that are computed under it.
 
     `basis` is the number of the earliest snapshot since which no result has changed, and `since`
-    the time at which that one went live.
+    the time at which that one went live. It scores all tenants together, and `of` gives the same
+    numbers for one.
     """
 
     def __init__(
@@ -32,15 +46,46 @@ class Scoring:
         basis: int | None = None,
         since: float = 0.0,
     ) -> None:
-        self.snapshot = snapshot
-        self.number = number
-        self.since = since
-        self.stamp = (basis or number) << 32 | FILTER_STATE_VERSION << 16 | READOUT_STATE_VERSION
+        self.number, self.since, self.sharing = number, since, snapshot.sharing()
+        rules = {tenant: own.rules for tenant, own in snapshot.tenants.items() if own.rules}
+        model = Model(
+            snapshot.bank, snapshot.rules, self.sharing, rules, curriculum=snapshot.curriculum
+        )
+        self._use(snapshot, model, _stamp(basis or number))
+        self._banks = BankViews(snapshot.bank, self.sharing)
+        self._views: dict[str, Scoring] = {}
+
+    def _use(self, snapshot: Snapshot, model: Model, stamp: int) -> None:
+        self.snapshot, self.model = snapshot, model
+        self.stamp = stamp
         """A learner whose head has another stamp must be scored again before they are used."""
-        self.model = Model(snapshot.bank, snapshot.rules, curriculum=snapshot.curriculum)
+        self._tenants_stamp = max(stamp, _stamp(snapshot.tenants_basis))
+        bases = {tenant: _stamp(own.basis) for tenant, own in snapshot.tenants.items()}
+        self._stamps = {tenant: own for tenant, own in bases.items() if own > self._tenants_stamp}
         self._catalogue, self._families = snapshot.item_skills(), snapshot.families()
         self._resolved: dict[_Sent, tuple[Label, int]] = {}
         self._relabelled: dict[int, Label] = {}
+        self._common: dict[_Sent, bool] = {}
+
+    def of(self, tenant: str) -> "Scoring":
+        """The snapshot as one tenant has it, in that tenant's plain ids."""
+        if not (tenant or self._banks.has_tenants):
+            return self
+        if (view := self._views.get(tenant)) is None:
+            own = self.snapshot.of(tenant, self._banks.of(tenant), self.sharing)
+            model = TenantModel(self.model, tenant, own.bank, own.rules)
+            view = _View(self, own, model, self.stamp_of(tenant))
+            self._views = dict([*self._views.items(), (tenant, view)][-_VIEWS_KEPT:])
+        return view
+
+    def stamp_of(self, tenant: str) -> int:
+        return self._stamps.get(tenant, self._tenants_stamp) if tenant else self.stamp
+
+    def stamps(self, names: Sequence[bytes]) -> int | Ints:
+        """The stamp that each of these learners should have, by their full names."""
+        if (self._tenants_stamp == self.stamp and not self._stamps) or MARK not in b"".join(names):
+            return self.stamp
+        return np.array([*map(self.stamp_of, tenants_of(names))], np.uint64)
 
     @cached_property
     def roll_up(self) -> Rollup:
@@ -55,10 +100,36 @@ class Scoring:
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
     def _resolve(self, sent: Label) -> tuple[Label, int]:
-        label = sent._replace(family=self._families.get(sent.item, sent.family))
-        label = label._replace(skills=skills_of(label, self._catalogue, self.model))
+        label, catalogue = self._in_family(sent), self._catalogue
+        if own := self._own_listings(label):
+            ids = label.item, label.in_bank
+            catalogue = {i: own[i].skills if i in own else catalogue.get(i, ()) for i in ids}
+        label = label._replace(skills=skills_of(label, catalogue, self.model))
         self._resolved[sent] = pair = label, label_key(label)
         return pair
+
+    def _own_listings(self, label: Label) -> Mapping[str, Listing]:
+        own = self.snapshot.tenants.get(label.tenant)
+        return ChainMap(own.catalogue, own.retired) if own else {}
+
+    def _in_family(self, label: Label) -> Label:
+        own = self._own_listings(label).get(label.item)
+        listed = self._families.get(label.item) if own is None else own.family
+        return label._replace(family=listed or label.family)
+
+    def are_common(self, sent: Sequence[_Sent]) -> list[bool]:
+        """For each label, whether it means the same in every tenant."""
+        if len(self._common) > _REMEMBERED:
+            self._common = {}
+        known = self._common
+        if new := [label for label in sent if label not in known]:
+            known.update(zip(new, map(self.sharing.is_common, self.resolve(new)[0]), strict=True))
+        return [*map(known.__getitem__, sent)]
+
+    def as_filed(self, responses: Responses) -> Responses:
+        """For calibration: in the catalogue's families, and under the bank's ids."""
+        labels = [self.sharing.filed(self._in_family(label)) for label in responses.labels]
+        return replace(responses, labels=labels)
 
     def relabel(
         self, label_keys: list[int], load: Callable[[list[int]], list[Label]]
@@ -70,3 +141,9 @@ class Scoring:
         if new := [key for key in label_keys if key not in known]:
             known.update(zip(new, self.resolve(load(new))[0], strict=True))
         return [known[key] for key in label_keys]
+
+
+class _View(Scoring):
+    def __init__(self, whole: Scoring, snapshot: Snapshot, model: Model, stamp: int) -> None:
+        self.number, self.since, self.sharing = whole.number, whole.since, whole.sharing
+        self._use(snapshot, model, stamp)

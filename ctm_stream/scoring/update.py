@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctm_stream.messages.tenants import MARK, tenants_of
 from ctm_stream.model.filter.advance import advance
 from ctm_stream.model.filter.forward import Filtered
 from ctm_stream.model.filter.layout import Layout, lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
 from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.filter.tenant_tables import under_own_rules
 from ctm_stream.model.responses import Responses, text_key
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.state import hash_pages, keys
@@ -57,7 +59,10 @@ def update(transaction: Transaction, model: Model, heads: Heads, responses: Resp
     skills, memories = to_array(stored, SKILL), items.payload.view(MEMORY).ravel()
     if len(layout.outside.skill):
         skills = np.concatenate([skills, _prerequisites(transaction, names, layout, skills)])
-    outcome = advance(model, learners.view(LEARNER), skills, memories, layout.answers)
+    answers = layout.answers
+    if (model.tenant_rules or model.rules.skills) and MARK in b"".join(names):
+        model, answers = under_own_rules(model, layout, tenants_of(names))
+    outcome = advance(model, learners.view(LEARNER), skills, memories, answers)
 
     heads.rows["model"] = learners
     heads.rows["items"] += np.bincount(owner[~items.found], minlength=count).astype(np.uint32)

@@ -68,7 +68,10 @@ class TenantLog:
             with suppress(ValueError):  # No scorer wrote it.
                 offset, name = split_key(key)
                 learner, tenant = split_name(name)
-                key, is_own = entry_key(offset, learner.encode()), tenant == self._tenant and name
+                key, is_own = (
+                    entry_key(offset, learner.encode()),
+                    bool(name) and tenant == self._tenant,
+                )
         else:
             is_own = (tenant_in(record.value) or "") == self._tenant
         return _Record(record.offset, record.timestamp, key, record.value) if is_own else None

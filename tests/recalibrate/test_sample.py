@@ -8,7 +8,7 @@ from ctm_stream.ports import Topic
 from ctm_stream.recalibrate.calibrator import Calibration, Schedule
 from ctm_stream.recalibrate.sample import Sample
 from tests.support.data import lesson
-from tests.support.partition import Partition, after
+from tests.support.partition import SCORING, Partition, after
 
 
 def histories(sample):
@@ -37,7 +37,7 @@ def test_histories_are_as_they_apply_whatever_order_the_ledger_is_in():
     records = after([*rows[::-1], *changes]).topics[Topic.SCORES] * 2
     random.Random(0).shuffle(records)
     sample = Sample(10_000)
-    sample.add(records)
+    sample.add(records, SCORING)
     assert histories(sample) == expected([*rows[:5], rows[6] | {"score": 0.5}, *rows[7:]])
 
 
@@ -49,7 +49,7 @@ def test_an_undone_import_is_left_out_and_a_regrade_by_time_applies():
     regrade |= {"ctm": "regrade_at", "id": "other", "score": 0.5}
     records = after([*rows[:10], *wrong, undo, *rows[10:20], regrade]).topics[Topic.SCORES]
     sample = Sample(10_000)
-    sample.add(records[::-1])
+    sample.add(records[::-1], SCORING)
     assert histories(sample) == expected([rows[0] | {"score": 0.5}, *rows[1:20]])
 
 
@@ -58,15 +58,15 @@ def test_an_erased_learner_is_dropped_and_their_stray_entries_are_reported():
     records = after([*rows, {"ctm": "erase", "learner": "learner-2"}]).topics[Topic.SCORES]
     stray = next(record for record in records if record.key.endswith(b"learner-2"))
     sample = Sample(10_000)
-    assert sample.add(records) == []
-    assert sample.add([stray]) == [stray.key]
+    assert sample.add(records, SCORING) == []
+    assert sample.add([stray], SCORING) == [stray.key]
     assert histories(sample) == expected(row for row in rows if row["learner"] != "learner-2")
 
 
 def test_a_full_sample_keeps_whole_histories_of_the_lowest_hashes():
     rows = lesson(300, 20)
     sample = Sample(2000)
-    sample.add(after(rows).topics[Topic.SCORES])
+    sample.add(after(rows).topics[Topic.SCORES], SCORING)
     kept, everyone = histories(sample), expected(rows)
     assert 40 < len(kept) < 100
     assert kept == {digest: everyone[digest] for digest in sorted(everyone)[: len(kept)]}
@@ -105,5 +105,5 @@ def test_learners_answers_are_interleaved_as_they_arrived():
         partition.now += 1
         partition.take([row])
     sample = Sample(10_000)
-    sample.add(partition.topics[Topic.SCORES])
+    sample.add(partition.topics[Topic.SCORES], SCORING)
     assert sample.responses().time.tolist() == [row["time"] for row in rows]
