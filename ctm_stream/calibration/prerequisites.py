@@ -1,5 +1,7 @@
 """How far a curriculum's prerequisites are evidence: of where a learner starts, and in plans."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -48,7 +50,9 @@ def with_prerequisites(bank: Bank, responses: Responses, curriculum: Curriculum)
     )
 
 
-def _leak(bank: Bank, responses: Responses, histories: list[Ints], curriculum: Curriculum) -> float:
+def _leak(
+    bank: Bank, responses: Responses, histories: Sequence[Ints], curriculum: Curriculum
+) -> float:
     """The one that best explains first answers on skills. If they cannot tell, it stays."""
     model = Model(bank)
     graphs = [

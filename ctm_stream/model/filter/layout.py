@@ -147,7 +147,8 @@ def lay_out(model: Model, responses: Responses, catalogue: Catalogue = NO_CATALO
     link_slot, slot_link = number_pairs(link_learner, link_skill)
     memory, memory_row = number_pairs(learner, key)
     slot_learner, slot_skill = link_learner[slot_link], link_skill[slot_link]
-    link_needs, outside = np.empty((len(link_slot), 0), np.int64), _NONE_OUTSIDE
+    link_needs: Ints = np.empty((len(link_slot), 0), np.int64)
+    outside = _NONE_OUTSIDE
     if model.needs:
         slot_needs, outside = _slot_needs(model, list(index), slot_learner, slot_skill)
         link_needs = slot_needs[link_slot]
