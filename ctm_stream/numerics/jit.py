@@ -17,6 +17,7 @@ from numba.core import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 from ctm_stream.numerics.linking import linking_late
 
@@ -94,15 +95,23 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """If another process is compiling the function, this one waits and takes the result."""
-        load: Callable[[Any, Any], Any] = super().load_overload
-        if (found := load(signature, context)) is not None:
+        if (found := self._load(signature, context)) is not None:
             return found
         with suppress(ImportError, OSError):  # The lock only saves work, and Windows has none.
             import fcntl
 
             lock = Path(self.cache_path, f"{self._impl.filename_base}.lock")
             fcntl.flock(self.turn.enter_context(lock.open("ab")), fcntl.LOCK_EX)
-        return load(signature, context)
+        return self._load(signature, context)
+
+    def _load(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, which takes a third of a second.
+
+        Cached code needs only its runtime, as long as none of it hashes text.
+        """
+        rtsys.initialize(context)
+        cache: Any = self
+        return cache._load_overload(signature, context)
 
 
 @cache

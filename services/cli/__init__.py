@@ -1,5 +1,7 @@
 """The command line. Commands import the heavy libraries when they run, to keep --help quick."""
 
+import gc
+
 import typer
 
 from ctm_services.cli import (
@@ -20,6 +22,8 @@ from ctm_services.cli import (
 )
 from ctm_services.cli.console import errors
 from ctm_stream.errors import CtmError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Learners' responses in, mastery and growth events out.",
@@ -58,8 +62,13 @@ for group in adaptive, manage, recover:
 
 
 def main() -> None:
+    # Importing makes a great many objects that last. Looking for cycles among them every 700
+    # objects, and again on the way out, would take a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except (CtmError, OSError) as error:
         errors.print(f"Error: {error}")
         raise SystemExit(1) from None
+    finally:
+        gc.freeze()
