@@ -24,17 +24,17 @@ class Standing(NamedTuple):
     states: Records
 
     def summary(self, model: Model) -> Summary:
-        return summarise(model, self.states, self._rows(model))
+        return summarise(model, self.states, self.skill_rows(model))
 
     def projected(self, model: Model, learner: Records, at: float) -> "Standing":
         """One learner's skills at a later time, allowing for forgetting."""
-        later = project(model, learner, self.states, self._rows(model), at)
+        later = project(model, learner, self.states, self.skill_rows(model), at)
         # How long it is from a file's relative time to a date is not known.
         undated = (self.states["time"] < EARLIEST_DATE) & (at >= EARLIEST_DATE)
         later[undated] = self.states[undated]
         return self._replace(states=later)
 
-    def _rows(self, model: Model) -> Ints:
+    def skill_rows(self, model: Model) -> Ints:
         return np.array([*map(model.skill_row, self.skills)], np.int64)
 
     def rows(self, model: Model) -> list[Mastery]:

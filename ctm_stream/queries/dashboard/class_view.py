@@ -1,175 +1,172 @@
-"""A class at a glance: every learner by every skill, its latest events, and its progress."""
+"""A class at a glance: its map, the conclusions drawn from it, and its latest good news."""
 
+import asyncio
+import csv
 import heapq
-from collections.abc import Iterator
-from typing import NamedTuple
+import io
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
+import polars as pl
 from msgspec import Struct
 
-from ctm_stream.messages.outgoing import Event, shown_time
+from ctm_stream.formats.csv_out import neutralised
+from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.detect.events import DECLINE, GROWTH, MASTERY
-from ctm_stream.numerics.arrays import Floats
+from ctm_stream.model.filter.layout import lay_out
+from ctm_stream.model.responses import choice_key
 from ctm_stream.queries.cohorts import members
-from ctm_stream.queries.dashboard.traces import Replay, dated, replay_some
+from ctm_stream.queries.dashboard.columns import Column, columns_of, natural, told_apart
+from ctm_stream.queries.dashboard.conclusions import (
+    Choice,
+    Conclusions,
+    WeakSkill,
+    WrongOption,
+    conclude,
+    shared_choice,
+)
+from ctm_stream.queries.dashboard.option_names import option_name
+from ctm_stream.queries.dashboard.rows import (
+    MASTERED,
+    NEEDS_HELP,
+    AsOf,
+    Found,
+    Row,
+    latest_of,
+    read_rows,
+    when,
+)
 from ctm_stream.queries.reading import Reading
+from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.events import StoredEvent, told
-from ctm_stream.scoring.mastery import standing
-from ctm_stream.state import profiles
+from ctm_stream.scoring.events import StoredEvent
+from ctm_stream.scoring.past import came_after
+from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
-MASTERED, STRUGGLING, DECLINED = 1, 2, 4
-_ANSWERS, _MARKS = 4, 5
-"""Places in a row's `figures`."""
 _NEWS = 20
-_STEPS = 60
-_REPLAYED_ANSWERS = 60_000
-
-
-class Row(Struct, gc=False):
-    """One learner. The lists run over the skills that they have answered."""
-
-    learner: str
-    name: str | None
-    skills: list[str]
-    figures: list[list[int]]
-    """Mastery, lower, upper and expected score in thousandths; answers; and the marks above."""
-    times: list[float]
-    """Of the last timed answer. NaN, which is null in JSON, if there was none."""
+_ONLY_WRONG_OPTION = [*map(choice_key, ("true", "false", "yes", "no"))]
+"""All who get such an item wrong choose the same option, which says nothing."""
 
 
 class News(Struct):
-    time: float
-    event: Event
+    """A growth that no decline has followed, or a mastery that still stands."""
+
+    learner: str
+    skill: str
+    is_mastery: bool
+    time: float | None
+    """None for old answers that came with no date."""
 
 
 class Overview(Struct):
     learners: list[Row]
+    skills: list[Column]
+    conclusions: Conclusions
     news: list[News]
-    """The latest growth, then the latest mastery, each newest first."""
+    """Newest first."""
     next: str | None
 
 
-class Line(Struct):
-    skill: str
-    mastery: list[float]
-    """The mean over the learners who had begun the skill, or NaN if none had."""
-    learners: list[int]
+def _still_true(found: Found) -> Iterator[StoredEvent]:
+    """One piece of good news at most for each skill."""
+    events = latest_of(found.events, GROWTH, DECLINE, MASTERY)
+    mastered = {c.skill for c in found.row.cells if c.verdict in MASTERED} if events else ()
+    for event in events:
+        if event.kind == GROWTH or (event.kind == MASTERY and event.skill in mastered):
+            yield event
 
 
-class ClassProgress(Struct):
-    timed: bool
-    steps: list[float]
-    """Unix seconds if `timed`, otherwise each learner's answers so far."""
-    lines: list[Line]
-    learners: int
-    sampled: bool
-
-
-class _Found(NamedTuple):
-    row: Row
-    events: list[StoredEvent]
-
-
-def _falls(learner: str, events: list[StoredEvent]) -> dict[str, float]:
-    """For each skill whose latest change was a decline, the mastery halfway back up."""
-    in_order = sorted(events, key=lambda each: each.answers)
-    changes = {each.skill: each for each in in_order if each.kind in (GROWTH, DECLINE, MASTERY)}
-    # A decline with ordinal 0 comes of a correction, and is no fall in the learner.
-    falls = [e.event(learner).data for e in changes.values() if e.kind == DECLINE and e.ordinal]
-    return {f.skill: ((f.from_mastery or 0) + (f.to_mastery or 0)) / 2 for f in falls}
-
-
-def _rows(transaction: Transaction, scoring: Scoring, learners: list[str]) -> list[_Found]:
-    names, found = [*map(str.encode, learners)], standing(transaction, learners)
-    summary, events = found.summary(scoring.model), told(transaction, names)
-    falls = {learner: _falls(learner, own) for learner, own in zip(learners, events, strict=True)}
-    pairs = zip(found.learners, found.skills, strict=True)
-    halfway = np.array([falls[learner].get(skill, 0) for learner, skill in pairs])
-    declined = (summary.mastery < halfway) & ~summary.mastered
-    marks = summary.mastered * MASTERED + summary.struggling * STRUGGLING + declined * DECLINED
-    shares = np.array([summary.mastery, summary.lower, summary.upper, summary.expected_score])
-    figures = (
-        np.vstack([np.rint(shares * 1000), summary.answers, marks]).T.astype(np.int64).tolist()
-    )
-    times = dated(found.states["time"]).round().tolist()
-    rows = {
-        learner: Row(learner, profile.name, [], [], [])
-        for learner, profile in zip(learners, profiles.load(transaction, names), strict=True)
-    }
-    for learner, skill, own, time in zip(found.learners, found.skills, figures, times, strict=True):
-        if own[_ANSWERS]:  # An answer to a reversed item opens a skill and is no evidence of it.
-            row = rows[learner]
-            row.skills.append(skill)
-            row.figures.append(own)
-            row.times.append(time)
-    return [*map(_Found, rows.values(), events)]
-
-
-async def row_of(reading: Reading, learner: str) -> Row:
-    return (await reading.learners([learner], _rows))[0].row
-
-
-def _still_true(found: _Found) -> Iterator[StoredEvent]:
-    """Each skill's latest growth unless a decline came after it, and its mastery if that stands."""
-    row, events = found
-    mastered = {s for s, own in zip(row.skills, row.figures, strict=True) if own[_MARKS] & MASTERED}
-    in_order = sorted(events, key=lambda each: each.answers)
-    changes = {each.skill: each for each in in_order if each.kind in (GROWTH, DECLINE)}
-    yield from (each for each in changes.values() if each.kind == GROWTH)
-    masteries = {each.skill: each for each in in_order if each.kind == MASTERY}
-    yield from (each for each in masteries.values() if each.skill in mastered)
-
-
-def _latest(found: list[_Found], kind: int) -> list[News]:
-    dated = [
-        (shown_time(event.time) or event.received, each.row.learner, event)
-        for each in found
-        for event in _still_true(each)
-        if event.kind == kind
+def _news(found: Sequence[Found]) -> list[News]:
+    every = ((each.row.learner, event) for each in found for event in _still_true(each))
+    return [
+        News(
+            learner,
+            event.skill,
+            event.kind == MASTERY,
+            None if event.backfill and when(event) == event.received else when(event),
+        )
+        for learner, event in heapq.nlargest(_NEWS, every, key=lambda pair: when(pair[1]))
     ]
-    latest = heapq.nlargest(_NEWS, dated, key=lambda each: each[0])
-    return [News(time, event.event(learner)) for time, learner, event in latest]
 
 
-async def overview(reading: Reading, cohort: str | None, cursor: str | None = None) -> Overview:
+def _wrong_choices(
+    as_of: AsOf, transaction: Transaction, scoring: Scoring, learners: list[str]
+) -> list[list[tuple[Sequence[str], Choice]]]:
+    """For each learner, their wrong options, each with its item's skills.
+
+    Rapid guesses are left out, and so are items that do not count, such as one with a wrong key.
+    """
+    heads = Heads.load(transaction, [*map(str.encode, learners)])
+    history = timeline.applied(transaction, heads)
+    choices = history.answers["choice"]
+    wanted = (choices != 0) & ~np.isin(choices, _ONLY_WRONG_OPTION)
+    if as_of.is_past:
+        wanted &= ~came_after(history, as_of.time)
+    found: dict[str, list[tuple[Sequence[str], Choice]]] = {learner: [] for learner in learners}
+    if wanted.any():
+        given = timeline.named(transaction, scoring, heads, history.take(np.flatnonzero(wanted)))
+        answers = lay_out(scoring.model, given).answers
+        counts = scoring.model.items["counts"][answers.item] & ~answers.rapid
+        wrong = given.take(counts & (given.score == 0))
+        columns = wrong.learner.tolist(), wrong.label.tolist(), wrong.choice.tolist()
+        for slot, place, option in zip(*columns, strict=True):
+            learner, label = wrong.learners[slot], wrong.labels[place]
+            found[learner].append((label.skills, Choice(learner, label.item, option)))
+    return [*found.values()]
+
+
+async def _add_wrong_options(
+    reading: Reading, snapshot: Snapshot, as_of: AsOf, weakest: Sequence[WeakSkill]
+) -> None:
+    learners = sorted({learner for weak in weakest for learner in weak.reteach})
+    found = await reading.learners(learners, partial(_wrong_choices, as_of), up_to_date=False)
+    by_learner = dict(zip(learners, found, strict=True))
+    for weak in weakest:
+        own = (c for who in weak.reteach for skills, c in by_learner[who] if weak.skill in skills)
+        if shared := shared_choice(own, len(weak.reteach)):
+            item, option, chose = shared
+            name = snapshot.catalogue[item].name if item in snapshot.catalogue else None
+            weak.wrong_option = WrongOption(name or item, option_name(option), chose)
+
+
+def _overview(found: list[Found], snapshot: Snapshot, as_of: AsOf, next: str | None) -> Overview:
+    rows = [each.row for each in found]
+    names = told_apart({row.learner: row.name for row in rows})
+    for row in rows:
+        row.name = names[row.learner]
+    columns = columns_of(rows, snapshot.curriculum)
+    conclusions = conclude(rows, columns, snapshot.curriculum, snapshot.rules, as_of.time)
+    return Overview(rows, columns, conclusions, _news(found), next)
+
+
+async def overview(
+    reading: Reading, snapshot: Snapshot, cohort: str | None, as_of: AsOf, cursor: str | None = None
+) -> Overview:
     """One page of a cohort, or of all learners."""
     learners, following = await members(reading, cohort, cursor)
-    found = await reading.learners(sorted(set(learners)), _rows)
-    news = [*_latest(found, GROWTH), *_latest(found, MASTERY)]
-    return Overview([each.row for each in found], news, following)
+    found = await reading.learners(sorted(set(learners)), partial(read_rows, as_of))
+    shown = await asyncio.to_thread(_overview, found, snapshot, as_of, following)
+    await _add_wrong_options(reading, snapshot, as_of, shown.conclusions.weakest)
+    return shown
 
 
-def _progress(replays: list[Replay], sampled: bool) -> ClassProgress:
-    timed = all(np.isfinite(each.time).any() for each in replays)
+def as_spreadsheet(shown: Overview) -> bytes:
+    """The map as CSV, with a row for every learner. Its byte order mark tells Excel it is UTF-8."""
+    names = {column.skill: column.name for column in shown.skills}
 
-    def places(replay: Replay) -> Floats:
-        """An untimed answer stands at the time before it, or at the learner's first."""
-        if not timed:
-            return np.arange(1.0, len(replay.time) + 1)
-        return np.asarray(np.fmax(np.fmax.accumulate(replay.time), np.nanmin(replay.time)))
+    def text(*cells: str) -> list[str]:
+        return neutralised(pl.Series(cells, dtype=pl.String)).to_list()
 
-    clocks = [*map(places, replays)]
-    first, last = min((c[0] for c in clocks), default=0), max((c[-1] for c in clocks), default=0)
-    steps = np.linspace(first, last, _STEPS)
-    steps = np.unique(steps if timed else steps.round())
-    sums: dict[str, Floats] = {}
-    for replay, clock in zip(replays, clocks, strict=True):
-        for number, skill in enumerate(replay.skills):
-            links = np.flatnonzero((replay.link_skill == number) & replay.link_known)
-            if len(links):
-                seen = clock[replay.link_row[links]].searchsorted(steps, "right")
-                total = sums.setdefault(skill, np.zeros((2, len(steps))))
-                total[0] += np.where(seen, replay.mastery[links][seen - 1], 0)
-                total[1] += seen > 0
-    lines = [
-        Line(skill, (total / np.where(n, n, np.nan)).round(4).tolist(), n.astype(int).tolist())
-        for skill, (total, n) in sorted(sums.items())
-    ]
-    return ClassProgress(timed, steps.tolist(), lines, len(replays), sampled)
-
-
-async def class_progress(reading: Reading, cohort: str | None) -> ClassProgress:
-    """Mean mastery of each skill as the answers came, by the live bank."""
-    return await replay_some(reading, [cohort], _REPLAYED_ANSWERS, _progress)
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(text("Name", "Learner", *names.values(), "Mastered", "Needs help with"))
+    for row in sorted(shown.learners, key=lambda each: natural(each.name)):
+        points = {cell.skill: cell.mastery for cell in row.cells}
+        lists = (
+            "; ".join(names[cell.skill] for cell in row.cells if cell.verdict in verdicts)
+            for verdicts in (MASTERED, NEEDS_HELP)
+        )
+        writer.writerow([*text(row.name, row.learner), *map(points.get, names), *text(*lists)])
+    return file.getvalue().encode("utf-8-sig")

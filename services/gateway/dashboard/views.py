@@ -1,20 +1,26 @@
-"""What the dashboard reads besides the public interface. It may change with any release."""
+"""What the class and learner views read. It may change with any release."""
 
+import asyncio
 import time
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
+from msgspec.structs import asdict
 
-from ctm_services.gateway.callers import Reader, VisibleCohort, VisibleLearner
+from ctm_services.gateway.callers import AnyReader, VisibleCohort, VisibleLearner
 from ctm_services.gateway.context import Gateway, Running, as_json
 from ctm_services.gateway.next_item import Advising
-from ctm_services.gateway.parameters import Cursor
+from ctm_services.gateway.parameters import At, Cursor
 from ctm_services.monitoring.watch import WATCH
-from ctm_stream.model.filter.summary import posterior
-from ctm_stream.queries.dashboard import class_view
-from ctm_stream.scoring.mastery import standing
+from ctm_stream.control.cohorts import details
+from ctm_stream.queries.dashboard.class_view import Overview, as_spreadsheet, overview
+from ctm_stream.queries.dashboard.conclusions import gained
+from ctm_stream.queries.dashboard.learner_view import learner_view
+from ctm_stream.queries.dashboard.progress import class_progress
+from ctm_stream.queries.dashboard.rows import AsOf
+from ctm_stream.queries.gains import cohort_gains
 
 router = APIRouter()
-_MOST_SUGGESTIONS = 60
 
 
 def stamp_of(gateway: Gateway) -> str:
@@ -24,7 +30,7 @@ def stamp_of(gateway: Gateway) -> str:
 
 
 @router.get("/pulse")
-async def pulse(gateway: Running, key: Reader) -> Response:
+async def pulse(gateway: Running, key: AnyReader) -> Response:
     return as_json(
         {
             "time": time.time(),
@@ -33,34 +39,56 @@ async def pulse(gateway: Running, key: Reader) -> Response:
             "may_send": key.has("send"),
             "is_admin": key.has("admin"),
             "is_limited": key.cohorts is not None,
+            "learner": key.learner,
         }
     )
 
 
+async def _as_of(at: At) -> AsOf:
+    now = time.time()
+    return AsOf(now) if at is None or at >= now else AsOf(at, is_past=True)
+
+
+_Moment = Annotated[AsOf, Depends(_as_of)]
+
+
+async def _overview(
+    gateway: Running, cohort: VisibleCohort, as_of: _Moment, cursor: Cursor = None
+) -> Overview:
+    live = await gateway.control.live()
+    return await overview(gateway.reading, live.snapshot, cohort, as_of, cursor)
+
+
+_Class = Annotated[Overview, Depends(_overview)]
+
+
 @router.get("/class")
-async def whole_class(gateway: Running, cohort: VisibleCohort, cursor: Cursor = None) -> Response:
-    return as_json(await class_view.overview(gateway.reading, cohort, cursor))
+async def whole_class(gateway: Running, cohort: VisibleCohort, shown: _Class) -> Response:
+    about = None if cohort is None else details(gateway.control, cohort)
+    named = {"name": (about and about.name) or cohort, "archived": bool(about and about.archived)}
+    return as_json(asdict(shown) | named)
+
+
+@router.get("/class.csv")
+async def class_spreadsheet(shown: _Class) -> Response:
+    return Response(await asyncio.to_thread(as_spreadsheet, shown), media_type="text/csv")
+
+
+@router.get("/gains")
+async def gains(
+    gateway: Running, cohort: VisibleCohort, at: At, since: float | None = None
+) -> Response:
+    first, last = (None if each is None else str(each) for each in (since, at))
+    return as_json(gained(await cohort_gains(gateway.reading, cohort, first, last)))
 
 
 @router.get("/progress")
 async def progress(gateway: Running, cohort: VisibleCohort) -> Response:
-    return as_json(await class_view.class_progress(gateway.reading, cohort))
+    return as_json(await class_progress(gateway.reading, cohort))
 
 
 @router.get("/learner")
-async def learner_now(gateway: Running, adviser: Advising, learner: VisibleLearner) -> Response:
-    """Each skill's posterior, marks and next item, and the next item of all."""
-    found = await gateway.reading.learner(
-        learner, lambda transaction, _: standing(transaction, [learner])
-    )
-    advised = found.skills[:_MOST_SUGGESTIONS]
-    return as_json(
-        {
-            "posteriors": [
-                *zip(found.skills, posterior(found.states).round(5).tolist(), strict=True)
-            ],
-            "row": await class_view.row_of(gateway.reading, learner),
-            "suggestion": await adviser.suggest(learner),
-            "suggestions": [(skill, await adviser.suggest(learner, skill)) for skill in advised],
-        }
-    )
+async def one_learner(
+    gateway: Running, adviser: Advising, learner: VisibleLearner, as_of: _Moment
+) -> Response:
+    return as_json(await learner_view(gateway.reading, adviser, learner, as_of))

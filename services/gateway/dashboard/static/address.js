@@ -2,8 +2,8 @@
 // and a copied link all bring the same page. Back also brings the scrolling and the focus.
 
 import { queryOf } from "./api.js";
-import { signIn } from "./session.js";
-import { onUnmounted, reactive, shallowReactive, watch } from "./view.js";
+import { session, signIn } from "./session.js";
+import { h, onUnmounted, reactive, shallowReactive, watch } from "./view.js";
 
 export function link(view, query = {}) {
   const given = String(queryOf(query));
@@ -62,26 +62,39 @@ export function restorePlace() {
 /** From here on the user, not `restorePlace`, decides what is in view. */
 export const settlePlace = () => (entry.place = null);
 
-/** Whether the user came here from another view of this page, to which Back would return. */
-export const cameFrom = () => entry.from;
+/** A link to `href`. If the user came from that view, it acts as Back and so keeps their place. */
+export function backLink(href, text) {
+  const onClick = (event) => {
+    if (event.ctrlKey || event.metaKey || entry.from !== /^#([^?]*)/.exec(href)[1]) return;
+    event.preventDefault();
+    history.back();
+  };
+  return h("p.back", h("a", { href, onClick }, `← ${text}`));
+}
 
 /**
- * A link may carry a key, as "#key=…" or "#class?cohort=7B&key=…". Browsers never send what
- * follows the #, and the key leaves the address at once.
+ * A link may carry a key, as "#key=…" or "#class?cohort=7B&key=…", and a short-lived link has
+ * "#token=…". Browsers never send what follows the #, and the key leaves the address at once.
  */
 function read() {
-  const [, view, text] = /^#?([^?]*)\??(.*)/.exec(location.hash.replace(/^#key=/, "#?key="));
+  const [, view, text] = /^#?([^?]*)\??(.*)/.exec(
+    location.hash.replace(/^#(key|token)=/, "#?key="),
+  );
   const query = new URLSearchParams(
     text.replace(/(?<=^|&)key=[^&]*/, (key) => key.replaceAll("+", "%2B")),
   );
   if (query.get("key")) signIn(query.get("key"));
   query.delete("key");
-  const from = entry && address.view;
+  const from = entry && (address.view || "class");
   if (entry) leave();
   const id = history.state?.id ?? Math.random();
   if (!entries.has(id)) entries.set(id, { states: {}, from });
   entry = entries.get(id);
-  history.replaceState({ id }, "", link(view, Object.fromEntries(query)));
+  history.replaceState(
+    { id, token: session.isLink ? session.key : null },
+    "",
+    link(view, Object.fromEntries(query)),
+  );
   Object.assign(address, { view, query, visit: address.visit + 1 });
 }
 

@@ -1,14 +1,17 @@
 // The page's frame: the header, the warnings, and whichever view the address names.
 
 import { address, restorePlace, settlePlace } from "./address.js";
-import { classView } from "./class.js";
+import { classReport } from "./class/report.js";
+import { classView } from "./class/view.js";
 import { itemsView } from "./items.js";
-import { learnerView } from "./learner.js";
+import { ownView } from "./learner/own.js";
+import { learnerReport } from "./learner/report.js";
+import { learnerView } from "./learner/view.js";
 import { followPulse, service, sources } from "./live.js";
 import { announce, notice } from "./notices.js";
 import { asComponent } from "./dom.js";
 import { askOtherTabs, session, signOut } from "./session.js";
-import { signInForm } from "./sign_in.js";
+import { linkExpired, signInForm } from "./sign_in.js";
 import { systemView } from "./system.js";
 import { computed, createApp, h, nextTick, watch, watchEffect } from "./view.js";
 import { sendView } from "./welcome.js";
@@ -16,14 +19,24 @@ import { clockTime } from "./words.js";
 
 /** Each view by its name in the address: its title, the tab that it is under, and its component. */
 const VIEWS = {
-  class: { title: "Class", tab: "class", component: asComponent(classView) },
-  learner: { title: "Learner", tab: "class", component: asComponent(learnerView) },
+  class: { title: "Class", tab: "class", component: classView },
+  "class-report": { title: "Class report", tab: "class", component: classReport },
+  learner: { title: "Learner", tab: "class", component: learnerView },
+  "learner-report": { title: "Learner report", tab: "class", component: learnerReport },
+  own: { title: "Your progress", tab: "class", component: ownView },
   items: { title: "Items", tab: "items", component: asComponent(itemsView) },
   system: { title: "System", tab: "system", component: asComponent(systemView) },
   send: { title: "Send", tab: "send", component: asComponent(sendView) },
 };
 
-const name = computed(() => (Object.hasOwn(VIEWS, address.view) ? address.view : "class"));
+/** A learner's key opens their own page alone, and a link to a class opens no other tab. */
+const name = computed(() => {
+  if (service.pulse?.learner) return "own";
+  const isKnown = Object.hasOwn(VIEWS, address.view);
+  return isKnown && (!session.isLink || VIEWS[address.view].tab === "class")
+    ? address.view
+    : "class";
+});
 const problems = () => [...sources].map((source) => source.problem).filter(Boolean);
 const refusal = computed(() => problems().find((problem) => problem.isRefusal));
 const trouble = computed(
@@ -42,7 +55,7 @@ function header() {
     "header",
     h("span.brand", "ctm-stream"),
     session.key && [
-      h("nav", { "aria-label": "Views" }, tabs.map(tab)),
+      !pulse?.learner && h("nav", { "aria-label": "Views" }, tabs.map(tab)),
       h("span.live", { class: { lost: trouble.value } }, state),
       h("button.bare", { onClick: () => signOut() }, "Sign out"),
     ],
@@ -60,16 +73,23 @@ const staleWarning = () =>
     " Trying again…",
   );
 
-const refused = () =>
-  h(
+function refused() {
+  const { status, message } = refusal.value;
+  const isOthers = status === 403 && VIEWS[name.value].tab === "class";
+  return h(
     "section.card.refusal",
     h("h1", "This cannot be shown"),
-    h("p", { role: "alert" }, refusal.value.message),
+    h(
+      "p",
+      { role: "alert" },
+      isOthers ? "It is not in any class that you have access to." : message,
+    ),
     h("a", { href: "#class" }, "Back to your class"),
   );
+}
 
 function content() {
-  if (!session.key) return !session.asking && signInForm();
+  if (!session.key) return session.isLink ? linkExpired() : !session.asking && signInForm();
   if (!service.pulse) return h("p.quiet", "Loading…");
   const shown = h(VIEWS[name.value].component, { key: address.visit });
   return [refusal.value && refused(), h("div", { id: `${name.value}-view` }, shown)];
@@ -100,7 +120,7 @@ function setup() {
     { flush: "post" },
   );
   return () => [
-    header(),
+    !session.isLink && header(),
     session.key && trouble.value && staleWarning(),
     h("main", { id: "view", tabindex: -1 }, content()),
     h("div", { id: "notice", role: "status" }, notice.value && h("p", notice.value)),

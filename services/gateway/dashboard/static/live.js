@@ -13,7 +13,7 @@ const PULSE_MS = 1000;
 const SILENCE_MS = 4000;
 const PULSE_PATIENCE_MS = 20000;
 const OLDEST_MS = 30000;
-const LONGEST_REST_MS = 15000;
+const LONGEST_REST_MS = 60000;
 
 /** `pulse` is the latest reply. `trouble` says why there is no newer one, and `heard` when it came. */
 export const service = shallowReactive({ pulse: null, trouble: null, heard: null });

@@ -1,29 +1,40 @@
 // The key that this tab is signed in with. It leaves the browser only in a header.
 //
-// It is never written to disk, since classroom computers are shared. A new tab asks the open ones
-// for it instead. A framed page may be denied storage, and then holds the key in memory alone.
+// It is never put in lasting storage, since classroom computers are shared. A new tab asks the open
+// ones for it instead.
+//
+// A short-lived link opens the page at /embed, perhaps in another site's frame. There it uses no
+// storage, which may be blocked, and no key but the link's own, which a reload finds in the history.
 
 import { shallowReactive } from "./view.js";
 
 const KEY = "ctm-key";
 const ASKING_MS = 400;
-const isFramed = window.parent !== window;
-const tabs = isFramed ? null : new BroadcastChannel("ctm-session");
+const isLink = location.pathname.endsWith("/embed");
+const tabs = isLink ? null : new BroadcastChannel("ctm-session");
 
 function inStorage(use) {
   try {
-    return use(sessionStorage);
+    return isLink ? null : use(sessionStorage);
   } catch {
     return null;
   }
 }
 
-/** What this tab remembers until it is closed or signed out. */
+/** What this tab remembers until it is closed or signed out. Remembering null forgets. */
 export const recall = (name) => inStorage((storage) => storage.getItem(name));
-export const remember = (name, value) => inStorage((storage) => storage.setItem(name, value));
+export const remember = (name, value) =>
+  inStorage((storage) =>
+    value === null ? storage.removeItem(name) : storage.setItem(name, value),
+  );
 
 /** `reason` says why the last key was dropped. `asking` holds while other tabs may yet answer. */
-export const session = shallowReactive({ key: recall(KEY), reason: null, asking: false, isFramed });
+export const session = shallowReactive({
+  key: isLink ? history.state?.token : recall(KEY),
+  reason: null,
+  asking: false,
+  isLink,
+});
 
 export function signIn(key) {
   if (key !== session.key) inStorage((storage) => storage.clear());

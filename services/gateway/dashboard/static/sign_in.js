@@ -3,6 +3,13 @@
 import { session, signIn } from "./session.js";
 import { h } from "./view.js";
 
+export const linkExpired = () =>
+  h(
+    "section.card.refusal",
+    h("h1", "This link has expired"),
+    h("p", "Open it again from your course or app."),
+  );
+
 export function signInForm() {
   const onSubmit = (event) => {
     event.preventDefault();

@@ -7,7 +7,15 @@
 const { Vue } = window;
 
 export const { computed, createApp, nextTick, reactive, ref } = Vue;
-export const { onMounted, onUnmounted, onUpdated, shallowReactive, watch, watchEffect } = Vue;
+export const {
+  onBeforeUpdate,
+  onMounted,
+  onUnmounted,
+  onUpdated,
+  shallowReactive,
+  watch,
+  watchEffect,
+} = Vue;
 
 /**
  * `h(tag, [attributes], ...children)`. The tag may carry classes, as in "p.quiet". Children may be

@@ -43,16 +43,41 @@ export const lastAnswer = (time) => (time == null ? "undated" : `last answered $
 export const clockTime = (time) =>
   new Date(time * 1000).toLocaleTimeString(undefined, { timeStyle: "short" });
 
-export const EVENTS = {
-  "ctm.growth": { mark: "▲", word: "Grew", tone: "good" },
-  "ctm.mastered": { mark: "✓", word: "Mastered", tone: "good" },
-  "ctm.struggling": { mark: "!", word: "Struggling", tone: "bad" },
-  "ctm.guessing": { mark: "?", word: "Guessing", tone: "bad" },
-  "ctm.decline": { mark: "▼", word: "Slipped", tone: "bad" },
-};
+export const day = (time) =>
+  new Date(time * 1000).toLocaleDateString("en-GB", {
+    day: "numeric",
+    month: "short",
+    year: "numeric",
+  });
 
-export function eventInWords({ type, data }) {
-  const { word } = EVENTS[type];
-  if (data.from_mastery == null) return `${word} after ${count(data.answers, "answer")}`;
-  return `${word} from ${points(data.from_mastery)} to ${points(data.to_mastery)}`;
+// A date is text such as "2026-09-30", in the browser's time zone. Anything else gives null.
+const timeOn = (date, clock) =>
+  (/^2\d{3}-/.test(date) && Date.parse(`${date}T${clock}`) / 1000) || null;
+export const startOfDay = (date) => timeOn(date, "00:00:00");
+export const endOfDay = (date) => timeOn(date, "23:59:59.999");
+
+export function dateOf(time) {
+  const moment = new Date(time * 1000);
+  return new Date(moment - moment.getTimezoneOffset() * 60000).toISOString().slice(0, 10);
+}
+
+export const signed = (value) => `${value > 0 ? "+" : value < 0 ? "−" : ""}${Math.abs(value)}`;
+
+/** "A, B and C", or "A, B and 3 more". Names that have a comma or an "and" get semicolons. */
+export function inList(names, most = Infinity) {
+  const all =
+    names.length > most + 1
+      ? [...names.slice(0, most), `${number(names.length - most)} more`]
+      : names;
+  if (names.some((name) => /,| and /.test(name)))
+    return all.join("; ").replace(/; (?=[\d,]+ more$)/, "; and ");
+  return all.length < 2 ? all.join("") : `${all.slice(0, -1).join(", ")} and ${all.at(-1)}`;
+}
+
+/** A very long name loses its middle, since names that are alike differ at one end or the other. */
+export function shortened(name) {
+  const letters = [...name];
+  return letters.length > 84
+    ? `${letters.slice(0, 44).join("")}…${letters.slice(-36).join("")}`
+    : name;
 }

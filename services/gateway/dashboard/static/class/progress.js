@@ -1,8 +1,9 @@
 // A class's mean mastery of each skill, over time.
 
-import { axis, chart, escaped, localTime } from "./charts.js";
-import { card, h, legend } from "./dom.js";
-import { byName, count, points } from "./words.js";
+import { axis, chart, escaped, localTime } from "../charts.js";
+import { h } from "../view.js";
+import { card, legend } from "../widgets.js";
+import { count, points } from "../words.js";
 
 /** A line starts once this many have begun its skill, or all who will. */
 const FEWEST = 4;
@@ -16,14 +17,27 @@ const LINES = [
   ["#333333", "x", "✖"],
 ];
 
-export function progressCard(progress, skills) {
-  if (!progress?.lines.length)
-    return card("Progress", h("p.quiet", progress ? "No answers yet." : "Loading…"));
-  const rank = new Map(skills.map((skill, at) => [skill, at]));
-  const lines = progress.lines
-    .filter(({ skill }) => rank.has(skill))
-    .sort((a, b) => rank.get(a.skill) - rank.get(b.skill));
-  const shown = lines.slice(0, LINES.length).sort((a, b) => byName(a.skill, b.skill));
+/** The lines up to `at`, if that is given and the steps are times. */
+function upTo(whole, at) {
+  const steps = whole.steps.filter((step) => !(at && whole.timed) || step <= at);
+  const cut = ({ skill, mastery, learners }) => ({
+    skill,
+    mastery: mastery.slice(0, steps.length),
+    learners: learners.slice(0, steps.length),
+  });
+  return { ...whole, steps, lines: whole.lines.map(cut).filter(({ learners }) => learners.at(-1)) };
+}
+
+export function progressCard(whole, skills, at) {
+  if (!whole) return card("Progress", h("p.quiet", "Loading…"));
+  const progress = upTo(whole, at);
+  const lineOf = new Map(progress.lines.map((line) => [line.skill, line]));
+  const lines = skills.filter(({ skill }) => lineOf.has(skill));
+  if (!lines.length) return card("Progress", h("p.quiet", "No answers yet."));
+  const most = lines.toSorted((a, b) => b.answers - a.answers).slice(0, LINES.length);
+  const shown = lines
+    .filter((line) => most.includes(line))
+    .map(({ skill, name }) => ({ ...lineOf.get(skill), skill: name }));
   const trace = ({ skill, mastery, learners }, at) => ({
     x: progress.timed ? progress.steps.map(localTime) : progress.steps,
     y: mastery.map((mean, step) =>
@@ -42,7 +56,7 @@ export function progressCard(progress, skills) {
     data: shown.map(trace),
     layout: {
       xaxis: axis(progress.timed ? "" : "Answers so far", { showgrid: false, nticks: 6 }),
-      yaxis: axis("Mean mastery", { range: [0, 102], dtick: 25 }),
+      yaxis: axis("Class average", { range: [0, 102], dtick: 25 }),
     },
   });
   const said = shown.map(
@@ -50,7 +64,7 @@ export function progressCard(progress, skills) {
       `${skill} from ${points(mastery.find((mean) => mean != null))} to ${points(mastery.at(-1))}`,
   );
   const notes = [
-    "Each line is the mean of those who had begun the skill.",
+    "Each line is the average of those who had begun the skill.",
     progress.sampled && ` From a sample of ${count(progress.learners, "learner")}.`,
     lines.length > shown.length &&
       ` These are the ${shown.length} most answered skills: search to see another.`,

@@ -1,0 +1,68 @@
+"""One learner at a glance: their row of the map, and what their plan says comes next."""
+
+from functools import partial
+
+from msgspec import Struct
+
+from ctm_stream.model.filter.summary import posterior
+from ctm_stream.queries.dashboard.columns import Column, columns_of
+from ctm_stream.queries.dashboard.rows import AsOf, Row, read_rows
+from ctm_stream.queries.next_item.adviser import Adviser, NextItem
+from ctm_stream.queries.reading import Reading
+from ctm_stream.scoring.compiled import Scoring
+from ctm_stream.scoring.mastery import standing
+from ctm_stream.state.transaction import Transaction
+
+_MOST_SUGGESTIONS = 60
+_STEPS = 3
+
+
+class Step(Struct):
+    """A skill to work on."""
+
+    skill: str
+    name: str
+    why: str
+    is_review: bool
+    is_begun: bool
+
+
+class LearnerView(Struct):
+    row: Row
+    skills: list[Column]
+    posteriors: list[tuple[str, list[float]]]
+    steps: list[Step] = []
+    """The best to take first is first."""
+    in_the_way: list[tuple[str, list[str]]] = []
+    """Each begun skill that is blocked, with the names of its missing prerequisites."""
+    suggestions: list[tuple[str, NextItem]] = []
+    """An item to practise, by skill."""
+
+
+def _standing(learner: str, as_of: AsOf, transaction: Transaction, scoring: Scoring) -> LearnerView:
+    ((row, _),) = read_rows(as_of, transaction, scoring, [learner])
+    found = standing(transaction, [learner])
+    posteriors = zip(found.skills, posterior(found.states).round(5).tolist(), strict=True)
+    return LearnerView(row, columns_of([row], scoring.snapshot.curriculum), [*posteriors])
+
+
+async def learner_view(
+    reading: Reading, adviser: Adviser, learner: str, as_of: AsOf
+) -> LearnerView:
+    """Items are suggested only for the present."""
+    view = await reading.learner(learner, partial(_standing, learner, as_of))
+    plan = await adviser.plan(learner, as_of.time)
+    names = {each.skill: each.name for each in (*plan.ready, *plan.blocked)}
+    due = plan.due[: _STEPS - bool(plan.ready)]
+    view.steps = [
+        Step(each.skill, each.name, each.why, each in due, each.answers > 0)
+        for each in (*plan.ready[: _STEPS - len(due)], *due)
+    ]
+    view.in_the_way = [
+        (each.skill, [names.get(skill, skill) for skill in each.missing])
+        for each in plan.blocked
+        if each.answers
+    ]
+    advised = [] if as_of.is_past else [cell.skill for cell in view.row.cells[:_MOST_SUGGESTIONS]]
+    view.suggestions = [(skill, await adviser.suggest(learner, skill)) for skill in advised]
+    return view
