@@ -1,6 +1,8 @@
 """What the class and learner views read. It may change with any release."""
 
 import asyncio
+import hmac
+import secrets
 import time
 from typing import Annotated
 
@@ -21,12 +23,17 @@ from ctm_stream.queries.dashboard.rows import AsOf
 from ctm_stream.queries.gains import cohort_gains
 
 router = APIRouter()
+_STAMP_SECRET = secrets.token_bytes(32)
 
 
 def stamp_of(gateway: Gateway) -> str:
-    """Changes, a few seconds later, whenever anything that a view shows may have."""
+    """Changes, a few seconds later, whenever anything that a view shows may have.
+
+    It is hashed, since the count behind it covers every tenant.
+    """
     handled = WATCH.history[-1].handled if WATCH.history else None
-    return f"{handled}.{gateway.control.latest.number}"
+    counts = f"{handled}.{gateway.control.latest.number}"
+    return hmac.digest(_STAMP_SECRET, counts.encode(), "sha256").hex()[:16]
 
 
 @router.get("/pulse")

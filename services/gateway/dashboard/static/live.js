@@ -14,6 +14,8 @@ const SILENCE_MS = 4000;
 const PULSE_PATIENCE_MS = 20000;
 const OLDEST_MS = 30000;
 const LONGEST_REST_MS = 60000;
+/** Each gateway has a stamp of its own, and a proxy may take them in turn. */
+const KEPT_STAMPS = 16;
 
 /** `pulse` is the latest reply. `trouble` says why there is no newer one, and `heard` when it came. */
 export const service = shallowReactive({ pulse: null, trouble: null, heard: null });
@@ -72,7 +74,7 @@ export function live(fetcher, { restless = false } = {}) {
     reload,
     refresh,
   });
-  let [turn, busy, stamp, fetchedAt, restUntil] = [0, false, null, 0, 0];
+  let [turn, busy, stamps, fetchedAt, restUntil] = [0, false, [], 0, 0];
 
   async function reload() {
     const [mine, began] = [++turn, performance.now()];
@@ -80,7 +82,7 @@ export function live(fetcher, { restless = false } = {}) {
     try {
       const asked = fetcher();
       await null; // What is read from here on is no input of the fetcher's.
-      stamp = service.pulse?.stamp;
+      stamps = [service.pulse?.stamp, ...stamps].slice(0, KEPT_STAMPS);
       const data = await asked;
       if (mine === turn) Object.assign(source, { data, pending: false, problem: null });
     } catch (problem) {
@@ -101,7 +103,7 @@ export function live(fetcher, { restless = false } = {}) {
     const time = performance.now();
     const failed = source.problem && !source.problem.isRefusal;
     const stale =
-      restless || failed || stamp !== service.pulse.stamp || time > fetchedAt + OLDEST_MS;
+      restless || failed || !stamps.includes(service.pulse.stamp) || time > fetchedAt + OLDEST_MS;
     if (stale && !busy && time >= restUntil) reload();
   }
 
