@@ -30,9 +30,9 @@ def right_options(cell: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(option, map(str, parts)))))
 
 
-def read_key(source: Source, *, encoding: str = "utf-8") -> Key:
+def read_key(source: Source, *, encoding: str = "utf-8", max_bytes: int | None = None) -> Key:
     """A file with the columns `item` and `key`, or with one row of options under the items."""
-    table = read_table(source, (*headings.ITEM, *_RIGHT), encoding=encoding)
+    table = read_table(source, (*headings.ITEM, *_RIGHT), encoding=encoding, max_bytes=max_bytes)
     item, right = table.find(*headings.ITEM, "id"), table.find(*_RIGHT)
     if right and not item and table.cells.width == 2:
         item = table.without([right]).cells.columns[0]

@@ -28,15 +28,21 @@ class Fix(NamedTuple):
 
 
 class FileError(InputError):
-    """Its text is worded for the command line. Other interfaces use its parts."""
+    """Its text is worded for the command line. Other interfaces use its parts.
 
-    def __init__(self, place: str, cause: str, fixes: Sequence[Fix] = ()) -> None:
-        super().__init__(place, cause, fixes)
+    `headings` are the file's columns, if it was read that far, for a page to offer as choices.
+    """
+
+    def __init__(
+        self, place: str, cause: str, fixes: Sequence[Fix] = (), headings: Sequence[str] = ()
+    ) -> None:
+        super().__init__(place, cause, fixes, headings)
         self.place, self.cause, self.fixes = place, cause, tuple(fixes)
+        self.headings = list(headings)
 
     def __str__(self) -> str:
         return " ".join([f"{self.place}:", self.cause, *map(str, self.fixes)])
 
     def as_dict(self) -> dict[str, Any]:
         fixes = [fix._asdict() for fix in self.fixes]
-        return {"place": self.place, "cause": self.cause, "fixes": fixes}
+        return {"place": self.place, "cause": self.cause, "fixes": fixes, "headings": self.headings}

@@ -128,7 +128,7 @@ class Table:
 
     def error(self, cause: str, *fixes: Fix, row: int | None = None) -> FileError:
         place = "" if row is None else f", {self.unit} {self.lines[row]}"
-        return FileError(self.source + place, cause, fixes)
+        return FileError(self.source + place, cause, fixes, self.cells.columns)
 
     def refuse(self, bad: pl.Series, heading: str, cause: str, *fixes: Fix) -> None:
         """Raise for the first bad row, as "FILE, line N: 'VALUE' in column 'HEADING' CAUSE"."""
