@@ -8,6 +8,7 @@ from fastapi_offline import FastAPIOffline
 
 from ctm_services.gateway import shapes
 from ctm_services.gateway.context import Running, as_json
+from ctm_services.gateway.examples import add_examples
 from ctm_stream.messages import incoming, ledger
 from ctm_stream.messages.outgoing import DeadLetter, Event
 from ctm_stream.ports import Topic
@@ -15,6 +16,10 @@ from ctm_stream.ports import Topic
 router = APIRouter(include_in_schema=False)
 _INFO = {"title": "ctm-stream", "version": version("ctm-stream")}
 _ABOUT = """Learners' responses in, mastery and growth events out.
+
+To try a route, give your key under **Authorize**, open the route and choose **Execute**. The
+examples act on this service, on a learner, item and class whose ids begin with `example`. Later
+ones build on the first.
 
 A refusal is `{"detail": ...}` with 401 (no known key), 403 (not with this key), 404, 413 (too
 large), 422 (bad input) or 503 (try again after `Retry-After`). The Kafka topics are described at
@@ -63,15 +68,18 @@ def described_app() -> FastAPI:
         **_INFO,
         description=_ABOUT,
         redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None},
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         generate_unique_id_function=lambda route: route.name,
     )
     plain = app.openapi
 
     def openapi() -> dict[str, Any]:
-        components = {} if app.openapi_schema else shapes.fill()
+        if app.openapi_schema:
+            return app.openapi_schema
+        components = shapes.fill()
         described = plain()
         described["components"]["schemas"] |= components
+        add_examples(described["paths"])
         return described
 
     app.openapi = openapi  # type: ignore[method-assign]
