@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ctm_stream.formats.response_files import ResponseFile
 
-_FIRST_ROWS = 5
+_FIRST_ROWS, _FIRST_COHORTS = 5, 20
 
 
 class PreviewRow(Struct):
@@ -16,6 +16,7 @@ class PreviewRow(Struct):
     time: float | None
     skills: tuple[str, ...]
     cohort: str | None
+    choice: str | None = None
 
 
 class Preview(Struct):
@@ -25,6 +26,10 @@ class Preview(Struct):
     mean_score: float
     """From 0 to 1. Wrong full marks show here."""
     first_rows: list[PreviewRow]
+    cohorts: list[str] = []
+    """The first few that its rows go to."""
+    skills: int = 0
+    """How many different ones it names."""
 
 
 def preview(file: ResponseFile, cohort: str | None) -> Preview:
@@ -40,6 +45,15 @@ def preview(file: ResponseFile, cohort: str | None) -> Preview:
                 None if math.isnan(time) else time,
                 label.skills,
                 file.cohort[row] or cohort,
+                file.choice[row],
             )
         )
-    return Preview(file.columns, file.notes, round(float(responses.score.mean()), 6), rows)
+    named = dict.fromkeys(each or cohort for each in file.cohort.unique(maintain_order=True))
+    return Preview(
+        columns=file.columns,
+        notes=file.notes,
+        mean_score=round(float(responses.score.mean()), 6),
+        first_rows=rows,
+        cohorts=[*filter(None, named)][:_FIRST_COHORTS],
+        skills=len({skill for label in responses.labels for skill in label.skills}),
+    )

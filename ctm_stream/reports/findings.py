@@ -34,6 +34,7 @@ _REASONS = {
     FEW_ANSWERS: "Too few learners have answered it: its curve is mostly a default one.",
     UNCALIBRATED: "It is not calibrated yet. It moves mastery, but says little of growth.",
 }
+_WORDS = {MISKEYED: "doubtful key", DIF: "DIF", UNCALIBRATED: "not calibrated"}
 _RANKS = {flag: rank for rank, flag in enumerate(_REASONS)}
 
 
@@ -73,6 +74,11 @@ def findings(
             gap = f" They are typically {fit.rmsd[i] * 100:.0f} percentage points away from it."
             found[i].append(Finding(MISFIT, _REASONS[MISFIT] + gap))
     return [sorted(each, key=lambda finding: finding.rank) for each in found]
+
+
+def words_for(flag: str) -> str:
+    """A flag's label on a page."""
+    return _WORDS.get(flag, flag.replace("_", " "))
 
 
 def reason_for(flag: str, item: Item) -> str:

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from ctm_services.gateway.callers import ADMIN, SEND
 from ctm_services.gateway.context import Running, as_json, decode, read_body, read_json, split
 from ctm_services.gateway.imports import Importing
+from ctm_services.gateway.refusals import NOTED, NoteRefused
 from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
@@ -17,7 +18,7 @@ from ctm_stream.messages.incoming import Regrade, Share, Text, Void
 from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.messages.receipts import Receipts
 
-router = APIRouter(tags=["Send"], dependencies=[SEND])
+router = APIRouter(tags=["Send"])
 _Name = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
 _Options = Annotated[list[_Name], Meta(min_length=1, max_length=100)]
@@ -50,11 +51,16 @@ def _read(part: msgspec.Raw) -> Regrade | Void | InputError:
 
 
 @router.post(
-    "/v1/corrections", **shapes(Receipts, SentCorrection | list[SentCorrection], (202, 200))
+    "/v1/corrections",
+    dependencies=[NOTED, SEND],
+    **shapes(Receipts, SentCorrection | list[SentCorrection], (202, 200)),
 )
-async def post_corrections(request: Request, gateway: Running, wait: Wait = False) -> Response:
+async def post_corrections(
+    request: Request, gateway: Running, note: NoteRefused, wait: Wait = False
+) -> Response:
     """One correction or an array. One that comes before its response is `pending` until then."""
     read = [*map(_read, split(await read_body(request)))]
+    note(str(each) for each in read if isinstance(each, InputError))
     good = [each for each in read if not isinstance(each, InputError)]
     return answer(read, await gateway.sender.send(good, wait=wait), wait)
 

@@ -71,7 +71,7 @@ async def post_import(
     def read(body: bytes) -> tuple[ResponseFile, Outline]:
         file = read_responses(Upload(name, body), options)
         if len(file.responses) > MAX_RESPONSES:
-            raise InputError(f"{name} has over {MAX_RESPONSES:,} responses. Use `ctm-stream send`.")
+            raise InputError(f"{name} has over {MAX_RESPONSES:,} responses. Send it in parts.")
         return file, outline(file, name, cohort, again=again, same_items=same_items)
 
     file, sent = await asyncio.to_thread(read, await read_body(request))

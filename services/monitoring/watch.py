@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from ctm_services import metrics
 from ctm_services.runtime import Runtime
-from ctm_stream.errors import CtmError
+from ctm_stream.errors import CtmError, UnavailableError
 from ctm_stream.queries.lag import Progress, live_since, progress
 from ctm_stream.queries.reading import Reading
 from ctm_stream.recalibrate.calibrator import last_calibration
@@ -26,6 +26,8 @@ class Watch:
         self.history: deque[Progress] = deque(maxlen=int(_KEPT_SECONDS / _PERIOD_SECONDS))
         self._embedded = False
         self._problem, self._problem_until = "", 0.0
+        self._read_error: CtmError | None = None
+        self._write_error: CtmError | None = None
         self._tried: float | None = None
         self._whole = False
 
@@ -43,7 +45,16 @@ class Watch:
     @property
     def problem(self) -> str | None:
         """Why a job of the embedded service keeps failing. A full disk still allows reads."""
+        if self._write_error:
+            return f"Nothing can be written. {self._write_error}"
         return self._problem if time.monotonic() < self._problem_until else None
+
+    @property
+    def outage(self) -> CtmError | None:
+        """Why the log or the store could not be used at the last look."""
+        if problem := self.problem:
+            return UnavailableError(problem)
+        return self._read_error
 
     def note_failure(self, job: str, error: CtmError, retry_seconds: float) -> None:
         """A cluster's outages need no note: they fail the reads that readiness is judged by."""
@@ -55,17 +66,31 @@ class Watch:
         self._embedded = not runtime.settings.is_cluster
         metrics.READY.set_function(lambda: self.ready)
         metrics.BANK_VERSION.set_function(lambda: runtime.control.latest.bank_version)
-        return {"watch": lambda: self._run(runtime)}
+        jobs: dict[str, Callable[[], Awaitable[None]]] = {"watch": lambda: self._run(runtime)}
+        if self._embedded:
+            jobs["write check"] = lambda: self._check_writes(runtime)
+        return jobs
+
+    async def _check_writes(self, runtime: Runtime) -> None:
+        """A locked SQLite file can still be read. Appending nothing takes the lock and no more."""
+        while True:
+            try:
+                await runtime.backend.log.append([])
+            except CtmError as error:
+                self._write_error = error
+            else:
+                self._write_error = None
+            await asyncio.sleep(_PERIOD_SECONDS)
 
     async def _run(self, runtime: Runtime) -> None:
         while True:
             self._tried = time.monotonic()
             try:
                 await self._look(runtime)
-            except CtmError:
-                self._whole = False  # The jobs that need the servers log the cause.
+            except CtmError as error:  # The jobs that need the servers log it.
+                self._whole, self._read_error = False, error
             else:
-                self._whole = True
+                self._whole, self._read_error = True, None
             await asyncio.sleep(_PERIOD_SECONDS)
 
     async def _look(self, runtime: Runtime) -> None:

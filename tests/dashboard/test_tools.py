@@ -1,4 +1,7 @@
-"""The Items, Send and System views in Chromium, on a running service."""
+"""The Items and Send views and /docs in Chromium, in both backends."""
+
+import random
+import re
 
 import pytest
 from msgspec.structs import replace
@@ -6,28 +9,40 @@ from playwright.sync_api import expect
 
 from ctm_stream.control import banks
 from ctm_stream.formats.bank_file import save_bank
-from ctm_stream.ports import Parcel, Topic
-from tests.dashboard.support import MARKUP, card, check_access, chromium, go, school, visit
+from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
 from tests.support.data import BANK
-from tests.support.stack import Stack
+from tests.support.fixtures import BACKENDS, servers_for
+from tests.support.stack import KEY, Stack
 
 DRIFTED = replace(BANK.items[41], beta=BANK.items[41].beta / 2, flags=("drifted",))
+HOPELESS = replace(BANK.items[7], flags=("all_wrong",))
+ESSAY = BANK.item_from((2.0, 0.5, 0.0, 1.0), id="Essay", steps=(0.3, 0.5, 0.7))
+QUESTIONS, PUPILS, MISKEYED = 12, 150, "Café 5"
+COMMAND_LINE = re.compile(r"--[a-z]|HEADING|ctm-stream|\bN\b")
 
 
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    """With an earlier bank, a flagged item and a dead letter."""
+def quiz():
+    """A is right throughout, but question 5 was marked as if B were."""
+    chance, rows = random.Random(0), []
+    for pupil in range(PUPILS):
+        own = {"learner": f"pupil-{pupil}", "cohort": "Quiz", "skill": "coffee"}
+        for item in (f"Café {number + 1}" for number in range(QUESTIONS)):
+            choice = "A" if chance.random() < (pupil + 10) / (PUPILS + 20) else chance.choice("BCD")
+            key = "B" if item == MISKEYED else "A"
+            rows.append(own | {"item": item, "choice": choice, "correct": choice == key})
+        rows.append(own | {"item": ESSAY.id, "score": pupil % 3, "max_score": 3})
+    return [*rows, {"learner": "odd", "item": MARKUP, "skill": MARKUP, "score": 1}]
 
-    async def prepare(runtime):
-        await banks.start(runtime.control, BANK)
-        await runtime.backend.log.append([Parcel(Topic.RESPONSES, 0, [b"a"], [MARKUP.encode()])])
 
-    with Stack(tmp_path_factory.mktemp("dashboard")) as stack:
-        stack.inside(prepare)
-        items = tuple(DRIFTED if item.id == DRIFTED.id else item for item in BANK.items)
-        save_bank(replace(BANK, items=items), stack.folder / "bank.json")
-        stack.process = stack.serve("--bank", "bank.json", "--frozen")
-        assert stack.post(school()).status_code == 200
+@pytest.fixture(scope="module", params=BACKENDS)
+def running(request, tmp_path_factory):
+    """With an earlier bank, flagged items and a quiz."""
+    with Stack(tmp_path_factory.mktemp("tools"), *servers_for(request)) as stack:
+        stack.inside(lambda runtime: banks.start(runtime.control, BANK))
+        changed = {item.id: item for item in (*BANK.items, DRIFTED, HOPELESS, ESSAY)}
+        save_bank(replace(BANK, items=tuple(changed.values())), stack.folder / "bank.json")
+        stack.serve("--bank", "bank.json", "--frozen")
+        assert stack.post(quiz()).status_code == 200
         yield stack
 
 
@@ -40,59 +55,195 @@ def browser(running):
 @pytest.fixture
 def page(browser, running):
     with visit(browser, running.url) as opened:
-        expect(opened.get_by_role("grid")).to_be_visible()
         yield opened
 
 
-def test_a_flagged_item_comes_first_with_its_change(page):
+def button(within, name):
+    return within.get_by_role("button", name=name)
+
+
+def test_flagged_items_come_first_and_are_found_by_their_flags_words(page):
     go(page, "items")
-    first = page.locator(".item").first
-    for text in DRIFTED.id, "difficulty has changed", "since bank 1", f"was {2 * DRIFTED.beta:.2f}":
-        expect(first).to_contain_text(text)
-    expect(first.locator(".scatterlayer .trace")).to_have_count(3)
-    page.get_by_role("button", name="Next").click()
-    expect(page.locator(".pager")).to_contain_text("Page 2 of 6")
+    titles = page.locator(".item h2")
+    expect(page.locator(".item.flagged h2")).to_contain_text([HOPELESS.id, DRIFTED.id])
+    for text in "difficulty has changed", "since bank 1", f"was {200 * DRIFTED.beta:.0f}":
+        expect(card(page, DRIFTED.id)).to_contain_text(text)
+    expect(card(page, HOPELESS.id).locator(".scatterlayer .trace").first).to_be_attached()
+    page.get_by_text("What the terms mean").click()
+    expect(page.locator(".glossary")).to_contain_text("Steepness")
+    check_access(page)
+    button(page, "Next").click()
+    expect(page.locator(".pager")).to_contain_text("Page 2 of")
+    for search, found in ("All wrong", HOPELESS.id), (MARKUP, MARKUP):
+        page.get_by_label("Search").fill(search)
+        expect(titles).to_have_text([found])
 
 
-def test_an_empty_service_explains_itself_and_takes_a_dropped_file(browser, embedded):
-    def drop(text):
-        make = (
-            "t => { const d = new DataTransfer(); d.items.add(new File([t], 'm.csv')); return d }"
-        )
-        page.locator(".drop").dispatch_event(
-            "drop", {"dataTransfer": page.evaluate_handle(make, text)}
-        )
-
-    embedded.serve("--frozen")
-    with visit(browser, embedded.url) as page:
-        for view, words in ("items", "as soon as"), ("system", "None yet"), ("class", "No answers"):
-            go(page, view)
-            expect(page.get_by_role("main")).to_contain_text(words)
-        expect(page.get_by_label("An example request")).to_contain_text(f"{embedded.url}/v1/resp")
-        check_access(page)
-        marks = "Student;Question;Score\nZoë;q1;4\nZoë;q2;0\n007;q1;2,5\n"
-        drop(marks)
-        expect(page.locator(".card .problem")).to_contain_text("--max-score")
-        page.get_by_label("Full marks").fill("5")
-        page.get_by_label("Class, if").fill("7b")
-        drop(marks)
-        expect(page.get_by_role("rowheader")).to_have_text(["007", "Zoë"])
-        expect(page.get_by_role("heading", level=1)).to_have_text("7b")
+def test_items_sort_as_they_are_counted_and_the_first_has_its_dots_spread_out(page):
+    go(page, "items?search=cafe&order=name")
+    expect(page.locator(".item h2")).to_have_text([f"Café {n + 1}" for n in range(QUESTIONS)])
+    said = card(page, "Café 1").get_by_role("img").get_attribute("aria-label")
+    dots = [(int(at), int(right)) for right, at in re.findall(r"(\d+)% at (\d+)", said)]
+    assert len(dots) == 6
+    assert dots[-1][0] - dots[0][0] > 40
+    assert dots[-1][1] - dots[0][1] > 40
 
 
-def test_names_show_as_typed(page):
-    go(page, "items")
-    page.get_by_label("Search").fill(MARKUP)
-    expect(page.locator(".item h2")).to_have_text([MARKUP])
-    go(page, "system")
-    expect(card(page, "Dead letters").locator("code")).to_have_text(MARKUP)
-    expect(card(page, "Dead letters")).to_contain_text("JSON")
+def test_a_graded_item_shows_its_levels(page):
+    go(page, "items?search=essay")
+    rows = card(page, ESSAY.id).locator(".shares tbody tr")
+    expect(rows).to_have_text([f"{n} of 333%50" for n in range(3)] + ["3 of 30%0"])
 
 
-def test_every_view_passes_axe_and_fits_a_phone(page):
-    for address in "items", "system":
-        go(page, address)
-        view = page.locator(f"#{address.partition('?')[0]}-view")
-        view.locator(".chart").first.scroll_into_view_if_needed()
-        expect(view.locator(".chart svg").first).to_be_visible()
-        check_access(page)
+def test_a_wrong_key_is_noticed_and_corrected(page, running):
+    chosen = [row["choice"] for row in quiz() if row["item"] == MISKEYED]
+    best = next(r["learner"] for r in quiz()[::-1] if r["item"] == MISKEYED and r["choice"] == "A")
+    before = running.mastery(best)["coffee"]["mastery"]
+    go(page, "items?search=doubtful+key")
+    expect(page.locator(".item h2")).to_have_text([MISKEYED])
+    item = card(page, MISKEYED)
+    expect(item).to_contain_text("Stronger learners choose option A")
+    expect(item.get_by_role("rowheader")).to_have_text(["A likely key", "B ✓ key", "C", "D"])
+    button(item, "Correct the key").click()
+    expect(item.get_by_role("checkbox", name="A", exact=True)).to_be_checked()
+    effect = f"{chosen.count('A')} answers will go from wrong to right, and {chosen.count('B')} "
+    expect(item.get_by_role("status")).to_contain_text(effect)
+    assert running.mastery(best)["coffee"]["mastery"] == before
+    check_access(page)
+    button(item, "Mark again").click()
+    expect(page.locator(".outcome")).to_contain_text(f"The key of {MISKEYED} is now A.")
+    expect(page.get_by_text("No item matches.")).to_be_visible()
+    assert running.mastery(best)["coffee"]["mastery"] > before
+    button(page, "Show this item").click()
+    expect(item.get_by_role("rowheader")).to_have_text(["A ✓ key", "B", "C", "D"])
+
+
+def test_an_item_is_retired_and_brought_back(page, running):
+    def is_retired():
+        found = running.http.get("/v1/items", params={"item": HOPELESS.id}).json()
+        return found["items"][0]["retired"]
+
+    go(page, f"items?search={HOPELESS.id}")
+    item = card(page, HOPELESS.id)
+    button(item, "Retire").click()
+    button(item, "Retire it").click()
+    expect(item.locator(".chip").first).to_have_text("retired")
+    expect(item).not_to_contain_class("flagged")
+    assert is_retired()
+    button(item, "Bring it back").click()
+    expect(item).to_contain_class("flagged")
+    assert not is_retired()
+
+
+def drop(page, **files):
+    """Drops them together, and returns their cards. `a_csv` is the file a.csv."""
+    go(page, "send")
+    named = {name.replace("_", "."): text for name, text in files.items()}
+    make = """files => {
+        const dropped = new DataTransfer();
+        for (const name in files) dropped.items.add(new File([files[name]], name));
+        return dropped;
+    }"""
+    page.locator(".drop").dispatch_event(
+        "drop", {"dataTransfer": page.evaluate_handle(make, named)}
+    )
+    return [card(page, name) for name in named]
+
+
+def send(upload, answers):
+    button(upload, f"Send {answers} answer").click()
+    expect(upload.locator(".chip")).to_have_text("Sent")
+
+
+def scores_of(running, learner):
+    found = running.http.get("/v1/learner/export", params={"learner": learner}).json()
+    return [answer["score"] for answer in found["answers"]]
+
+
+def test_a_file_is_shown_then_sent_then_undone(page, running):
+    (upload,) = drop(page, marks_csv="Student;Question;Score\nZoë;m1;4\nZoë;m2;0\n007;m1;2,5\n")
+    expect(upload.get_by_role("alert")).to_contain_text("Line 2")
+    expect(upload).not_to_contain_text(COMMAND_LINE, use_inner_text=True)
+    check_access(page)
+    upload.get_by_label("If every mark is out of").fill("5")
+    button(upload, "Apply").click()
+    upload.get_by_label("Class, if").fill("7b")
+    expect(upload.locator("tbody tr")).to_have_text(["Zoëm180%7b", "Zoëm20%7b", "007m150%7b"])
+    expect(upload).to_contain_text("3 answers from 2 learners")
+    assert running.mastery("Zoë") == {}
+    send(upload, 3)
+    expect(upload.get_by_role("status")).to_contain_text("3 answers counted.")
+    assert scores_of(running, "Zoë") == [pytest.approx(0.8), 0]
+    upload.get_by_role("link", name="See 7b").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("7b")
+
+    page.go_back()
+    listed = card(page, "Files sent").get_by_role("listitem").filter(has_text="marks.csv")
+    button(listed, "Undo").click()
+    check_access(page)
+    button(listed, "Yes, undo it").click()
+    expect(listed).to_contain_text("Undone.")
+    assert running.mastery("Zoë") == {}
+    button(upload, "Change the options").click()
+    upload.get_by_label("Full marks", exact=True).fill("4")
+    expect(upload.locator("tbody tr").first).to_contain_text("100%")
+    send(upload, 3)
+    assert scores_of(running, "Zoë") == [1, 0]
+
+
+def test_two_files_are_both_taken_and_each_starts_afresh(page, running):
+    head = "learner,item,score\n"
+    first, second = drop(page, a_csv=f"{head}ann,a1,5\n", b_csv=f"{head}bob,b1,1\n")
+    first.get_by_label("Full marks", exact=True).fill("5")
+    send(first, 1)
+    send(second, 1)
+    third, again = drop(page, c_csv=f"{head}cat,c1,1\n", d_csv=f"{head}bob,b1,1\n")
+    expect(third.get_by_label("Full marks", exact=True)).to_have_value("")
+    send(third, 1)
+    expect(again).to_contain_text("1 answer came before, and will not count again")
+    assert [scores_of(running, each) for each in ("ann", "bob", "cat")] == [[1]] * 3
+
+
+def test_columns_are_chosen_and_a_key_is_given_on_the_page(page, running):
+    odd, letters, pdf = drop(
+        page,
+        odd_csv="Wer,Was,Wie\neva,w1,1\neva,w2,0\n",
+        letters_csv="learner,k1,k2\nkim,A,B\nlee,C,B\n",
+        scan_pdf="%PDF-1.7\n",
+    )
+    expect(pdf.get_by_role("alert")).to_contain_text("This is a PDF.")
+    odd.get_by_text("Choose what each column is").click()
+    for heading, use in ("Wer", "Learner"), ("Was", "Item"), ("Wie", "Score"):
+        odd.get_by_role("combobox", name=heading).select_option(use)
+    send(odd, 2)
+    assert scores_of(running, "eva") == [1, 0]
+
+    expect(letters.get_by_role("alert")).to_be_visible()
+    expect(page.get_by_role("main")).not_to_contain_text(COMMAND_LINE, use_inner_text=True)
+    key = {"name": "key.csv", "mimeType": "text/csv", "buffer": b"item,key\nk1,A\nk2,B\n"}
+    letters.get_by_label("choose the key's file").set_input_files(key)
+    send(letters, 4)
+    assert scores_of(running, "lee") == [0, 1]
+
+
+def test_a_key_that_may_only_read_is_offered_no_change(browser, running):
+    made = running.http.post("/v1/keys", json={"name": "reader", "scopes": ["read"]}).json()
+    with visit(browser, running.url, made["key"]) as page:
+        go(page, "items")
+        expect(card(page, DRIFTED.id)).to_contain_text("admin key")
+        expect(page.locator(".item button")).to_have_count(0)
+        go(page, "send")
+        expect(page.get_by_role("main")).to_contain_text("may only read")
+        expect(page.locator(".drop")).to_have_count(0)
+
+
+def test_the_first_example_at_docs_is_scored(page, running):
+    page.goto(f"{running.url}/docs")
+    button(page, "Authorize").click()
+    page.get_by_label("auth-bearer-value").fill(KEY)
+    button(page, "Apply credentials").click()
+    button(page, "Close").click()
+    route = page.locator(".opblock").first
+    route.get_by_text("/v1/responses").click()
+    button(route, "Execute").click()
+    expect(route.locator(".live-responses-table")).to_contain_text('"outcome": "scored"')

@@ -182,6 +182,8 @@ def _response(statement: Statement, verb: str, known: dict[str, str]) -> Respons
     activity, context = statement.object, statement.context or Context()
     related, result = context.context_activities or Related(), statement.result or Marking()
     _check_one_item(verb, activity, related)
+    if activity.id:  # Its dead letter then has something to show, even with no learner.
+        known["item"] = activity.id[:MAX_TEXT]
     known["learner"] = _learner(statement.actor)
     known["item"] = name(activity.id, "item")
     around = {

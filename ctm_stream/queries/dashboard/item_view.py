@@ -2,9 +2,11 @@
 
 import asyncio
 import math
+import re
 import sys
+import unicodedata
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from msgspec import Struct
@@ -12,48 +14,19 @@ from msgspec import Struct
 from ctm_stream.control.topic import Control
 from ctm_stream.model.bank import FEW_ANSWERS, REVERSED, UNCALIBRATED, Bank, Item
 from ctm_stream.model.levels import expected_scores
-from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.queries import banks, items
-from ctm_stream.queries.dashboard.traces import Replay, replay_some
+from ctm_stream.queries.dashboard import item_figures
+from ctm_stream.queries.dashboard.item_answers import item_answers
+from ctm_stream.queries.dashboard.item_figures import Group, Level, Option
 from ctm_stream.queries.reading import Reading
-from ctm_stream.reports.findings import Finding, reason_for
+from ctm_stream.reports.findings import MISKEYED, Finding, reason_for, words_for
 
-Order: TypeAlias = Literal["flagged", "changed", "name"]
+Order: TypeAlias = Literal["flagged", "changed", "hardest", "name"]
 PAGE = 12
+_MOST_OPTIONS = 8
 _THETA = np.linspace(0, 1, 41)
 _WAITING = {FEW_ANSWERS, UNCALIBRATED}
-_REPLAYED_ANSWERS = 200_000
-_GROUPS, _SMALLEST_GROUP = 6, 15
-_Z = 1.645
-
-
-class Group(Struct):
-    """First tries at an item by learners of about the same mastery."""
-
-    mastery: float
-    answers: int
-    score: float
-    lower: float
-    upper: float
-    """Wilson's 90% interval for `score`."""
-    predicted: float
-
-
-class Observed(NamedTuple):
-    places: dict[str, int]
-    starts: Ints
-    """An item's answers are the rows from `starts[place]` up to the next start."""
-    rows: Floats
-    """Mastery before, score and prediction; by item, then by mastery."""
-    learners: int
-    sampled: bool
-
-    def groups(self, item: str) -> list[Group]:
-        if (place := self.places.get(item)) is None:
-            return []
-        rows = self.rows[self.starts[place] : self.starts[place + 1]]
-        count = min(_GROUPS, max(1, len(rows) // _SMALLEST_GROUP))
-        return [_group(part) for part in np.array_split(rows, count) if len(part)]
+"""Flags that more answers will mend."""
 
 
 class Version(Struct):
@@ -62,14 +35,32 @@ class Version(Struct):
     """At equal steps of mastery from 0 to 1."""
 
 
+class Flag(Struct):
+    flag: str
+    words: str
+    reason: str
+    serious: bool
+
+
 class Card(Struct):
     item: items.ItemRow
-    findings: list[Finding]
+    skills: list[str]
+    """By their names in the curriculum."""
+    flags: list[Flag]
     now: Version | None
     before: Version | None
     shift: float | None
     """The largest gap between the two curves."""
+    answers: int
+    """This and the rest are of first answers."""
+    mean_score: float | None
     groups: list[Group]
+    top_level: int
+    """Of a graded item, and otherwise 0."""
+    levels: list[Level]
+    options: list[Option]
+    other_choices: int
+    """Answers whose option is too rare to be listed."""
 
 
 class Cards(Struct):
@@ -80,37 +71,13 @@ class Cards(Struct):
     items: int
     flagged: int
     waiting: int
+    retired: int
     matching: int
     page: int
     pages: int
     cards: list[Card]
     learners: int
     sampled: bool
-
-
-def _group(rows: Floats) -> Group:
-    n, (mastery, score, predicted) = len(rows), rows.mean(0).tolist()
-    centre = (score + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    reach = _Z * math.sqrt(score * (1 - score) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-    return Group(mastery, n, score, centre - reach, centre + reach, predicted)
-
-
-def _observed(replays: list[Replay], sampled: bool) -> Observed:
-    places: dict[str, int] = {}
-    parts = [np.empty((0, 4))]
-    for each in replays:
-        place = np.array([places.setdefault(item, len(places)) for item in each.items])[each.item]
-        parts.append(np.column_stack([place, each.before, each.score, each.predicted])[~each.retry])
-    rows = np.concatenate(parts)
-    rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
-    starts = rows[:, 0].searchsorted(np.arange(len(places) + 1))
-    return Observed(places, starts, rows[:, 1:], len(replays), sampled)
-
-
-async def observe(reading: Reading, cohorts: Sequence[str] | None) -> Observed:
-    """From these cohorts' learners, or with None from all."""
-    chosen: Sequence[str | None] = [None] if cohorts is None else cohorts
-    return await replay_some(reading, chosen, _REPLAYED_ANSWERS, _observed)
 
 
 class _Curves:
@@ -134,50 +101,113 @@ class _Curves:
         return dict(zip(both, np.abs(ours - theirs).max(axis=1).tolist(), strict=True))
 
 
-def _flags(row: items.ItemRow) -> tuple[str, ...]:
-    """Three wrong answers out of three are no reason to doubt an item."""
-    return (FEW_ANSWERS,) if FEW_ANSWERS in row.flags and REVERSED not in row.flags else row.flags
+def _in_counting_order(text: str) -> list[str]:
+    """A key that sorts q2 before q10."""
+    parts = re.split(r"(\d+)", text.casefold())
+    parts[1::2] = [f"{len(digits):04}{digits}" for digits in parts[1::2]]
+    return parts
 
 
-def _findings(row: items.ItemRow, item: Item | None) -> list[Finding]:
-    flags = _flags(row)
-    item = item or Item(id=row.item, alpha=1, beta=0)
-    return sorted((Finding(flag, reason_for(flag, item)) for flag in flags), key=lambda f: f.rank)
+def _plain(text: str) -> str:
+    """For searching: without capitals, accents or underscores."""
+    letters = text if text.isascii() else unicodedata.normalize("NFKD", text)
+    return re.sub("[\u0300-\u036f]", "", letters).casefold().replace("_", " ")
+
+
+def _rank(flag: str) -> int:
+    return Finding(flag, "").rank
+
+
+def _flags(row: items.ItemRow, options: Sequence[Option]) -> list[str]:
+    """The worst first. Three wrong answers out of three are no reason to doubt an item."""
+    few = FEW_ANSWERS in row.flags and REVERSED not in row.flags
+    flags = [FEW_ANSWERS] if few else [*row.flags]
+    return sorted(flags + [MISKEYED] * any(each.is_likely_key for each in options), key=_rank)
+
+
+def _listed(options: Sequence[Option]) -> list[Option]:
+    """The keys and the commonest of the others, by name."""
+    ranked = sorted(options, key=lambda each: (each.is_key or each.is_likely_key, each.answers))
+    kept = ranked[::-1][:_MOST_OPTIONS]
+    return sorted(kept, key=lambda each: (each.name is None, _in_counting_order(each.name or "")))
 
 
 async def cards(
     reading: Reading,
     control: Control,
-    observed: Observed,
+    cohorts: Sequence[str] | None,
     *,
     search: str = "",
     order: Order = "flagged",
     against: int | None = None,
     page: int = 0,
 ) -> Cards:
-    """`against` is the bank to compare with. By default it is the one that was live before."""
+    """The figures are from these cohorts' learners, or with None from all.
+
+    `against` is the bank to compare with. By default it is the one that was live before.
+    """
     listed = await items.items(reading, control, limit=sys.maxsize)
+    answers = await item_answers(reading, cohorts)
     history = (each for each in reversed(control.activations.values()) if each.items)
     versions = [*{a.bank_version: None for a in history if a.bank_version != listed.bank_version}]
     against = against if against in versions else next(iter(versions), None)
+    curriculum = (await control.scoring(control.latest.number)).snapshot.curriculum
     live = await banks.bank(control, listed.bank_version)
     earlier = Bank() if against is None else await banks.bank(control, against)
 
     def arrange() -> Cards:
-        now, before, wanted = _Curves(live), _Curves(earlier), search.casefold()
-        shifts = now.shifts(before)
+        now, before, wanted = _Curves(live), _Curves(earlier), _plain(search).strip()
+        shifts, options = now.shifts(before), item_figures.options(answers)
+        flags = {row.item: _flags(row, options.get(row.item, ())) for row in listed.items}
+        counts = np.bincount(answers.item, minlength=len(answers.items))
+        totals = np.bincount(answers.item, answers.score, len(answers.items))
+        means = {name: float(totals[at] / counts[at]) for name, at in answers.items.items()}
 
-        def place(row: items.ItemRow) -> float:
+        def is_flagged(row: items.ItemRow) -> bool:
+            return not row.retired and not _WAITING.issuperset(flags[row.item])
+
+        def place(row: items.ItemRow) -> tuple[float, list[str]]:
+            first = 0.0
             if order == "changed":
-                return -shifts.get(row.item, -1)
-            ranks = [Finding(flag, "").rank for flag in _flags(row) if flag not in _WAITING]
-            return min(ranks, default=math.inf) if order == "flagged" else 0
+                first = -shifts.get(row.item, -1)
+            elif order == "hardest":
+                first = means.get(row.item, math.inf)
+            elif order == "flagged":
+                first = _rank(flags[row.item][0]) if is_flagged(row) else math.inf
+            return first, _in_counting_order(row.name or row.item)
 
         def matches(row: items.ItemRow) -> bool:
-            texts = row.item, row.name or "", *row.skills, *_flags(row)
-            return any(wanted in text.casefold() for text in texts)
+            own = flags[row.item]
+            skills = *row.skills, *map(curriculum.name, row.skills)
+            states = ["flagged"] * is_flagged(row) + ["retired"] * row.retired
+            texts = row.item, row.name or "", *skills, *own, *map(words_for, own), *states
+            return wanted in _plain("\n".join(texts))
 
-        chosen = sorted(filter(matches, listed.items), key=place)
+        def card(row: items.ItemRow) -> Card:
+            name, rows = row.item, answers.rows_of(row.item)
+            item = now.item(name) or Item(id=name, alpha=1, beta=0)
+            every = options.get(name, [])
+            shown = _listed(every)
+            return Card(
+                item=row,
+                skills=[*map(curriculum.name, row.skills)],
+                flags=[
+                    Flag(flag, words_for(flag), reason_for(flag, item), flag not in _WAITING)
+                    for flag in flags[name]
+                ],
+                now=now.version(name),
+                before=before.version(name),
+                shift=shifts.get(name),
+                answers=len(rows),
+                mean_score=means.get(name),
+                groups=item_figures.groups(answers, rows),
+                top_level=len(item.steps),
+                levels=item_figures.levels(answers.score[rows], len(item.steps)),
+                options=shown,
+                other_choices=sum(x.answers for x in every) - sum(x.answers for x in shown),
+            )
+
+        chosen = sorted(filter(matches, listed.items) if wanted else listed.items, key=place)
         pages = max(1, math.ceil(len(chosen) / PAGE))
         at = min(page, pages - 1)
         return Cards(
@@ -185,24 +215,15 @@ async def cards(
             versions=versions[:100],
             against=against,
             items=listed.total,
-            flagged=sum(not _WAITING.issuperset(_flags(row)) for row in listed.items),
-            waiting=sum(UNCALIBRATED in row.flags for row in listed.items),
+            flagged=sum(map(is_flagged, listed.items)),
+            waiting=sum(not _WAITING.isdisjoint(own) for own in flags.values()),
+            retired=sum(row.retired for row in listed.items),
             matching=len(chosen),
             page=at,
             pages=pages,
-            cards=[
-                Card(
-                    row,
-                    _findings(row, now.item(row.item)),
-                    now.version(row.item),
-                    before.version(row.item),
-                    shifts.get(row.item),
-                    observed.groups(row.item),
-                )
-                for row in chosen[at * PAGE :][:PAGE]
-            ],
-            learners=observed.learners,
-            sampled=observed.sampled,
+            cards=[*map(card, chosen[at * PAGE :][:PAGE])],
+            learners=answers.learners,
+            sampled=answers.sampled,
         )
 
     return await asyncio.to_thread(arrange)

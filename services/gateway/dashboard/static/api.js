@@ -2,11 +2,11 @@
 
 import { session } from "./session.js";
 
-/** `status` is 0 if the service never answered. `detail` is whatever it gave as the reason. */
+/** `status` is 0 if the service never answered. `body` is its reply, and `detail` the reason there. */
 export class Problem extends Error {
-  constructor(status, detail) {
-    super(inWords(status, detail));
-    Object.assign(this, { status, detail });
+  constructor(status, body) {
+    super(inWords(status, body?.detail));
+    Object.assign(this, { status, body, detail: body?.detail });
   }
 
   /** Whether the same request would be refused again. */
@@ -25,9 +25,13 @@ function inWords(status, detail) {
 
 const unreachable = () => Promise.reject(new Problem(0));
 
-/** A query string without the entries that are null or undefined. */
+/** A query string without the entries that are null or undefined. An array repeats its name. */
 export const queryOf = (query) =>
-  new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
+  new URLSearchParams(
+    Object.entries(query).flatMap(([name, value]) =>
+      [value ?? []].flat().map((each) => [name, each]),
+    ),
+  );
 
 /** `options` are those of `fetch`. Returns the `Response`, if it is a success. */
 export async function request(path, query = {}, { headers, ...options } = {}) {
@@ -38,7 +42,7 @@ export async function request(path, query = {}, { headers, ...options } = {}) {
     cache: "no-store",
     ...options,
   }).catch(unreachable);
-  if (!reply.ok) throw new Problem(reply.status, (await reply.json().catch(() => ({}))).detail);
+  if (!reply.ok) throw new Problem(reply.status, await reply.json().catch(() => null));
   return reply;
 }
 

@@ -9,12 +9,11 @@ import { learnerReport } from "./learner/report.js";
 import { learnerView } from "./learner/view.js";
 import { followPulse, service, sources } from "./live.js";
 import { announce, notice } from "./notices.js";
-import { asComponent } from "./dom.js";
+import { sendView } from "./send.js";
 import { askOtherTabs, session, signOut } from "./session.js";
 import { linkExpired, signInForm } from "./sign_in.js";
 import { systemView } from "./system.js";
 import { computed, createApp, h, nextTick, watch, watchEffect } from "./view.js";
-import { sendView } from "./welcome.js";
 import { clockTime } from "./words.js";
 
 /** Each view by its name in the address: its title, the tab that it is under, and its component. */
@@ -24,9 +23,9 @@ const VIEWS = {
   learner: { title: "Learner", tab: "class", component: learnerView },
   "learner-report": { title: "Learner report", tab: "class", component: learnerReport },
   own: { title: "Your progress", tab: "class", component: ownView },
-  items: { title: "Items", tab: "items", component: asComponent(itemsView) },
-  system: { title: "System", tab: "system", component: asComponent(systemView) },
-  send: { title: "Send", tab: "send", component: asComponent(sendView) },
+  items: { title: "Items", tab: "items", component: itemsView },
+  system: { title: "System", tab: "system", component: systemView },
+  send: { title: "Send", tab: "send", component: sendView },
 };
 
 /** A learner's key opens their own page alone, and a link to a class opens no other tab. */

@@ -6,7 +6,7 @@ import { live, service } from "../live.js";
 import { attempt } from "../notices.js";
 import { recall, remember } from "../session.js";
 import { computed, h, ref } from "../view.js";
-import { sendView } from "../welcome.js";
+import { sendView } from "../send.js";
 import { choice, dateBox, loading, searchBox } from "../widgets.js";
 import { byName, count, dateOf, day, endOfDay, now, number } from "../words.js";
 import { columnsOf } from "./columns.js";

@@ -1,0 +1,138 @@
+"""Counts what the sending routes turn away, by reason, for the dashboard's System view.
+
+A sender is told why, but often nobody reads its log. Each gateway keeps one small entry for each
+tenant in the control topic, so that any gateway can show them all. It names no learner.
+"""
+
+import asyncio
+import logging
+import re
+import secrets
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Annotated, TypeAlias
+
+from fastapi import Depends, HTTPException, Request
+from msgspec import Struct
+
+from ctm_services.gateway.context import Gateway, Running
+from ctm_stream.control.topic import Control
+from ctm_stream.errors import CtmError, InputError
+
+logger = logging.getLogger(__name__)
+
+KEPT_SECONDS = 24 * 3600
+"""A reason is forgotten when it has not come up for this long."""
+MOST_REASONS = 20
+_KIND = "refusals"
+_PAUSE_SECONDS = 3.0
+"""Between two writes for one tenant."""
+_LONGEST_REASON = 200
+_QUOTED = re.compile(r"""(?<!\w)('.*'|".*")(?!\w)""")
+_NUMBER = re.compile(r"-?\d[\d.,e+]*")
+
+
+class Refusal(Struct):
+    """The responses or whole requests that one route turned away for one reason."""
+
+    route: str
+    reason: str
+    """As it was given the last time."""
+    count: int
+    first: float
+    last: float
+
+
+class _Entry(Struct):
+    refusals: list[Refusal]
+    format: int = 1
+
+
+def _merged(refusals: Iterable[Refusal], now: float) -> list[Refusal]:
+    """The latest first. Reasons that differ only in their numbers are one."""
+    found: dict[tuple[str, str], Refusal] = {}
+    for each in sorted(refusals, key=lambda each: -each.last):
+        if each.last > now - KEPT_SECONDS:
+            blank = Refusal(each.route, each.reason, 0, each.first, each.last)
+            kept = found.setdefault((each.route, _NUMBER.sub("", each.reason)), blank)
+            kept.count, kept.first = kept.count + each.count, min(kept.first, each.first)
+    return [*found.values()][:MOST_REASONS]
+
+
+def listed(control: Control) -> list[Refusal]:
+    """Those of all gateways, the latest first."""
+    entries = control.entries(_KIND, _Entry).values()
+    return _merged((each for entry in entries for each in entry.refusals), control.clock())
+
+
+class _Recorder:
+    """Writes in the background and in batches, so that a broken sender cannot flood the topic."""
+
+    def __init__(self) -> None:
+        self._name = secrets.token_hex(8)
+        self._unwritten: dict[str, list[Refusal]] = {}
+        self._writers: dict[str, asyncio.Task[None]] = {}
+
+    def note(self, gateway: Gateway, route: str, reasons: Iterable[str]) -> None:
+        if not (counts := Counter(reasons)):
+            return
+        tenant, now = getattr(gateway, "tenant", ""), gateway.control.clock()
+        self._hold(
+            tenant,
+            [
+                Refusal(route, _QUOTED.sub("…", reason)[:_LONGEST_REASON], count, now, now)
+                for reason, count in counts.items()
+            ],
+            now,
+        )
+        if tenant not in self._writers:
+            self._writers[tenant] = asyncio.create_task(self._keep_writing(tenant, gateway.control))
+
+    def _hold(self, tenant: str, refusals: list[Refusal], now: float) -> None:
+        self._unwritten[tenant] = _merged(refusals + self._unwritten.get(tenant, []), now)
+
+    async def _keep_writing(self, tenant: str, control: Control) -> None:
+        try:
+            while new := self._unwritten.pop(tenant, None):
+                try:
+                    await self._write(control, new)
+                except CtmError as error:
+                    logger.debug("Refusals will be written after the outage. %s", error)
+                    self._hold(tenant, new, control.clock())
+                await asyncio.sleep(_PAUSE_SECONDS)
+        finally:
+            del self._writers[tenant]
+
+    async def _write(self, control: Control, new: list[Refusal]) -> None:
+        """It also removes the outdated entries, which stopped gateways leave behind."""
+        now, entries = control.clock(), control.entries(_KIND, _Entry)
+        outdated = {name: None for name, old in entries.items() if not _merged(old.refusals, now)}
+        own = _Entry(_merged(new + entries.get(self._name, _Entry([])).refusals, now))
+        await control.put_many(_KIND, {**outdated, self._name: own})
+
+
+_RECORDER = _Recorder()
+Note: TypeAlias = Callable[[Iterable[str]], None]
+
+
+async def _noting(request: Request, gateway: Running) -> AsyncIterator[Note]:
+    def note(reasons: Iterable[str]) -> None:
+        _RECORDER.note(gateway, request.scope["route"].path, reasons)
+
+    try:
+        yield note
+    except HTTPException as refusal:
+        note([refusal.detail])
+        raise
+    except InputError as refusal:
+        note([str(refusal)])
+        raise
+    except CtmError:
+        note(["The service could not store it, and told the sender to try again"])
+        raise
+
+
+NOTED = Depends(_noting)
+"""Counts a request that is refused whole. Put it before the dependency that checks the key."""
+NoteRefused = Annotated[Note, NOTED]
+"""Takes the reasons for the entries that a request which goes through has had rejected."""

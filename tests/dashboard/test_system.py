@@ -1,0 +1,136 @@
+"""Each state of the System view in Chromium, brought about on real servers."""
+
+import asyncio
+import os
+import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from ctm_stream.backends.sqlite.database import FILE_NAME
+from ctm_stream.ports import Commit, Parcel, Topic
+from deploy.local import Kafka, Redis
+from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
+from tests.support.stack import Stack
+
+ANSWER = {"learner": "ada", "item": "q", "score": 1}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@contextmanager
+def system(browser, stack):
+    with visit(browser, stack.url) as page:
+        go(page, "system")
+        yield page
+
+
+def says(page, *titles):
+    expect(page.locator(".verdict strong")).to_have_text([*titles])
+
+
+@contextmanager
+def elsewhere(stack, work):
+    """Runs `stack.inside(work)` beside the block, since the browser has this thread's loop."""
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(stack.inside, work)
+        yield
+        running.result()
+
+
+def test_refusals_dead_letters_and_a_frozen_or_stopped_service(browser, stack):
+    process = stack.serve("--frozen")
+    with system(browser, stack) as page:
+        says(page, "Running")
+        check_access(page)
+        for view, words in ("items", "as soon as"), ("class", "No answers"), ("system", "None yet"):
+            go(page, view)
+            expect(page.get_by_role("main")).to_contain_text(words)
+
+        stack.post([ANSWER, {"learner": "ada"}, ANSWER | {"score": 7}, ANSWER | {"score": 8}])
+        stack.http.post("/v1/responses", content=b"[{")
+        stack.http.post("/v1/responses", json=ANSWER, headers={"Authorization": "Bearer wrong"})
+        says(page, "Some of what is sent is turned away")
+        refusals = card(page, "Turned away").locator("tbody tr")
+        expect(refusals).to_have_count(4)
+        for reason in "missing required field item", "truncated", "The key is not known":
+            expect(refusals.filter(has_text=reason)).to_contain_text("once/v1/responses")
+        expect(refusals.filter(has_text="add max_score")).to_contain_text("2 times")
+
+        nobodys = {"actor": {}, "verb": {"id": "urn:x/answered"}, "object": {"id": MARKUP}}
+        stack.http.post("/xapi/statements", json=[nobodys, {"not": "a statement"}])
+        says(page, "Some of what is sent is turned away", "2 messages could not be used")
+        letters = card(page, "Dead letters").locator("tbody tr")
+        expect(letters.filter(has_text="names no learner")).to_contain_text(f"item {MARKUP}")
+        expect(letters.filter(has_text="actor")).to_contain_text("No learner or item could be read")
+        check_access(page)
+        letters.first.get_by_role("button", name="Discard").click()
+        expect(letters).to_have_count(1)
+
+        os.kill(process.popen.pid, signal.SIGSTOP)
+        says(page, "No word from the service")
+        expect(page.locator(".tiles")).to_contain_text("Unknown")
+        os.kill(process.popen.pid, signal.SIGCONT)
+        expect(page.locator(".verdict").last).to_contain_text("1 message could not be used")
+        process.kill()
+        says(page, "No word from the service")
+        expect(page.locator(".verdict")).to_contain_text("cannot be reached")
+        check_access(page)
+
+
+def test_a_locked_database_is_noticed_though_nobody_sends(browser, embedded):
+    embedded.serve("--frozen")
+    with system(browser, embedded) as page:
+        with closing(sqlite3.connect(embedded.folder / "data" / FILE_NAME, timeout=60)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            says(page, "The database is locked")
+            assert embedded.http.get("/readyz").status_code == 503
+            check_access(page)
+        says(page, "Running")
+
+
+def test_no_scorer_a_backlog_and_servers_that_are_down(browser, launch, tmp_path):
+    kafka, redis, is_seen = launch(Kafka()), launch(Redis()), False
+
+    async def crawl(runtime):
+        """A scorer that gets through two messages a second."""
+        store, installation = runtime.backend.store, runtime.control.installation.id
+        store.claim(0, "slow", installation, create=True)
+        for offset in range(400):
+            store.commit(0, "slow", offset, Commit(offset + 1, {}, None, {}))
+            await asyncio.sleep(0.5)
+            if is_seen:
+                return
+
+    async def produce_garbage(runtime):
+        await runtime.backend.log.append([Parcel(Topic.RESPONSES, 0, [b"a"], [MARKUP.encode()])])
+
+    with Stack(tmp_path, kafka, redis, partitions=1) as stack:
+        stack.serve(command="gateway")
+        stack.post([ANSWER] * 500, wait=False)
+        with system(browser, stack) as page:
+            says(page, "Nothing is being scored")
+            expect(page.locator(".tiles")).to_contain_text("Waiting500")
+            check_access(page)
+            with elsewhere(stack, crawl):
+                says(page, "Scoring is behind")
+                is_seen = True
+            with elsewhere(stack, produce_garbage):
+                stack.start("scorer")
+            says(page, "1 message could not be used")
+            expect(card(page, "Dead letters").locator("code")).to_have_text(MARKUP)
+            expect(card(page, "Dead letters")).to_contain_text("JSON")
+
+            for server, name in (redis, "Redis"), (kafka, "Kafka"):
+                server.kill()
+                says(page, f"{name} does not answer", "1 message could not be used")
+                check_access(page)
+            shown = stack.http.get("/dashboard/api/system").text
+            assert kafka.brokers not in shown
