@@ -58,6 +58,7 @@ for group; do
     routes)
         run interfaces.growth
         run dashboard.open_class
+        run dashboard.items
         ;;
     adaptive) run adaptive.library --peer "$(irt)" ;;
     calibration)

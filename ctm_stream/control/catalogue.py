@@ -77,3 +77,17 @@ async def retire(control: Control, item: str) -> None:
         return Change(replace(current, catalogue=rest, retired=retired), "catalogue")
 
     await change(control, propose)
+
+
+async def bring_back(control: Control, item: str) -> None:
+    """Undoes `retire`. An item that was the operator's alone is not listed, which would share it."""
+
+    def propose(current: Snapshot) -> Change | None:
+        if item not in current.retired:
+            return None
+        rest = {name: listing for name, listing in current.retired.items() if name != item}
+        is_listed = control.tenant or item in current.sharing().items
+        catalogue = current.catalogue | ({item: current.retired[item]} if is_listed else {})
+        return Change(replace(current, catalogue=catalogue, retired=rest), "catalogue")
+
+    await change(control, propose)

@@ -6,10 +6,12 @@ tenant in the control topic, so that any gateway can show them all. It names no 
 
 import asyncio
 import logging
+import os
 import re
-import secrets
+import socket
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
+from functools import partial
 from typing import Annotated, TypeAlias
 
 from fastapi import Depends, HTTPException, Request
@@ -66,59 +68,48 @@ def listed(control: Control) -> list[Refusal]:
 
 
 class _Recorder:
-    """Writes in the background and in batches, so that a broken sender cannot flood the topic."""
+    """One tenant's. It writes in batches, so that a broken sender cannot flood the topic."""
 
-    def __init__(self) -> None:
-        self._name = secrets.token_hex(8)
-        self._unwritten: dict[str, list[Refusal]] = {}
-        self._writers: dict[str, asyncio.Task[None]] = {}
+    def __init__(self, gateway: Gateway) -> None:
+        self._control = gateway.control
+        self._name = f"{socket.gethostname()}/{os.getpid()}"
+        self._unwritten: list[Refusal] = []
+        self._writer: asyncio.Task[None] | None = None
 
-    def note(self, gateway: Gateway, route: str, reasons: Iterable[str]) -> None:
-        if not (counts := Counter(reasons)):
-            return
-        tenant, now = getattr(gateway, "tenant", ""), gateway.control.clock()
-        self._hold(
-            tenant,
-            [
-                Refusal(route, _QUOTED.sub("…", reason)[:_LONGEST_REASON], count, now, now)
-                for reason, count in counts.items()
-            ],
-            now,
-        )
-        if tenant not in self._writers:
-            self._writers[tenant] = asyncio.create_task(self._keep_writing(tenant, gateway.control))
+    def note(self, route: str, reasons: Iterable[str]) -> None:
+        now = self._control.clock()
+        new = [
+            Refusal(route, _QUOTED.sub("…", reason)[:_LONGEST_REASON], count, now, now)
+            for reason, count in Counter(reasons).items()
+        ]
+        if new:
+            self._unwritten = _merged(new + self._unwritten, now)
+            if self._writer is None or self._writer.done():
+                self._writer = asyncio.create_task(self._keep_writing())
 
-    def _hold(self, tenant: str, refusals: list[Refusal], now: float) -> None:
-        self._unwritten[tenant] = _merged(refusals + self._unwritten.get(tenant, []), now)
+    async def _keep_writing(self) -> None:
+        while self._unwritten:
+            new, self._unwritten = self._unwritten, []
+            try:
+                await self._write(new)
+            except CtmError as error:
+                logger.debug("Refusals will be written after the outage. %s", error)
+                self._unwritten = _merged(self._unwritten + new, self._control.clock())
+            await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def _keep_writing(self, tenant: str, control: Control) -> None:
-        try:
-            while new := self._unwritten.pop(tenant, None):
-                try:
-                    await self._write(control, new)
-                except CtmError as error:
-                    logger.debug("Refusals will be written after the outage. %s", error)
-                    self._hold(tenant, new, control.clock())
-                await asyncio.sleep(_PAUSE_SECONDS)
-        finally:
-            del self._writers[tenant]
-
-    async def _write(self, control: Control, new: list[Refusal]) -> None:
+    async def _write(self, new: list[Refusal]) -> None:
         """It also removes the outdated entries, which stopped gateways leave behind."""
-        now, entries = control.clock(), control.entries(_KIND, _Entry)
+        now, entries = self._control.clock(), self._control.entries(_KIND, _Entry)
         outdated = {name: None for name, old in entries.items() if not _merged(old.refusals, now)}
         own = _Entry(_merged(new + entries.get(self._name, _Entry([])).refusals, now))
-        await control.put_many(_KIND, {**outdated, self._name: own})
+        await self._control.put_many(_KIND, {**outdated, self._name: own})
 
 
-_RECORDER = _Recorder()
 Note: TypeAlias = Callable[[Iterable[str]], None]
 
 
 async def _noting(request: Request, gateway: Running) -> AsyncIterator[Note]:
-    def note(reasons: Iterable[str]) -> None:
-        _RECORDER.note(gateway, request.scope["route"].path, reasons)
-
+    note = partial(gateway.kept(_Recorder).note, request.scope["route"].path)
     try:
         yield note
     except HTTPException as refusal:

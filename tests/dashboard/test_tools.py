@@ -11,7 +11,7 @@ from ctm_stream.control import banks
 from ctm_stream.formats.bank_file import save_bank
 from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
 from tests.support.data import BANK
-from tests.support.fixtures import BACKENDS, servers_for
+from tests.support.fixtures import BACKENDS, _servers
 from tests.support.stack import KEY, Stack
 
 DRIFTED = replace(BANK.items[41], beta=BANK.items[41].beta / 2, flags=("drifted",))
@@ -37,7 +37,7 @@ def quiz():
 @pytest.fixture(scope="module", params=BACKENDS)
 def running(request, tmp_path_factory):
     """With an earlier bank, flagged items and a quiz."""
-    with Stack(tmp_path_factory.mktemp("tools"), *servers_for(request)) as stack:
+    with Stack(tmp_path_factory.mktemp("tools"), *_servers(request)) as stack:
         stack.inside(lambda runtime: banks.start(runtime.control, BANK))
         changed = {item.id: item for item in (*BANK.items, DRIFTED, HOPELESS, ESSAY)}
         save_bank(replace(BANK, items=tuple(changed.values())), stack.folder / "bank.json")
@@ -60,6 +60,10 @@ def page(browser, running):
 
 def button(within, name):
     return within.get_by_role("button", name=name)
+
+
+def listed(running, item):
+    return running.http.get("/v1/items", params={"item": item}).json()["items"][0]
 
 
 def test_flagged_items_come_first_and_are_found_by_their_flags_words(page):
@@ -119,20 +123,16 @@ def test_a_wrong_key_is_noticed_and_corrected(page, running):
 
 
 def test_an_item_is_retired_and_brought_back(page, running):
-    def is_retired():
-        found = running.http.get("/v1/items", params={"item": HOPELESS.id}).json()
-        return found["items"][0]["retired"]
-
     go(page, f"items?search={HOPELESS.id}")
     item = card(page, HOPELESS.id)
     button(item, "Retire").click()
     button(item, "Retire it").click()
     expect(item.locator(".chip").first).to_have_text("retired")
     expect(item).not_to_contain_class("flagged")
-    assert is_retired()
+    assert listed(running, HOPELESS.id)["retired"]
     button(item, "Bring it back").click()
     expect(item).to_contain_class("flagged")
-    assert not is_retired()
+    assert not listed(running, HOPELESS.id)["retired"]
 
 
 def drop(page, **files):
@@ -178,11 +178,11 @@ def test_a_file_is_shown_then_sent_then_undone(page, running):
     expect(page.get_by_role("heading", level=1)).to_have_text("7b")
 
     page.go_back()
-    listed = card(page, "Files sent").get_by_role("listitem").filter(has_text="marks.csv")
-    button(listed, "Undo").click()
+    earlier = card(page, "Files sent").get_by_role("listitem").filter(has_text="marks.csv")
+    button(earlier, "Undo").click()
     check_access(page)
-    button(listed, "Yes, undo it").click()
-    expect(listed).to_contain_text("Undone.")
+    button(earlier, "Yes, undo it").click()
+    expect(earlier).to_contain_text("Undone.")
     assert running.mastery("Zoë") == {}
     button(upload, "Change the options").click()
     upload.get_by_label("Full marks", exact=True).fill("4")
@@ -235,6 +235,69 @@ def test_a_key_that_may_only_read_is_offered_no_change(browser, running):
         go(page, "send")
         expect(page.get_by_role("main")).to_contain_text("may only read")
         expect(page.locator(".drop")).to_have_count(0)
+
+
+def tenant_key(running, tenant):
+    new = {"name": tenant, "scopes": ["admin"], "tenant": tenant}
+    key = running.http.post("/v1/keys", json=new).json()["key"]
+    return key, {"Authorization": f"Bearer {key}"}
+
+
+def test_a_tenant_may_retire_its_own_items_and_only_regrade_a_shared_one(browser, running):
+    key, headers = tenant_key(running, "oak")
+    answers = [
+        {"learner": "ash", "item": item, "choice": "A", "score": 0}
+        for item in (HOPELESS.id, MISKEYED)
+    ]
+    running.http.post("/v1/responses?wait=true", json=answers, headers=headers)
+    with visit(browser, running.url, key) as page:
+        go(page, f"items?search={HOPELESS.id}")
+        shared = card(page, HOPELESS.id)
+        expect(shared).to_contain_text("only whoever runs the service can retire it")
+        expect(shared.get_by_role("button")).to_have_text(["Correct the key"])
+        button(shared, "Correct the key").click()
+        shared.get_by_role("checkbox", name="A", exact=True).check()
+        button(shared, "Mark again").click()
+        expect(shared).to_contain_text("100% right in 1 answer")
+
+        page.get_by_label("Search").fill("Café")
+        expect(page.locator(".item h2")).to_have_text([MISKEYED])
+        own = card(page, MISKEYED)
+        expect(own).to_contain_text("0% right in 1 answer")
+        button(own, "Retire").click()
+        button(own, "Retire it").click()
+        expect(own.locator(".chip").first).to_have_text("retired")
+        assert not listed(running, MISKEYED)["retired"]
+        button(own, "Bring it back").click()
+        expect(button(own, "Retire")).to_be_visible()
+
+
+def test_bringing_back_an_item_of_the_operators_own_does_not_share_it(running):
+    item = {"item": "Café 2"}
+    running.http.delete("/v1/catalogue", params=item)
+    assert listed(running, "Café 2")["retired"]
+    running.http.post("/dashboard/api/bring-back", params=item)
+    assert not listed(running, "Café 2")["retired"]
+    seen = running.http.get("/v1/items", params=item, headers=tenant_key(running, "elm")[1])
+    assert seen.json()["items"] == []
+
+
+def test_a_tenants_system_page_has_its_own_refusals_and_no_figure_of_others(browser, running):
+    (key, own), (_, others) = tenant_key(running, "fir"), tenant_key(running, "yew")
+    for headers in others, {}:
+        running.http.post("/v1/responses", content=b"[{", headers=headers)
+        running.http.post("/xapi/statements", json={"not": "a statement"}, headers=headers)
+    with visit(browser, running.url, key) as page:
+        go(page, "system")
+        expect(page.locator(".verdict strong")).to_have_text(["Running"])
+        expect(card(page, "Dead letters")).to_contain_text("None.")
+        shown = running.http.get("/dashboard/api/system", headers=own).json()
+        assert shown == {"problem": None, "refusals": [], "installation": None}
+        running.http.post("/v1/responses", json={"learner": "ash"}, headers=own)
+        expect(card(page, "Turned away").locator("tbody tr")).to_have_text([re.compile("item")])
+        expect(page.locator("main h2")).to_have_text(["Turned away", "Dead letters"])
+        check_access(page)
+    assert "required field `item`" not in running.http.get("/dashboard/api/system").text
 
 
 def test_the_first_example_at_docs_is_scored(page, running):

@@ -37,7 +37,7 @@ def native(tmp_path_factory, launch_for_session):
 
 
 def system(native):
-    return native.http.get("/dashboard/api/system").json()
+    return native.http.get("/dashboard/api/system").json()["installation"]
 
 
 def test_every_service_passes_its_health_check(native):
@@ -104,7 +104,7 @@ def test_the_gateway_shows_what_other_processes_did(native):
     assert "item" in letter["reason"]
     eventually(lambda: system(native)["history"][-1]["dead_letters"] == 1)
     shown = system(native)
-    assert shown["backend"] == "cluster"
+    assert shown["is_cluster"]
     assert shown["calibration"]["responses"] > 0
     assert shown["banks"][0]["version"] > 0
     assert shown["history"][-1]["handled"] > len(LESSON)

@@ -120,7 +120,7 @@ def test_a_transactional_producer_leaves_no_lag_and_its_aborted_answers_do_not_c
     asyncio.run(send())
 
     def last_look():
-        history = cluster.http.get("/dashboard/api/system").json()["history"]
+        history = cluster.http.get("/dashboard/api/system").json()["installation"]["history"]
         return history and (history[-1]["handled"], history[-1]["lag"])
 
     eventually(lambda: last_look() == (end, 0))

@@ -14,7 +14,7 @@ from tests.support.stack import Stack
 BACKENDS = ["embedded", "cluster"]
 
 
-def servers_for(request):
+def _servers(request):
     if request.param == "embedded":
         return ()
     return request.getfixturevalue("kafka"), request.getfixturevalue("redis_server")
@@ -23,7 +23,7 @@ def servers_for(request):
 @pytest.fixture(params=BACKENDS)
 def opening(request, tmp_path):
     """Opens the same backend of three partitions each time it is called."""
-    if servers := servers_for(request):
+    if servers := _servers(request):
         access, prefix = KafkaAccess(servers[0].brokers), f"t{uuid.uuid4().hex[:10]}"
         return lambda: open_cluster(access, servers[1].url, prefix, 3)
     return lambda: open_embedded(tmp_path / "data", 3)
@@ -45,7 +45,7 @@ def bank_file(tmp_path_factory):
 @pytest.fixture(params=BACKENDS)
 def stack(request, tmp_path):
     """An installation with nothing running yet."""
-    with Stack(tmp_path / "stack", *servers_for(request)) as made:
+    with Stack(tmp_path / "stack", *_servers(request)) as made:
         yield made
 
 

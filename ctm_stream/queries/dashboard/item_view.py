@@ -44,6 +44,8 @@ class Flag(Struct):
 
 class Card(Struct):
     item: items.ItemRow
+    is_shared: bool
+    """Whether it is the operator's and the reader a tenant, who then may not retire it."""
     skills: list[str]
     """By their names in the curriculum."""
     flags: list[Flag]
@@ -151,7 +153,8 @@ async def cards(
     history = (each for each in reversed(control.activations.values()) if each.items)
     versions = [*{a.bank_version: None for a in history if a.bank_version != listed.bank_version}]
     against = against if against in versions else next(iter(versions), None)
-    curriculum = (await control.scoring(control.latest.number)).snapshot.curriculum
+    scoring, tenant = await control.scoring(control.latest.number), control.tenant
+    curriculum = scoring.snapshot.curriculum
     live = await banks.bank(control, listed.bank_version)
     earlier = Bank() if against is None else await banks.bank(control, against)
 
@@ -190,6 +193,7 @@ async def cards(
             shown = _listed(every)
             return Card(
                 item=row,
+                is_shared=bool(tenant) and scoring.sharing.item(name, tenant) == name,
                 skills=[*map(curriculum.name, row.skills)],
                 flags=[
                     Flag(flag, words_for(flag), reason_for(flag, item), flag not in _WAITING)

@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from ctm_services.gateway import health, refusals
-from ctm_services.gateway.callers import SEND, Name, Reader
+from ctm_services.gateway.callers import ADMIN, SEND, Name, Reader
 from ctm_services.gateway.context import Gateway, Running, as_json, read_body
 from ctm_services.monitoring.watch import WATCH
+from ctm_stream.control import catalogue
 from ctm_stream.formats.response_files import Upload, read_key
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.queries import banks
@@ -46,35 +47,40 @@ async def answer_key(request: Request, name: Name) -> Response:
     return as_json({item: "|".join(options) for item, options in key.items()})
 
 
-def _traffic(gateway: Gateway) -> dict[str, object] | None:
-    """It counts every tenant's messages together, so only the operator sees it."""
-    if getattr(gateway, "tenant", ""):
-        return None
+@router.post("/bring-back", status_code=204, dependencies=[ADMIN])
+async def bring_back(gateway: Running, item: Name) -> None:
+    await catalogue.bring_back(gateway.control, item)
+
+
+def _installation(gateway: Gateway) -> dict[str, object]:
+    control = gateway.control
+    found = banks.banks(control, limit=_BANKS_SHOWN)
     return {
         "is_cluster": gateway.settings.is_cluster,
         "partitions": len(gateway.reading.partitions),
         "is_current": WATCH.ready,
         "history": [*WATCH.history],
+        "bank": {
+            "version": found.live,
+            "items": control.latest.items,
+            "pinned": found.pinned,
+            "since": live_since(control),
+        },
+        "banks": found.banks,
+        "calibration": found.last_calibration,
     }
 
 
 @router.get("/system")
 async def system(gateway: Running, _: Reader) -> Response:
-    """It reads no server, so it still answers in an outage."""
-    control = gateway.control
-    found = banks.banks(control, limit=_BANKS_SHOWN)
+    """It reads no server, so it still answers in an outage.
+
+    The figures in `installation` count all tenants together, so only the operator gets them.
+    """
     return as_json(
         {
             "problem": health.problem(gateway),
-            "refusals": refusals.listed(control),
-            "traffic": _traffic(gateway),
-            "bank": {
-                "version": found.live,
-                "items": control.latest.items,
-                "pinned": found.pinned,
-                "since": live_since(control),
-            },
-            "banks": found.banks,
-            "calibration": found.last_calibration,
+            "refusals": refusals.listed(gateway.control),
+            "installation": None if gateway.tenant else _installation(gateway),
         }
     )

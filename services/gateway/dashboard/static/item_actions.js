@@ -9,6 +9,7 @@ const TYPING_MS = 300;
 const NO_CHOICES =
   "Its answers came as marks, without the option chosen, so they cannot be marked again here. " +
   "If they came in a file, undo that under Send, and send it again with the right marks.";
+const SHARED = "Others use this item too, so only whoever runs the service can";
 
 const effect = ({ raised, lowered }, tense) =>
   `${count(raised, "answer")} ${tense} from wrong to right, and ${count(lowered, "answer")} from right to wrong.`;
@@ -79,7 +80,7 @@ export const ItemActions = {
       return `${title()} is retired.`;
     });
     const restore = doing(async () => {
-      await send("POST", "v1/catalogue", {}, { items: [{ id: id() }] });
+      await send("POST", "dashboard/api/bring-back", { item: id() });
       return `${title()} is in use again.`;
     });
 
@@ -121,6 +122,7 @@ export const ItemActions = {
           h("span", "Another, as learners saw it"),
           h("input", { type: "text", value: state.typed, onInput }),
         ),
+        props.entry.is_shared && h("p.quiet", "Only your own learners' answers are marked again."),
         h("p", { role: "status" }, !problem.value && forecast),
         buttons("Mark again", !changes),
       );
@@ -139,8 +141,11 @@ export const ItemActions = {
 
     function offer() {
       const { flagged, entry } = props;
+      const { is_shared: isShared } = entry;
       if (entry.item.retired)
-        return h("div.buttons", h("button", { onClick: restore }, "Bring it back"));
+        return isShared
+          ? h("p.quiet", `${SHARED} bring it back.`)
+          : h("div.buttons", h("button", { onClick: restore }, "Bring it back"));
       const hasOptions = entry.options.length > 0;
       const button = (step, text, style) =>
         h(`button${style}`, { onClick: () => open(step) }, text);
@@ -152,14 +157,15 @@ export const ItemActions = {
         h(
           "div.buttons",
           hasOptions && button("key", "Correct the key", flagged ? ".primary" : ".link"),
-          button("retire", "Retire", flagged ? "" : ".link"),
+          !isShared && button("retire", "Retire", flagged ? "" : ".link"),
         ),
+        isShared && flagged && h("p.quiet", `${SHARED} retire it.`),
       ];
     }
 
     return () => {
       if (!service.pulse?.is_admin)
-        return props.flagged && h("p.quiet", "Whoever has an admin key can correct or retire it.");
+        return props.flagged && h("p.quiet", "To act on it, sign in with an admin key.");
       return h(
         "div.actions",
         { ref: frame },

@@ -23,7 +23,7 @@ const rate = (from, to) =>
   to.time > from.time ? Math.max(0, to.handled - from.handled) / (to.time - from.time) : 0;
 
 /** All that is wrong, the worst first, as { tone, title, reason }. */
-function findings({ problem, refusals, calibration }, letters) {
+function findings({ problem, refusals, installation }, letters) {
   if (service.trouble) {
     const reason = `${service.trouble} It may be stopped or frozen, or this device may be offline. Nothing below is up to date.`;
     return [{ tone: "bad", title: "No word from the service", reason }];
@@ -42,7 +42,7 @@ function findings({ problem, refusals, calibration }, letters) {
         `${count(letters.total, "message")} could not be used`,
         "See Dead letters, below, for the reasons.",
       ),
-    calibration?.outcome === "failed" &&
+    installation?.calibration?.outcome === "failed" &&
       warning("The last calibration failed", "Answers are still scored, with the live bank."),
   ].filter(Boolean);
 }
@@ -190,6 +190,9 @@ function calibrations({ banks, calibration: fit }) {
   ];
 }
 
+const servers = ({ is_cluster: isCluster, partitions }) =>
+  isCluster ? `Kafka and Redis, ${count(partitions, "partition")}` : "One process, on SQLite";
+
 export const systemView = {
   setup() {
     const state = live(() => get("dashboard/api/system"), { restless: true });
@@ -204,18 +207,15 @@ export const systemView = {
       const found = state.data;
       if (!found)
         return service.trouble ? [h("h1", "System"), verdict(findings({}))] : loading(state);
-      const { traffic } = found;
-      const servers = traffic?.is_cluster
-        ? `Kafka and Redis, ${count(traffic.partitions, "partition")}`
-        : "One process, on SQLite";
+      // A tenant gets no figures of the installation.
+      const { installation: whole } = found;
       return [
-        h("div.toolbar", h("h1", "System"), traffic && h("span.quiet", servers)),
+        h("div.toolbar", h("h1", "System"), whole && h("span.quiet", servers(whole))),
         verdict(findings(found, letters.data)),
-        tiles(...(traffic ? trafficTiles(traffic) : []), ...bankTiles(found)),
+        whole && tiles(...trafficTiles(whole), ...bankTiles(whole)),
         card("Turned away", refusalTable(found.refusals)),
         card("Dead letters", letterTable(letters)),
-        traffic && trafficCharts(traffic),
-        card("Calibration", calibrations(found)),
+        whole && [trafficCharts(whole), card("Calibration", calibrations(whole))],
       ];
     };
   },
