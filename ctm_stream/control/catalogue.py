@@ -80,7 +80,7 @@ async def retire(control: Control, item: str) -> None:
 
 
 async def bring_back(control: Control, item: str) -> None:
-    """Undoes `retire`. An item that was the operator's alone is not listed, which would share it."""
+    """Undoes `retire`. The operator's own item stays unlisted, since listing would share it."""
 
     def propose(current: Snapshot) -> Change | None:
         if item not in current.retired:

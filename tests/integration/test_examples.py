@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ctm_stream.formats.response_files import Upload, read_responses
 from ctm_stream.imports.outline import encode_outline, outline
+from tests.formats.oneroster import files, school_class, zipped
 from tests.integration.tools import get
 
 
@@ -25,16 +26,19 @@ def down_the_page(description):
 
 
 def an_outline():
-    """The one body that is no text, and so has no example: `ctm-stream send` makes it."""
     file = read_responses(Upload("one.csv", b"id,learner,item,score\nr,example-learner,q,1\n"))
     return encode_outline(outline(file, "one.csv", None, again=False))
+
+
+BINARY = {"begin_import": an_outline, "post_oneroster": lambda: zipped(files([school_class("7a")]))}
+"""The bodies that are no text, and so have no example."""
 
 
 def body_of(described):
     if "requestBody" not in described:
         return {}
-    if described["operationId"] == "begin_import":
-        return {"content": an_outline()}
+    if make := BINARY.get(described["operationId"]):
+        return {"content": make()}
     kind, media = next(iter(described["requestBody"]["content"].items()))
     assert "example" in media, f"Give {described['operationId']} a body in gateway/examples.py"
     return {"json" if kind == "application/json" else "content": media["example"]}
