@@ -62,9 +62,9 @@ class Reference:
     def _is_genuine(self, marker):
         return marker.snapshot in self._scorings
 
-    def transaction_of(self, learner):
-        own = self.transactions[partition_of(learner, self._partitions)]
-        return _up_to_date(Transaction(own.get_many), self._scorings[max(self._scorings)], learner)
+    def transaction_of(self, who):
+        own = self.transactions[partition_of(who.learner, self._partitions)]
+        return _up_to_date(Transaction(own.get_many), self._scorings[max(self._scorings)], who)
 
 
 def _batches(records):
@@ -78,8 +78,8 @@ def _batches(records):
     yield batch
 
 
-def _up_to_date(transaction, scoring, learner):
-    bring_up_to_date(transaction, scoring, [learner])
+def _up_to_date(whole, scoring, who):
+    bring_up_to_date(transaction := whole.of(who.tenant), scoring.of(who.tenant), [who.learner])
     return transaction
 
 
@@ -106,13 +106,13 @@ async def as_logged(control, recorded):
 
 
 async def stored(backend, control):
-    """From a learner to their partition in the store, as a read of them sees it."""
+    """From a `Who` to their tenant's part of their partition, as a read of them sees it."""
     await control.refresh()
     partitions, live = control.installation.partitions, await control.scoring(control.latest.number)
 
-    def transaction_of(learner):
-        read = partial(backend.store.read, partition_of(learner, partitions))
-        return _up_to_date(Transaction(read), live, learner)
+    def transaction_of(who):
+        read = partial(backend.store.read, partition_of(who.learner, partitions))
+        return _up_to_date(Transaction(read), live, who)
 
     return transaction_of
 
@@ -150,10 +150,10 @@ def portrait(transaction, learner):
 def check_arrivals(transaction_of, logged, learners):
     """Only the recorded log knows when each untimed answer and each correction arrived."""
 
-    def arrivals(of, learner):
-        head = Heads.open(transaction := of(learner), [learner.encode()])
+    def arrivals(of, who):
+        head = Heads.open(transaction := of(who), [who.learner.encode()])
         arrived = history.read(transaction, head).answers["arrived"].tolist()
-        return arrived, _events(transaction, learner)
+        return arrived, _events(transaction, who.learner)
 
     wrong = [
         n for n in learners if arrivals(transaction_of, n) != arrivals(logged.transaction_of, n)
@@ -163,24 +163,24 @@ def check_arrivals(transaction_of, logged, learners):
 
 def check_learners(transaction_of, reference, learners):
     wrong = {}
-    for learner in learners:
+    for who in learners:
         found, due = (
-            portrait(of(learner), learner) for of in (transaction_of, reference.transaction_of)
+            portrait(of(who), who.learner) for of in (transaction_of, reference.transaction_of)
         )
         if found != due:
-            wrong[learner] = [name for name in due if found[name] != due[name]]
+            wrong[who] = [name for name in due if found[name] != due[name]]
     require(not wrong, f"{len(wrong)} of {len(learners)} learners differ: {_some(wrong.items())}")
 
 
 def check_account(transaction_of, sent):
     """Each acknowledged response counts once, with its last grade. Returns the learners."""
     due, wrong = account(sent), []
-    for learner, scores in due.items():
-        transaction, names = transaction_of(learner), [learner.encode()]
+    for who, scores in due.items():
+        transaction, names = transaction_of(who), [who.learner.encode()]
         answers = applied(transaction, Heads.open(transaction, names)).answers
         found = sorted(zip(answers["id"].tolist(), answers["score"].tolist(), strict=True))
         if found != sorted((text_key(id), float(np.float32(s))) for id, s in scores.items()):
-            wrong.append((learner, f"{len(found)} answers for {len(scores)}"))
+            wrong.append((who, f"{len(found)} answers for {len(scores)}"))
     require(not wrong, f"{len(wrong)} of {len(due)} learners are miscounted: {_some(wrong)}")
     return [*due]
 

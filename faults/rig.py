@@ -11,6 +11,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 import httpx
+from msgspec.structs import replace
 
 from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
@@ -54,6 +55,12 @@ def is_plain(message):
     return isinstance(message, Response) and not message.ctm_statement
 
 
+def _requests(messages):
+    """Each tenant's messages in their order, with its plain responses apart from the rest."""
+    by_tenant = sorted(messages, key=lambda message: traffic.TENANTS.index(message.tenant))
+    return [[*alike] for _, alike in groupby(by_tenant, lambda m: (m.tenant, is_plain(m)))]
+
+
 class Rig(AsyncExitStack):
     """With no Kafka it is embedded. `times` holds the seconds that each recovery took."""
 
@@ -67,7 +74,7 @@ class Rig(AsyncExitStack):
         """Whether the input alone decides the results: one bank, and each learner's order kept."""
         self.sent, self.requests, self.processes, self.refusals = [], [], [], 0
         self.times, self.facts = defaultdict(list), {}
-        self._recorded = defaultdict(list)
+        self._recorded, self._keys = defaultdict(list), {None: _KEY}
         save_bank(BANK, folder / "bank.json")
         self.settings = {"api_key": _KEY, "port": free_port(), "bank": folder / "bank.json"}
         self.settings |= {"frozen": True, "data": folder / "data"}
@@ -112,24 +119,32 @@ class Rig(AsyncExitStack):
         return f"{self.settings['prefix']}.{topic}"
 
     async def by_gateway(self, batch):
-        """Plain responses go over HTTP, and all else straight to Kafka."""
+        """Plain responses go over HTTP with their tenant's key, and all else straight to Kafka."""
         if not is_plain(batch[0]):
             await submit(self.backend.log, self.partitions, batch)
             return
+        if (tenant := batch[0].tenant) not in self._keys:
+            new = {"name": "sender", "scopes": ["send"], "tenant": tenant}
+            self._keys[tenant] = (await self._post("/v1/keys", new)).json()["key"]
+        unnamed = [replace(response, tenant=None) for response in batch]
+        reply = await self._post("/v1/responses", unnamed, tenant)
+        require(reply.status_code == 202 and not reply.json()["rejected"], reply.text[:500])
+
+    async def _post(self, path, body, tenant=None):
+        headers = {"Authorization": f"Bearer {self._keys[tenant]}"}
         try:
-            reply = await self.http.post("/v1/responses", content=encode(batch))
+            reply = await self.http.post(path, content=encode(body), headers=headers)
         except httpx.TransportError as error:
             raise UnavailableError(str(error)) from None
         if reply.status_code == 503:
             require("Retry-After" in reply.headers, "A 503 had no Retry-After")
             self.refusals += 1
             raise UnavailableError(reply.text)
-        require(reply.status_code == 202 and not reply.json()["rejected"], reply.text[:500])
+        return reply
 
     async def send(self, messages):
         """As a careful sender does: again and again, until they are acknowledged."""
-        for _, alike in groupby(messages, is_plain):
-            batch = [*alike]
+        for batch in _requests(messages):
             await patiently(self.route, batch)
             if self.route == self.by_gateway and is_plain(batch[0]):
                 give_ids(named := [*map(copy, batch)])  # The gateway sorts a request by time.

@@ -14,6 +14,7 @@ from faults import audit
 from faults.launcher import require, until
 from faults.sabotage import BANK_STEPS, SPRUNG, Trap
 from faults.scenario import scenario
+from faults.traffic import Who
 
 
 async def _forget_the_bank(rig):
@@ -39,12 +40,12 @@ async def calibrators(rig):
     async def everywhere():
         await control.refresh()
         transaction_of = await audit.stored(rig.backend, control)
-        return all(snapshot_number(transaction_of(m.learner)) == control.latest.number for m in few)
+        return all(snapshot_number(transaction_of(who)) == control.latest.number for who in few)
 
     async with rig.traffic():
         await rig.flowed(2)
         await rig.caught_up()
-        few = [message for message in rig.sent[:100] if message.learner]
+        few = {Who(message.learner) for message in rig.sent[:500] if message.learner}
         for step in BANK_STEPS:
             await _forget_the_bank(rig)
             await (await rig.start("calibrator", trap=Trap(step))).says(SPRUNG)

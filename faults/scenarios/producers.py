@@ -98,7 +98,7 @@ async def no_key(rig):
     orderless = {}
     for message in islice(rig.messages, rig.size.responses // 5):
         if isinstance(message, Response | Void):
-            orderless.setdefault((type(message), message.id), message)
+            orderless.setdefault((type(message), message.id, message.tenant), message)
     await rig.send([*orderless.values()])
     await rig.settled()
     rig.route = rig.by_gateway
@@ -145,7 +145,7 @@ async def garbage(rig):
     conflicts = [
         decode_incoming(x["body"].encode()) for x in listed if x["reason"] == CONFLICT_REASON
     ]
-    sent = Counter((m.learner, m.id) for m in rig.sent if isinstance(m, Response))
+    sent = Counter((m.learner, m.id) for m in rig.sent if isinstance(m, Response) and not m.tenant)
     require(all(sent[c.learner, c.id] > 1 for c in conflicts), "An id that came once is a conflict")
     letters = [letter for letter in listed if letter["reason"] != CONFLICT_REASON]
     require(len(letters) == len(_GARBAGE), f"{len(letters)} letters for {len(_GARBAGE)} messages")

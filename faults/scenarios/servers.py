@@ -165,4 +165,4 @@ async def kafka_away(rig):
 
 def _again(rig):
     """A response that changes nothing, whether or not it gets through."""
-    return encode(next(each for each in rig.sent if is_plain(each) and each.time))
+    return encode(next(m for m in rig.sent if is_plain(m) and m.time and not m.tenant))

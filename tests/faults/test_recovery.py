@@ -21,6 +21,7 @@ from ctm_stream.formats.backup_file import Closing, Entries, read_backup, writin
 from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Erase, Regrade, Response, encode
 from ctm_stream.messages.ledger import split_key
+from ctm_stream.messages.tenants import full_name
 from ctm_stream.model.filter.state import DUE, SKILL, UNTOLD
 from ctm_stream.model.responses import Label
 from ctm_stream.partitioning import partition_of
@@ -36,11 +37,12 @@ from ctm_stream.worker.commit import Owner
 from ctm_stream.worker.scorer import GROUP, Scorer
 from faults import audit, traffic
 from faults.launcher import until
+from faults.traffic import Who
 from tests.support.data import BANK, lesson
 from tests.support.stack import Stack
 
 SENT = [*islice(traffic.messages(3, 10), 2500)]
-SENT.insert(900, Erase(SENT[20].learner))
+SENT.insert(900, Erase(SENT[20].learner, tenant=SENT[20].tenant))
 LEARNERS = [*traffic.account(SENT)]
 NEWER = simulate_bank(60, skills=["add", "take", "share"], seed=2)
 
@@ -83,7 +85,7 @@ async def under_two_banks(backend):
 
 async def portraits(backend, control):
     transaction_of = await audit.stored(backend, control)
-    return {learner: audit.portrait(transaction_of(learner), learner) for learner in LEARNERS}
+    return {who: audit.portrait(transaction_of(who), who.learner) for who in LEARNERS}
 
 
 async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(backend):
@@ -141,13 +143,13 @@ async def test_a_wipe_just_after_an_erasure_publishes_no_other_numbers(tmp_path)
             await audit.stored(backend, control),
             await audit.flat(log, Topic.SCORES),
         )
-        before = [audit.portrait(transaction_of(who), who) for who in "ab"]
+        before = [audit.portrait(transaction_of(Who(who)), who) for who in "ab"]
 
         backend.store.reset(0, "a wipe", control.installation.id)
         await rebuild(backend, control, [0])
         assert backend.store.position(0).offset == len(answers)
         await drain(backend, control)
-        assert [audit.portrait(transaction_of(who), who) for who in "ab"] == before
+        assert [audit.portrait(transaction_of(Who(who)), who) for who in "ab"] == before
         audit.check_copies(await audit.flat(log, Topic.SCORES), ledger)
 
 
@@ -201,10 +203,13 @@ async def test_a_backup_holds_the_unscored_too_and_fits_any_partitions(
     async with restored(tmp_path / "new", partitions, read_backup(tmp_path / "file")) as new:
         assert await portraits(*new) == await portraits(backend, control)
         audit.check_account(await audit.stored(*new), SENT)
-        await submit(new[0].log, partitions, [Erase(LEARNERS[1])])
+        leaver = next(who for who in LEARNERS if who.tenant)
+        await submit(new[0].log, partitions, [Erase(leaver.learner, tenant=leaver.tenant)])
         await drain(*new)
         ledger = audit.live(await audit.flat(new[0].log, Topic.SCORES))
-        assert LEARNERS[1].encode() not in {split_key(key)[1] for key, _ in ledger}
+        names = {split_key(key)[1] for key, _ in ledger}
+        assert full_name(*leaver) not in names
+        assert full_name(leaver.learner, "") in names
 
 
 async def test_an_interrupted_restore_bars_services_until_it_is_run_again(tmp_path):

@@ -18,7 +18,7 @@ from ctm_stream.worker.intake import take_in
 from tests.support.data import BANK
 
 NOW = 1_800_000_000.0
-SCORING = Scoring(Snapshot(BANK))
+SCORING = Scoring(Snapshot(BANK, shared=frozenset(item.id for item in BANK.items)))
 
 
 class Partition:

@@ -202,27 +202,7 @@ def test_kafka_producers_name_the_tenant_in_the_message(schools):
     assert ELM in {entry.get("tenant") for entry in stack.topic(Topic.SCORES)}
 
 
-def test_no_route_lets_one_tenant_change_another(schools):
-    """It comes late in this file, since Elm deletes much of its own."""
-    others = schools.oak, schools.operator
-    before = [everything(school) | {"keys": None} for school in others]
-    corrections = [
-        {"learner": "ann", "id": "q1", "score": 0},
-        {"id": STATEMENT["id"], "void": True},
-    ]
-    ok(schools.elm.http.post("/v1/corrections?wait=true", json=corrections))
-    ok(schools.elm.http.post("/v1/catalogue?replace=true", json={"items": []}))
-    ok(schools.elm.http.put("/v1/rules", json={"threshold": 0.3}))
-    for method, address, query in calls(schools, {"post", "put", "patch", "delete"}):
-        reply = schools.elm.http.request(method, address, params=query, json={})
-        assert reply.status_code < 500, (address, reply.text)
-    assert not schools.elm.mastery("ann")
-    assert [everything(school) | {"keys": None} for school in others] == before
-    assert kept_events(schools.oak.http) == schools.oak.events
-
-
 def test_a_backup_and_a_rebuild_keep_each_tenant_whole(schools, tmp_path):
-    """It comes last, since it stops the service."""
     stack, tenants = schools.operator, (schools.oak, schools.elm)
 
     def kept(school):
@@ -246,3 +226,24 @@ def test_a_backup_and_a_rebuild_keep_each_tenant_whole(schools, tmp_path):
     with Stack(tmp_path / "restored") as restored:
         restored.run("restore", tmp_path / "backup")
         assert serve(restored) == before
+    for school in tenants:
+        school.http.base_url = stack.url
+
+
+def test_no_route_lets_one_tenant_change_another(schools):
+    """It comes last, since Elm deletes much of its own."""
+    others = schools.oak, schools.operator
+    before = [everything(school) | {"keys": None} for school in others]
+    corrections = [
+        {"learner": "ann", "id": "q1", "score": 0},
+        {"id": STATEMENT["id"], "void": True},
+    ]
+    ok(schools.elm.http.post("/v1/corrections?wait=true", json=corrections))
+    ok(schools.elm.http.post("/v1/catalogue?replace=true", json={"items": []}))
+    ok(schools.elm.http.put("/v1/rules", json={"threshold": 0.3}))
+    for method, address, query in calls(schools, {"post", "put", "patch", "delete"}):
+        reply = schools.elm.http.request(method, address, params=query, json={})
+        assert reply.status_code < 500, (address, reply.text)
+    assert not schools.elm.mastery("ann")
+    assert [everything(school) | {"keys": None} for school in others] == before
+    assert kept_events(schools.oak.http) == schools.oak.events
