@@ -24,6 +24,8 @@ class Settings(BaseSettings):
     idle_seconds: Annotated[int, Field(ge=1)] = 30
     max_connections: Annotated[int, Field(ge=2)] = 10_000
     key_rate: Annotated[float, Field(gt=0)] = 2000.0
+    private_calls: bool = False
+    gradebook_seconds: Annotated[float, Field(gt=0)] = 60.0
 
     bank: Path | None = None
     rules: Path | None = None

@@ -15,7 +15,7 @@ import httpx
 import standardwebhooks
 
 from ctm_stream.control.topic import Control
-from ctm_stream.delivery import webhooks
+from ctm_stream.delivery import outbound, webhooks
 from ctm_stream.delivery.feed import Notice, audience, notices
 from ctm_stream.delivery.webhooks import Subscription, Trouble, Webhook
 from ctm_stream.errors import CtmError
@@ -85,7 +85,7 @@ class _Receiver:
             status = await self._post(event)
             error = None if httpx.codes.is_success(status) else f"It answered {status}"
         except (httpx.HTTPError, TimeoutError, UnicodeError) as failure:
-            status, error = 0, f"It did not answer ({type(failure).__name__})"
+            status, error = 0, outbound.why_no_answer(failure)
         self._notifier.on_try("failed" if error else "delivered")
         if not (self.trouble and self.trouble.stopped):
             since = self.trouble.since if self.trouble else time.time()
@@ -149,8 +149,16 @@ class _Window:
 
 
 class Notifier:
-    def __init__(self, backend: Backend, control: Control, on_try: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        control: Control,
+        on_try: Callable[[str], None],
+        *,
+        private_calls: bool,
+    ) -> None:
         self.backend, self.control, self.on_try = backend, control, on_try
+        self._private_calls = private_calls
 
     async def run(self) -> None:
         """Keeps one task running for each webhook that has not been stopped."""
@@ -175,9 +183,10 @@ class Notifier:
 
     async def _serve(self, tenant: str, name: str, webhook: Webhook) -> None:
         here = webhook.installation == self.control.installation.id
+        public_only = outbound.is_public_only(tenant, self._private_calls)
         try:
             async with (
-                httpx.AsyncClient(timeout=None, headers={"user-agent": "ctm-stream"}) as client,
+                outbound.client(public_only=public_only) as client,
                 self.control.log.join(Topic.EVENTS, f"notifier.{name}") as member,
             ):
                 receiver = _Receiver(self, tenant, name, webhook, client)

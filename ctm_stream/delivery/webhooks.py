@@ -4,10 +4,10 @@ import base64
 import secrets
 from typing import Annotated, Literal, TypeAlias
 
-import httpx
 from msgspec import Meta, Struct
 
 from ctm_stream.control.topic import Control
+from ctm_stream.delivery.outbound import check_url
 from ctm_stream.errors import InputError, MissingError
 from ctm_stream.messages.incoming import Text
 from ctm_stream.messages.outgoing import Event
@@ -80,19 +80,11 @@ async def set_trouble(control: Control, webhook_id: str, new: Trouble | None) ->
     await control.put(_TROUBLE, webhook_id, new)
 
 
-def _check_address(text: str) -> None:
-    try:
-        url = httpx.URL(text)
-        good = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65536
-    except (httpx.InvalidURL, UnicodeError):
-        good = False
-    if not good:
-        raise InputError("`url` must be an address that starts with https:// or http://")
-
-
-async def add(control: Control, subscription: Subscription) -> tuple[str, Webhook]:
+async def add(
+    control: Control, subscription: Subscription, *, public_only: bool
+) -> tuple[str, Webhook]:
     """It gets the events that are published from now on."""
-    _check_address(subscription.url)
+    check_url(subscription.url, "url", public_only=public_only)
     if len(listed(control)) >= MAX_WEBHOOKS:
         raise InputError(f"There may be at most {MAX_WEBHOOKS} webhooks")
     if len(of_all(control)) >= MAX_IN_ALL:

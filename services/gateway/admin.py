@@ -129,9 +129,8 @@ async def get_webhooks(gateway: Running) -> Response:
 )
 async def add_webhook(request: Request, gateway: Running) -> Response:
     """Sends events from now on to `url`, signed with the secret that this returns."""
-    name, made = await webhooks.add(
-        gateway.control, await read_json(request, webhooks.Subscription)
-    )
+    wanted = await read_json(request, webhooks.Subscription)
+    name, made = await webhooks.add(gateway.control, wanted, public_only=gateway.calls_public_only)
     return as_json(WebhookRow(name, made.subscription, made.created, None, made.secret), 201)
 
 

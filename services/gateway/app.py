@@ -30,6 +30,8 @@ from ctm_services.gateway import (
 from ctm_services.gateway.context import Shared, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_services.gateway.ignored import NameIgnored
+from ctm_services.gateway.lti import manage as lti
+from ctm_services.gateway.lti import pages as lti_pages
 from ctm_stream.errors import (
     BehindError,
     CtmError,
@@ -97,6 +99,8 @@ def make_app(shared: Shared) -> FastAPI:
         rosters,
         admin,
         links,
+        lti,
+        lti_pages,
         dead_letters,
         descriptions,
         probes,

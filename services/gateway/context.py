@@ -15,6 +15,7 @@ from ctm_services.settings import Settings
 from ctm_stream.control.api_keys import Keys
 from ctm_stream.control.topic import Control
 from ctm_stream.delivery.feed import Feed
+from ctm_stream.delivery.outbound import is_public_only
 from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import UNREADABLE, why_unreadable
 from ctm_stream.messages.limits import MAX_BATCH, MAX_BODY_BYTES
@@ -41,6 +42,7 @@ class Gateway:
         self.sender = Sender(self.backend, self.control, self.settings.wait_seconds)
         self.of, self.tenants = shared.of, shared.tenants
         """For a route with no key, and for background jobs."""
+        self.calls_public_only = is_public_only(tenant, self.settings.private_calls)
         self._kept: dict[object, Any] = {}
 
     def kept(self, make: Callable[["Gateway"], T]) -> T:
@@ -80,14 +82,14 @@ async def _gateway(request: Request) -> Gateway:
 Running = Annotated[Gateway, Depends(_gateway)]
 
 
-async def read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"A request may have at most {MAX_BODY_BYTES:,} bytes")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def read_body(request: Request, most: int = MAX_BODY_BYTES) -> bytes:
+    too_large = HTTPException(413, f"A request may have at most {most:,} bytes")
+    if int(request.headers.get("content-length", 0)) > most:
         raise too_large
     body = bytearray()
     async for part in request.stream():
         body += part
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > most:
             raise too_large
     return bytes(body)
 

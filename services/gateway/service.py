@@ -7,6 +7,7 @@ from ctm_services import metrics
 from ctm_services.cli.console import out
 from ctm_services.gateway.app import make_app
 from ctm_services.gateway.context import Shared
+from ctm_services.gateway.lti.grades import send_grades
 from ctm_services.gateway.quotas import Quotas
 from ctm_services.host import Job
 from ctm_services.http_server import HttpServer, listen, make_room_for
@@ -50,6 +51,7 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
     jobs: dict[str, Job] = {
         "gateway": serve,
         "event feed": feed.run,
+        "gradebooks": partial(send_grades, shared.of("")),
         "erasure sweep": partial(sweep, backend.log, control, embedded=not settings.is_cluster),
         "search for lost erasures": partial(repeat_lost, backend.log, control),
     }

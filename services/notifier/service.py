@@ -11,7 +11,7 @@ from ctm_stream.delivery.webhooks import MAX_IN_ALL
 
 
 async def notifier(runtime: Runtime) -> dict[str, Job]:
-    _, backend, control = runtime
+    settings, backend, control = runtime
     # Names are looked up in these threads. A name server that hangs must not use them all.
     threads = ThreadPoolExecutor(32 + CALLS_AT_ONCE * MAX_IN_ALL)
     asyncio.get_running_loop().set_default_executor(threads)
@@ -20,4 +20,4 @@ async def notifier(runtime: Runtime) -> dict[str, Job]:
     def count(outcome: str) -> None:
         metrics.DELIVERIES.labels(outcome).inc()
 
-    return {"notifier": Notifier(backend, control, count).run}
+    return {"notifier": Notifier(backend, control, count, private_calls=settings.private_calls).run}

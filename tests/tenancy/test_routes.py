@@ -75,7 +75,7 @@ def schools(request, tmp_path_factory, bank_file):
     with ExitStack() as open_things:
         stack = Stack(tmp_path_factory.mktemp("tenants"), *_servers(request))
         open_things.enter_context(stack)
-        stack.process = stack.serve("--bank", bank_file, "--frozen")
+        stack.process = stack.serve("--bank", bank_file, "--frozen", private_calls=True)
         oak, elm = School(stack, OAK), School(stack, ELM)
         for school, word in (oak, "acorn"), (elm, "samara"), (stack, "operator"):
             fill(school, word)

@@ -10,6 +10,7 @@ from ctm_services.cli.manage import (
     keys,
     learners,
     lists,
+    lti,
     rosters,
     webhooks,
 )
@@ -27,7 +28,7 @@ for command in (
     learners.erase,
 ):
     app.command(rich_help_panel=_PANEL)(command)
-for group in rosters, imports, keys, webhooks, banks, dead_letters:
+for group in rosters, imports, keys, lti, webhooks, banks, dead_letters:
     app.add_typer(group.app, no_args_is_help=True, rich_help_panel=_PANEL)
 
 
