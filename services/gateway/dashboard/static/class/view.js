@@ -2,6 +2,7 @@
 
 import { addressState, link, visitState } from "../address.js";
 import { download, get, getPages } from "../api.js";
+import { gradebookCard } from "../gradebook.js";
 import { live, service } from "../live.js";
 import { attempt } from "../notices.js";
 import { recall, remember } from "../session.js";
@@ -215,6 +216,7 @@ function setup() {
       "div",
       { "aria-busy": found.pending },
       toolbar(shown),
+      shown.cohort && h(gradebookCard, { key: shown.cohort, cohort: shown.cohort }),
       shown.date && pastNotice(shown),
       weakestCard(shown),
       h("div.three", needyCard(shown), gainsCard(shown, settled(gains), since), reviewCard(shown)),
