@@ -17,11 +17,13 @@ from ctm_stream.recalibrate.calibrator import Calibration, last_calibration
 
 
 class BankRow(Struct):
+    """A tenant gets no `items` or `reason`, since those count what all tenants have sent."""
+
     version: int
-    items: int
+    items: int | None
     time: float
     """When it first went live."""
-    reason: str
+    reason: str | None
     live: bool
 
 
@@ -59,10 +61,12 @@ def banks(control: Control, cursor: str | None = None, limit: int = 100) -> Bank
     live, rows = control.latest, dict[int, BankRow]()
     for first in control.activations.values():
         version = first.bank_version
-        row = BankRow(version, first.items, first.time, first.reason, version == live.bank_version)
+        items, reason = (None, None) if control.tenant else (first.items, first.reason)
+        row = BankRow(version, items, first.time, reason, version == live.bank_version)
         rows.setdefault(version, row)
     page = page_of([*reversed(rows.values())], cursor, limit)
-    return Banks(live.bank_version, live.pinned, last_calibration(control), *page)
+    last = None if control.tenant else last_calibration(control)
+    return Banks(live.bank_version, live.pinned, last, *page)
 
 
 async def bank(control: Control, version: int) -> Bank:

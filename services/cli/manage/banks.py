@@ -21,7 +21,15 @@ def _say_live(banks: dict[str, Any]) -> None:
 def list_banks(limit: Limit = 20, url: Url = None, key: Key = None) -> None:
     """List the banks that have been live, newest first."""
     banks = Remote(url, key).call("GET", "/v1/banks", {"limit": limit})
-    rows = [(b["version"], f"{b['items']:,}", when(b["time"]), b["reason"]) for b in banks["banks"]]
+    rows = [
+        (
+            b["version"],
+            "" if b["items"] is None else f"{b['items']:,}",
+            when(b["time"]),
+            b["reason"] or "",
+        )
+        for b in banks["banks"]
+    ]
     show(("Version", "Items", "First live", "Why"), rows, "There are no banks.")
     _say_live(banks)
     if last := banks["last_calibration"]:
