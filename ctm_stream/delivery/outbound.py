@@ -4,11 +4,12 @@ A tenant is not trusted with the network that the service runs in, so its calls 
 addresses only.
 """
 
-import asyncio
 import ipaddress
 import socket
 from contextlib import suppress
+from functools import cache, partial
 
+import anyio
 import httpx
 
 from ctm_stream.errors import InputError
@@ -18,6 +19,8 @@ _NOT_PUBLIC = (
     "is not a public address. The service calls no other for a tenant, unless its operator sets "
     "CTM_PRIVATE_CALLS=true"
 )
+_tls = cache(httpx.create_ssl_context)
+"""Loading the certificates holds up the event loop, so it is done once."""
 
 
 class NotPublicError(httpx.ConnectError):
@@ -74,7 +77,7 @@ class _PublicOnly(httpx.AsyncBaseTransport):
 
     async def _send(self, request: httpx.Request, host: str, address: str) -> httpx.Response:
         if host not in self._by_host:
-            self._by_host[host] = httpx.AsyncHTTPTransport()
+            self._by_host[host] = httpx.AsyncHTTPTransport(verify=_tls())
         pinned = httpx.Request(
             request.method,
             request.url.copy_with(host=address),
@@ -90,8 +93,12 @@ class _PublicOnly(httpx.AsyncBaseTransport):
 
 
 async def _public_addresses(host: str) -> list[str]:
+    look_up = partial(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        # In a thread of its own, so that a name server that hangs takes none from other work.
+        found = await anyio.to_thread.run_sync(
+            look_up, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
     except (OSError, UnicodeError) as error:
         raise httpx.ConnectError(f"{host} was not found") from error
     addresses = [*dict.fromkeys(str(socket_address[0]) for *_, socket_address in found)]
@@ -104,7 +111,7 @@ def client(*, public_only: bool) -> httpx.AsyncClient:
     """It follows no redirect and asks for no compression. Its user sets limits of time and size."""
     headers = {"user-agent": "ctm-stream", "accept-encoding": "identity"}
     transport = _PublicOnly() if public_only else None
-    return httpx.AsyncClient(timeout=None, headers=headers, transport=transport)
+    return httpx.AsyncClient(timeout=None, headers=headers, transport=transport, verify=_tls())
 
 
 def why_no_answer(failure: Exception) -> str:

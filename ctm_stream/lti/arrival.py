@@ -35,7 +35,8 @@ async def admit(school: School, platform: Platform, launch: Launch) -> str:
         return token
     learner = roster.learner_id(setup, person)
     place, now = roster.place(learner, cohort, person), await enrolled(school.reading, [learner])
-    is_news = cohort not in now[learner].cohorts or place.name not in (None, now[learner].name)
+    # Moodle spells a name one way here and another in its roster, which is left to change names.
+    is_news = cohort not in now[learner].cohorts or (place.name and not now[learner].name)
     if is_news and person.is_real:
         with suppress(FullError):  # Their page can still be read.
             await school.sender.send([place], wait=True)

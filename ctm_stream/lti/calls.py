@@ -21,7 +21,7 @@ T = TypeVar("T")
 _CALL_SECONDS = 20
 _REPLY_BYTES = 16 * 1024 * 1024
 _MOST_PAGES = 1000
-_THREADS = 8
+_THREADS, _FETCHES = 8, 32
 
 
 class PlatformError(InputError):
@@ -39,9 +39,10 @@ class Caller:
     public_only: bool
     threads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(_THREADS))
     """They are the tenant's own, so that a slow LMS holds up no other tenant."""
+    fetching: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_FETCHES))
 
     async def fetch(self, method: str, url: str, shape: type[T], **options: Any) -> T:
-        async with outbound.client(public_only=self.public_only) as client:
+        async with self.fetching, outbound.client(public_only=self.public_only) as client:
             return parsed((await _call(client, method, url, **options)).content, shape)
 
     @asynccontextmanager

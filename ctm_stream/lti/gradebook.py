@@ -36,6 +36,9 @@ _DAY = 86_400
 _ABOUT_ONE_LEARNER = 400, 403, 404, 409, 422
 """Statuses with which a platform refuses one score, such as of a learner who has just left."""
 
+_NO_SUBMISSION = {"https://canvas.instructure.com/lti/submission": {"new_submission": False}}
+"""Otherwise Canvas records each change of a grade as another attempt by the learner."""
+
 Marks: TypeAlias = dict[str, dict[str, int]]
 """By learner, then by skill or group. Those that a learner has not answered on are left out."""
 
@@ -64,7 +67,9 @@ def status(control: Control, cohort: str) -> Status:
     return control.entry(GRADES_SENT, cohort, Status) or Status()
 
 
-def why_unavailable(course: Course) -> str | None:
+def why_unavailable(course: Course | None) -> str | None:
+    if course is None:
+        return "No teacher has opened this cohort from an LMS"
     offered = course.gradebook
     if not (offered and offered.lineitems and {WRITE_COLUMNS, WRITE_SCORES} <= {*offered.scope}):
         return "The LMS does not let this tool add columns to the gradebook"
@@ -73,9 +78,9 @@ def why_unavailable(course: Course) -> str | None:
     return None
 
 
-async def choose(control: Control, cohort: str, course: Course, skills: Sequence[str]) -> None:
+async def choose(control: Control, cohort: str, skills: Sequence[str]) -> None:
     """With no skills, nothing more is sent. Columns are never deleted from the LMS."""
-    if skills and (problem := why_unavailable(course)):
+    if skills and (problem := why_unavailable(courses.of_cohort(control, cohort))):
         raise InputError(problem)
     await control.put(COLUMNS, cohort, [*dict.fromkeys(skills)] or None)
     await control.put(GRADES_SENT, cohort, None)
@@ -102,13 +107,12 @@ async def update(school: School, cohort: str) -> None:
     platform = platforms.by_id(control, course.platform) if course else None
     if course is None or platform is None or not skills:
         return
+    read_at = datetime.fromtimestamp(control.clock(), UTC).isoformat(timespec="milliseconds")
     marks = await marks_of(school, cohort)
     table = [(learner, [*map(own.get, skills)]) for learner, own in sorted(marks.items())]
     content = skills, table, course, platform.setup, control.clock() // _DAY
-    digest, before = (
-        hashlib.sha256(msgspec.json.encode(content)).hexdigest(),
-        status(control, cohort),
-    )
+    digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+    before = status(control, cohort)
     if digest == before.digest:
         return
     if before.digest:  # From here on the LMS may hold some of the old marks and some of the new.
@@ -118,7 +122,7 @@ async def update(school: School, cohort: str) -> None:
             raise PlatformError("The key of this LMS has expired or been revoked")
         if problem := why_unavailable(course):
             raise PlatformError(problem)
-        await _send(school, platform, course, skills, marks)
+        await _send(school, platform, course, skills, marks, read_at)
         after = Status(digest, control.clock())
     except PlatformError as error:
         after = Status(sent=before.sent, problem=f"Grades are not up to date. {error}")
@@ -132,6 +136,7 @@ async def _send(
     course: Course,
     skills: Sequence[str],
     marks: Marks,
+    read_at: str,
 ) -> None:
     curriculum = (await school.control.live()).snapshot.curriculum
     async with school.services(platform) as lms:
@@ -141,7 +146,7 @@ async def _send(
             person.sub: marks[learner] for learner, person in people.items() if learner in marks
         }
         labels = {skill: f"Mastery: {curriculum.name(skill)}" for skill in skills}
-        refused = await lms.run(partial(_write, course, labels, by_sub))
+        refused = await lms.run(partial(_write, course, labels, by_sub, read_at))
     if refused:
         raise PlatformError(f"The LMS refused {len(refused):,} of them, with status {refused[0]}")
 
@@ -153,7 +158,11 @@ class _Result(Struct, rename="camel"):
 
 
 def _write(
-    course: Course, labels: Mapping[str, str], marks: Marks, connector: ServiceConnector
+    course: Course,
+    labels: Mapping[str, str],
+    marks: Marks,
+    read_at: str,
+    connector: ServiceConnector,
 ) -> list[int]:
     """`marks` is by the platform's own ids. Returns the status of each refusal."""
     assert course.gradebook is not None
@@ -161,17 +170,20 @@ def _write(
     offered: Any = {"scope": scopes, "lineitems": course.gradebook.lineitems}
     service, refused = AssignmentsGradesService(connector, offered), []
     existing = {each.get("tag"): LineItem(each) for each in service.get_lineitems()}
+    # All columns come first. If the grades take long, another gateway's pass must find them.
+    by_skill = {}
     for skill, label in labels.items():
         tag = f"ctm-{hashlib.sha256(skill.encode()).hexdigest()[:20]}"
-        column = existing.get(tag) or service.create_lineitem(
+        by_skill[skill] = existing.get(tag) or service.create_lineitem(
             LineItem().set_tag(tag).set_label(label[:200]).set_score_maximum(FULL_MARKS)
         )
+    for skill, column in by_skill.items():
         held = _held(service, column) if READ_SCORES in scopes else None
         for sub, own in marks.items():
             if held is not None and held.get(sub) == own.get(skill):
                 continue
             try:
-                service.put_grade(_grade(sub, own.get(skill)), column)
+                service.put_grade(_grade(sub, own.get(skill), read_at), column)
             except PlatformError as error:
                 if error.status not in _ABOUT_ONE_LEARNER:
                     raise
@@ -189,10 +201,13 @@ def _held(service: AssignmentsGradesService, column: LineItem) -> dict[str, int]
     }
 
 
-def _grade(sub: str, mark: int | None) -> Grade:
-    """With no mark, it clears the grade of a learner whose answers were all voided."""
-    now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    grade = Grade().set_user_id(sub).set_timestamp(now)
+def _grade(sub: str, mark: int | None, read_at: str) -> Grade:
+    """With no mark, it clears the grade of a learner whose answers were all voided.
+
+    An LMS refuses a grade that is older than the one it holds. So with the time at which the marks
+    were read, a slow pass cannot undo a later one.
+    """
+    grade = Grade().set_user_id(sub).set_timestamp(read_at).set_extra_claims(_NO_SUBMISSION)
     if mark is None:
         return grade.set_activity_progress("Initialized").set_grading_progress("NotReady")
     grade.set_score_given(mark).set_score_maximum(FULL_MARKS)

@@ -50,6 +50,7 @@ class _Configuration(Struct):
     token_endpoint: Url
     jwks_uri: Url
     registration_endpoint: Url
+    authorization_server: Url | None = None
     about: _About = field(name=_PLATFORM, default_factory=_About)
 
 
@@ -87,10 +88,6 @@ async def find(control: Control, secret: str) -> Invitation:
     return found
 
 
-def origins_of(invitation: Invitation, configuration_url: str) -> tuple[str, ...]:
-    return invitation.choices.origins or (origin(configuration_url),)
-
-
 async def accept(
     school: School, secret: str, configuration_url: str, token: str | None, urls: ToolUrls
 ) -> Platform:
@@ -115,9 +112,11 @@ async def accept(
         token_url=lms.token_endpoint,
         keys_url=lms.jwks_uri,
         product=product,
+        # Canvas names a bare host here, and takes its token URL as the audience.
+        audience=None if product == "canvas" else lms.authorization_server,
         learner=invitation.choices.learner,
         cohort=invitation.choices.cohort,
-        origins=origins_of(invitation, configuration_url),
+        origins=invitation.choices.origins or (origin(configuration_url),),
     )
     platform = await platforms.add(
         school.control,

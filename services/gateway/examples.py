@@ -56,6 +56,17 @@ _BODIES: dict[str, Any] = {
     "make_key": {"name": "example-key", "scopes": ["read"], "cohorts": [_COHORT]},
     "make_link": {"learner": _LEARNER},
     "add_webhook": {"url": f"{_SITE}/events", "cohorts": ["example-subscribers"]},
+    "add_platform": {
+        "issuer": _SITE,
+        "client_id": "example-client",
+        "auth_url": f"{_SITE}/mod/lti/auth.php",
+        "token_url": f"{_SITE}/mod/lti/token.php",
+        "keys_url": f"{_SITE}/mod/lti/certs.php",
+        "product": "moodle",
+    },
+    "change_platform": {"learner": "account:{issuer}|{username}"},
+    "invite_platform": {"origins": [_SITE]},
+    "put_gradebook": {"skills": []},
     "resend_dead_letters": [],
 }
 """By the route's name. A route that takes a file has its text."""
@@ -81,6 +92,7 @@ _LINKS = {
     },
     "make_key": {"revoke_key": {"id": "id"}},
     "add_webhook": {"remove_webhook": {"id": "id"}},
+    "add_platform": {"change_platform": {"id": "id"}, "remove_platform": {"id": "id"}},
     "get_dead_letters": {"discard_dead_letter": {"id": "dead_letters/0/id"}},
 }
 """What the service makes up can have no example. By the route whose reply holds it: the routes

@@ -34,7 +34,7 @@ def test_a_learners_link_reads_that_learner_and_nothing_else(service, learner, c
         assert get(pupil, "/v1/mastery", learner=learner)["skills"]
         eventually(lambda: kept_events(pupil) == events)
         for path, methods in get(service.http, "/openapi.json")["paths"].items():
-            if path in OPEN | NAMES_NOBODY or path.startswith("/lti/"):
+            if path in OPEN | NAMES_NOBODY:
                 continue
             for method in methods:
                 reply = pupil.request(

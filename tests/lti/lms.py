@@ -87,7 +87,14 @@ class _Gradebook(AssignmentsGradesService):
     def update_score(self, column, score):
         if score["userId"] in self.course.refused:
             return UpdateScoreStatus.NOTAPPLIED
-        self.course.scores.append((self.course.columns[int(column)]["label"], score))
+        label = self.course.columns[int(column)]["label"]
+        for own, earlier in self.course.scores:
+            is_same = (own, earlier["userId"]) == (label, score["userId"])
+            if is_same and earlier["timestamp"] > score["timestamp"]:
+                self.course.late += 1
+                return UpdateScoreStatus.OLD_TIMESTAMP
+        self.course.scores.append((label, score))
+        self.course.on_score()
         return UpdateScoreStatus.SUCCESS
 
     def get_results(self, column):
@@ -102,7 +109,7 @@ class Course:
     def __init__(self):
         self.id, self.title = uuid.uuid4().hex[:8], "Year 8 <b>maths</b>"
         self.members, self.columns, self.scores, self.refused = {}, [], [], set()
-        self.is_down = False
+        self.is_down, self.late, self.on_score = False, 0, lambda: None
 
     def enrol(self, role, name, **more):
         sub = uuid.uuid4().hex[:8]
@@ -218,6 +225,8 @@ class Lms:
         match path.strip("/").split("/"):
             case ["course"]:
                 return 200, self._course_page(query), {}
+            case ["app"]:
+                return 200, f'<iframe id="tool" src="{escape(query["src"])}"></iframe>', {}
             case ["storage"]:
                 return 200, _STORAGE, {}
             case ["auth"]:

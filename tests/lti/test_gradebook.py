@@ -1,3 +1,4 @@
+import threading
 from contextlib import closing
 
 from tests.integration.tools import get
@@ -54,3 +55,40 @@ def test_the_gradebook_follows_answers_regrades_and_voids(stack, bank_file):
             eventually(lambda: course.grades(COLUMN) == {bo: mark(bo)})
             assert len(course.columns) == 1
             assert [score["userId"] for _, score in course.scores].count(bo) == 1
+
+
+def test_a_gateway_that_is_slow_undoes_no_others_grades(cluster, bank_file):
+    cluster.serve("--bank", bank_file, "--frozen", gradebook_seconds=0.2)
+    cluster.start("gateway", gradebook_seconds=0.2).wait_for("Listening on")
+    with Lms() as lms:
+        register(cluster.http, lms)
+        course, stalled, go_on = lms.course(), threading.Event(), threading.Event()
+        teacher, ada, bo = (course.enrol(role, "N") for role in ["Instructor"] + ["Learner"] * 2)
+        query = {"cohort": cohort_of(lms, course)}
+
+        def stall_once():
+            if not stalled.is_set():
+                stalled.set()
+                go_on.wait(60)
+
+        def status():
+            return get(cluster.http, "/v1/lti/course", **query)["course"]
+
+        for sub in ada, bo:
+            answer_in_moodle(cluster.http, lms, course, sub, [0])
+        launched(lms, course, teacher).close()
+        course.on_score = stall_once
+        cluster.http.put("/v1/lti/gradebook", params=query, json={"skills": ["general"]})
+        eventually(stalled.is_set)  # One gateway has sent Ada's grade, and still has Bo's to send.
+        answer_in_moodle(cluster.http, lms, course, bo, [0, 1, 1, 1])
+        mark = round(100 * cluster.mastery(learner_of(lms, bo))["general"]["mastery"])
+        eventually(lambda: course.grades(COLUMN).get(bo) == mark)
+        count = len(course.scores)
+        go_on.set()
+        eventually(lambda: course.late)
+        eventually(lambda: status()["grades_sent"] and not status()["problems"])
+        assert (course.grades(COLUMN)[bo], len(course.scores), len(course.columns)) == (
+            mark,
+            count,
+            1,
+        )

@@ -1,6 +1,7 @@
 """Launches in Chromium, in a frame on another site, with third-party cookies blocked."""
 
 import json
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -9,7 +10,7 @@ from tests.conftest import unavailable
 from tests.dashboard.support import LAPTOP, PATIENCE_MS
 from tests.integration.tools import command
 from tests.lti.lms import Lms
-from tests.lti.tools import answer_in_moodle, learner_of, proof
+from tests.lti.tools import answer_in_moodle, cohort_of, launched, learner_of, proof
 from tests.monitoring.tools import find
 from tests.support.stack import Stack, eventually
 
@@ -136,6 +137,20 @@ def test_a_launch_begun_elsewhere_signs_nobody_in(page, school):
     page.set_content(f'<form method="post" action="{action}">{fields}<button>Go</button></form>')
     page.get_by_role("button").click()
     expect(page.get_by_role("status")).to_contain_text("began in another browser")
+
+
+def test_an_app_embeds_links_of_its_own_where_all_storage_is_denied(page, school):
+    service, lms, course = school
+    launched(lms, course, course.teacher).close()  # For the names.
+    site = f"http://{STRICT}:{lms.port}"
+    for wanted, heading in [
+        ({"cohort": cohort_of(lms, course)}, course.title),
+        ({"learner": learner_of(lms, course.one)}, "Pupil One"),
+        ({"learner": learner_of(lms, course.one), "seconds": 1}, "expired"),
+    ]:
+        link = service.http.post("/v1/links", json=wanted | {"origins": [site]}).json()
+        page.goto(f"{site}/app?{urlencode({'src': link['url']})}")
+        expect(page.frame_locator("#tool").get_by_role("heading", level=1)).to_contain_text(heading)
 
 
 def test_no_other_site_can_frame_it(page, school):

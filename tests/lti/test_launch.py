@@ -21,7 +21,7 @@ from tests.lti.tools import (
     send,
     step_of,
 )
-from tests.support.stack import eventually
+from tests.support.stack import Stack, eventually
 
 LTI = "https://purl.imsglobal.org/spec/lti/claim/"
 
@@ -132,7 +132,9 @@ def test_canvas_registers_itself_and_its_learners_are_those_of_its_exports(servi
         url = httpx.URL(invitation).copy_merge_params(query)
         assert httpx.get(url.copy_set_param("registration_token", "bad")).status_code == 403
         assert step_of(httpx.get(url)) == {"name": "registered"}
-        assert "has been used" in httpx.get(url).text
+        again = httpx.get(url)
+        assert "has been used" in again.text
+        assert again.headers["content-security-policy"].endswith(f"frame-ancestors {lms.url}")
         asked = lms.tool["https://purl.imsglobal.org/spec/lti-tool-configuration"]
         ((name, variable),) = asked["custom_parameters"].items()
         assert (variable, "email" in asked["claims"]) == ("$Canvas.user.id", False)
@@ -140,8 +142,13 @@ def test_canvas_registers_itself_and_its_learners_are_those_of_its_exports(servi
         pupil = course.enrol("Learner", "A", message=[{f"{LTI}custom": {name: learner}}])
         with closing(launched(lms, course, course.enrol("Instructor", "T"))) as page:
             assert names(page, *get(page, "/v1/key")["cohorts"]) == {learner: "A"}
+        export = "Name,ID,ItemID,ItemType,Odd?,EarnedPoints,Status,PointsPossible,OverallScore\n"
+        export += f"A,{learner},71,choice,No,1,Graded,1,1\n"
+        sent = service.http.post("/v1/imports?wait=true", content=export)
+        assert sent.is_success, sent.text
         with closing(launched(lms, course, pupil)) as page:
-            assert get(page, "/v1/key")["learner"] == learner
+            (skill,) = eventually(lambda: get(page, "/v1/mastery", learner=learner)["skills"])
+            assert skill["answers"] == 1
 
 
 def test_a_launch_is_used_once_across_gateways(cluster_service):
@@ -191,6 +198,25 @@ def test_launches_store_nothing_and_an_erased_learner_stays_erased(embedded, ban
 @pytest.mark.parametrize("choice", [{"learner": "{name}"}, {"cohort": "one"}, {"origins": ["*"]}])
 def test_choices_that_cannot_work_are_refused(embedded_service, choice):
     assert embedded_service.http.post("/v1/lti/invitations", json=choice).status_code == 422
+
+
+def test_a_platform_and_its_key_pair_come_back_from_a_backup(embedded, bank_file, tmp_path):
+    process = embedded.serve("--bank", bank_file, "--frozen")
+    with Lms() as lms, Stack(tmp_path / "restored") as restored:
+        register(embedded.http, lms)
+        keys = httpx.URL(get(embedded.http, "/v1/lti/platforms")["keys_url"]).path
+        before = get(embedded.http, keys)
+        process.stop()
+        embedded.run("backup", tmp_path / "backup")
+        restored.run("restore", tmp_path / "backup")
+        restored.serve("--frozen")
+        assert get(restored.http, keys) == before
+        base = restored.url + keys.removesuffix("/keys")
+        lms.add_tool(f"{base}/login", f"{base}/launch", f"{base}/keys")
+        course = lms.course()
+        course.enrol("Learner", "A")
+        with closing(launched(lms, course, course.enrol("Instructor", "T"))) as page:
+            assert [*names(page, cohort_of(lms, course)).values()] == ["A"]
 
 
 def test_two_tenants_with_one_lms_share_nothing(stack, bank_file):

@@ -10,7 +10,7 @@ from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.lti.schools import base_url, school_of, tool_urls
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.control.api_keys import Key
-from ctm_stream.errors import InputError, MissingError
+from ctm_stream.errors import InputError
 from ctm_stream.lti import courses, gradebook, invitations, platforms
 from ctm_stream.lti.platforms import Choices, Platform, Setup
 from ctm_stream.messages.incoming import Text
@@ -122,21 +122,15 @@ async def invite_platform(request: Request, gateway: Running, key: Admin) -> Res
     return as_json(Invited(url, made.expires), 201)
 
 
-def _may_change(key: Key, course: courses.Course) -> bool:
+def _may_change(key: Key, course: courses.Course | None) -> bool:
     """A platform's key makes links to a cohort only for the course's teachers."""
-    return key.has("admin") or key.issuer == course.platform
+    return key.has("admin") or (course is not None and key.issuer == course.platform)
 
 
 async def _course(gateway: Gateway, key: Key, cohort: str) -> courses.Course | None:
     check_cohort(key, cohort)
     await gateway.control.refresh()
     return courses.of_cohort(gateway.control, cohort)
-
-
-async def _existing(gateway: Gateway, key: Key, cohort: str) -> courses.Course:
-    if (course := await _course(gateway, key, cohort)) is None:
-        raise MissingError("No teacher has opened this cohort from an LMS")
-    return course
 
 
 @router.get("/course", **shapes(Course))
@@ -151,7 +145,7 @@ async def get_course(gateway: Running, key: Reader, cohort: Name) -> Response:
     return as_json(Course(row))
 
 
-async def _gradebook(gateway: Gateway, cohort: str, course: courses.Course) -> Gradebook:
+async def _gradebook(gateway: Gateway, cohort: str, course: courses.Course | None) -> Gradebook:
     chosen = gradebook.columns(gateway.control, cohort)
     marks = await gradebook.marks_of(school_of(gateway), cohort)
     curriculum = (await gateway.control.live()).snapshot.curriculum
@@ -163,23 +157,18 @@ async def _gradebook(gateway: Gateway, cohort: str, course: courses.Course) -> G
 @router.get("/gradebook", **shapes(Gradebook))
 async def get_gradebook(gateway: Running, key: Reader, cohort: Name) -> Response:
     """The skills whose mastery goes to the course's gradebook, and those that could."""
-    return as_json(await _gradebook(gateway, cohort, await _existing(gateway, key, cohort)))
+    return as_json(await _gradebook(gateway, cohort, await _course(gateway, key, cohort)))
 
 
 @router.put("/gradebook", **shapes(Gradebook, Columns))
 async def put_gradebook(request: Request, gateway: Running, key: Reader, cohort: Name) -> Response:
     """Chooses those skills. It needs a teacher's launch, or an admin key."""
-    if key.issuer is None and not key.has("admin"):
-        raise HTTPException(403, "This needs a teacher's launch, or a key with the scope admin")
-    course = await _existing(gateway, key, cohort)
-    if not _may_change(key, course):
-        raise HTTPException(403, "Only a teacher who opens this class from its LMS may do this")
-    skills, now = (
-        (await read_json(request, Columns)).skills,
-        await _gradebook(gateway, cohort, course),
-    )
+    if not _may_change(key, course := await _course(gateway, key, cohort)):
+        raise HTTPException(403, "This needs a teacher's launch of this class, or an admin key")
+    skills = (await read_json(request, Columns)).skills
+    now = await _gradebook(gateway, cohort, course)
     if unknown := {*skills} - {option.skill for option in now.options}:
         raise InputError(f"Nobody in this cohort has answered on {min(unknown)!r}")
-    await gradebook.choose(gateway.control, cohort, course, skills)
+    await gradebook.choose(gateway.control, cohort, skills)
     now.skills = gradebook.columns(gateway.control, cohort)
     return as_json(now)

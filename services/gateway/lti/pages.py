@@ -1,4 +1,7 @@
-"""What an LMS, or a browser that comes from one, opens. None of it takes a key."""
+"""What an LMS, or a browser that comes from one, opens. None of it takes a key.
+
+LTI describes these routes, so the OpenAPI description leaves them out.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,19 +9,18 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import jinja2
-from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from msgspec import Struct
 
 from ctm_services.gateway.context import Gateway, Running, as_json, decode, read_body
 from ctm_services.gateway.links import framed_by, page_url
 from ctm_services.gateway.lti.schools import school_of, tool_urls
-from ctm_services.gateway.shapes import shapes
 from ctm_stream.control.origins import origin
 from ctm_stream.errors import InputError
 from ctm_stream.lti import arrival, invitations, launch, platforms
 
-router = APIRouter(prefix="/lti/{school}", tags=["LTI"])
+router = APIRouter(prefix="/lti/{school}", include_in_schema=False)
 _BODY_BYTES = 256 * 1024
 _PAGE = jinja2.Environment(autoescape=True).from_string(
     """<!doctype html>
@@ -37,10 +39,7 @@ _PAGE = jinja2.Environment(autoescape=True).from_string(
 )
 
 
-async def _in_path(
-    gateway: Running,
-    school: Annotated[str, Path(description="As in the addresses of `GET /v1/lti/platforms`.")],
-) -> Gateway:
+async def _in_path(gateway: Running, school: str) -> Gateway:
     """The view of the tenant whose address this is, whatever key the request may carry."""
     await gateway.control.refresh()  # Another gateway may have just registered a platform.
     if (tenant := platforms.tenant_of(gateway.control, school)) is None:
@@ -84,8 +83,7 @@ def _storage(fields: dict[str, str], platform: platforms.Platform) -> dict[str, 
     return None
 
 
-@router.get("/login", response_class=HTMLResponse, name="lti_login_by_link")
-@router.post("/login", response_class=HTMLResponse)
+@router.api_route("/login", methods=["GET", "POST"])
 async def lti_login(request: Request, gateway: Addressed) -> Response:
     """Where a platform begins a launch. It sends the browser back to the platform to sign in."""
     school, fields = school_of(gateway), await _fields(request)
@@ -100,7 +98,7 @@ async def lti_login(request: Request, gateway: Addressed) -> Response:
     return _page("Opening…", platform.setup.origins, step | login._asdict())
 
 
-@router.post("/launch", response_class=HTMLResponse)
+@router.post("/launch")
 async def lti_launch(request: Request, gateway: Addressed) -> Response:
     """Where a platform sends its ID token. The page hands it on to `open`, with its verifier."""
     fields = await _fields(request)
@@ -127,7 +125,7 @@ class Opened(Struct):
     url: str
 
 
-@router.post("/open", **shapes(Opened, Proof))
+@router.post("/open")
 async def lti_open(request: Request, gateway: Addressed) -> Response:
     """Ends a launch, with a link to the teacher's class or to the learner's own page."""
     school, proof = school_of(gateway), decode(await read_body(request, _BODY_BYTES), Proof)
@@ -139,13 +137,13 @@ async def lti_open(request: Request, gateway: Addressed) -> Response:
     return as_json(Opened(await page_url(request, gateway, token, platform.setup.origins)))
 
 
-@router.get("/keys", **shapes(dict[str, list[dict[str, str]]]))
+@router.get("/keys")
 async def lti_keys(gateway: Addressed) -> Response:
     """The public key with which a platform checks our calls to its roster and gradebook."""
     return as_json(platforms.public_keys(gateway.control))
 
 
-@router.get("/register", response_class=HTMLResponse)
+@router.get("/register")
 async def lti_register(
     request: Request,
     gateway: Addressed,
@@ -154,12 +152,13 @@ async def lti_register(
     registration_token: str | None = None,
 ) -> Response:
     """Dynamic registration, at the address that `POST /v1/lti/invitations` gives."""
-    school, origins = school_of(gateway), tuple[str, ...]()
+    school, origins = school_of(gateway), list[str]()
     try:
-        found = await invitations.find(school.control, invitation)
         if not openid_configuration:
             raise InputError("Paste this address into your LMS, where it adds an LTI tool.")
-        origins = invitations.origins_of(found, openid_configuration)
+        # The page is only a message, which an administrator reads in the LMS's frame.
+        origins.append(origin(openid_configuration))
+        origins += (await invitations.find(school.control, invitation)).choices.origins
         urls = tool_urls(request, gateway)
         await invitations.accept(school, invitation, openid_configuration, registration_token, urls)
     except InputError as error:

@@ -40,7 +40,8 @@ function setup({ cohort }) {
       if (target.checked) form.chosen.push(skill);
     };
     const checked = form.chosen.includes(skill);
-    return h("label", { key: skill }, h("input", { type: "checkbox", checked, onChange }), name);
+    const input = h("input", { type: "checkbox", checked, onChange });
+    return h("label.tick", { key: skill }, input, name);
   }
 
   function choices({ options, unavailable, skills }) {
