@@ -5,10 +5,13 @@ give the population the distribution of its true shares right, or make the mean 
 items the diagonal. Calibration starts from the first, which this module estimates.
 """
 
+import math
+
 import numpy as np
 
 from ctm_stream.model.bank import Prior
 from ctm_stream.numerics.arrays import Floats, Ints
+from ctm_stream.numerics.jit import compiled
 
 LEAST_SHAPE, MOST_SHAPE = 1.0, 600.0
 """Limits on the sum of a Beta's shapes. At the upper one its SD is at most 0.02."""
@@ -32,24 +35,45 @@ def true_score_priors(
     variance is the mean product of two residuals of the same learner, since noise cancels there.
     A skill with few answers, or only one from each learner, stays near Beta(2, 2).
     """
-    answers = np.bincount(skill, minlength=skills)
-    mean = (np.bincount(skill, score, skills) + _IMAGINED_ANSWERS / 2) / (
-        answers + _IMAGINED_ANSWERS
-    )
-    mean = mean.clip(0.01, 0.99)
+    history = learner.astype(np.int64) * skills + skill
+    order = np.argsort(history, kind="stable")
+    start = np.flatnonzero(np.diff(history[order], prepend=-1, append=-1))
+    answers = item[order].astype(np.int32), score[order].astype(float)
+    return priors_of_histories(start, *answers, skill[order[start[:-1]]], skills)
 
-    # An item's mean holds the answer itself, and dividing by one answer fewer makes up for that.
-    uses = np.bincount(item)[item]
-    usable = uses > 1
-    residual = (score - np.bincount(item, score)[item] / uses) * np.sqrt(
-        uses / np.maximum(uses - 1, 1)
-    )
-    histories, history = np.unique(learner.astype(np.int64) * skills + skill, return_inverse=True)
-    length, sums, squares = (
-        np.bincount(history, values, len(histories)) for values in (usable, residual, residual**2)
-    )
+
+@compiled(allocates=False)
+def _add_up(start: Ints, item: Ints, score: Floats, by_item: Floats, by_history: Floats) -> None:
+    """Adds up each item's answers and scores. Then, for each history: its scores, its answers to
+    items that have others, and their residuals and the squares of those."""
+    for at in range(len(item)):
+        by_item[0, item[at]] += 1
+        by_item[1, item[at]] += score[at]
+    for history in range(len(start) - 1):
+        right = usable = residuals = squares = 0.0
+        for at in range(start[history], start[history + 1]):
+            uses = by_item[0, item[at]]
+            right += score[at]
+            if uses > 1:
+                # The item's mean holds this answer. Dividing by one fewer makes up for that.
+                residual = (score[at] * uses - by_item[1, item[at]]) / math.sqrt(uses * (uses - 1))
+                usable, residuals, squares = usable + 1, residuals + residual, squares + residual**2
+        by_history[0, history], by_history[1, history] = right, usable
+        by_history[2, history], by_history[3, history] = residuals, squares
+
+
+def priors_of_histories(
+    start: Ints, item: Ints, score: Floats, of_skill: Ints, skills: int
+) -> list[Prior]:
+    """`true_score_priors`, where start[h]:start[h + 1] are one learner's answers on of_skill[h]."""
+    by_history = np.empty((4, len(of_skill)))
+    _add_up(start, item, score, np.zeros((2, item.max(initial=0) + 1)), by_history)
+    right, length, sums, squares = by_history
+    answers = np.bincount(of_skill, np.diff(start), skills) + _IMAGINED_ANSWERS
+    mean = (np.bincount(of_skill, right, skills) + _IMAGINED_ANSWERS / 2) / answers
+    mean = mean.clip(0.01, 0.99)
     # A history weighs as its answers do, not as its pairs, or one long one would decide.
-    weight, of_skill = 1 / np.maximum(length - 1, 1), histories % skills
+    weight = 1 / np.maximum(length - 1, 1)
     products = np.bincount(of_skill, (sums**2 - squares) * weight, skills)
     pairs = np.bincount(of_skill, length * (length - 1) * weight, skills)
     correlation = (products / (mean * (1 - mean)) + _IMAGINED_PAIRS * _USUAL_CORRELATION) / (

@@ -36,6 +36,15 @@ class Runs(NamedTuple):
         """Each answer's run."""
         return np.repeat(np.arange(len(self.weight)), np.diff(self.start))
 
+    def by_item(self, values: Floats, items: int) -> Floats:
+        """Per item: the sum, over its answers, of a value that each run has."""
+        _add_by_item(self, np.asarray(values, np.float64), sums := np.zeros(items))
+        return sums
+
+    def counts(self, items: int) -> Floats:
+        """Per item: its answers in these runs, whatever their weights."""
+        return self.by_item(np.ones(len(self.weight)), items)
+
     def keeping(self, answers: Bools) -> "Runs":
         """The same runs with only some of their answers."""
         if answers.all():
@@ -80,7 +89,7 @@ class Design:
     @property
     def copies(self) -> Floats:
         """Per item: how many runs one of its answers is in, on average."""
-        held = np.bincount(self.runs.item, minlength=len(self.items))
+        held = self.runs.counts(len(self.items))
         return np.maximum(held / np.maximum(self.answers, 1), 1.0)
 
     def with_items(self, keep: Bools) -> Self:
@@ -124,7 +133,10 @@ def lay_design(
     def grouped(rows: Responses) -> tuple[Ints, Ints, Runs, Ints, Floats, bool]:
         columns = rows.learner, rows.label, rows.score
         sizes = len(rows.learners), len(seen), len(skills)
-        return _group(*columns, label_item, label_start, label_skill, *sizes)
+        # numpy asks for large pages, which makes these far quicker to fill than numba's own.
+        links = int(np.bincount(rows.label, minlength=len(label_item)) @ np.diff(label_start))
+        answers = np.empty(links, np.int32), np.empty(links)
+        return _group(*columns, label_item, label_start, label_skill, *sizes, *answers)
 
     taker, skill, runs, answers, right, repeats = grouped(responses)
     if repeats or responses.attempt.max(initial=0) > 1:
@@ -177,27 +189,33 @@ def _group(
     learners: int,
     items: int,
     skills: int,
+    item: Ints,
+    scores: Floats,
 ) -> tuple[Ints, Ints, Runs, Ints, Floats, bool]:
-    """Two counting sorts: by learner, then by skill within each. Also finds any repeated item."""
-    ends, links = np.zeros(learners + 1, np.int64), 0
+    """Two counting sorts: by learner, then by skill within each. Also finds any repeated item.
+
+    It fills `item` and `scores`, which become the runs' own.
+    """
+    ends, in_order = np.zeros(learners + 1, np.int64), True
     for row in range(len(learner)):
         ends[learner[row] + 1] += 1
-        links += label_start[label[row] + 1] - label_start[label[row]]
+        in_order &= row == 0 or learner[row - 1] <= learner[row]
     ends = np.cumsum(ends)
-    rows, cursor = np.empty(len(learner), np.int64), ends.copy()
-    for row in range(len(learner)):
+    rows, cursor = np.empty(0 if in_order else len(learner), np.int64), ends.copy()
+    for row in range(len(rows)):
         rows[cursor[learner[row]]] = row
         cursor[learner[row]] += 1
 
-    most = min(links + learners, learners * skills)
+    most = min(len(item) + learners, learners * skills)
     run_learner, run_skill = np.empty(most, np.int64), np.zeros(most, np.int64)
-    start, item, scores = np.zeros(most + 1, np.int64), np.empty(links, np.int32), np.empty(links)
+    start = np.zeros(most + 1, np.int64)
     answers, right, last_seen_by = np.zeros(items, np.int64), np.zeros(items), np.full(items, -1)
     size, place = np.zeros(skills, np.int64), np.zeros(skills, np.int64)
     runs, repeats = 0, False
     for who in range(learners):
         first = runs
-        for row in rows[ends[who] : ends[who + 1]]:
+        for turn in range(ends[who], ends[who + 1]):
+            row = turn if in_order else rows[turn]
             which = label_item[label[row]]
             repeats |= last_seen_by[which] == who
             last_seen_by[which] = who
@@ -213,13 +231,21 @@ def _group(
             run_learner[run], place[run_skill[run]] = who, start[run]
             start[run + 1] = start[run] + size[run_skill[run]]
             size[run_skill[run]] = 0
-        for row in rows[ends[who] : ends[who + 1]]:
+        for turn in range(ends[who], ends[who + 1]):
+            row = turn if in_order else rows[turn]
             for link in range(label_start[label[row]], label_start[label[row] + 1]):
                 at = place[label_skill[link]]
                 item[at], scores[at] = label_item[label[row]], score[row]
                 place[label_skill[link]] += 1
     found = Runs(start[: runs + 1].copy(), item, scores, np.ones(runs), run_skill[:runs].copy())
     return run_learner[:runs].copy(), run_skill[:runs].copy(), found, answers, right, repeats
+
+
+@compiled(allocates=False)
+def _add_by_item(runs: Runs, values: Floats, sums: Floats) -> None:
+    for run in range(len(values)):
+        for at in range(runs.start[run], runs.start[run + 1]):
+            sums[runs.item[at]] += values[run]
 
 
 @compiled(reorders=True)

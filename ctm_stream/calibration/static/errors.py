@@ -29,6 +29,9 @@ from ctm_stream.numerics.jit import compiled
 MOST_JOINT_PARAMETERS = 6_000
 """Past this, each item's errors take the other items as known."""
 _STRETCH = 256
+_LONG_RUN = 40
+"""So many answers make a posterior so narrow that a plain logistic item's score is a parabola
+within it. With asymptotes it is not, and errors would come out up to 8% too small."""
 
 
 class _Scores(NamedTuple):
@@ -43,7 +46,7 @@ class _Scores(NamedTuple):
     place: Ints
     """(rows, columns): each coordinate's number among the parameters, or −1 if it is fixed."""
     degree: int
-    """Of the polynomials: a multiple of 4."""
+    """Of the polynomials: an even number."""
 
 
 def standard_errors(problem: Problem, state: State) -> Floats:
@@ -125,6 +128,9 @@ def _scores(problem: Problem, point: Floats, place: Ints) -> _Scores:
     groups[:, 0, :2] = problem.population.scores(problem.shapes(point))[0]
     by_level, answers = np.concatenate([items, groups]), len(runs.item)
     degree = 4 if answers > 200_000 else 8 if answers > 20_000 else 16
+    is_plain = problem.logistic and (place[:, LOWER:] < 0).all()
+    if degree == 4 and is_plain and np.percentile(np.diff(runs.start), 10) >= _LONG_RUN:
+        degree = 2
     return _Scores(runs, table, problem.weights(point), nodes, by_level, place, degree)
 
 
@@ -171,16 +177,14 @@ def _add_coefficients(scores: _Scores, run: int, work: Floats, out: Floats) -> N
             share = weight * (part if side else 1 - part)
             for c in range(scores.place.shape[1]):
                 place = scores.place[row, c]
-                for m in range(0, scores.degree if place >= 0 else 0, 4):
-                    t0 = t1 = t2 = t3 = 0.0
+                for m in range(0, scores.degree if place >= 0 else 0, 2):
+                    first = second = 0.0
                     for k in range(len(posterior)):
                         score = by_level[row, level + side, c, k]
-                        t0, t1 = t0 + basis[m, k] * score, t1 + basis[m + 1, k] * score
-                        t2, t3 = t2 + basis[m + 2, k] * score, t3 + basis[m + 3, k] * score
-                    out[m, place] += share * t0
-                    out[m + 1, place] += share * t1
-                    out[m + 2, place] += share * t2
-                    out[m + 3, place] += share * t3
+                        first += basis[m, k] * score
+                        second += basis[m + 1, k] * score
+                    out[m, place] += share * first
+                    out[m + 1, place] += share * second
 
 
 @compiled(reorders=True)

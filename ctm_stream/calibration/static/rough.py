@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.calibration.scale import true_score_priors
-from ctm_stream.calibration.static.design import Design
+from ctm_stream.calibration.scale import priors_of_histories
+from ctm_stream.calibration.static.design import Design, Runs
 from ctm_stream.calibration.static.em import maximise
 from ctm_stream.calibration.static.estep import left_out
 from ctm_stream.calibration.static.groups import IMAGINED_LEARNERS, Grouping
@@ -24,6 +24,8 @@ from ctm_stream.numerics.arrays import Bools, Floats
 
 _ROUGH = 0.3
 _SCREENINGS = 8
+_AMPLE_ANSWERS = 20_000
+"""So many give an item's correlation to within 0.007, and its dispersion to within 1%."""
 _DISPERSION_SETTLED = 0.05
 _HOLDS_THE_SCALE = 0.25
 """The share of a skill's learners who are in its reference groups."""
@@ -82,8 +84,10 @@ def screen(
         state = climb.roughly(problem, point)
         point = state.point
         grid = problem.table(point), problem.weights(point), problem.population.nodes
-        rest = left_out(whole.runs, problem.runs, *grid, ~reverse)
-        trends = trend(whole.runs, rest.mastery, whole.copies)
+        runs = _ample(whole.runs, len(new))
+        counted = runs.keeping(~reverse[runs.item])
+        rest = left_out(runs, counted, *grid, ~reverse)
+        trends = trend(runs, rest.mastery, whole.copies)
         whole = replace(whole, population=regrid(problem, state, frame, settings))
         if screening == _SCREENINGS:
             break
@@ -93,7 +97,7 @@ def screen(
             whole, point = start()
             continue
         partial = new & ~reverse & (whole.top == 1)
-        weight = 1 / dispersions(whole.runs, rest, partial)
+        weight = 1 / dispersions(runs, rest, partial)
         change = np.log(np.where(partial, weight / whole.weight, 1.0))
         if abs(change).max() <= _DISPERSION_SETTLED:
             break
@@ -101,6 +105,15 @@ def screen(
         moved = np.where(weight == 1, 1.0, whole.weight * np.exp(0.8 * change))
         whole = replace(whole, weight=np.where(partial, moved, whole.weight))
     return Screened(whole, point, reverse, trends)
+
+
+def _ample(runs: Runs, items: int) -> Runs:
+    """All the runs, or a sample of them that leaves every item plenty of answers."""
+    counts = runs.counts(items)
+    share = _AMPLE_ANSWERS / counts[counts > 0].min()
+    if share > 0.5:
+        return runs
+    return runs.chosen(np.flatnonzero(np.random.default_rng(0).random(len(runs.weight)) < share))
 
 
 def _true_shares(
@@ -114,13 +127,11 @@ def _true_shares(
     wanted = settings.priors_for(frame.model).from_answers and frame.model != "rasch"
     if not wanted or anchored_skills(design, frame).all():
         return []
-    runs, skills = design.runs.keeping(~reverse[design.runs.item]), len(design.skills)
-    run = runs.run
-    skill = design.skill[run]
+    runs, skills, items = design.with_items(~reverse).runs, len(design.skills), len(design.items)
     takers = np.bincount(design.skill, np.diff(runs.start) > 0, skills)
-    expected = np.bincount(runs.item, takers[skill]) / np.maximum(np.bincount(runs.item), 1)
-    if len(runs.item) >= _NEARLY_ALL * (expected @ design.copies[: len(expected)]):
-        return true_score_priors(run, skill, runs.item, runs.score, skills)
+    expected = runs.by_item(takers[design.skill], items) / np.maximum(runs.counts(items), 1)
+    if len(runs.item) >= _NEARLY_ALL * (expected @ design.copies):
+        return priors_of_histories(runs.start, runs.item, runs.score, design.skill, skills)
     plain = Settings()
     rasch = screen(replace(design, runs=runs), frame_of("rasch", plain, None), plain, groups, climb)
     shares = _shares_right(rasch.whole.without(rasch.reverse), rasch.point, groups)

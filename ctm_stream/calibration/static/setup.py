@@ -124,7 +124,8 @@ def begin(
 
     penalty = priors.penalty(model, frame.half_range)
     mean, skill_of = np.tile(penalty.mean, (count, 1)), np.zeros(count, np.int64)
-    skill_of[runs.item] = 0 if len(starts) == 1 else design.skill[runs.run]
+    if len(starts) > 1:
+        skill_of[runs.item] = design.skill[runs.run]
     ladder = _Ladder(point[:count], top, population, frame.is_logistic)
     rates = (design.right + 0.5) / (design.answers + 1)
     order = np.argsort(skill_of, kind="stable")

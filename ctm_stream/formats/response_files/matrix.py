@@ -13,7 +13,7 @@ from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import counted, quoted
 from ctm_stream.numerics.arrays import Bools, Floats
 
-_BATCH_CELLS = 2_000_000
+_BATCH_CELLS = 500_000
 
 
 class Question(NamedTuple):
@@ -74,21 +74,22 @@ def unstack(reading: Reading, matrix: Matrix, *fixes: Fix) -> pl.DataFrame:
     shares = checked_shares(
         reading, [each.heading for each in questions], matrix.cells, matrix.full, *fixes
     )
-    row, column = np.nonzero(~np.isnan(shares.T))
+    filled = np.ascontiguousarray(~np.isnan(shares).T)
+    rows, places = (np.arange(size, dtype=np.uint32) for size in filled.shape)
+    row, column = rows.repeat(filled.sum(1)), np.broadcast_to(places, filled.shape)[filled]
     if blanks := shares.size - len(row):
         reading.notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
-    filled = Cells(matrix.cells.value[column, row], matrix.cells.kind[column, row])
     items = [each.item for each in questions]
     columns = {
         "row": row,
         "item": pl.Series(items, dtype=pl.Enum(list(dict.fromkeys(items)))).gather(column),
-        "score": shares[column, row],
-        "levels": filled.levels(np.broadcast_to(matrix.full, shares.shape)[column, row]),
+        "score": shares.T[filled],
+        "levels": matrix.cells.levels(matrix.full).T[filled],
     }
     nothing = pl.repeat(None, len(reading.table), dtype=pl.String, eager=True)
     for name in {name for each in questions for name in each.details}:
         stacked = pl.concat([each.details.get(name, nothing) for each in questions])
-        columns[name] = stacked.gather(column * len(reading.table) + row)
+        columns[name] = stacked.gather(column.astype(np.int64) * len(reading.table) + row)
     for each in questions:
         reading.uses.setdefault(each.heading, ITEM)
     return pl.DataFrame(columns)

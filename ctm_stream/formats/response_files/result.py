@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,11 @@ from ctm_stream.formats.response_files.fields import is_id, is_positional
 from ctm_stream.formats.response_files.keys import Key, right_options
 from ctm_stream.formats.response_files.reading import Reading
 from ctm_stream.formats.skill_lists import split_skills
-from ctm_stream.formats.tables.table import encode, quoted
+from ctm_stream.formats.tables.table import each_distinct, encode, quoted
 from ctm_stream.formats.untidy import look_alike_notes
 from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.limits import MAX_TEXT
-from ctm_stream.model.responses import MOST_HINTS, Form, Label, Responses, sitting_key
+from ctm_stream.model.responses import DETAILS, MOST_HINTS, Form, Label, Responses, sitting_key
 from ctm_stream.numerics.arrays import Floats, Ints
 
 _DIGIT = re.compile(r"\d")
@@ -86,7 +87,7 @@ def assemble(
         learners, codes = encode(rows["learner"])
     else:
         learners, codes = everyone, rows["learner"].to_physical()
-    learner = codes.cast(pl.Int64).to_numpy()
+    learner = codes.to_numpy().astype(np.int64)
 
     def optional(name: str) -> pl.Series:
         if name in rows.columns:
@@ -100,16 +101,31 @@ def assemble(
     if len(longest := max(items, key=len)) > MAX_TEXT:
         cause = f"the item {quoted(longest)} is longer than {MAX_TEXT:,} characters."
         raise reading.table.error(cause)
-    time = optional("time").to_numpy()
+    time = rows["time"].to_numpy() if "time" in rows.columns else np.full(rows.height, np.nan)
     position = _positions(learner, time, rows.get_column("order", default=None))
+    is_sorted = "time" in rows.columns or "order" in rows.columns
+
+    def in_order(values: Any) -> Any:
+        return values[position] if is_sorted else np.require(values, requirements="W")
 
     def ordered(name: str) -> pl.Series:
         return rows[name].gather(position) if name in rows.columns else optional(name).alias(name)
 
+    def detail(values: pl.Series, most: int | None = None) -> Any:
+        """As `Responses` holds it, with 0 where it is not given."""
+        kind = DETAILS[values.name].dtype
+        if not values.count():
+            return np.zeros(rows.height, kind)
+        return values.fill_null(0).to_numpy().clip(0, most).astype(kind)
+
     sitting, attempt, cohort = ordered("sitting"), ordered("attempt"), ordered("cohort")
     hints, seconds = ordered("hints"), ordered("seconds")
-    sittings, sitting_code = encode(sitting)
-    keys = np.array([0, *map(sitting_key, sittings)], dtype=np.uint32)
+    sittings = {
+        sitting_key(name): name for name in sitting.drop_nulls().unique(maintain_order=True)
+    }
+    keyed = sitting
+    if sittings:
+        keyed = each_distinct(sitting, lambda names: pl.Series([*map(sitting_key, names)]))
     cohorts = {}
     if cohort.count():
         members = pl.DataFrame([rows["learner"].gather(position), cohort]).drop_nulls()
@@ -117,22 +133,19 @@ def assemble(
     responses = Responses(
         learners=learners.to_list(),
         labels=labels,
-        learner=learner[position],
-        label=label[position],
-        score=rows["score"].to_numpy()[position],
-        time=time[position],
-        sitting=np.take(keys, (sitting_code + 1).fill_null(0).to_numpy()),
-        attempt=attempt.clip(upper_bound=2).cast(pl.UInt8).fill_null(0).to_numpy(writable=True),
-        hints=hints.clip(upper_bound=MOST_HINTS)
-        .cast(pl.UInt8)
-        .fill_null(0)
-        .to_numpy(writable=True),
-        seconds=seconds.cast(pl.Float32).fill_null(0).to_numpy(writable=True),
+        learner=in_order(learner),
+        label=in_order(label),
+        score=in_order(rows["score"].to_numpy()),
+        time=in_order(time),
+        sitting=detail(keyed),
+        attempt=detail(attempt, 2),
+        hints=detail(hints, MOST_HINTS),
+        seconds=detail(seconds),
         form=Form(
             wide,
             _levels(rows, reading.known),
             cohorts,
-            {sitting_key(name): name for name in sittings},
+            sittings,
         ),
     )
     skills = [skill for each in labels for skill in each.skills]
@@ -196,16 +209,21 @@ def _labels(item: pl.Series, skills: pl.Series) -> tuple[list[Label], Ints]:
         items, item_code = item.dtype.categories, item.to_physical()
     else:
         items, item_code = encode(item)
-    cells, cell_code = encode(skills)
-    names, lists = items.to_list(), [(), *map(split_skills, cells)]
-    pair = item_code.cast(pl.Int64) * len(lists) + (cell_code + 1).fill_null(0)
+    lists: list[tuple[str, ...]] = [()]
+    names, pair = items.to_list(), item_code
+    if skills.count():
+        cells, cell_code = encode(skills)
+        lists += map(split_skills, cells)
+        pair = item_code.cast(pl.Int64) * len(lists) + (cell_code + 1).fill_null(0)
     pairs = pair.unique(maintain_order=True)
     index: dict[Label, int] = {}
     codes = [
         index.setdefault(Label(names[code // len(lists)], lists[code % len(lists)]), len(index))
         for code in pairs
     ]
-    return list(index), pair.replace_strict(pairs, codes, return_dtype=pl.Int64).to_numpy()
+    if not pairs.equals(pl.Series(codes)):
+        pair = pair.replace_strict(pairs, codes, return_dtype=pl.Int64)
+    return list(index), pair.to_numpy().astype(np.int64)
 
 
 def _with_families(labels: list[Label], label: Ints, family: pl.Series) -> tuple[list[Label], Ints]:

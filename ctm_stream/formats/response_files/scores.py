@@ -40,7 +40,9 @@ class Cells(NamedTuple):
 
     def shares(self, full: Floats) -> Floats:
         """Each cell's share of full marks; NaN where it has none, or the item is worth nothing."""
-        shares, is_number = self.value + 0.0, self.kind == Kind.NUMBER  # Adding 0 turns -0 into 0.
+        if np.all(full == 1):
+            return self.value
+        shares, is_number = self.value.copy(), self.kind == Kind.NUMBER
         with np.errstate(all="ignore"):
             np.divide(shares, np.where(full > 0, full, np.nan), out=shares, where=is_number)
         return shares
@@ -51,8 +53,10 @@ class Cells(NamedTuple):
 
     def levels(self, full: Floats) -> Ints:
         """How many ordered levels each cell's mark is one of, or 0 where it is a mere share."""
-        whole = (self.kind == Kind.NUMBER) & (self.value == np.floor(self.value))
         few = (full == np.floor(full)) & (full > 1) & (full <= MAX_LEVELLED_MARKS)
+        if not few.any():
+            return np.zeros(self.value.shape, np.uint8)
+        whole = (self.kind == Kind.NUMBER) & (self.value == np.floor(self.value))
         return np.asarray(whole * np.where(few, full + 1, 0).astype(np.uint8))
 
 
@@ -85,9 +89,9 @@ def parse_cells(text: pl.Series, no_answer: Sequence[str] = ()) -> Cells:
     kind[:-1][answered] = Kind.TEXT
     for each, read in readings.items():
         rows = np.flatnonzero(answered & ~np.isnan(read))
-        value[rows], kind[rows] = read[rows], each
+        value[rows], kind[rows] = read[rows] + 0.0, each  # Adding 0 turns -0 into 0.
     index = codes.fill_null(len(distinct)).to_numpy()
-    return Cells(value[index], kind[index])
+    return Cells(value.take(index), kind.take(index))
 
 
 def checked_shares(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import beta, lognorm, norm
 
-from ctm_stream.calibration.static import errors
+from ctm_stream.calibration.static import errors, rough
 from ctm_stream.calibration.static.design import lay_design
 from ctm_stream.calibration.static.estep import Table, expect
 from ctm_stream.calibration.static.fit import Settings, fit_static
@@ -244,3 +244,19 @@ def test_giving_every_item_a_second_skill_adds_no_evidence():
     assert values_of(two) == pytest.approx(values_of(one), rel=1e-2)
     assert errors_of(two) == pytest.approx(errors_of(one), rel=1e-2)
     assert two.items[0].skills == ("a", "b")
+
+
+def test_the_shortcuts_for_a_large_sitting_change_no_flag_and_no_error(monkeypatch):
+    responses = simulate_responses(simulate_bank(40, "2pl"), 5500).responses
+    miskeyed = np.where(responses.label == 7, 1 - responses.score, responses.score)
+    responses = replace(responses, score=miskeyed)
+    monkeypatch.setattr(rough, "_AMPLE_ANSWERS", 2000)
+    quick = fit_static(responses, "2pl").bank
+    monkeypatch.setattr(rough, "_AMPLE_ANSWERS", 5500)
+    monkeypatch.setattr(errors, "_LONG_RUN", 41)
+    full = fit_static(responses, "2pl").bank
+    assert [item.flags for item in quick.items] == [item.flags for item in full.items]
+    assert [item.id for item in quick.items if "reversed" in item.flags] == [quick.items[7].id]
+    assert values_of(quick) == pytest.approx(values_of(full), abs=1e-3)
+    for item, exact in zip(quick.items, full.items, strict=True):
+        assert item.errors == pytest.approx(exact.errors, rel=3e-3)
