@@ -227,7 +227,8 @@ class _Rebuild:
             if scores := [entry for entry in alike if isinstance(entry, Score)]:
                 offsets, received = [s.offset for s in scores], [s.received for s in scores]
                 replays = [score.replay for score in scores]
-                runs.score([runs.Run(decision, responses_of(scores), offsets, received, replays)])
+                run = runs.Run(decision, responses_of(scores), offsets, received, replays)
+                runs.update_state([run])
                 self._applied["responses"] += len(scores)
             else:
                 changes = [entry for entry in alike if not isinstance(entry, Score | Erasure)]

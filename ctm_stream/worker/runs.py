@@ -38,11 +38,10 @@ class Run(NamedTuple):
     """Each one's `replay` in the ledger, if it comes from there. Such a run is scored alone."""
 
 
-def score(runs: Sequence[Run], read: ReadMany | None = None) -> Scored:
-    """Scores the runs, and enters what came of each in its decision.
-
-    The runs are of different partitions and one snapshot. More than one needs `read`.
-    """
+def update_state(
+    runs: Sequence[Run], read: ReadMany | None = None
+) -> tuple[list[Response], list[range], Batch, Scored]:
+    """`score`, with nothing to publish. Returns all the responses, and each run's rows in them."""
     scoring = runs[0].decision.scoring
     sent = [*chain.from_iterable(run.sent for run in runs)]
     offsets = [*chain.from_iterable(run.offsets for run in runs)]
@@ -52,7 +51,16 @@ def score(runs: Sequence[Run], read: ReadMany | None = None) -> Scored:
         batch = batch._replace(replays=np.array(runs[0].replays, np.float64))
     starts = [0, *accumulate(len(run.sent) for run in runs)]
     spans = [range(start, stop) for start, stop in pairwise(starts)]
-    scored = _update_state(runs, spans, scoring, batch, read)
+    return sent, spans, batch, _step(runs, spans, scoring, batch, read)
+
+
+def score(runs: Sequence[Run], read: ReadMany | None = None) -> Scored:
+    """Scores the runs, and enters what came of each in its decision.
+
+    The runs are of different partitions and one snapshot. More than one needs `read`.
+    """
+    sent, spans, batch, scored = update_state(runs, read)
+    scoring, starts = runs[0].decision.scoring, [rows.start for rows in spans]
     runs[0].decision.scored.append((batch, scored))
 
     outcomes = [*map(OUTCOMES.__getitem__, scored.outcome.tolist())]
@@ -71,7 +79,7 @@ def score(runs: Sequence[Run], read: ReadMany | None = None) -> Scored:
     return scored
 
 
-def _update_state(
+def _step(
     runs: Sequence[Run], spans: list[range], scoring: Scoring, batch: Batch, read: ReadMany | None
 ) -> Scored:
     """The step over all runs at once, and each partition's indexes over its own span of rows."""
