@@ -23,6 +23,7 @@ class Topic(StrEnum):
     DEAD_LETTERS = "dead-letters"
     CONTROL = "control"
     SNAPSHOTS = "snapshots"
+    AUDIT = "audit"
 
 
 BY_LEARNER = (Topic.RESPONSES, Topic.SCORES, Topic.EVENTS)
@@ -100,8 +101,11 @@ class Log(Protocol):
     async def acknowledged(self, topic: Topic, group: str) -> dict[int, int]:
         """How far a group has come in each partition: 0 where the log does not know."""
 
-    async def scrub(self) -> None:
-        """Leaves no byte of what was deleted, where the log can."""
+    async def scrub(self, control_read: int = 0) -> None:
+        """Leaves no byte of what was deleted, where the log can.
+
+        The control topic's tombstones before `control_read` have been seen, and may go too.
+        """
 
     async def expire(self) -> float:
         """Sees that old and deleted records go, even if no more are written.

@@ -23,6 +23,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.backup_file import Entries, Part, Unscored, read_backup, writing_backup
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.ports import Topic
+from ctm_stream.recovery import audit
 from ctm_stream.recovery.backup import check_restored, export, restore
 from ctm_stream.recovery.rebuild import rebuild
 
@@ -64,6 +65,8 @@ async def rebuild_in_place(
                     replace(now, bank=banks.renumbered(control, bank)), "given"
                 ),
             )
+            version = control.latest.bank_version
+            await audit.record_command(control, "banks", "rebuild --bank", {"version": version})
         rescore = rescore or bank is not None
         with progress("Rebuilding") as advance:
             applied = await rebuild(

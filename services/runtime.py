@@ -16,7 +16,10 @@ from ctm_stream.control.topic import Control
 from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.rules_file import load_rules
+from ctm_stream.model.bank import Bank
+from ctm_stream.model.rules import Rules
 from ctm_stream.ports import Backend
+from ctm_stream.recovery import audit
 from ctm_stream.recovery.backup import check_restored
 
 logger = logging.getLogger(__name__)
@@ -53,6 +56,18 @@ def _open_backend(settings: Settings, create: bool) -> AbstractAsyncContextManag
     )
 
 
+async def _start(control: Control, bank: Bank | None, rules: Rules | None) -> None:
+    """A start that changes the bank or the rules is entered in the audit trail."""
+    made = await banks.start(control, bank, rules)
+    if made is None or made.number == 1:
+        return
+    if made.source:
+        await audit.record_command(control, "banks", "--bank", {"version": made.bank_version})
+    before, after = [await control.scoring(number) for number in (made.number - 1, made.number)]
+    if before.snapshot.rules != after.snapshot.rules:
+        await audit.record_command(control, "rules", "--rules", {})
+
+
 @asynccontextmanager
 async def open_runtime(
     settings: Settings, *, serving: bool = True, create: bool = True
@@ -69,7 +84,7 @@ async def open_runtime(
                 await control.install()
                 if serving:
                     check_restored(control)
-                    await banks.start(control, bank, rules)
+                    await _start(control, bank, rules)
                 break
             except UnavailableError as error:
                 await opened.aclose()

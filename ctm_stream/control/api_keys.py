@@ -8,7 +8,7 @@ import hashlib
 import hmac
 import secrets
 import string
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Literal, TypeAlias
 
@@ -200,9 +200,20 @@ class Keys:
                 return True
         return False
 
-    async def _revoke(self, digest: str) -> None:
-        await self._control.put(_REVOKED, digest, self._control.clock())
-        await self._control.put(_KIND, digest, None)
+    async def revoke_all(self, is_due: Callable[[Key], bool]) -> None:
+        """For an erasure. It looks at every tenant's keys."""
+        stored = self._control.entries(_KIND, Key)
+        if digests := [digest for digest, key in stored.items() if is_due(key)]:
+            await self._revoke(*digests)
+
+    async def _revoke(self, *digests: str) -> None:
+        await self._control.put_many(_REVOKED, dict.fromkeys(digests, self._control.clock()))
+        await self._control.put_many(_KIND, dict.fromkeys(digests))
+
+    def id_of(self, secret: str) -> str | None:
+        """None unless it is a stored key."""
+        digest = _digest(secret)
+        return digest[:_ID_LENGTH] if self._control.entry(_KIND, digest, Key) else None
 
     def find(self, secret: str) -> Key | None:
         """What a key or a link's token may do now."""

@@ -65,7 +65,9 @@ def renumbered(control: Control, bank: Bank) -> Bank:
     return replace(bank, version=max(bank.version, highest + 1))
 
 
-async def start(control: Control, bank: Bank | None = None, rules: Rules | None = None) -> None:
+async def start(
+    control: Control, bank: Bank | None = None, rules: Rules | None = None
+) -> Activation | None:
     """Makes the first snapshot. At later starts, only a bank or rules that are new change it.
 
     So a restart with the same files undoes no refit, and no rule that was set meanwhile.
@@ -87,9 +89,10 @@ async def start(control: Control, bank: Bank | None = None, rules: Rules | None 
             return Change(wanted, "new rules")
         return None if wanted.shared <= current.sharing().items else Change(wanted, "shared")
 
-    await change(control, propose)
+    activation = await change(control, propose)
     if rules:
         await control.put("given", "rules", rules)
+    return activation
 
 
 async def set_rules(control: Control, changes: Mapping[str, Any], *, whole: bool = False) -> Rules:

@@ -10,8 +10,16 @@ async def register(control: Control, tenant: str) -> None:
         await control.whole.put(_KIND, tenant, control.clock())
 
 
+async def unregister(control: Control, tenant: str) -> None:
+    await control.whole.put(_KIND, tenant, None)
+
+
+def registered_at(control: Control, tenant: str) -> float | None:
+    return control.whole.entry(_KIND, tenant, float)
+
+
 def is_registered(control: Control, tenant: str) -> bool:
-    return control.whole.entry(_KIND, tenant, float) is not None
+    return registered_at(control, tenant) is not None
 
 
 def registered(control: Control) -> list[str]:

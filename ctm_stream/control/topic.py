@@ -26,6 +26,8 @@ from ctm_stream.scoring.compiled import Scoring
 CONTROL_FORMAT = 1
 _PART_BYTES = 512 * 1024
 _COMPILED = 3
+REWRITTEN = "rewritten"
+"""By a snapshot's digest, the `Parts` that stand in for its own since a tenant was erased."""
 T = TypeVar("T")
 
 
@@ -57,6 +59,18 @@ class Activation(Struct, frozen=True, kw_only=True):
     @property
     def marker(self) -> bytes:
         return encode(Marker(self.number, self.digest))
+
+
+class Parts(Struct, frozen=True):
+    """Where an encoded snapshot is, in the topic `snapshots`."""
+
+    name: str
+    start: int
+    count: int
+
+    @property
+    def keys(self) -> list[bytes]:
+        return [f"{self.name}:{part}".encode() for part in range(self.count)]
 
 
 class Control:
@@ -93,6 +107,13 @@ class Control:
             self.activations.setdefault(activation.number, activation)
         else:
             self._entries.setdefault(kind, {})[name] = value
+        if kind == REWRITTEN:
+            for number in [n for n in self._compiled if self.activations[n].digest == name]:
+                del self._compiled[number]
+
+    async def scrub(self) -> None:
+        """Leaves no byte of what was deleted, here or in any other topic, where the log can."""
+        await self.log.scrub(self._position)
 
     def entries(self, kind: str, shape: type[T]) -> dict[str, T]:
         """By name, oldest first."""
@@ -175,13 +196,16 @@ class Control:
 
     async def adopt(self, activation: Activation, body: bytes) -> Activation | None:
         """Stores an encoded snapshot, then claims its activation, with its new place filled in."""
-        parts = [body[at : at + _PART_BYTES] for at in range(0, len(body), _PART_BYTES)]
-        start = (await self.log.spans(Topic.SNAPSHOTS))[0].end
-        part_keys = [_part_key(activation.digest, part) for part in range(len(parts))]
-        await self.log.append([Parcel(Topic.SNAPSHOTS, 0, part_keys, [*parts])])
-        ours = msgspec.structs.replace(activation, start=start, parts=len(parts))
+        parts = await self.store(activation.digest, body)
+        ours = msgspec.structs.replace(activation, start=parts.start, parts=parts.count)
         await self.put("activation", f"{ours.number}:{secrets.token_hex(8)}", ours)
         return ours if self.activations[ours.number] == ours else None
+
+    async def store(self, name: str, body: bytes) -> Parts:
+        pieces = [body[at : at + _PART_BYTES] for at in range(0, len(body), _PART_BYTES)]
+        parts = Parts(name, (await self.log.spans(Topic.SNAPSHOTS))[0].end, len(pieces))
+        await self.log.append([Parcel(Topic.SNAPSHOTS, 0, parts.keys, [*pieces])])
+        return parts
 
     async def mark(self, partitions: list[int]) -> None:
         """Tells these partitions to use the latest snapshot from here on."""
@@ -223,18 +247,23 @@ class Control:
 
     async def encoded(self, number: int) -> bytes:
         """An activated snapshot as it is stored."""
-        if number not in self.activations:
+        for _ in range(2):  # Another process may have only just activated it, or rewritten it.
+            activation = self.activations.get(number)
+            if activation and (body := await self.read(self.parts_of(activation))):
+                return body
             await self.refresh()
-        if activation := self.activations.get(number):
-            wanted = [_part_key(activation.digest, part) for part in range(activation.parts)]
-            found: dict[bytes | None, bytes] = {}
-            async with aclosing(scan(self.log, Topic.SNAPSHOTS, {0: activation.start})) as batches:
-                async for _, records in batches:
-                    found |= {r.key: r.value for r in records if r.key in wanted and r.value}
-                    if len(found) == len(wanted):
-                        return b"".join(found[key] for key in wanted)
         raise StateError(f"Snapshot {number} is missing from the control topics")
 
+    def parts_of(self, activation: Activation) -> Parts:
+        own = Parts(activation.digest, activation.start, activation.parts)
+        return self.entry(REWRITTEN, activation.digest, Parts) or own
 
-def _part_key(digest: str, part: int) -> bytes:
-    return f"{digest}:{part}".encode()
+    async def read(self, parts: Parts) -> bytes | None:
+        """None unless all the parts are there."""
+        wanted, found = parts.keys, dict[bytes | None, bytes]()
+        async with aclosing(scan(self.log, Topic.SNAPSHOTS, {0: parts.start})) as batches:
+            async for _, records in batches:
+                found |= {r.key: r.value for r in records if r.key in wanted and r.value}
+                if len(found) == len(wanted):
+                    return b"".join(found[key] for key in wanted)
+        return None

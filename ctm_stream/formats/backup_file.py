@@ -55,11 +55,17 @@ class Unscored(Struct, tag=True):
     values: list[bytes]
 
 
+class Audited(Struct, tag=True):
+    """Records of the audit trail, by key."""
+
+    records: dict[bytes, bytes]
+
+
 class Closing(Struct, tag=True):
     """Without it the backup was cut short."""
 
 
-Part: TypeAlias = Opening | Setting | Activated | Entries | Unscored | Closing
+Part: TypeAlias = Opening | Setting | Activated | Entries | Unscored | Audited | Closing
 
 _decode = msgspec.msgpack.Decoder(Part).decode
 

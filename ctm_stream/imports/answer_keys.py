@@ -64,7 +64,7 @@ async def correct_key(
     importer: Importer, key: Mapping[str, Sequence[str]], *, dry_run: bool, force: bool
 ) -> Rekeyed:
     """It is safe to do again. A key that looks mistyped is refused whole, unless `force`."""
-    await importer.let_scorers_catch_up()
+    await importer.sender.let_scorers_catch_up()
     right = {item: set(map(choice_key, options)) for item, options in key.items()}
     tallies, chosen, orders = {item: Tally() for item in key}, set(), []
     cursor = None

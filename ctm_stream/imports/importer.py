@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from ctm_stream.control.backpressure import check_room
-from ctm_stream.errors import BehindError, InputError
+from ctm_stream.errors import InputError
 from ctm_stream.formats.tables.table import counted
 from ctm_stream.imports import records
 from ctm_stream.imports.doubts import check_marks, check_quiz
@@ -29,7 +28,6 @@ from ctm_stream.imports.records import Counts, Import, Resemblance, id_of
 from ctm_stream.imports.repeats import Comparison, compare
 from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Response, Undo
-from ctm_stream.ports import Topic
 from ctm_stream.queries.reading import Reading
 
 _UNDONE_AT_ONCE = 500
@@ -99,13 +97,13 @@ class Importer:
         if not (near and sent.moments):
             return Overlap(set(), Counter())
         if any(each.state != "scored" for each in near):
-            await self.let_scorers_catch_up()
+            await self.sender.let_scorers_catch_up()
         return await read_overlap(self.reading, sent, near)
 
     async def _compare(self, sent: Outline, record: Import, live: list[Import]) -> bytes:
         """Each compared row's verdict. Writes what it finds into the record."""
         if any(each.state != "scored" for each in live):
-            await self.let_scorers_catch_up()
+            await self.sender.let_scorers_catch_up()
         same = [each for each in live if each.digest == sent.digest]
         if sent.numbered:
             record.learner_prefix, past, found = await self._whose_numbers(sent, live, same)
@@ -153,19 +151,6 @@ class Importer:
         prefix = f"{sent.digest}/"
         return prefix, *await self._against(sent, prefix, live)
 
-    async def let_scorers_catch_up(self) -> None:
-        """Waits until all that is in the log now has reached the store."""
-        log, store = self.sender.backend
-        deadline = time.monotonic() + self.sender.wait_seconds
-        for partition, (start, end) in (await log.spans(Topic.RESPONSES)).items():
-            while start < end:
-                position = await asyncio.to_thread(store.position, partition)
-                if position and position.offset >= end:
-                    break
-                if time.monotonic() > deadline:
-                    raise BehindError
-                await asyncio.sleep(0.02)
-
     async def send(self, import_id: str, rows: Sequence[Response], *, wait: bool) -> Sent:
         record = await self._under_way(import_id)
         for row in rows:
@@ -197,7 +182,7 @@ class Importer:
         control = self.sender.control
         record = await records.find(control, import_id)
         check_room(control)
-        await self.let_scorers_catch_up()
+        await self.sender.let_scorers_catch_up()
         record.state = "undoing"
         await records.save(control, record)
         done = True

@@ -6,7 +6,6 @@ from contextlib import suppress
 from msgspec import Struct
 
 from ctm_stream.errors import BehindError
-from ctm_stream.imports.importer import Importer
 from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Enrol
 from ctm_stream.messages.limits import MAX_BATCH
@@ -46,7 +45,7 @@ async def change_roster(
     Of two entries for one place, the later holds. To replace a roster needs today's members, so
     that raises `BehindError` if the scorers do not catch up in time.
     """
-    is_current = await _catch_up(Importer(sender, reading), required=bool(whole))
+    is_current = await _catch_up(sender, required=bool(whole))
     orders: dict[Place, Enrol] = {}
     for entry in entries:
         earlier = orders.get(place := Place(entry.cohort, entry.learner))
@@ -78,10 +77,10 @@ async def replace_roster(
     return await change_roster(sender, reading, entries, whole=[cohort])
 
 
-async def _catch_up(importer: Importer, *, required: bool) -> bool:
+async def _catch_up(sender: Sender, *, required: bool) -> bool:
     """Whether the store now shows every change that was sent before."""
     with suppress(*(() if required else (BehindError,))):
-        await importer.let_scorers_catch_up()
+        await sender.let_scorers_catch_up()
         return True
     return False
 

@@ -1,14 +1,17 @@
 """The one way in which users' messages enter the log."""
 
+import asyncio
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ctm_stream.control.backpressure import check_room
 from ctm_stream.control.topic import Control
+from ctm_stream.errors import BehindError
 from ctm_stream.ingest.submit import submit, submit_and_wait, time_order
 from ctm_stream.messages.incoming import Instruction, Response
 from ctm_stream.messages.receipts import Receipt
-from ctm_stream.ports import Backend
+from ctm_stream.ports import Backend, Topic
 
 
 @dataclass(frozen=True)
@@ -39,3 +42,16 @@ class Sender:
             by_row = dict(zip(order, results, strict=True))
             return [Receipt.of(by_row[row]) for row in range(len(messages))]
         return [Receipt("accepted", getattr(message, "id", None)) for message in messages]
+
+    async def let_scorers_catch_up(self) -> None:
+        """Waits until all that is in the log now has reached the store."""
+        log, store = self.backend
+        deadline = time.monotonic() + self.wait_seconds
+        for partition, (start, end) in (await log.spans(Topic.RESPONSES)).items():
+            while start < end:
+                position = await asyncio.to_thread(store.position, partition)
+                if position and position.offset >= end:
+                    break
+                if time.monotonic() > deadline:
+                    raise BehindError
+                await asyncio.sleep(0.02)

@@ -136,6 +136,13 @@ class Erase(_Instruction, tag="erase"):
     ctm_reply: _Token | None = None
 
 
+class ClearTenant(_Instruction, tag="clear_tenant"):
+    """Drops the lists of a tenant, in every partition where it has no learner left."""
+
+    learner: None = None
+    ctm_reply: _Token | None = None
+
+
 class Enrol(_Instruction, tag="enrol"):
     """Puts a learner in a cohort, or takes them out of it."""
 
@@ -179,7 +186,7 @@ class Remark(_Instruction, tag="remark"):
     ctm_reply: _Token | None = None
 
 
-Instruction: TypeAlias = Regrade | RegradeAt | Remark | Void | Erase | Enrol | Undo
+Instruction: TypeAlias = Regrade | RegradeAt | Remark | Void | Erase | ClearTenant | Enrol | Undo
 Incoming: TypeAlias = Response | Marker | Instruction
 
 

@@ -10,6 +10,8 @@ MAX_BATCH = 10_000
 """Responses in one HTTP request."""
 MAX_BODY_BYTES = 16 * 1024 * 1024
 """One HTTP request."""
+MAX_REASON = 300
+"""Characters in a reason for the audit trail."""
 MAX_TIME = 32_503_680_000.0
 """Unix seconds at the year 3000. Anything larger is milliseconds or a mistake."""
 EARLIEST_DATE = 946_684_800.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from ctm_stream.scoring.mastery import Standing, standing
 from ctm_stream.scoring.past import rewind
 from ctm_stream.scoring.rollup import GroupMastery
 from ctm_stream.scoring.update import load_skills
-from ctm_stream.state import keys, lists, profiles
+from ctm_stream.state import erasures, keys, lists, profiles
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
@@ -126,6 +126,19 @@ async def enrolled(reading: Reading, learners: Collection[str]) -> dict[str, Enr
 
     found = await reading.learners([*learners], query, up_to_date=False)
     return dict(zip(learners, found, strict=True))
+
+
+async def erased_among(reading: Reading, learners: Collection[str]) -> set[str]:
+    """Those who have been erased, and have not come back since."""
+
+    def query(transaction: Transaction, _: Scoring, own: list[str]) -> list[bool]:
+        names = [*map(str.encode, own)]
+        return [
+            mark != erasures.NEVER and profiles.load(transaction, [name])[0].place is None
+            for name, mark in zip(names, erasures.load(transaction, names), strict=True)
+        ]
+
+    return {*compress(learners, await reading.learners([*learners], query, up_to_date=False))}
 
 
 def _sizes(cohorts: Sequence[str], transaction: Transaction, _: Scoring) -> list[int | None]:

@@ -9,7 +9,7 @@ from itertools import count
 import msgspec
 
 from ctm_stream.control.backpressure import FULL
-from ctm_stream.control.topic import Activation, Control
+from ctm_stream.control.topic import REWRITTEN, Activation, Control
 from ctm_stream.errors import InputError, StateError, UnavailableError
 from ctm_stream.formats import backup_file as parts
 from ctm_stream.formats.backup_file import BACKUP_FORMAT, Part
@@ -19,6 +19,7 @@ from ctm_stream.messages.ledger import Correction, Entry, Erasure, decode_entry,
 from ctm_stream.messages.tenants import suffix
 from ctm_stream.partitioning import partitions_of
 from ctm_stream.ports import Backend, Log, LogRecord, Parcel, Topic, scan
+from ctm_stream.recovery import audit
 from ctm_stream.recovery.rebuild import rebuild
 from ctm_stream.recovery.sorted_ledger import sorted_ledger
 from ctm_stream.worker.forwarding import message_in
@@ -26,7 +27,7 @@ from ctm_stream.worker.intake import name_untimed
 from ctm_stream.worker.scorer import GROUP
 
 _RESTORE = "restore"
-_LOCAL = (FULL, "installation", "calibration", "erasing", _RESTORE)
+_LOCAL = (FULL, "installation", "calibration", "erasing", REWRITTEN, _RESTORE)
 """Kinds of control entry that speak of one log's partitions and offsets."""
 _FIRST_OFFSET = -(2**52)
 """Restored entries count up from here, so they precede every response of their new backend."""
@@ -74,6 +75,8 @@ async def export(
     yield parts.Entries([*map(encode, statement_voids.values())])
     async for partition, records in scan(log, Topic.RESPONSES, reached):
         yield parts.Unscored(_unscored(records, partition, installation.id))
+    async for trail in audit.everything(log):
+        yield parts.Audited(trail)
     yield parts.Closing()
 
 
@@ -148,6 +151,8 @@ async def restore(
             case parts.Unscored():
                 await _send(log, partitions, part.values)
                 unscored += len(part.values)
+            case parts.Audited(records=records):
+                await log.append([Parcel(Topic.AUDIT, 0, [*records], [*records.values()])])
     applied = await rebuild(backend, control, range(partitions), progress=progress)
     await control.put(_RESTORE, "source", None)
     applied["erasures"] //= partitions

@@ -3,74 +3,130 @@
 Two kinds of control entry track it, both named by the learner's digest. `REQUESTED` is written
 before the instruction is sent, and outlives it should it expire unscored: see lost_erasures.py.
 The scorer writes `ERASING`, which holds the instruction's offset. Both stay until the sweep has
-cleared the dead letters, the events and the file, so a crash only delays that.
+cleared the dead letters, keys, audit trail, events and file, so a crash only delays that.
 """
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from ctm_stream.control.api_keys import Key, Keys
 from ctm_stream.control.topic import Control
 from ctm_stream.ingest import dead_letters
+from ctm_stream.ingest.sender import Sender
 from ctm_stream.ingest.submit import submit_and_wait
 from ctm_stream.messages.incoming import Erase, tenant_in
 from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.messages.outgoing import event_key
-from ctm_stream.messages.tenants import full_name, suffix
+from ctm_stream.messages.tenants import full_name, split_name, suffix
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import Backend, Log, Parcel, Topic, scan
+from ctm_stream.recovery import audit
 
 REQUESTED, ERASING = "erasure-requested", "erasing"
 _PAUSE_SECONDS = 0.1
 _REST = 4
 """A scrub holds up the embedded backend, so a run of erasures gets a fifth of its time at most."""
+_LOT = 100
+"""Learners in one commit, which holds a tombstone for each of their answers."""
+_GATHER_SECONDS = 5.0
+
+
+def _open(control: Control) -> set[str]:
+    return {*control.whole.entries(REQUESTED, float), *control.whole.entries(ERASING, int)}
 
 
 def pending(control: Control) -> int:
-    """How many learners' erasures have been asked for, and have not finished."""
-    return len({*control.entries(REQUESTED, float), *control.entries(ERASING, int)})
+    """How many learners' erasures have been asked for and have not finished, in all tenants."""
+    return len(_open(control))
 
 
-async def erase(backend: Backend, control: Control, learner: str, seconds: float) -> bool:
+def pending_of(control: Control) -> int:
+    """The same, in the tenant of this view."""
+    return sum(digest.partition("/")[2] == control.tenant for digest in _open(control))
+
+
+async def erase(sender: Sender, learners: Sequence[str]) -> bool:
     """True once all is done. False if that takes longer: the erasure is durable even so."""
-    digest, control = learner_digest(full_name(learner, control.tenant)), control.whole
-    partitions = control.installation.partitions
-    deadline = asyncio.get_running_loop().time() + seconds
-    await control.put(REQUESTED, digest, control.clock())
-    if await submit_and_wait(backend, partitions, [Erase(learner)], seconds) is None:
+    if not learners:
+        return True
+    names = [full_name(learner, sender.control.tenant) for learner in learners]
+    control, digests = sender.control.whole, [*map(learner_digest, names)]
+    deadline = time.monotonic() + sender.wait_seconds
+    await control.put_many(REQUESTED, dict.fromkeys(digests, control.clock()))
+    if not await instruct(sender.backend, control, names, deadline):
         return False
+    partitions = {partition_of(each, control.installation.partitions) for each in learners}
     try:
-        async with asyncio.timeout_at(deadline):
-            await _published(backend, partition_of(learner, partitions))
+        async with asyncio.timeout(deadline - time.monotonic()):
+            for partition in partitions:
+                await _published(sender.backend, partition)
             await control.refresh()
-            while control.entry(ERASING, digest, int) is not None:  # noqa: ASYNC110
+            while control.entries(ERASING, int).keys() & digests:  # noqa: ASYNC110
                 await asyncio.sleep(_PAUSE_SECONDS)
     except TimeoutError:
         return False
     return True
 
 
-async def sweep(log: Log, control: Control, *, embedded: bool) -> None:
+async def instruct(
+    backend: Backend, control: Control, names: Sequence[bytes], deadline: float
+) -> bool:
+    """Has the scorers erase these learners a lot at a time, so that answers get their turn.
+
+    False if time ran out. Those who were not reached are then left to lost_erasures.py.
+    """
+    orders = [Erase(who, tenant=tenant or None) for who, tenant in map(split_name, names)]
+    for first in range(0, len(orders), _LOT):
+        lot, left = orders[first : first + _LOT], deadline - time.monotonic()
+        if await submit_and_wait(backend, control.installation.partitions, lot, left) is None:
+            return False
+    return True
+
+
+async def sweep(log: Log, control: Control, keys: Keys, *, embedded: bool) -> None:
     """Runs for good. Kafka cannot delete an event, and a tombstone would upset its consumers."""
     while True:
         await asyncio.sleep(_PAUSE_SECONDS)
-        if not (due := control.entries(ERASING, int)):
+        if not (due := await _gathered(control)):
             continue
         requests = control.entries(REQUESTED, float)
         await _delete_dead_letters(log, due)
+        await _revoke_keys(keys, due)
+        await audit.forget(log, due)
         if embedded:
             await _delete_events(log, due)
             await _let_go(log, max(due.values()))
         began = time.monotonic()
-        await log.scrub()
+        await control.scrub()
         took = time.monotonic() - began
         await control.refresh()
-        for digest, offset in due.items():  # An entry that has changed is of a later erasure.
-            if digest in requests and control.entry(REQUESTED, digest, float) == requests[digest]:
-                await control.put(REQUESTED, digest, None)
-            if control.entry(ERASING, digest, int) == offset:
-                await control.put(ERASING, digest, None)
+        for kind, swept in (REQUESTED, requests), (ERASING, due):
+            now = control.entries(kind, float)  # An entry that has changed is of a later erasure.
+            if done := [each for each in due if each in now and now[each] == swept.get(each)]:
+                await control.put_many(kind, dict.fromkeys(done))
         await asyncio.sleep(_REST * took)
+
+
+async def _gathered(control: Control) -> dict[str, int]:
+    """The erasures to sweep, once no more lots of the same calls are coming, to share a scrub."""
+    due, grew = control.entries(ERASING, int), time.monotonic()
+    while due and time.monotonic() < grew + _GATHER_SECONDS:
+        requests = control.entries(REQUESTED, float)
+        calls = {requests.get(digest) for digest in due}
+        if not any(asked in calls for digest, asked in requests.items() if digest not in due):
+            break
+        await asyncio.sleep(_PAUSE_SECONDS)
+        if (now := control.entries(ERASING, int)) != due:
+            due, grew = now, time.monotonic()
+    return due
+
+
+async def _revoke_keys(keys: Keys, digests: Collection[str]) -> None:
+    def is_theirs(key: Key) -> bool:
+        return bool(key.learner and learner_digest(full_name(key.learner, key.tenant)) in digests)
+
+    await keys.revoke_all(is_theirs)
 
 
 async def _delete_dead_letters(log: Log, digests: Collection[str]) -> None:
@@ -81,6 +137,13 @@ async def _delete_dead_letters(log: Log, digests: Collection[str]) -> None:
         )
 
     await dead_letters.remove(log, [*await dead_letters.matching(log, is_theirs)])
+
+
+async def let_ledger_catch_up(sender: Sender) -> None:
+    """Waits until all that is in the log now has been scored and published."""
+    await sender.let_scorers_catch_up()
+    for partition in range(sender.control.installation.partitions):
+        await _published(sender.backend, partition)
 
 
 async def _published(backend: Backend, partition: int) -> None:

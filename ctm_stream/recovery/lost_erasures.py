@@ -1,4 +1,4 @@
-"""Sends an erasure again if its instruction expired from the responses topic before it was scored.
+"""Sends the instruction to erase if its sender never did, or if it expired before it was scored.
 
 Its request stays in the control topic, by the learner's digest alone. If the scorers pass the place
 where the instruction was and the request is still open, the ledger gives the learner's id back.
@@ -6,28 +6,31 @@ where the instruction was and the request is still open, the ledger gives the le
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ctm_stream.control.topic import Control
-from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Erase
 from ctm_stream.messages.ledger import learner_digest, split_key
-from ctm_stream.messages.tenants import full_name, split_name
-from ctm_stream.ports import Backend, Log, LogRecord, Topic, scan
-from ctm_stream.recovery.erasure import ERASING, REQUESTED
+from ctm_stream.messages.tenants import full_name
+from ctm_stream.ports import Backend, LogRecord, Topic, scan
+from ctm_stream.recovery.erasure import ERASING, REQUESTED, instruct
 from ctm_stream.worker.forwarding import message_in
 from ctm_stream.worker.scorer import GROUP
 
 logger = logging.getLogger(__name__)
 _PERIOD_SECONDS = 3.0
 """Also the time that a request's instruction is given to reach the log."""
+_PATIENCE_SECONDS = 600.0
 _NO_OFFSET = -1
 
 
-async def repeat_lost(log: Log, control: Control) -> None:
+async def repeat_lost(backend: Backend, control: Control) -> None:
     """Runs for good."""
+    log = backend.log
     while True:
         requests = control.entries(REQUESTED, float)
+        waiting = _unanswered(control, requests)
         await asyncio.sleep(_PERIOD_SECONDS)
         if not _unanswered(control, requests):
             continue
@@ -38,8 +41,9 @@ async def repeat_lost(log: Log, control: Control) -> None:
                 break
             await asyncio.sleep(_PERIOD_SECONDS)
         await control.refresh()
-        if digests := _unanswered(control, requests):
-            await _repeat(log, control, digests)
+        # If any has been answered meanwhile, a sender may still be working through its lots.
+        if waiting and _unanswered(control, requests) == waiting:
+            await _repeat(backend, control, waiting)
 
 
 def _unanswered(control: Control, requests: Mapping[str, float]) -> set[str]:
@@ -48,23 +52,26 @@ def _unanswered(control: Control, requests: Mapping[str, float]) -> set[str]:
     return {digest for digest, _ in still_open} - control.entries(ERASING, int).keys()
 
 
-async def _repeat(log: Log, control: Control, digests: Collection[str]) -> None:
+async def _repeat(backend: Backend, control: Control, digests: Collection[str]) -> None:
     def named_in(records: Sequence[LogRecord]) -> dict[str, bytes]:
         learners = {split_key(record.key)[1] for record in records if record.key}
         return {d: name for name in learners if (d := learner_digest(name)) in digests}
 
-    logger.warning("%d erasures never reached a scorer. Sending them again.", len(digests))
+    logger.warning("%d erasures have not reached a scorer. Sending them now.", len(digests))
     learners: dict[str, bytes] = {}
-    async for _, records in scan(log, Topic.SCORES):
+    async for _, records in scan(backend.log, Topic.SCORES):
         learners |= await asyncio.to_thread(named_in, records)
-    for digest in digests:
-        await control.put(REQUESTED, digest, control.clock())  # Other gateways wait afresh.
-        if digest in learners:
-            learner, tenant = split_name(learners[digest])
-            again = Erase(learner, tenant=tenant or None)
-            await submit(log, control.installation.partitions, [again])
-        else:  # Nothing of theirs was scored, so only dead letters can be left.
-            await control.put(ERASING, digest, _NO_OFFSET)
+    await control.refresh()
+    if not (digests := _unanswered(control, control.entries(REQUESTED, float)) & {*digests}):
+        return
+    await control.put_many(
+        REQUESTED, dict.fromkeys(digests, control.clock())
+    )  # Others wait afresh.
+    names = [name for digest, name in learners.items() if digest in digests]
+    await instruct(backend, control, names, time.monotonic() + _PATIENCE_SECONDS)
+    # Nothing of the others was scored, so only what the sweep removes can be left.
+    if others := digests - learners.keys():
+        await control.put_many(ERASING, dict.fromkeys(others, _NO_OFFSET))
 
 
 async def note_waiting(backend: Backend, control: Control) -> None:

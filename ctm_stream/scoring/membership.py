@@ -6,7 +6,7 @@ from ctm_stream.messages.incoming import Enrol
 from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.messages.tenants import beside, full_name
 from ctm_stream.scoring.checkpoints import model_keys
-from ctm_stream.state import erasures, hash_pages, history, keys, lists, profiles
+from ctm_stream.state import erasures, hash_pages, history, keys, labels, lists, profiles
 from ctm_stream.state.erasures import Mark
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
@@ -66,3 +66,18 @@ def erase(transaction: Transaction, learner: bytes, received: float) -> tuple[Ma
     transaction.delete(key(learner) for key in singles)
     offsets: list[int] = np.union1d(answers["offset"], np.array(profile.offsets, np.int64)).tolist()
     return mark, offsets
+
+
+def clear_tenant(whole: Transaction, tenant: str) -> None:
+    """Deletes the ids of a tenant's cohorts and items, unless a learner still relies on them."""
+    own = whole.of(tenant)
+    if lists.whole(own, keys.LEARNERS):
+        return
+    labels.unregister(whole, lists.whole(own, keys.LABELS))
+    members = map(keys.members, lists.whole(own, keys.COHORTS))
+    lists.delete(own, [keys.LEARNERS, keys.COHORTS, keys.LABELS, *members])
+    own.delete([keys.SWEEP])
+    (count,) = lists.lengths(whole, [keys.TENANTS])
+    for place, listed in enumerate(lists.read(whole, keys.TENANTS, 0, count)):
+        if listed == tenant:
+            lists.remove(whole, keys.TENANTS, place)

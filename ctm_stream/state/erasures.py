@@ -17,14 +17,14 @@ class Mark(NamedTuple):
     """The id keys of erased answers that a fast clock had timed later than that."""
 
 
-_NEVER = Mark(-np.inf)
+NEVER = Mark(-np.inf)
 _Stored: Any = float | Mark
 """A mark with nothing ahead is stored as its time alone."""
 
 
 def load(transaction: Transaction, learners: Iterable[bytes]) -> list[Mark]:
     wanted = [keys.erased(learner_digest(learner)) for learner in learners]
-    stored = transaction.load(wanted, _Stored, lambda: _NEVER)
+    stored = transaction.load(wanted, _Stored, lambda: NEVER)
     return [each if type(each) is Mark else Mark(each) for each in stored]
 
 

@@ -47,6 +47,13 @@ def register(
     stored.update(unsure)
 
 
+def unregister(transaction: Transaction, texts: list[str]) -> None:
+    """Deletes labels that no history uses any more, given their entries in a list."""
+    label_keys = [label_key(_decode(text)) for text in texts]
+    transaction.delete(map(keys.label, label_keys))
+    transaction.labels.difference_update(label_keys)
+
+
 def decode_label(text: str | bytes) -> Label:
     return _decode(text)
 

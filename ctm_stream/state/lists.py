@@ -57,6 +57,13 @@ def remove(transaction: Transaction, name: bytes, place: int) -> None:
     transaction.save([key], [page])
 
 
+def delete(transaction: Transaction, names: Sequence[bytes]) -> None:
+    """Deletes whole lists."""
+    for name, length in zip(names, lengths(transaction, names), strict=True):
+        pages = (keys.list_page(number, name) for number in range(length // PAGE + 1))
+        transaction.delete([keys.list_length(name), *pages])
+
+
 def read(transaction: Transaction, name: bytes, start: int, count: int) -> list[str | None]:
     """Up to `count` entries from place `start`, with None for each removed one."""
     numbers = range(start // PAGE, (start + count - 1) // PAGE + 1)

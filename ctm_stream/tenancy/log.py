@@ -85,8 +85,8 @@ class TenantLog:
     async def acknowledged(self, topic: Topic, group: str) -> dict[int, int]:
         return await self._whole.acknowledged(topic, group)
 
-    async def scrub(self) -> None:
-        await self._whole.scrub()
+    async def scrub(self, control_read: int = 0) -> None:
+        await self._whole.scrub(control_read)
 
     async def expire(self) -> float:
         return await self._whole.expire()

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import xxhash
+
 from ctm_stream.errors import ForbiddenError
 from ctm_stream.messages.tenants import quoted, suffix
 from ctm_stream.ports import Commit, Fence, Position, Store
@@ -31,10 +33,15 @@ class TenantStore(Store):
         return await self._whole.take_replies(partition, token, seconds)
 
     def counts(self, group: str, names: Sequence[str]) -> list[int]:
-        return self._whole.counts(group + self._ending, names)
+        return self._whole.counts(group + self._ending, [*map(self._counter, names)])
 
     def count(self, group: str, name: str, total: str, cap: float, slack: float) -> bool:
-        return self._whole.count(group + self._ending, name, total, cap, slack)
+        own, whole = self._counter(name), self._counter(total)
+        return self._whole.count(group + self._ending, own, whole, cap, slack)
+
+    def _counter(self, name: str) -> str:
+        """Counters are never deleted, so they must not hold the ids of a tenant's items."""
+        return xxhash.xxh3_64_hexdigest(name.encode()) if self._suffix else name
 
     def hold(self, name: str, value: bytes | None, seconds: int) -> bytes | None:
         return self._whole.hold(name + self._ending, value, seconds)

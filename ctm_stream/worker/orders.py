@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ctm_stream.messages import ledger
 from ctm_stream.messages.incoming import (
+    ClearTenant,
     Enrol,
     Erase,
     Instruction,
@@ -81,6 +82,9 @@ class _InTenant:
                     self._enter(entry, learner.encode())
             case Erase(learner=learner):
                 self._erase(order, learner.encode())
+            case ClearTenant() if self._tenant:
+                # No ledger entry is needed: a rebuild lists only what unerased learners bring.
+                membership.clear_tenant(self._decision.transaction, self._tenant)
             case RegradeAt():
                 self._regrade_at(order, instruction)
             case Remark():

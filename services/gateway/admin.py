@@ -3,9 +3,11 @@
 from datetime import datetime
 from typing import Annotated
 
+import httpx
 from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Struct
 
+from ctm_services.gateway.auditing import note_of
 from ctm_services.gateway.callers import ADMIN, needs, warnings_about
 from ctm_services.gateway.context import Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
@@ -98,6 +100,9 @@ async def make_key(request: Request, gateway: Running, maker: Annotated[Key, ADM
     )
     row = _row(gateway.keys.listed()[key_id], key_id, secret)
     row.warnings = warnings
+    note = note_of(request)
+    note.add(filter(None, [new.learner]), id=key_id, scopes=[*new.scopes], cohorts=new.cohorts)
+    note.add(name=None if new.learner else new.name, expires=expires, tenant=new.tenant)
     return as_json(row, 201)
 
 
@@ -131,6 +136,8 @@ async def add_webhook(request: Request, gateway: Running) -> Response:
     """Sends events from now on to `url`, signed with the secret that this returns."""
     wanted = await read_json(request, webhooks.Subscription)
     name, made = await webhooks.add(gateway.control, wanted, public_only=gateway.calls_public_only)
+    # The rest of an address may hold the receiver's secret.
+    note_of(request).add(id=name, host=httpx.URL(made.subscription.url).host)
     return as_json(WebhookRow(name, made.subscription, made.created, None, made.secret), 201)
 
 

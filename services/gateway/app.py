@@ -10,11 +10,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ctm_services import metrics
 from ctm_services.gateway import (
     admin,
+    audit_trail,
     banks,
     corrections,
     curriculum,
     dead_letters,
     descriptions,
+    erasures,
     events,
     exports,
     imports,
@@ -27,6 +29,7 @@ from ctm_services.gateway import (
     responses,
     rosters,
 )
+from ctm_services.gateway.auditing import Audited
 from ctm_services.gateway.context import Shared, as_json
 from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_services.gateway.ignored import NameIgnored
@@ -97,6 +100,8 @@ def make_app(shared: Shared) -> FastAPI:
         *reading,
         lists,
         rosters,
+        erasures,
+        audit_trail,
         admin,
         links,
         lti,
@@ -109,6 +114,7 @@ def make_app(shared: Shared) -> FastAPI:
         app.include_router(module.router)
     for kind in CtmError, ClientDisconnect:
         app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Audited)
     app.add_middleware(NameIgnored)
     app.add_middleware(_Timed)
     return app

@@ -13,6 +13,7 @@ from ctm_services.gateway.identity import key_of
 from ctm_services.gateway.quotas import Quotas
 from ctm_services.settings import Settings
 from ctm_stream.control.api_keys import Keys
+from ctm_stream.control.tenants import registered_at
 from ctm_stream.control.topic import Control
 from ctm_stream.delivery.feed import Feed
 from ctm_stream.delivery.outbound import is_public_only
@@ -47,9 +48,10 @@ class Gateway:
 
     def kept(self, make: Callable[["Gateway"], T]) -> T:
         """What `make` gave for this tenant earlier. It may be dropped, so it is only a cache."""
-        if make not in self._kept:
-            self._kept[make] = make(self)
-        found: T = self._kept[make]
+        key = make, registered_at(self.control, self.tenant)  # An erased name may be used again.
+        if key not in self._kept:
+            self._kept[key] = make(self)
+        found: T = self._kept[key]
         return found
 
 

@@ -6,6 +6,7 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import Meta, Struct
 
+from ctm_services.gateway.auditing import note_of
 from ctm_services.gateway.callers import ADMIN, SEND
 from ctm_services.gateway.context import Running, as_json, decode, read_body, read_json, split
 from ctm_services.gateway.imports import Importing
@@ -62,6 +63,9 @@ async def post_corrections(
     read = [*map(_read, split(await read_body(request)))]
     note(str(each) for each in read if isinstance(each, InputError))
     good = [each for each in read if not isinstance(each, InputError)]
+    voids = sum(isinstance(each, Void) for each in good)
+    learners = filter(None, (each.learner for each in good))
+    note_of(request).add(learners, regrades=len(good) - voids, voids=voids)
     return answer(read, await gateway.sender.send(good, wait=wait), wait)
 
 
@@ -78,5 +82,6 @@ async def post_answer_key(
         item: [*map(str, options if isinstance(options, list) else [options])]
         for item, options in sent.items()
     }
+    note_of(request).add(key=[f"{item}: {', '.join(right)}" for item, right in key.items()])
     result = await correct_key(importer, key, dry_run=dry_run, force=force)
     return as_json(result, 200 if result.done or dry_run else 202)

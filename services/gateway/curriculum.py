@@ -5,12 +5,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import Meta, Struct
 
+from ctm_services.gateway.auditing import note_of
 from ctm_services.gateway.callers import ADMIN, ANY_READ
 from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
 from ctm_services.gateway.uploads import SentTable
 from ctm_stream.control import banks, curriculum
 from ctm_stream.formats.curriculum_file import Entry, read_entries
+from ctm_stream.messages.incoming import encode
 from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
 
@@ -77,15 +79,23 @@ async def get_rules(gateway: Running) -> Response:
     return as_json((await gateway.control.live()).snapshot.rules)
 
 
+async def _read_rules(request: Request) -> dict[str, Any]:
+    changes = await read_json(request, dict[str, Any])
+    note_of(request).add(
+        rules=[f"{name} = {encode(new).decode()}" for name, new in changes.items()]
+    )
+    return changes
+
+
 @router.post("/v1/rules", dependencies=[ADMIN], **shapes(Rules, Rules))
 async def post_rules(request: Request, gateway: Running) -> Response:
     """Changes the rules that the request names. Every learner is scored again under them."""
-    changes = await read_json(request, dict[str, Any])
+    changes = await _read_rules(request)
     return as_json(await banks.set_rules(gateway.control, changes))
 
 
 @router.put("/v1/rules", dependencies=[ADMIN], **shapes(Rules, Rules))
 async def put_rules(request: Request, gateway: Running) -> Response:
     """The same, but the rules that the request leaves out go back to their defaults."""
-    changes = await read_json(request, dict[str, Any])
+    changes = await _read_rules(request)
     return as_json(await banks.set_rules(gateway.control, changes, whole=True))

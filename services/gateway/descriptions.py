@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Response
 from fastapi_offline import FastAPIOffline
 
-from ctm_services.gateway import shapes
+from ctm_services.gateway import auditing, shapes
 from ctm_services.gateway.context import Running, as_json
 from ctm_services.gateway.examples import add_examples
 from ctm_stream.messages import incoming, ledger
@@ -38,6 +38,7 @@ _CHANNELS: dict[Topic, tuple[str, str, tuple[type, ...]]] = {
             incoming.Undo,
             incoming.Enrol,
             incoming.Erase,
+            incoming.ClearTenant,
         ),
     ),
     Topic.SCORES: (
@@ -80,6 +81,7 @@ def described_app() -> FastAPI:
         described = plain()
         described["components"]["schemas"] |= components
         add_examples(described["paths"])
+        auditing.describe(described["paths"])
         return described
 
     app.openapi = openapi  # type: ignore[method-assign]

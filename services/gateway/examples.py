@@ -67,6 +67,8 @@ _BODIES: dict[str, Any] = {
     "change_platform": {"learner": "account:{issuer}|{username}"},
     "invite_platform": {"origins": [_SITE]},
     "put_gradebook": {"skills": []},
+    "erase_many": {"learners": [_LEAVER]},
+    "set_retention": {"days": None},
     "resend_dead_letters": [],
 }
 """By the route's name. A route that takes a file has its text."""

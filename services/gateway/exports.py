@@ -1,4 +1,4 @@
-"""Data out as files, and erasure."""
+"""Data out as files."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -8,17 +8,14 @@ from typing import Annotated
 import polars as pl
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
-from msgspec import Struct
 
 from ctm_services.gateway.callers import ADMIN, MaybeName, Name, VisibleCohort
 from ctm_services.gateway.context import Running, as_json
 from ctm_services.gateway.parameters import At
 from ctm_services.gateway.shapes import shapes
-from ctm_services.monitoring.watch import WATCH
 from ctm_stream.formats.csv_out import spreadsheet_safe
 from ctm_stream.queries.cohorts import Learners, cohort_mastery
 from ctm_stream.queries.export import Export, export
-from ctm_stream.recovery.erasure import erase
 from ctm_stream.scoring.rollup import as_frame
 
 router = APIRouter(tags=["Export and erasure"])
@@ -33,12 +30,6 @@ _COLUMNS = {
 
 class CsvStream(StreamingResponse):
     media_type = "text/csv"
-
-
-class ErasureReceipt(Struct, omit_defaults=True):
-    finished: bool
-    problem: str | None = None
-    """What keeps it from finishing, such as a lack of disk."""
 
 
 def _csv(page: Learners, header: bool) -> str:
@@ -93,11 +84,3 @@ async def export_learner(
 ) -> Response:
     """All that is held about one learner."""
     return as_json(await export(gateway.backend.log, gateway.reading, learner, ledger=ledger))
-
-
-@router.delete("/v1/learner", dependencies=[ADMIN], **shapes(ErasureReceipt, None, (200, 202)))
-async def erase_learner(gateway: Running, learner: Name) -> Response:
-    """Erases a learner for good. 202 if that is durable, and will finish by itself."""
-    finished = await erase(gateway.backend, gateway.control, learner, gateway.settings.wait_seconds)
-    receipt = ErasureReceipt(finished, None if finished else WATCH.problem)
-    return as_json(receipt, 200 if finished else 202)

@@ -1,27 +1,24 @@
 """Names the query parameters that a route does not take, since FastAPI drops them unseen."""
 
-from collections.abc import Iterator
 from urllib.parse import quote
 
 import msgspec
-from fastapi.dependencies.models import Dependant
 from starlette.datastructures import MutableHeaders, QueryParams
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ctm_services.gateway.auditing import action_of, parameters_of
 
 HEADER = "Ctm-Ignored"
 _MOST_NAMES, _LONGEST_NAME = 20, 60
 
 
-def _taken(dependant: Dependant) -> Iterator[str]:
-    yield from (parameter.alias for parameter in dependant.query_params)
-    for inner in dependant.dependencies:
-        yield from _taken(inner)
-
-
 def _ignored(scope: Scope) -> list[str]:
-    if (dependant := getattr(scope.get("route"), "dependant", None)) is None:
+    route = scope.get("route")
+    if route is None or not hasattr(route, "dependant"):
         return []
-    taken = set(_taken(dependant))
+    taken = {parameter.alias for parameter in parameters_of(route.dependant)}
+    if action_of(scope["method"], route.path):
+        taken.add("reason")
     names = [name for name in QueryParams(scope["query_string"]) if name not in taken]
     return [name[:_LONGEST_NAME] for name in names[:_MOST_NAMES]]
 

@@ -1,7 +1,7 @@
 """Query parameters that several routes take."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 from typing import Annotated
 
 import msgspec
@@ -16,20 +16,28 @@ Limit = Annotated[int, Query(ge=1, le=MAX_PAGE, description="The most entries on
 Cursor = Annotated[str | None, Query(max_length=100, description="The last page's `next`.")]
 
 
+def read_time(name: str, text: str | None) -> float | None:
+    """The parameter `name` in Unix seconds. A date alone is its first moment, in UTC."""
+    if text is None:
+        return None
+    try:
+        with suppress(msgspec.ValidationError):
+            return seconds(msgspec.convert(text, float, strict=False))
+        with suppress(msgspec.ValidationError):
+            return datetime.combine(msgspec.convert(text, date), time(), UTC).timestamp()
+        return seconds(msgspec.convert(text, datetime))
+    except msgspec.ValidationError:
+        problem = f"`{name}` must be a date, RFC 3339 (with + as %2B) or Unix seconds"
+        raise InputError(problem) from None
+
+
 async def _at(
     at: Annotated[
         str | None,
         Query(description="As of this time, past or future: RFC 3339 or Unix seconds."),
     ] = None,
 ) -> float | None:
-    if at is None:
-        return None
-    try:
-        with suppress(msgspec.ValidationError):
-            return seconds(msgspec.convert(at, float, strict=False))
-        return seconds(msgspec.convert(at, datetime))
-    except msgspec.ValidationError:
-        raise InputError("`at` must be RFC 3339 (with + as %2B) or Unix seconds") from None
+    return read_time("at", at)
 
 
 At = Annotated[float | None, Depends(_at)]

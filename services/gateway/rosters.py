@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from ctm_services.gateway.auditing import note_of
 from ctm_services.gateway.callers import ADMIN, MaybeName, Name
 from ctm_services.gateway.context import Gateway, Running, as_json, read_body, read_json
 from ctm_services.gateway.shapes import shapes
@@ -50,12 +51,15 @@ class CohortEdit(Struct, forbid_unknown_fields=True):
 _Roster = Annotated[list[RosterEntry], Meta(max_length=MAX_BATCH)]
 
 
-def _reply(change: RosterChange, dry_run: bool) -> Response:
+def _reply(request: Request, change: RosterChange, dry_run: bool) -> Response:
+    moved = [*change.removed, *change.added]
+    note, counts = note_of(request), {"added": len(change.added), "removed": len(change.removed)}
+    note.add((each.learner for each in moved), cohorts=sorted({e.cohort for e in moved}), **counts)
     return as_json(change, 200 if change.done or dry_run else 202)
 
 
 async def _change(
-    gateway: Gateway, entries: Sequence[Enrol], replace: bool, dry_run: bool
+    request: Request, gateway: Gateway, entries: Sequence[Enrol], replace: bool, dry_run: bool
 ) -> Response:
     if replace and not (entries and all(entry.member for entry in entries)):
         raise InputError("To replace a roster, list the learners who belong in it, and only those")
@@ -63,7 +67,7 @@ async def _change(
     change = await change_roster(
         gateway.sender, gateway.reading, entries, whole=whole, dry_run=dry_run
     )
-    return _reply(change, dry_run)
+    return _reply(request, change, dry_run)
 
 
 @router.post("/v1/roster", **shapes(RosterChange, _Roster, (200, 202)))
@@ -73,11 +77,12 @@ async def post_roster(
     """Puts learners in cohorts, or takes them out. 202 if that is durable but not yet done."""
     sent: _Roster = await read_json(request, _Roster)
     entries = [Enrol(each.learner, each.cohort, each.member, each.name) for each in sent]
-    return await _change(gateway, entries, replace, dry_run)
+    return await _change(request, gateway, entries, replace, dry_run)
 
 
 @router.post("/v1/roster/file", **shapes(RosterChange, bytes, (200, 202)))
 async def post_roster_file(
+    request: Request,
     table: SentTable,
     gateway: Running,
     cohort: MaybeName = None,
@@ -88,7 +93,7 @@ async def post_roster_file(
     """The same, from a table. `cohort` serves the rows that name none."""
     rows = await table.read(read_roster, cohort)
     entries = [Enrol(row.learner, row.cohort, member, row.name) for row in rows]
-    return await _change(gateway, entries, replace, dry_run)
+    return await _change(request, gateway, entries, replace, dry_run)
 
 
 @router.post("/v1/roster/oneroster", **shapes(OneRosterChange, bytes, (200, 202)))
@@ -108,7 +113,7 @@ async def post_oneroster(
         read_oneroster, file, now, learner_id=learner_id, dates=dates, encoding=encoding
     )
     change = await load_oneroster(gateway.sender, gateway.reading, package, dry_run=dry_run)
-    return _reply(change, dry_run)
+    return _reply(request, change, dry_run)
 
 
 @router.patch("/v1/cohort", **shapes(Cohort, CohortEdit))
@@ -123,4 +128,6 @@ async def edit_cohort(request: Request, gateway: Running, cohort: Name) -> Respo
         await cohorts.rename(control, cohort, edit.name)
     if edit.archived is not UNSET:
         await cohorts.archive(control, cohort, edit.archived)
-    return as_json(Cohort.of(cohort, size, cohorts.details(control, cohort)))
+    now = cohorts.details(control, cohort)
+    note_of(request).add(name=now.name, archived=now.archived)
+    return as_json(Cohort.of(cohort, size, now))

@@ -15,6 +15,7 @@ from ctm_services.runtime import Runtime
 from ctm_stream.control.api_keys import Keys
 from ctm_stream.delivery.feed import Feed
 from ctm_stream.queries.next_item.adviser import warm_up_advice
+from ctm_stream.recovery import retention, tenant_erasure
 from ctm_stream.recovery.erasure import sweep
 from ctm_stream.recovery.lost_erasures import note_waiting, repeat_lost
 from ctm_stream.worker.warm_up import warm_up
@@ -52,8 +53,12 @@ async def gateway(runtime: Runtime) -> dict[str, Job]:
         "gateway": serve,
         "event feed": feed.run,
         "gradebooks": partial(send_grades, shared.of("")),
-        "erasure sweep": partial(sweep, backend.log, control, embedded=not settings.is_cluster),
-        "search for lost erasures": partial(repeat_lost, backend.log, control),
+        "erasure sweep": partial(
+            sweep, backend.log, control, keys, embedded=not settings.is_cluster
+        ),
+        "search for lost erasures": partial(repeat_lost, backend, control),
+        "erasure of tenants": partial(tenant_erasure.carry_out, backend, control, keys),
+        "erasure of idle learners": partial(retention.enforce, backend, control),
     }
     if settings.is_cluster:
         jobs["search for waiting erasures"] = partial(note_waiting, backend, control)

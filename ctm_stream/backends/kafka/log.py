@@ -109,7 +109,7 @@ class KafkaLog:
         async with self._started(consumer), translated():
             return {place.partition: await consumer.committed(place) or 0 for place in places}
 
-    async def scrub(self) -> None:
+    async def scrub(self, control_read: int = 0) -> None:
         """The brokers' own compaction does that, within `max.compaction.lag.ms`."""
 
     async def expire(self) -> float:
@@ -117,7 +117,7 @@ class KafkaLog:
         async with administering(self._options) as admin:
             periods = {
                 topic: await segment_seconds(admin, self._name(topic))
-                for topic in (Topic.SCORES, Topic.CONTROL)
+                for topic in (Topic.SCORES, Topic.CONTROL, Topic.SNAPSHOTS, Topic.AUDIT)
             }
         for topic, seconds in periods.items():
             # An empty partition of the ledger must stay so: it tells that no state has been lost.

@@ -26,6 +26,7 @@ _SETTINGS = {
     Topic.DEAD_LETTERS: _PASSING | {_POLICY: "compact,delete"},
     Topic.CONTROL: _LASTING,
     Topic.SNAPSHOTS: _LASTING,
+    Topic.AUDIT: _LASTING,
 }
 _USUAL_COPIES = 3
 _FROM_THE_TOPIC = 1

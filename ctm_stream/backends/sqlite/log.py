@@ -84,8 +84,14 @@ class SqliteLog:
             offsets.update(connection.execute(query, [group, topic]))
         return offsets
 
-    async def scrub(self) -> None:
-        await asyncio.to_thread(self.database.rewrite)
+    async def scrub(self, control_read: int = 0) -> None:
+        def rewrite() -> None:
+            with self.database.writing() as connection:
+                seen = f"DELETE FROM log WHERE {_ONE} AND offset < ? AND value IS NULL"
+                connection.execute(seen, [Topic.CONTROL, 0, control_read])
+            self.database.rewrite()
+
+        await asyncio.to_thread(rewrite)
 
     async def expire(self) -> float:
         def cut(partitions: Iterable[int]) -> None:

@@ -4,8 +4,10 @@ import typer
 
 from ctm_services.cli.manage import (
     answer_keys,
+    audit,
     banks,
     dead_letters,
+    erasures,
     imports,
     keys,
     learners,
@@ -25,10 +27,19 @@ for command in (
     rosters.oneroster,
     answer_keys.regrade,
     learners.export,
-    learners.erase,
+    erasures.erase,
+    erasures.retention,
+    audit.audit,
 ):
-    app.command(rich_help_panel=_PANEL)(command)
+    app.command(rich_help_panel=_PANEL)(audit.with_reason(command))
 for group in rosters, imports, keys, lti, webhooks, banks, dead_letters:
+    for each in group.app.registered_commands:
+        if (
+            each.callback
+            and each.name != "list"
+            and each.callback not in (banks.save, banks.compare)
+        ):
+            each.callback = audit.with_reason(each.callback)
     app.add_typer(group.app, no_args_is_help=True, rich_help_panel=_PANEL)
 
 

@@ -1,15 +1,21 @@
 """Calls to a gateway, and tables of what it answers."""
 
 import os
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from ctm_services.cli import console
 from ctm_stream.errors import InputError, UnavailableError
+from ctm_stream.formats.private_file import open_private
 
 if TYPE_CHECKING:
     import httpx
@@ -19,6 +25,8 @@ Url = Annotated[
     typer.Option(envvar="CTM_URL", help="The gateway.", show_default="http://127.0.0.1:8000"),
 ]
 Key = Annotated[str | None, typer.Option(envvar="CTM_API_KEY", help="Its API key.")]
+REASON: ContextVar[str | None] = ContextVar("reason", default=None)
+"""The running command's --reason, for the audit trail."""
 
 
 class Remote(NamedTuple):
@@ -36,7 +44,8 @@ class Remote(NamedTuple):
             raise InputError("Give the service's API key with --key or CTM_API_KEY")
         url = self.url or f"http://127.0.0.1:{os.environ.get('CTM_PORT') or 8000}"
         headers = {b"Authorization": f"Bearer {self.key}".encode()}
-        given = {name: value for name, value in (query or {}).items() if value is not None}
+        query = {"reason": REASON.get(), **(query or {})}
+        given = {name: value for name, value in query.items() if value is not None}
         try:
             with (
                 httpx.Client(base_url=url, headers=headers, timeout=600) as client,
@@ -54,6 +63,20 @@ class Remote(NamedTuple):
     def call(self, method: str, path: str, query: dict[str, Any] | None = None, **body: Any) -> Any:
         with self.open(method, path, query, **body) as reply:
             return reply.json() if reply.read() else None
+
+    def download(self, path: str, query: dict[str, Any], out: Path | None) -> None:
+        """Into a file that only its owner can read or, with None, to standard output."""
+        # Nothing is written until all has come, so a broken connection leaves no half of a file.
+        with tempfile.TemporaryFile() as whole:
+            with self.open("GET", path, query) as reply:
+                whole.writelines(reply.iter_bytes())
+            whole.seek(0)
+            if out is None:
+                shutil.copyfileobj(whole, sys.stdout.buffer)
+                return
+            with open_private(out) as file:
+                shutil.copyfileobj(whole, file)
+            console.out.print(f"Wrote {whole.tell():,} bytes to {out}")
 
     def entries(self, path: str, field: str, query: dict[str, Any] | None = None) -> Iterator[Any]:
         """Those of every page."""
