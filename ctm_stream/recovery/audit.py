@@ -180,12 +180,18 @@ async def record(
         await _rewrite(control.whole.log, [replace(stored, entry=again)])
 
 
-async def record_command(
-    control: Control, action: Action, command: str, details: dict[str, Detail]
+async def record_keyless(
+    control: Control, action: Action, route: str, by: str, details: dict[str, Detail]
 ) -> None:
-    """For a change that the operator made with no gateway, and so with no key."""
-    entry = new_entry(control.clock(), action, f"ctm-stream {command}", "the command line")
+    """For a change that was made with no key, and that concerns no learner."""
+    entry = new_entry(control.clock(), action, route, by)
     await record(control, None, replace(entry, details=details))
+
+
+async def record_command(
+    control: Control, action: Action, option: str, details: dict[str, Detail]
+) -> None:
+    await record_keyless(control, action, option, "the command line", details)
 
 
 async def _checked(control: Control, reading: Reading, entry: Entry) -> Entry:

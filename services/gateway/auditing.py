@@ -38,6 +38,7 @@ EXEMPT = frozenset(
         # Steps in showing a page or an item.
         "POST /v1/next",
         "POST /v1/links",
+        "POST /dashboard/api/answer-key",
         "POST /lti/{school}/login",
         "POST /lti/{school}/launch",
         "POST /lti/{school}/open",
@@ -56,6 +57,7 @@ _ACTIONS: dict[str, Action] = {
     "/v1/pin": "banks",
     "/v1/rules": "rules",
     "/v1/catalogue": "catalogue",
+    "/dashboard/api/bring-back": "catalogue",
     "/v1/curriculum": "curriculum",
     "/v1/roster": "rosters",
     "/v1/cohort": "rosters",
@@ -67,6 +69,7 @@ _READS = ("GET", "HEAD", "OPTIONS")
 _REASON = {
     "name": "reason",
     "in": "query",
+    "required": False,
     "description": "Why, for the audit trail.",
     "schema": {"type": "string", "maxLength": MAX_REASON},
 }

@@ -105,13 +105,12 @@ def test_a_retention_time_erases_the_idle_of_its_own_tenant_alone(school):
 
 def test_a_tenant_goes_with_all_of_its_own_and_nothing_of_another(service, school, learner):
     http, neighbour = school(), school()
-    reads = "/v1/learners", "/v1/cohorts", "/v1/imports", "/v1/webhooks", "/v1/dead-letters"
+    reads = "/v1/learners", "/v1/cohorts", "/v1/imports", "/v1/dead-letters"
     reads += "/v1/keys", "/v1/audit", "/v1/items?item=own"
     for each in http, neighbour:
         send(each, [answer(learner, item="own", cohort="c")])
         each.patch("/v1/cohort?cohort=c", json={"name": "A Name"})
         each.post("/v1/catalogue", json={"items": [{"id": "own", "skills": ["add"]}]})
-        each.post("/v1/webhooks", json={"url": service.url, "cohorts": ["nobody"]})
         each.post("/caliper", json={"type": "GradeEvent"})
         file = f"learner,item,score,time\nundone-{learner},item-01,1,2024-01-01\n"
         each.delete(f"/v1/imports/{each.post('/v1/imports', content=file).json()['id']}")
@@ -133,7 +132,7 @@ def test_a_tenant_goes_with_all_of_its_own_and_nothing_of_another(service, schoo
     new = {"name": "next", "scopes": ["admin"], "tenant": http.tenant}
     key = service.http.post("/v1/keys", json=new).json()["key"]
     http.headers["Authorization"] = f"Bearer {key}"
-    assert [len(each) for each in held(http)] == [0, 0, 0, 0, 0, 1, 0, 0]
+    assert [len(each) for each in held(http)] == [0, 0, 0, 0, 1, 0, 0]
     send(http, [answer("new", item="own")])
     assert get(http, "/v1/learner/export", learner="new")["answers"][0]["item"] == "own"
     undone = get(http, "/v1/learner/export", learner=f"undone-{learner}", ledger=True)

@@ -99,6 +99,7 @@ def test_a_cohorts_ids_are_gone_and_stay_gone(stack, bank_file, tmp_path):
 
 
 def test_a_tenant_leaves_nothing_but_its_name(stack, bank_file, tmp_path):
+    stack.settings["private_calls"] = True
     process = stack.serve("--bank", bank_file, "--frozen")
     for tenant, word in ("oak", "leaver"), ("elm", "stayer"):
         with admin_of(stack, tenant) as http:
@@ -107,6 +108,8 @@ def test_a_tenant_leaves_nothing_but_its_name(stack, bank_file, tmp_path):
             ok(http.post("/v1/catalogue", json={"items": [item]}))
             ok(http.post("/v1/rules", json={"skills": {f"{word}-skill": {"min_answers": 4}}}))
             ok(http.post("/v1/webhooks", json={"url": f"{stack.url}/{word}", "cohorts": ["none"]}))
+            urls = dict.fromkeys(("issuer", "auth_url", "token_url", "keys_url"), stack.url)
+            ok(http.post("/v1/lti/platforms", json=urls | {"client_id": word}))
             file = f"learner,item,score,cohort\n{word}-9,{word}-q,1,{word}-class\n"
             ok(http.post("/v1/imports", params={"name": word}, content=file))
             ok(http.patch(f"/v1/cohort?cohort={word}-class", json={"name": word}))
