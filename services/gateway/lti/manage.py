@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Request, Response
 from msgspec import Meta, Struct
 
+from ctm_services.gateway.auditing import note_of
 from ctm_services.gateway.callers import ADMIN, Name, Reader, check_cohort
 from ctm_services.gateway.context import Gateway, Running, as_json, read_json
 from ctm_services.gateway.lti.schools import base_url, school_of, tool_urls
@@ -95,6 +96,7 @@ async def add_platform(request: Request, gateway: Running, key: Admin) -> Respon
     made = await platforms.add(
         gateway.control, gateway.keys, setup, public_only=public_only, expires=key.expires
     )
+    note_of(request).add(id=made.id, issuer=setup.issuer)
     return as_json(_row(gateway, made), 201)
 
 
@@ -170,5 +172,6 @@ async def put_gradebook(request: Request, gateway: Running, key: Reader, cohort:
     if unknown := {*skills} - {option.skill for option in now.options}:
         raise InputError(f"Nobody in this cohort has answered on {min(unknown)!r}")
     await gradebook.choose(gateway.control, cohort, skills)
+    note_of(request).add(skills=[*skills])
     now.skills = gradebook.columns(gateway.control, cohort)
     return as_json(now)

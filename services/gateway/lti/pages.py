@@ -19,6 +19,7 @@ from ctm_services.gateway.lti.schools import school_of, tool_urls
 from ctm_stream.control.origins import origin
 from ctm_stream.errors import InputError
 from ctm_stream.lti import arrival, invitations, launch, platforms
+from ctm_stream.recovery import audit
 
 router = APIRouter(prefix="/lti/{school}", include_in_schema=False)
 _BODY_BYTES = 256 * 1024
@@ -160,7 +161,11 @@ async def lti_register(
         origins.append(origin(openid_configuration))
         origins += (await invitations.find(school.control, invitation)).choices.origins
         urls = tool_urls(request, gateway)
-        await invitations.accept(school, invitation, openid_configuration, registration_token, urls)
+        made = await invitations.accept(
+            school, invitation, openid_configuration, registration_token, urls
+        )
     except InputError as error:
         return _refusal(str(error), origins)
+    details: dict[str, audit.Detail] = {"id": made.id, "issuer": made.setup.issuer}
+    await audit.record_keyless(school.control, "lti", "registration", "an invitation", details)
     return _page("The tool is registered.", origins, {"name": "registered"})
