@@ -258,5 +258,6 @@ def test_the_shortcuts_for_a_large_sitting_change_no_flag_and_no_error(monkeypat
     assert [item.flags for item in quick.items] == [item.flags for item in full.items]
     assert [item.id for item in quick.items if "reversed" in item.flags] == [quick.items[7].id]
     assert values_of(quick) == pytest.approx(values_of(full), abs=1e-3)
-    for item, exact in zip(quick.items, full.items, strict=True):
-        assert item.errors == pytest.approx(exact.errors, rel=3e-3)
+    rough_errors, exact = ([i.errors for i in bank.items if i.errors] for bank in (quick, full))
+    assert len(exact) == 39
+    assert np.array(rough_errors) == pytest.approx(np.array(exact), rel=3e-3)
