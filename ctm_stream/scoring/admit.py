@@ -34,13 +34,15 @@ def admit(transaction: Transaction, heads: Heads, batch: Batch) -> Ints:
     if not len(rows):
         return outcome
     learner = responses.learner[rows]
-    sizes = heads.rows["count"] + np.bincount(learner, minlength=len(heads.names))
-    hash_pages.make_room(transaction, hash_pages.IDS, heads, sizes)
     ids = hash_pages.Slots(transaction, hash_pages.IDS, heads, learner, batch.ids[rows])
-    ids.save()
-    if ids.found.any():
-        differs = _differs(transaction, heads, batch, rows, ids.found, regraded[rows])
-        outcome[rows[ids.found]] = np.where(differs, CONFLICT, DUPLICATE)
+    _, firsts = number_pairs(learner, batch.ids[rows].view(np.int64))
+    new = firsts[~ids.stored[firsts]]
+    ids.save(heads.rows["count"] + np.bincount(learner[new], minlength=len(heads.names)), new)
+    if len(new) < len(rows):
+        repeats = np.ones(len(rows), np.bool_)
+        repeats[new] = False
+        differs = _differs(transaction, heads, batch, rows, repeats, regraded[rows])
+        outcome[rows[repeats]] = np.where(differs, CONFLICT, DUPLICATE)
     return outcome
 
 

@@ -25,6 +25,7 @@ class Checkpoint(Struct, array_like=True):
     items: int = 0
     item_level: int = 0
     records: dict[bytes, bytes | None] = {}
+    recent_items: bytes = b""
 
 
 def model_keys(transaction: Transaction, heads: Heads, slots: Ints) -> list[bytes]:
@@ -51,6 +52,8 @@ def restore(
             transaction.put(keys.checkpoint(name), None)
     rows = heads.rows
     rows["model"][slots] = to_array([each.learner for each in checkpoints], rows.dtype["model"])
+    recent = [each.recent_items for each in checkpoints]
+    rows["recent_items"][slots] = to_array(recent, rows.dtype["recent_items"])
     rows["items"][slots] = [each.items for each in checkpoints]
     rows["item_level"][slots] = [each.item_level for each in checkpoints]
 
@@ -68,5 +71,6 @@ def save(
         items=int(row["items"]),
         item_level=int(row["item_level"]),
         records=dict(zip(own, transaction.get_many(own), strict=True)),
+        recent_items=row["recent_items"].tobytes(),
     )
     transaction.save([keys.checkpoint(heads.names[slot])], [checkpoint])

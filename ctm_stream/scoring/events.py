@@ -18,9 +18,9 @@ from ctm_stream.model.filter.state import MASTERED, STRUGGLING, UNTOLD
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.scoring.update import Update, load_skills
-from ctm_stream.state import keys
+from ctm_stream.state import keys, skill_states
 from ctm_stream.state.heads import Heads
-from ctm_stream.state.transaction import Transaction, to_values
+from ctm_stream.state.transaction import Transaction
 
 BACKFILL_AGE = 24 * 3600
 """An event whose answer was older than this when it arrived is marked as a backfill."""
@@ -109,7 +109,7 @@ def mark_untold(transaction: Transaction, learners: Sequence[bytes]) -> None:
         states = load_skills(transaction, [*pairs]).copy()
         states["flags"][states["flags"] & np.array([*pairs.values()]) > 0] |= UNTOLD
         places = [keys.skill(text_key(skill), learner) for learner, skill in pairs]
-        transaction.put_many(places, to_values(states))
+        skill_states.save(transaction, places, states)
 
 
 def _whole(value: float) -> int | None:

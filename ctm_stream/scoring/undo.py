@@ -79,15 +79,17 @@ def _leave_cohorts(transaction: Transaction, profile: Profile, number: int) -> N
 def _replace_histories(transaction: Transaction, heads: Heads, kept: History) -> None:
     """Stores these answers, and their ids, as if no others had ever arrived."""
     for slot in range(len(heads.names)):
-        transaction.delete(history.chunk_keys(heads, slot) + hash_pages.IDS.page_keys(heads, slot))
+        transaction.delete(history.chunk_keys(heads, slot))
+    hash_pages.clear(transaction, hash_pages.IDS, heads, np.arange(len(heads.names)))
     heads.rows["tail"] = np.zeros_like(heads.rows["tail"])
-    heads.rows["count"] = heads.rows["id_level"] = 0
+    heads.rows["count"] = 0
     answers, latest = kept.answers, np.full(len(heads.names), -np.inf)
     if len(answers):
         time = np.where(answers["timed"], answers["clock"], np.nan)
         answers["clock"], _ = place_in_time(latest, kept.learner, time)
         sizes = np.bincount(kept.learner, minlength=len(heads.names))
-        hash_pages.make_room(transaction, hash_pages.IDS, heads, sizes)
-        hash_pages.Slots(transaction, hash_pages.IDS, heads, kept.learner, answers["id"]).save()
+        hash_pages.Slots(transaction, hash_pages.IDS, heads, kept.learner, answers["id"]).save(
+            sizes
+        )
         history.append(transaction, heads, kept.learner, answers)
     heads.rows["latest"] = latest

@@ -14,9 +14,9 @@ from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.filter.tenant_tables import under_own_rules
 from ctm_stream.model.responses import Responses, text_key
 from ctm_stream.numerics.arrays import Records
-from ctm_stream.state import hash_pages, keys
+from ctm_stream.state import hash_pages, keys, skill_states
 from ctm_stream.state.heads import Heads
-from ctm_stream.state.transaction import Transaction, to_array, to_values
+from ctm_stream.state.transaction import Transaction
 
 
 class Update(NamedTuple):
@@ -32,10 +32,8 @@ def skill_names(transaction: Transaction, learners: Sequence[bytes]) -> list[lis
 
 def load_skills(transaction: Transaction, pairs: Sequence[tuple[bytes, str]]) -> Records:
     """The state of each learner and skill."""
-    values = transaction.get_many(
-        [keys.skill(text_key(skill), learner) for learner, skill in pairs]
-    )
-    return to_array(values, SKILL)
+    wanted = [keys.skill(text_key(skill), learner) for learner, skill in pairs]
+    return skill_states.load(transaction, wanted)
 
 
 def update(transaction: Transaction, model: Model, heads: Heads, responses: Responses) -> Update:
@@ -47,16 +45,10 @@ def update(transaction: Transaction, model: Model, heads: Heads, responses: Resp
     stored = transaction.get_many(skill_keys)
 
     owner = layout.memory_learner
-    hash_pages.make_room(
-        transaction,
-        hash_pages.ITEMS,
-        heads,
-        heads.rows["items"] + np.bincount(owner, minlength=count),
-    )
     items = hash_pages.Slots(transaction, hash_pages.ITEMS, heads, owner, layout.memory_key)
 
     learners = heads.rows["model"].copy()
-    skills, memories = to_array(stored, SKILL), items.payload.view(MEMORY).ravel()
+    skills, memories = skill_states.unpack(stored), items.payload.view(MEMORY).ravel()
     if len(layout.outside.skill):
         skills = np.concatenate([skills, _prerequisites(transaction, names, layout, skills)])
     answers = layout.answers
@@ -65,9 +57,9 @@ def update(transaction: Transaction, model: Model, heads: Heads, responses: Resp
     outcome = advance(model, learners.view(LEARNER), skills, memories, answers)
 
     heads.rows["model"] = learners
-    heads.rows["items"] += np.bincount(owner[~items.found], minlength=count).astype(np.uint32)
-    items.save(memories)
-    transaction.put_many(skill_keys, to_values(skills[: len(stored)]))
+    heads.rows["items"] += np.bincount(owner[~items.stored], minlength=count).astype(np.uint32)
+    items.save(heads.rows["items"], payload=memories)
+    skill_states.save(transaction, skill_keys, skills[: len(stored)])
     if new := [slot for slot, value in enumerate(stored) if value is None]:
         pairs = zip(layout.slot_learner[new].tolist(), layout.slot_skill[new].tolist(), strict=True)
         _list_skills(transaction, [(names[slot], layout.skills[skill]) for slot, skill in pairs])

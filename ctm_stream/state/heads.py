@@ -6,9 +6,9 @@ import numpy as np
 
 from ctm_stream.numerics.arrays import Ints, Records
 from ctm_stream.state import erasures, keys
-from ctm_stream.state.layout import HEAD, SHAPE
+from ctm_stream.state.layout import HEAD, SHAPE, head_packing
 from ctm_stream.state.migrations import upgraded_head
-from ctm_stream.state.transaction import Transaction, to_array, to_values
+from ctm_stream.state.transaction import Transaction
 
 
 class Heads(NamedTuple):
@@ -21,7 +21,7 @@ class Heads(NamedTuple):
     def load(cls, transaction: Transaction, names: list[bytes]) -> Self:
         """For reading. A learner who has no head gets zeros."""
         stored = transaction.get_many(keys.heads(names))
-        rows = to_array(stored, HEAD)
+        rows = head_packing().unpack(stored).view(HEAD).ravel()
         for slot in np.flatnonzero(rows["shape"] != SHAPE).tolist():
             if (value := stored[slot]) is not None:
                 rows[slot : slot + 1] = upgraded_head(value)
@@ -44,7 +44,7 @@ class Heads(NamedTuple):
         slots = np.flatnonzero(rows["listed"] | rows["corrected"])
         if len(slots) < len(names):
             names, rows = self.names_at(slots), take(rows, slots)
-        transaction.put_many(keys.heads(names), to_values(rows))
+        transaction.put_many(keys.heads(names), head_packing().pack(rows))
 
     def names_at(self, slots: Ints) -> list[bytes]:
         return [self.names[slot] for slot in slots.tolist()]

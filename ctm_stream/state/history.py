@@ -130,7 +130,7 @@ def read(
     rows = np.empty((len(is_tail), CHUNK, ANSWER.itemsize), np.uint8)
     chunks = np.frombuffer(b"".join(unpacked), np.uint8).reshape(-1, ANSWER.itemsize, CHUNK)
     rows[~is_tail] = chunks.transpose(0, 2, 1)
-    rows[is_tail] = _bytes(heads)[slots, _TAIL_AT:].reshape(-1, CHUNK, ANSWER.itemsize)
+    rows[is_tail] = heads.rows["tail"][slots].view(np.uint8).reshape(-1, CHUNK, ANSWER.itemsize)
 
     owner = np.arange(len(slots)).repeat(blocks * CHUNK)
     place = np.arange(len(owner)) + ((first_chunks + blocks - blocks.cumsum()) * CHUNK)[owner]

@@ -1,9 +1,13 @@
 """The bytes of a stored answer, and of a learner's head."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
-from ctm_stream.model.filter.state import LEARNER
+from ctm_stream.model.filter.state import LEARNER, MEMORY
 from ctm_stream.model.responses import DETAILS
+from ctm_stream.state.packing import Packing
 
 HISTORY_VERSION = 2
 """Of the head's own fields and the answers. A new detail at a row's end needs no new version."""
@@ -26,23 +30,43 @@ ANSWER = np.dtype(
 CHUNK = 16
 """Answers in a sealed chunk of history. The newest, fewer than this, are in the head's tail."""
 
-HEAD = np.dtype(
-    [
-        ("latest", "<f8"),  # The latest time among the answers, or −∞.
-        ("erased", "<f8"),  # Answers timed up to here were erased, or −∞.
-        ("cohort", "<u8"),  # The key of a cohort that they are known to be in, which saves a read.
-        ("count", "<u4"),  # Answers in the history.
-        ("items", "<u4"),  # Slots in the table of items.
-        ("id_level", "u1"),  # The table of ids has 2 to this power pages...
-        ("item_level", "u1"),  # ...and so has the table of items.
-        ("corrected", "?"),  # Whether they have a record of corrections.
-        ("shape", "<u4"),  # `SHAPE` when it was written, and 0 for a learner with no head.
-        ("listed", "?"),  # Whether they are in the list of learners.
-        ("stamp", "<u8"),  # The `Scoring.stamp` that their model's state was computed under.
-        ("model", f"V{LEARNER.itemsize}"),
-        ("tail", f"V{ANSWER.itemsize}", (CHUNK,)),
-    ]
-)
+RECENT = 16
+"""Slots of each of a learner's hash tables that the head has room for."""
+
+_HEADER = [
+    ("latest", "<f8"),  # The latest time among the answers, or −∞.
+    ("erased", "<f8"),  # Answers timed up to here were erased, or −∞.
+    ("cohort", "<u8"),  # The key of a cohort that they are known to be in, which saves a read.
+    ("count", "<u4"),  # Answers in the history.
+    ("items", "<u4"),  # Slots in the table of items.
+    ("id_level", "u1"),  # See `hash_pages`, for these and the recent slots.
+    ("item_level", "u1"),
+    ("corrected", "?"),  # Whether they have a record of corrections.
+    ("shape", "<u4"),  # `SHAPE` when it was written, and 0 for a learner with no head.
+    ("listed", "?"),  # Whether they are in the list of learners.
+    ("stamp", "<u8"),  # The `Scoring.stamp` that their model's state was computed under.
+]
+
+
+def _head(answer_bytes: int, model: np.dtype[Any]) -> np.dtype[Any]:
+    """The model's state comes last, so that the history can be read whatever that looks like."""
+    return np.dtype(
+        [
+            *_HEADER,
+            ("recent_ids", f"V{RECENT * 8}"),
+            ("tail", f"V{answer_bytes}", (CHUNK,)),
+            ("recent_items", f"V{RECENT * (8 + MEMORY.itemsize)}"),
+            ("model", model),
+        ]
+    )
+
+
+@cache
+def head_packing(answer_bytes: int = ANSWER.itemsize) -> Packing:
+    return Packing(_head(answer_bytes, LEARNER), np.dtype(_HEADER).itemsize)
+
+
+HEAD = _head(ANSWER.itemsize, np.dtype(f"V{LEARNER.itemsize}"))
 SHAPE = int.from_bytes(
     bytes([HISTORY_VERSION, ANSWER.itemsize]) + LEARNER.itemsize.to_bytes(2, "little"), "little"
 )

@@ -11,7 +11,8 @@ from ctm_stream.scoring.batch import columns
 from ctm_stream.scoring.timeline import applied_responses
 from ctm_stream.state import history, keys
 from ctm_stream.state.heads import Heads
-from ctm_stream.state.layout import ANSWER, CHUNK, offset_of
+from ctm_stream.state.layout import ANSWER, CHUNK, RECENT, offset_of
+from ctm_stream.state.packing import Packing
 from ctm_stream.state.transaction import Transaction
 from tests.support.partition import SCORING, after
 
@@ -40,11 +41,14 @@ def test_histories_are_read_from_any_place(counts_and_starts):
 
 def test_a_head_with_fewer_details_and_another_model_is_upgraded():
     transaction, heads = numbered([5])
+    heads.rows["recent_ids"] = b"an id".ljust(8 * RECENT, b"\0")
     now, older_size = heads.rows.tobytes(), ANSWER.fields["timed"][1] + 1
-    tail = np.frombuffer(now[offset_of("tail") :], np.uint8).reshape(CHUNK, -1)[:, :older_size]
+    tail = heads.rows["tail"].copy().view(np.uint8).reshape(CHUNK, -1)[:, :older_size]
     shape = bytes([2, older_size, 8, 0, True])
-    older = now[: offset_of("shape")] + shape + b"a stamp!" + b"a model!" + tail.tobytes()
-    transaction.put(keys.head(b"0"), older.rstrip(b"\0"))
+    header = now[: offset_of("shape")] + shape + b"a stamp!"
+    older = header + now[len(header) : offset_of("tail")] + tail.tobytes() + b"a model!"
+    older = np.array([older], f"V{len(older)}")
+    transaction.put(keys.head(b"0"), *Packing(older.dtype, len(header)).pack(older))
     assert Heads.load(transaction, [b"0"]).rows.tobytes() == now
 
 
@@ -67,11 +71,12 @@ def test_every_field_of_a_response_reaches_the_ledger_and_every_detail_the_histo
         hints=2,
         seconds=12.5,
         family="sums",
+        tenant="north",
     )
     assert all(getattr(sent, name) for name in Response.__struct_fields__), "Give the new field"
     partition = after([encode(sent)])
     entries = [decode_entry(record.value) for record in partition.topics[Topic.SCORES]]
     assert responses_of(entries) == [replace(sent, ctm_reply=None)]
-    stored = applied_responses(Transaction(partition.read), SCORING, ["a"])
+    stored = applied_responses(Transaction(partition.read).of("north"), SCORING, ["a"])
     for name in DETAILS:
         assert getattr(stored, name) == getattr(columns([sent]), name) != 0
