@@ -4,24 +4,25 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import polars as pl
 
 from ctm_stream.formats.response_files import ResponseFile
 from ctm_stream.imports.importer import Sent
 from ctm_stream.imports.outline import ERASED, NEW, REPEAT, Outline, Plan, anonymous, compared
 from ctm_stream.imports.records import Counts, Import
+from ctm_stream.messages.convert import from_columns
 from ctm_stream.messages.incoming import Response
+from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.batch import derive_ids
 
 _AS_READ = ("sitting", "attempt", "choice", "hints", "seconds")
 """The columns of a file that go into a response unchanged."""
-_BATCH = 5000
 
 
 class Destination(Protocol):
@@ -46,44 +47,59 @@ def _verdicts(file: ResponseFile, plan: Plan) -> Ints:
     return verdicts
 
 
-def batches(
-    file: ResponseFile, record: Import, rows: Ints, size: int, *, live: bool
-) -> Iterator[list[Response]]:
-    """These rows, `size` at a time, with ids that make sending a batch twice harmless.
+class Rows:
+    """A file's rows as responses, with ids that make sending one twice harmless.
 
     Untimed rows are a backfill unless they are `live`.
     """
-    learners = [(record.learner_prefix or "") + learner for learner in file.responses.learners]
-    responses, labels = replace(file.responses, learners=learners), file.responses.labels
-    derived = derive_ids(responses, count_repeats=True)
-    for start in range(0, len(rows), size):
-        places = rows[start : start + size]
-        part = responses.take(places)
-        columns = zip(
-            places.tolist(),
-            *(column.tolist() for column in (part.learner, part.label, part.score, part.time)),
-            *(x.gather(places).to_list() for x in (file.id, file.cohort)),
-            pl.DataFrame(
-                {name: getattr(file, name).gather(places) for name in _AS_READ}
-            ).to_dicts(),
-            strict=True,
+
+    def __init__(self, file: ResponseFile, record: Import, *, live: bool) -> None:
+        self._file, self._record, self._live = file, record, live
+        learners = [(record.learner_prefix or "") + learner for learner in file.responses.learners]
+        self._responses = replace(file.responses, learners=learners)
+        self._derived = derive_ids(self._responses, count_repeats=True)
+
+    def at(self, places: Ints) -> list[Response]:
+        file, record, part = self._file, self._record, self._responses.take(places)
+        labels = [part.labels[at] for at in part.label.tolist()]
+        times = [None if math.isnan(at) else at for at in part.time.tolist()]
+        derived = map(self._derived.__getitem__, places.tolist())
+        ids = zip(file.id.gather(places).to_list(), derived, times, strict=True)
+        return from_columns(
+            Response,
+            learner=map(part.learners.__getitem__, part.learner.tolist()),
+            item=map(attrgetter("item"), labels),
+            score=part.score.tolist(),
+            # The digest keeps an untimed row apart from an equal one in another file.
+            id=[
+                given or (f"{made}.{record.digest}" if at is None else made)
+                for given, made, at in ids
+            ],
+            time=times,
+            skills=map(attrgetter("skills"), labels),
+            family=map(attrgetter("family"), labels),
+            cohort=[own or record.cohort for own in file.cohort.gather(places).to_list()],
+            backfill=[at is None and not self._live for at in times],
+            **{name: getattr(file, name).gather(places).to_list() for name in _AS_READ},
         )
-        yield [
-            Response(
-                learner=learners[learner],
-                item=labels[label].item,
-                score=score,
-                # The digest keeps an untimed row apart from an equal one in another file.
-                id=given or (f"{derived[row]}.{record.digest}" if math.isnan(at) else derived[row]),
-                time=None if math.isnan(at) else at,
-                skills=labels[label].skills,
-                family=labels[label].family,
-                cohort=cohort or record.cohort,
-                backfill=math.isnan(at) and not live,
-                **details,
-            )
-            for row, learner, label, score, at, given, cohort, details in columns
-        ]
+
+
+def _cut(rows: Ints, size: int) -> list[Ints]:
+    return [np.sort(rows[start : start + size]) for start in range(0, len(rows), size)]
+
+
+def lanes(learner: Ints, rows: Ints, size: int) -> list[list[Ints]]:
+    """The rows in batches of `size`, and those in two lanes that share no learner.
+
+    A learner's rows keep their order, and go in as few batches as can be, since the scorer reads
+    and writes a learner's state once for each batch. One lane's batch is scored while the other's
+    is stored or on its way.
+    """
+    if len(rows) <= size:
+        return [_cut(rows, size)]
+    rows = rows[np.argsort(learner[rows], kind="stable")]
+    middle = np.searchsorted(learner[rows], learner[rows[len(rows) // 2]])
+    return [_cut(half, size) for half in np.split(rows, [middle])]
 
 
 async def send_file(
@@ -105,14 +121,29 @@ async def send_file(
         record.counts = counts
         return Imported(record, events, plan.notes)
 
-    rows = np.flatnonzero(verdicts == NEW)
-    size = _BATCH if rate is None else max(1, min(_BATCH, int(rate / 5)))
-    coming, done, began = batches(file, record, rows, size, live=live), 0, time.monotonic()
-    while batch := await asyncio.to_thread(next, coming, None):
-        if rate:
-            await asyncio.sleep(began + done / rate - time.monotonic())
-        sent = await destination.send(record.id, batch, wait=wait and not counts.accepted)
-        counts, done = counts + sent.counts, done + len(batch)
-        events.update(sent.events)
-        progress(done / len(rows))
+    new, done = np.flatnonzero(verdicts == NEW), 0
+    rows = await asyncio.to_thread(Rows, file, record, live=live)
+    began = time.monotonic()
+
+    async def send_in_turn(batches: list[Ints]) -> None:
+        nonlocal counts, done
+        for places in batches:
+            batch = await asyncio.to_thread(rows.at, places)
+            if rate:
+                await asyncio.sleep(began + done / rate - time.monotonic())
+            sent = await destination.send(record.id, batch, wait=wait and not counts.accepted)
+            counts, done = counts + sent.counts, done + len(batch)
+            events.update(sent.events)
+            progress(done / len(new))
+
+    if rate:  # A paced file is a lesson played again, so it goes in order of time.
+        shares = [_cut(new, max(1, min(MAX_BATCH, int(rate / 5))))]
+    else:
+        shares = await asyncio.to_thread(lanes, file.responses.learner, new, MAX_BATCH)
+    sending = [asyncio.create_task(send_in_turn(share)) for share in shares]
+    try:
+        await asyncio.gather(*sending)
+    finally:
+        for task in sending:
+            task.cancel()
     return Imported(await destination.finish(record.id, counts), events, plan.notes)

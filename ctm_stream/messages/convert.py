@@ -1,4 +1,4 @@
-"""Copies many messages into another kind of message, matching their fields by name."""
+"""Makes many messages at once: from columns, or from another kind with fields of the same names."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import fields
 
 T = TypeVar("T", bound=Struct)
 
@@ -22,3 +23,8 @@ def converted(sources: Sequence[Struct], kind: type[T], **columns: Iterable[Any]
         if any(column := [*map(attrgetter(name), sources)]):
             deque(map(setattr, made, repeat(name), column), 0)
     return made
+
+
+def from_columns(kind: type[T], **columns: Iterable[Any]) -> list[T]:
+    """One `kind` for each row of the columns. Its other fields have their defaults."""
+    return [*map(kind, *(columns.get(f.name, repeat(f.default)) for f in fields(kind)))]

@@ -109,4 +109,6 @@ class Result(Struct, omit_defaults=True):
     id: str | None
     outcome: Outcome
     score: Score | None = None
+    """Not for the rows of an import, whose sender only counts them."""
     events: list[Event] = []
+    retry: bool = False

@@ -28,7 +28,8 @@ class Receipt(Struct, omit_defaults=True, gc=False):
     @classmethod
     def of(cls, result: Result) -> Self:
         if (score := result.score) is None:
-            return cls(result.outcome, result.id, events=result.events or None)
+            retry, events = result.retry or None, result.events or None
+            return cls(result.outcome, result.id, retry=retry, events=events)
         figures = score.predicted, score.retry, score.late, score.bank_version, score.skills
         return cls(result.outcome, result.id, None, *figures, result.events, rapid=score.rapid)
 

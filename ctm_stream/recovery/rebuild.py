@@ -69,6 +69,9 @@ from ctm_stream.worker.scorer import GROUP
 T = TypeVar("T")
 _OURS = b'{"ctm":'
 """How markers and forwarded messages begin."""
+_HELD_RECORDS = 300_000
+"""A record that stays in memory is written once, however many batches change it."""
+_COMMITTED_RECORDS = 10_000
 
 
 async def rebuild(
@@ -139,7 +142,8 @@ class _Rebuild:
                     await self._look_back(offset := last, responses, used)
         if rescore_with:
             await asyncio.to_thread(self._sweep, await control.scoring(rescore_with))
-        await asyncio.to_thread(self._commit, self._transaction(), offset)
+        whole = Commit(offset, {}, None, {})
+        await asyncio.to_thread(self._store.commit, partition, self._token, REBUILDING, whole)
 
     def _sweep(self, scoring: Scoring) -> None:
         is_done = False
@@ -202,26 +206,29 @@ class _Rebuild:
 
     async def _replay(self, ledger: SortedLedger, below: int) -> int:
         """Returns the highest snapshot that was used."""
-        erased = self._transaction()
+        transaction = Transaction(labels=self._stored_labels)  # The store has nothing to read yet.
         for digest, erasure in ledger.erasures.items():
-            erasures.save(erased, digest, erasures.Mark(erasure.until, erasure.ahead))
-        await asyncio.to_thread(self._commit, erased)
+            erasures.save(transaction, digest, erasures.Mark(erasure.until, erasure.ahead))
         self._applied["erasures"] += len(ledger.erasures)
 
         highest = FIRST_SNAPSHOT
         for batch in ledger.batches(below):
             for number, entries in groupby(batch, attrgetter("snapshot")):
                 scoring = await self._control.scoring(number)
-                await asyncio.to_thread(self._decide, scoring, [*entries])
+                await asyncio.to_thread(self._decide, transaction, scoring, [*entries])
                 highest = max(highest, number)
+            if len(transaction.writes) > _HELD_RECORDS:
+                await asyncio.to_thread(self._commit, transaction)
+                transaction = self._transaction()
             self._advance(4 * len(batch))
+        await asyncio.to_thread(self._commit, transaction)
         if strays := ledger.strays:
             tombstones = Parcel(Topic.SCORES, self._partition, strays, [None] * len(strays))
             await self._log.append([tombstones])
         return highest
 
-    def _decide(self, scoring: Scoring, entries: list[Entry]) -> None:
-        decision = Decision(self._transaction(), self._partition, lambda _: scoring)
+    def _decide(self, transaction: Transaction, scoring: Scoring, entries: list[Entry]) -> None:
+        decision = Decision(transaction, self._partition, lambda _: scoring)
         for _, group in groupby(entries, _applied_with):
             alike = [*group]
             if scores := [entry for entry in alike if isinstance(entry, Score)]:
@@ -239,7 +246,6 @@ class _Rebuild:
                 self._applied.update(
                     "enrolments" if isinstance(c, Enrolment) else "corrections" for c in changes
                 )
-        self._commit(decision.transaction)
 
     async def _look_back(self, below: int, responses: Span, snapshot: int) -> None:
         """Recalls what the ledger does not say: forwarded messages, and the last marker."""
@@ -267,9 +273,13 @@ class _Rebuild:
         read = partial(self._store.read, self._partition, rebuilding=True)
         return Transaction(read, self._stored_labels)
 
-    def _commit(self, transaction: Transaction, offset: int = REBUILDING) -> None:
-        commit = Commit(offset, transaction.writes, None, {})
-        self._store.commit(self._partition, self._token, REBUILDING, commit)
+    def _commit(self, transaction: Transaction) -> None:
+        """In parts, so that other partitions get their turn. Nobody reads this one yet."""
+        writes, ordered = transaction.writes, sorted(transaction.writes)
+        for start in range(0, len(ordered), _COMMITTED_RECORDS):
+            part = {key: writes[key] for key in ordered[start : start + _COMMITTED_RECORDS]}
+            commit = Commit(REBUILDING, part, None, {})
+            self._store.commit(self._partition, self._token, REBUILDING, commit)
 
 
 def _applied_with(entry: Entry) -> object:

@@ -8,14 +8,20 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing
-from functools import partial
-from itertools import chain
+from itertools import compress, count, groupby
+from operator import itemgetter
+
+import msgspec
+import numpy as np
 
 from ctm_stream.errors import StateError
 from ctm_stream.messages.ledger import Entry, Erasure, decode_entry, learner_digest, split_key
 from ctm_stream.ports import Log, LogRecord, Topic, scan
 
-_BATCH = 10_000
+_PAGE = 2**14
+"""The file's unit is a page of so many consecutive offsets, which is sorted in memory."""
+_BATCH = 50_000
+_pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
 
 
 class SortedLedger:
@@ -24,27 +30,33 @@ class SortedLedger:
         """Each erased learner's last erasure, by digest."""
         self.strays: list[bytes] = []
         """Keys that `batches` has passed over as erased, and that have no tombstone yet."""
-        self._file = file
-        file.execute("CREATE TABLE entries (offset INTEGER PRIMARY KEY, key BLOB, value BLOB)")
+        self._file, self._last = file, -1
+        file.execute("CREATE TABLE pieces (page INTEGER, records BLOB)")
+        file.execute("CREATE INDEX by_page ON pieces (page)")
 
     def add(self, records: Sequence[LogRecord]) -> None:
-        rows = []
-        for record in records:
-            try:
-                offset, learner = split_key(record.key or b"")
-            except ValueError:
-                raise StateError("The ledger holds a record that no scorer wrote") from None
-            entry = decode_entry(record.value) if record.value and not learner else None
-            if not isinstance(entry, Erasure):
-                rows.append((offset, record.key, record.value))
-            elif offset >= self.erasures.get(entry.digest, entry).offset:
-                self.erasures[entry.digest] = entry
-        self._file.executemany("REPLACE INTO entries VALUES (?,?,?)", rows)
+        keys, values = [r.key or b"" for r in records], [r.value for r in records]
+        try:
+            places, learners = zip(*map(split_key, keys), strict=True)
+            offsets = np.array(places, np.int64)
+        except (ValueError, OverflowError):
+            raise StateError("The ledger holds a record that no scorer wrote") from None
+        self._last = max(self._last, int(offsets.max()))
+        is_kept = np.ones(len(keys), np.bool_)
+        for row in [row for row, learner in enumerate(learners) if not learner]:
+            if (value := values[row]) and isinstance(entry := decode_entry(value), Erasure):
+                is_kept[row] = False
+                if entry.offset >= self.erasures.get(entry.digest, entry).offset:
+                    self.erasures[entry.digest] = entry
+        pages = offsets // _PAGE
+        for page in np.unique(pages).tolist():
+            rows = np.flatnonzero(is_kept & (pages == page)).tolist()
+            piece = [[column[row] for row in rows] for column in (places, keys, values)]
+            self._file.execute("INSERT INTO pieces VALUES (?,?)", [page, _pack(piece)])
 
     def end(self) -> int:
         """The offset in the responses topic after the last one that has an entry."""
-        (last,) = self._file.execute("SELECT coalesce(max(offset), -1) FROM entries").fetchone()
-        return int(max(last, -1, *(erasure.offset for erasure in self.erasures.values()))) + 1
+        return self._last + 1
 
     def is_erased(self, learner: bytes, offset: int) -> bool:
         erasure = self.erasures.get(learner_digest(learner))
@@ -52,19 +64,31 @@ class SortedLedger:
 
     def batches(self, below: int) -> Iterator[list[Entry]]:
         """The entries below an offset, but no erasure. What was sent together stays together."""
-        query = "SELECT * FROM entries WHERE offset < ? AND value IS NOT NULL ORDER BY offset"
-        cursor = self._file.execute(query, [below])
         entries: list[Entry] = []
-        for offset, key, value in chain.from_iterable(iter(partial(cursor.fetchmany, _BATCH), [])):
-            if self.erasures and self.is_erased(split_key(key)[1], offset):
-                self.strays.append(key)
-                continue
-            entry = decode_entry(value)
-            if len(entries) >= _BATCH and entry.received != entries[-1].received:
-                yield entries
-                entries = []
-            entries.append(entry)
+        for page in self._pages(below):
+            if len(entries) >= _BATCH:
+                is_later = (entry.received != entries[-1].received for entry in page)
+                if (cut := next(compress(count(), is_later), None)) is not None:
+                    yield entries + page[:cut]
+                    entries, page = [], page[cut:]
+            entries += page
         yield entries
+
+    def _pages(self, below: int) -> Iterator[list[Entry]]:
+        query = "SELECT * FROM pieces WHERE page <= ? ORDER BY page, rowid"
+        for _, pieces in groupby(self._file.execute(query, [below // _PAGE]), itemgetter(0)):
+            keys: dict[int, bytes] = {}
+            values: dict[int, bytes] = {}
+            for _, piece in pieces:
+                places, own_keys, own_values = _unpack(piece)
+                keys.update(zip(places, own_keys, strict=True))
+                values.update(zip(places, own_values, strict=True))
+            offsets = [at for at in sorted(values) if at < below and values[at] is not None]
+            if self.erasures:
+                erased = {at for at in offsets if self.is_erased(split_key(keys[at])[1], at)}
+                self.strays += [keys[at] for at in sorted(erased)]
+                offsets = [at for at in offsets if at not in erased]
+            yield [decode_entry(values[at]) for at in offsets]
 
 
 @asynccontextmanager

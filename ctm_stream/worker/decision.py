@@ -108,7 +108,9 @@ class Decision:
             if r.ctm_reply
         }
         for row, result in results.items():
-            result.score = entries[row] if result.outcome == "scored" else None
+            if result.outcome == "scored":
+                entry = entries[row]
+                result.score, result.retry = None if entry.ctm_import else entry, entry.retry
         return results
 
     def set_aside(self, letter: DeadLetter) -> None:

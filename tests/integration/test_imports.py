@@ -9,7 +9,7 @@ import pytest
 
 from ctm_stream.formats.response_files import Upload, read_responses
 from ctm_stream.imports.outline import Plan, encode_outline, outline
-from ctm_stream.imports.sending import batches
+from ctm_stream.imports.sending import Rows
 from ctm_stream.scoring.batch import derive_ids
 from tests.integration.tools import answer, command, every_page, get
 
@@ -172,7 +172,7 @@ def test_an_interrupted_import_is_completed_by_sending_it_again(service, learner
         content=encode_outline(outline(file, "f", None, again=False, same_items=True)),
     )
     record = msgspec.json.decode(begun.content, type=Plan).record
-    first = next(batches(file, record, np.arange(6), 4, live=False))
+    first = Rows(file, record, live=False).at(np.arange(4))
     service.http.post(f"/v1/imports/{record.id}/rows", content=msgspec.json.encode(first))
     assert counts(send(service, body)) == {"repeats": 4, "counted": 2}
     assert scores(service, f"{learner}-b") == [0, 0, 1]
