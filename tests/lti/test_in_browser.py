@@ -104,6 +104,15 @@ def test_a_teacher_sees_the_class_and_turns_grades_on(page, school):
     eventually(lambda: course.grades("Mastery: general")[course.one] > before)
 
 
+def test_a_new_class_whose_roster_fails_says_why(page, school):
+    service, lms, _ = school
+    course = lms.course()
+    course.is_down = True
+    frame = open_course(page, (service, lms, course), course.enrol("Instructor", "T"))
+    expect(frame.get_by_role("heading", level=1)).to_have_text(course.title)
+    expect(frame.get_by_role("alert")).to_contain_text("answered 503")
+
+
 def test_a_learner_sees_their_own_page_and_no_classmates(page, school):
     _, lms, course = school
     frame = open_course(page, school, course.one)

@@ -5,7 +5,7 @@ import { download, get, getPages } from "../api.js";
 import { gradebookCard } from "../gradebook.js";
 import { live, service } from "../live.js";
 import { attempt } from "../notices.js";
-import { recall, remember } from "../session.js";
+import { recall, remember, session } from "../session.js";
 import { computed, h, ref } from "../view.js";
 import { sendView } from "../send.js";
 import { choice, dateBox, loading, searchBox } from "../widgets.js";
@@ -44,6 +44,8 @@ export function summaryOf(shown) {
 
 /** The class last seen in this tab, or else the first. "" is all learners. */
 async function firstCohort() {
+  // A link's class opens even if it is empty or archived, and so in no list.
+  if (session.isLink) return (await get("v1/key")).cohorts?.[0] ?? "";
   const last = recall(LAST_COHORT);
   return last ?? (await get("v1/cohorts", { limit: FEW_COHORTS })).cohorts[0]?.cohort ?? "";
 }
