@@ -9,8 +9,9 @@ import numpy as np
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
+from ctm_stream.model.filter.known_before import FIRST_ANSWERS, evidence_of
 from ctm_stream.model.filter.state import MASTERED, SKILL, STRUGGLING
-from ctm_stream.model.knowledge.frontier import FIRST_ANSWERS, evidence_of, infer
+from ctm_stream.model.knowledge.frontier import infer
 from ctm_stream.model.knowledge.graph import SkillGraph
 from ctm_stream.model.responses import Responses
 from ctm_stream.model.review import due_times
@@ -18,6 +19,8 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 
 STINT = 8
 """Answers in a row on one skill, after which a wrong one means that the learner is stuck."""
+LATEST = 8 * STINT
+"""Answers among which the runs on one skill are looked for."""
 _REST = 12
 """Answers on other skills before one that the learner was stuck on is offered first again."""
 _LEANING = 0.6
@@ -31,7 +34,7 @@ class Progress(NamedTuple):
     states: Records
     """A stored SKILL record for each of `skills`."""
     latest: Responses
-    """Their latest answers, oldest first."""
+    """At least their `LATEST` answers, oldest first."""
     at: float
     """The time for which reviews are due; NaN if there is none."""
 
@@ -82,7 +85,7 @@ class Planner:
     def __init__(self, graph: SkillGraph, progress: Progress, goal: Sequence[str] = ()) -> None:
         self.graph, self._latest, model = graph, progress.latest, graph.model
         states = np.zeros(len(graph), SKILL)
-        places = np.array([graph.places.get(skill, -1) for skill in progress.skills], np.int64)
+        places = graph.places_of(progress.skills)
         states[places[places >= 0]] = progress.states[places >= 0]
         self.answers: Ints = states["answers"].astype(np.int64)
         self.mastered: Bools = states["flags"] & MASTERED > 0
@@ -91,7 +94,7 @@ class Planner:
         self.due_at = due_times(model, states, graph.rows)
         self.wanted = _within(graph, goal) if goal else graph.listed | (self.answers > 0)
 
-        self.frontier = infer(graph, evidence_of(graph, progress.latest, self.answers))
+        self.frontier = infer(graph, evidence_of(states))
         self.presumed = self._presumed(self.frontier.known)
         own = np.einsum("sk,sk->s", states["posterior"], model.skills["high"][graph.rows])
         early = self.answers < model.skills["min_answers"][graph.rows]
@@ -127,7 +130,7 @@ class Planner:
         runs: list[Run] = []
         common: list[int] = []
         length = 0
-        recent = self._latest.label[-8 * STINT :][::-1].tolist()
+        recent = self._latest.label[-LATEST:][::-1].tolist()
         for since, label in enumerate(recent):
             skills = self._latest.labels[label].skills
             own = [self.graph.places[skill] for skill in skills if skill in self.graph.places]
@@ -149,7 +152,7 @@ class Planner:
         return bool(run.length >= STINT and self.streak[run.place] < 0)
 
     def in_order(self, mask: Bools) -> list[int]:
-        """The best to take next first: begun skills, then those that most newcomers know.
+        """The best to take next first: begun skills, then those that are usually learned early.
 
         One that the learner was lately stuck on comes last, and of those the latest.
         """
@@ -158,7 +161,7 @@ class Planner:
             if run.since < _REST and self.is_stuck(run):
                 resting[run.place] = _REST - run.since
         begun = (self.answers > 1) | (self.streak > 0)
-        order = np.lexsort((graph.position, -graph.share, ~begun, resting))
+        order = np.lexsort((graph.position, -graph.earliness, ~begun, resting))
         found: list[int] = order[(mask & self.wanted)[order]].tolist()
         return found
 

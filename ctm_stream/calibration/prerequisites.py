@@ -9,9 +9,10 @@ from ctm_stream.calibration.dynamic.histories import losses
 from ctm_stream.model.bank import MOST_NEEDS, Bank, Prerequisites
 from ctm_stream.model.curriculum import Curriculum
 from ctm_stream.model.filter.advance import advance, blank_state
-from ctm_stream.model.filter.layout import lay_out
+from ctm_stream.model.filter.known_before import evidence_of
+from ctm_stream.model.filter.layout import lay_out, run
 from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.knowledge.frontier import evidence_of, infer
+from ctm_stream.model.knowledge.frontier import infer
 from ctm_stream.model.knowledge.graph import SkillGraph
 from ctm_stream.model.responses import Responses
 from ctm_stream.numerics.arrays import Floats, Ints
@@ -60,9 +61,14 @@ def _leak(
     ]
     size = len(graphs[0]) + len(graphs[0].link_to)
     most = min(_MOST_LEARNERS, max(_MOST_PAIRS // size, 20))
+    sample = responses.take(np.concatenate(histories[:: -(-len(histories) // most)])).trimmed()
+    layout, _, _, states = run(model, sample)
+    places = graphs[0].places_of(layout.skills)[layout.slot_skill]
+    listed = places >= 0
+    ratios = np.ones((len(sample.learners), len(graphs[0])))
+    ratios[layout.slot_learner[listed], places[listed]] = evidence_of(states)[listed]
     fits = np.zeros(len(graphs))
-    for rows in histories[:: -(-len(histories) // most)]:
-        evidence = evidence_of(graphs[0], responses.take(rows).trimmed())
+    for evidence in ratios:
         fits += [infer(graph, evidence).log_likelihood for graph in graphs]
     fits[0] += _CLEAR
     return graphs[int(fits.argmax())].leak

@@ -38,7 +38,9 @@ class Standing(NamedTuple):
         return np.array([*map(model.skill_row, self.skills)], np.int64)
 
     def rows(self, model: Model) -> list[Mastery]:
-        summary = self.summary(model)
+        return self.rows_from(self.summary(model))
+
+    def rows_from(self, summary: Summary) -> list[Mastery]:
         figures = np.round(summary[:5], 6).tolist()
         counts_and_flags = [column.tolist() for column in summary[5:]]
         times = map(shown_time, np.where(summary.answers > 0, self.states["time"], np.nan).tolist())

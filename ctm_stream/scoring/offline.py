@@ -13,6 +13,7 @@ from ctm_stream.messages.outgoing import Event
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.filter.state import SKILL
+from ctm_stream.model.filter.summary import Summary
 from ctm_stream.model.matrix import Frame, ResponsesLike
 from ctm_stream.model.responses import GENERAL, Responses
 from ctm_stream.model.rules import Rules
@@ -88,15 +89,17 @@ def score_responses(
         retry[rows] = scored.retry
         events += [(int(rows[row]), event) for row, event in scored.events]
         found = standing(transaction, part.learners)
-        frames.append(_frame(found, scoring))
+        summary = found.summary(scoring.model)
+        frames.append(_frame(found, summary))
         if curriculum.members:
-            groups += scoring.roll_up(found.rows(scoring.model))
+            groups += scoring.roll_up(found.rows_from(summary))
         if progress:
             progress(
                 float(np.searchsorted(whose, responses.learner[rows[-1]], "right") / len(order))
             )
 
-    frames.append(_frame(_unanswered(responses, scoring), scoring))
+    found = _unanswered(responses, scoring)
+    frames.append(_frame(found, found.summary(scoring.model)))
     events.sort(key=lambda pair: pair[0])
     return Scores(
         predicted,
@@ -121,9 +124,9 @@ def _unanswered(responses: Responses, scoring: Scoring) -> Standing:
     )
 
 
-def _frame(found: Standing, scoring: Scoring) -> pl.DataFrame:
+def _frame(found: Standing, summary: Summary) -> pl.DataFrame:
     names = {"learner": found.learners, "skill": found.skills}
     return pl.DataFrame(
-        names | found.summary(scoring.model)._asdict(),
+        names | summary._asdict(),
         schema_overrides=dict.fromkeys(names, pl.String),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctm_stream.adaptive.plan import Progress
+from ctm_stream.adaptive.plan import LATEST, Progress
 from ctm_stream.messages.limits import EARLIEST_DATE
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
@@ -10,9 +10,6 @@ from ctm_stream.scoring.past import came_after
 from ctm_stream.scoring.update import load_skills, skill_names
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
-
-LATEST = 2048
-"""A plan reads so many of a learner's answers, so that it costs the same however many they have."""
 
 
 def read_progress(
@@ -35,6 +32,7 @@ def read_progress(
     if at >= EARLIEST_DATE:  # How long it is from a file's relative time to a date is not known.
         states["time"][states["time"] < EARLIEST_DATE] = np.nan
     latest = timeline.applied(transaction, head, starts=max(count - LATEST, 0))
-    if rewound:
-        latest = latest.take(np.flatnonzero(~came_after(latest, at)))
+    if rewound and came_after(latest, at).any():
+        whole = timeline.applied(transaction, head)
+        latest = whole.take(np.flatnonzero(~came_after(whole, at))[-LATEST:])
     return Progress(skills, states, timeline.named(transaction, scoring, head, latest), at)

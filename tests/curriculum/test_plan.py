@@ -9,9 +9,12 @@ from ctm_stream import Bank, InputError, Tracker
 from ctm_stream.calibration.prerequisites import with_prerequisites
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.model.bank import Prior
+from ctm_stream.model.filter.known_before import evidence_of
+from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.knowledge.frontier import infer
 from ctm_stream.model.knowledge.graph import SkillGraph
+from ctm_stream.model.responses import Label, Responses
 from tests.curriculum.support import bank_of, curriculum_of, in_pairs, paired_skills
 
 START, DAY = 1.75e9, 86_400
@@ -36,7 +39,7 @@ def master(tracker, skill, answers=8, **fields):
 
 
 def stints(offers):
-    return [(skill, len([*run])) for skill, run in groupby(offer.skill for offer in offers)]
+    return [(skill, len([*own])) for skill, own in groupby(offer.skill for offer in offers)]
 
 
 def lists(plan):
@@ -97,6 +100,31 @@ def test_success_on_a_later_skill_presumes_earlier_ones_until_a_miss():
     assert lists(tracker.plan("ada")) == {"ready": "w", "mastered": "x", "presumed": "zy"}
     tracker.answer("ada", "y-0", 0)
     assert "y" not in lists(tracker.plan("ada")).get("presumed", "")
+
+
+def test_a_presumption_outlasts_any_amount_of_later_practice():
+    tracker = tracker_of(CHAIN | {"a": ""})
+    master(tracker, "x")
+    for _ in range(250):
+        master(tracker, "a", 12)
+    assert lists(tracker.plan("ada"))["presumed"] == "zy"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_evidence_of_first_answers_is_that_of_enumeration(seed):
+    model, scores = Model(bank_of("a")), np.random.default_rng(seed).integers(0, 2, 7)
+    labels = [Label(f"a-{n}", ("a",)) for n in range(7)]
+    rows = np.zeros(7, np.int64), np.arange(7), scores.astype(float), np.full(7, np.nan)
+    found = evidence_of(run(model, Responses(["ada"], labels, *rows)).skills)
+    skill, right = model.skills[model.skill_row("a")], model.items["right"][0]
+    knowing, guessing = (
+        np.where(scores[:5], chance, 1 - chance)
+        for side in (skill["high"], 1 - skill["high"])
+        for chance in [np.average(right, weights=skill["prior"] * side)]
+    )
+    learned_after = [0.15 * 0.85**n for n in range(4)] + [0.85**4]
+    fits = [guessing[:n].prod() * knowing[n:].prod() for n in range(1, 6)]
+    assert found == pytest.approx([knowing.prod() / np.dot(learned_after, fits)], rel=0.005)
 
 
 def test_the_plan_agrees_with_mastery_at_any_time():

@@ -30,6 +30,7 @@ from ctm_stream.model.filter.grid import (
     scored,
     shared_likelihood,
 )
+from ctm_stream.model.filter.known_before import weigh_first_answer
 from ctm_stream.model.filter.prerequisites import first_grid
 from ctm_stream.model.filter.state import CELLS
 from ctm_stream.model.predict.features import (
@@ -265,6 +266,8 @@ def forward(
             out.sd[link] = deviation(after, out.mastery[link], shared)
             if counts:
                 remember_link(skill, learner, item, score, own_chance)
+                if not shared.exact:
+                    weigh_first_answer(skill, rules, item, score, share)
                 if not math.isnan(time):
                     review(skill, score, faded if moves and time > skill.time else 0.0, shared)
                 skill.answers += 1

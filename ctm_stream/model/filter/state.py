@@ -4,7 +4,7 @@ import numpy as np
 
 from ctm_stream.numerics.jit import inlined
 
-FILTER_STATE_VERSION = 4
+FILTER_STATE_VERSION = 5
 """Raise it when the filter or the detectors keep other fields, or would fill them otherwise.
 
 Learners whose state has another version are scored again from their histories.
@@ -65,6 +65,8 @@ SKILL = np.dtype(
         ("streak", "i1"),  # Right answers in a row; wrong ones count down from zero.
         ("recent", "<i2", (5,)),  # Running averages for the read-out, in 32767ths.
         ("difficulty", "<u2"),  # In 65535ths; see `dynamics.Spacing`.
+        ("known_before", "<i2"),  # The first answers' log-likelihood ratio for that, in 1024ths...
+        ("learned_since", "<u2"),  # ...and if it was not, the chance that it is now, in 65535ths.
     ]
 )
 

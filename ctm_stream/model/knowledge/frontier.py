@@ -10,16 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.knowledge.graph import SkillGraph
-from ctm_stream.model.responses import Responses
-from ctm_stream.numerics.arrays import Floats, Ints, Records
+from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.numerics.jit import compiled
 
-FIRST_ANSWERS = 5
-"""On a skill, so many answers bear on whether it was known already."""
-_LEARN = 0.15
-"""The chance, after each of those, that the skill has been learned there and then."""
 _SWEEPS = 4
 _SUREST = 1e9
 _TYPICAL_RIGHT = 0.2, 0.9
@@ -45,64 +39,6 @@ class Frontier(NamedTuple):
         """The same, were the skill's own answers left out."""
         known = self.known
         return np.asarray(known / (known + (1 - known) * self.evidence))
-
-
-def evidence_of(graph: SkillGraph, latest: Responses, answers: Ints | int = 0) -> Floats:
-    """Each skill's likelihood ratio for "known already", from a learner's `latest` responses.
-
-    `answers` counts all of theirs on each skill. A skill that was begun earlier gives no evidence.
-    Only the first try at an item counts, and no rapid guess.
-    """
-    model, ratios = graph.model, np.ones(len(graph))
-    if not len(latest):
-        return ratios
-    layout = lay_out(model, latest)
-    rows = layout.answers
-    places = np.array([graph.places.get(skill, -1) for skill in layout.skills])[layout.link_skill]
-    widths = np.diff(rows.link_start)
-    first = np.zeros(len(latest), bool)
-    first[np.unique(rows.memory, return_index=True)[1]] = True
-    row = np.arange(len(latest)).repeat(widths)
-    used = (first & ~rows.rapid)[row] & (places >= 0)
-    row = row[used]
-    columns = places[used], rows.item[row], widths[row], rows.score[row]
-    _weigh(model.skills, model.items, graph.rows, *columns, ratios)
-    whole = np.bincount(places[places >= 0], minlength=len(graph)) >= answers
-    return np.where(whole, ratios, 1.0)
-
-
-@compiled(reorders=True)
-def _weigh(
-    skill_rows: Records,
-    item_rows: Records,
-    rows: Ints,
-    places: Ints,
-    items: Ints,
-    parts: Ints,
-    scores: Floats,
-    out: Floats,
-) -> None:
-    """A miss on an item of several skills is shared among them."""
-    unlearned, learned = np.ones(len(out)), np.zeros(len(out))  # Each over P(answers | known).
-    taken = np.zeros(len(out))
-    for n in range(len(places)):
-        place, item = places[n], item_rows[items[n]]
-        if not item.counts or taken[place] >= FIRST_ANSWERS:
-            continue
-        taken[place] += 1
-        skill = skill_rows[rows[place]]
-        high = high_right = low = low_right = 1e-12
-        for k in range(len(skill.prior)):
-            above, below = skill.prior[k] * skill.high[k], skill.prior[k] * (1 - skill.high[k])
-            high, high_right = high + above, high_right + above * item.right[k]
-            low, low_right = low + below, low_right + below * item.right[k]
-        knowing = min(max(high_right / high, 0.02), 0.98)
-        guessing = min(max(low_right / low, 0.02), 0.98)
-        wrong = (1 - scores[n]) / parts[n]
-        fit = (guessing / knowing) ** scores[n] * ((1 - guessing) / (1 - knowing)) ** wrong
-        learned[place] += unlearned[place] * fit * _LEARN
-        unlearned[place] *= fit * (1 - _LEARN)
-    out[:] = 1 / (unlearned + learned)
 
 
 @compiled(reorders=True)

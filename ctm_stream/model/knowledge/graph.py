@@ -47,6 +47,7 @@ class SkillGraph:
         self.listed |= not curriculum
         self.skills += [skill for skill in others if skill not in curriculum.skills]
         self.places = {skill: place for place, skill in enumerate(self.skills)}
+        self._names = [*map(curriculum.name, self.skills)]
         self.rows: Ints = np.array([*map(model.skill_row, self.skills)], np.int64)
         self.needs = [[self.places[p] for p in curriculum.needs.get(s, ())] for s in self.skills]
         self.link_from, self.link_to = _pairs(self.needs)
@@ -70,7 +71,11 @@ class SkillGraph:
         return len(self.skills)
 
     def name(self, place: int) -> str:
-        return self.curriculum.name(self.skills[place])
+        return self._names[place]
+
+    def places_of(self, skills: Iterable[str]) -> Ints:
+        """With -1 for a skill that the graph lacks."""
+        return np.array([self.places.get(skill, -1) for skill in skills], np.int64)
 
     def ancestors(self, places: Iterable[int]) -> Iterable[int]:
         """All that these skills need, directly or not, the nearest first."""
@@ -110,6 +115,15 @@ class SkillGraph:
             curves[n] = _CURVES[np.abs(_CURVES @ ready / LEVELS - self.share[n]).argmin()]
             known[n] = curves[n] * ready
         return np.ascontiguousarray(curves.T)
+
+    @cached_property
+    def earliness(self) -> Floats:
+        """Of the newcomers who are ready for a skill, the share that know it, if that is fitted.
+
+        It follows the grade in which a skill is taught. `share` is also low for a skill of an
+        early grade that has many prerequisites.
+        """
+        return np.where(self.fitted, self.given_ready.mean(0), self.share)
 
 
 def _pairs(lists: Sequence[Sequence[int]]) -> tuple[Ints, Ints]:

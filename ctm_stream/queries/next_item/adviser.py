@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Meta, Struct
 
 from ctm_stream.adaptive.advice import Advice, Course, Past
-from ctm_stream.adaptive.plan import Plan, Planner
+from ctm_stream.adaptive.plan import Plan, Planner, Progress
 from ctm_stream.adaptive.planned import PlannedCourse, Syllabus, syllabus_of
 from ctm_stream.adaptive.policy import MAX_LENGTH, Policy
 from ctm_stream.adaptive.pool import Pools
@@ -160,13 +160,15 @@ def next_for(
     learner, sitting, skills = str(request.learner), _text(request.sitting), request.named
     head = Heads.load(transaction, [learner.encode()])
     asked = skills or [*request.content]
-    past = read_past(transaction, scoring, head, asked, sitting, request.moment)
+    at = request.moment
+    progress = read_progress(transaction, scoring, head, at) if request.is_planned else None
+    past = read_past(transaction, scoring, head, asked, sitting, at, progress)
 
     group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
     test = digest(learner, sitting, group)
 
     def advise(pools: Pools) -> Advice:
-        course = _course(request, transaction, scoring, pools, head, past)
+        course = _course(request, scoring, pools, past, progress)
         if request.max_rate is None:
             return course.advise(test)
         if store is None:
@@ -212,17 +214,11 @@ def plan_for(
 
 
 def _course(
-    request: NextRequest,
-    transaction: Transaction,
-    scoring: Scoring,
-    pools: Pools,
-    head: Heads,
-    past: Past,
+    request: NextRequest, scoring: Scoring, pools: Pools, past: Past, progress: Progress | None
 ) -> Course:
-    if not request.is_planned:
+    if progress is None:
         return Course(pools, request, past, request.named)
     syllabus = _syllabus(scoring, pools)
-    progress = read_progress(transaction, scoring, head, request.moment)
     planner = Planner(syllabus.graph, progress, [*map(str, request.goal)])
     return PlannedCourse(pools, request, past, syllabus, planner, placing=request.placement)
 

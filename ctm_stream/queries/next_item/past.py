@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctm_stream.adaptive.advice import Past
+from ctm_stream.adaptive.plan import Progress
 from ctm_stream.model.filter.state import LEARNER
 from ctm_stream.model.filter.summary import project
 from ctm_stream.model.responses import GENERAL, Label, sitting_key
-from ctm_stream.numerics.arrays import Ints
+from ctm_stream.numerics.arrays import Ints, Records
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.update import load_skills, skill_names
@@ -32,17 +33,12 @@ def read_past(
     skills: Sequence[str] = (),
     sitting: str | None = None,
     at: float | None = None,
+    progress: Progress | None = None,
 ) -> Past:
-    """With no `skills`, all of the learner's are read."""
+    """With no `skills`, all of the learner's are read, unless `progress` has them already."""
     overall = head.rows["model"].copy().view(LEARNER)
     count = int(head.rows["count"][0])
-    names: list[str] = []
-    if count and skills:
-        needs = [other for skill in skills for other in scoring.model.needs.get(skill, ())]
-        names = [*skills, *needs, GENERAL]
-    elif count:
-        names = skill_names(transaction, head.names)[0]
-    states = load_skills(transaction, [(head.names[0], skill) for skill in names])
+    names, states = progress[:2] if progress else _states(transaction, scoring, head, skills)
     if at is not None:
         model = scoring.model
         rows = np.array([*map(model.skill_row, names)], np.int64)
@@ -61,6 +57,16 @@ def read_past(
 
     sat = None if sitting is None else labels(_sitting(transaction, head, sitting))
     return Past(overall, names, states, seen, sat, recent)
+
+
+def _states(
+    transaction: Transaction, scoring: Scoring, head: Heads, skills: Sequence[str]
+) -> tuple[Sequence[str], Records]:
+    names: list[str] = []
+    if head.rows["count"][0]:
+        needs = [other for skill in skills for other in scoring.model.needs.get(skill, ())]
+        names = [*skills, *needs, GENERAL] if skills else skill_names(transaction, head.names)[0]
+    return names, load_skills(transaction, [(head.names[0], skill) for skill in names])
 
 
 def _sitting(transaction: Transaction, head: Heads, sitting: str) -> History:
