@@ -1,10 +1,10 @@
-"""Simulated newcomers to grades 3 to 6 of the Common Core, and a bank fitted to earlier ones."""
+"""Simulated newcomers to grades 3 to 6 of the Common Core, and the answers of earlier ones."""
 
 from pathlib import Path
 
 import numpy as np
 
-from ctm_stream import Curriculum, Skill, calibrate, read_curriculum
+from ctm_stream import Curriculum, Skill, read_curriculum
 from ctm_stream.model.responses import Label, Responses
 
 COMMON_CORE = Path(__file__).parents[3] / "shared/data/common-core.csv"
@@ -13,6 +13,10 @@ ITEMS = 8
 """Of each skill."""
 ANSWERS = 6
 """Of an earlier learner on each of their skills."""
+GUESS, KNOWING = 0.2, 0.9
+"""The chances of a right answer, without the skill and with it."""
+LEARN, LEARN_UNREADY = 0.15, 0.02
+"""The chances of learning it after an answer, with all its prerequisites and without."""
 
 
 def grades_3_to_6(path):
@@ -50,6 +54,8 @@ class Sudden:
             chance = 0.97 if skill[0] < self.grade else 0.5 if skill[0] == self.grade else 0.0
             self.level[skill] = self.start(self.random.random() < chance * self.is_ready(skill))
         self.goal = [skill for skill in self.level if skill[0] <= self.grade]
+        # Each skill has its own luck, so that two ways of teaching one learner compare closely.
+        self.luck = dict(zip(self.level, self.random.spawn(len(self.level)), strict=True))
 
     def start(self, known):
         return float(known)
@@ -63,14 +69,13 @@ class Sudden:
     def is_done(self):
         return sum(map(self.knows, self.goal)) >= 0.9 * len(self.goal)
 
-    def answer(self, skill, learns=True):
-        right = self.random.random() < 0.2 + 0.7 * self.level[skill]
-        if learns:
-            self.learn(skill, 0.15 if self.is_ready(skill) else 0.02)
+    def answer(self, skill):
+        right = self.luck[skill].random() < GUESS + (KNOWING - GUESS) * self.level[skill]
+        self.learn(skill, LEARN if self.is_ready(skill) else LEARN_UNREADY)
         return float(right)
 
     def learn(self, skill, rate):
-        if self.random.random() < rate:
+        if self.luck[skill].random() < rate:
             self.level[skill] = 1.0
 
 
@@ -81,7 +86,7 @@ class Gradual(Sudden):
         return self.random.uniform(0.85, 1.0) if known else self.random.uniform(0.0, 0.4)
 
     def learn(self, skill, rate):
-        self.level[skill] += (1 - self.level[skill]) * rate * self.random.uniform(0.0, 2.0)
+        self.level[skill] += (1 - self.level[skill]) * rate * self.luck[skill].uniform(0.0, 2.0)
 
 
 def earlier_learners(curriculum, kind, learners, seed=0):
@@ -103,5 +108,6 @@ def earlier_learners(curriculum, kind, learners, seed=0):
     )
 
 
-def fitted_bank(curriculum, kind, learners=600):
-    return calibrate(earlier_learners(curriculum, kind, learners), curriculum=curriculum)
+def newcomers(curriculum, kind, count, seed):
+    """The same ones each time, as many in each grade."""
+    return [kind(curriculum, [seed, 2, n], GRADES[n % len(GRADES)]) for n in range(count)]
