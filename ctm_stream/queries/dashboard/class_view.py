@@ -79,7 +79,9 @@ def _still_true(found: Found) -> Iterator[StoredEvent]:
 
 
 def _news(found: Sequence[Found]) -> list[News]:
-    every = ((each.row.learner, event) for each in found for event in _still_true(each))
+    """Each learner's latest, so that one quick learner does not fill the list."""
+    latest = ((each.row.learner, max(_still_true(each), key=when, default=None)) for each in found)
+    every = ((learner, event) for learner, event in latest if event is not None)
     return [
         News(
             learner,

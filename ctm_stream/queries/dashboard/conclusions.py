@@ -19,9 +19,10 @@ from ctm_stream.queries.gains import ClassGain, CohortGains
 
 WEAKEST = 3
 _FEWEST_CLASS_ANSWERS = 30
-"""A class's mean is no ground for calling a skill weak until it rests on this many answers."""
+"""Low figures alone are no ground for calling a skill weak until it has this many answers."""
 _FEWEST_SHARING = 3
 _SOON = 7 * DAY
+_UNDECIDED = frozenset({Verdict.TOO_FEW, Verdict.LEARNING})
 
 
 class Prerequisite(Struct):
@@ -41,6 +42,8 @@ class WeakSkill(Struct):
     skill: str
     reteach: list[str]
     """The learners who need help with it, from the lowest mastery."""
+    low: int
+    """How many others are below the struggling threshold, with too little evidence to be named."""
     prerequisite: Prerequisite | None = None
     wrong_option: WrongOption | None = None
 
@@ -120,13 +123,18 @@ def shared_choice(choices: Iterable[Choice], learners: int) -> tuple[str, int, i
 def _weakest(
     rows: Sequence[Row], columns: Sequence[Column], curriculum: Curriculum, rules: Rules
 ) -> list[WeakSkill]:
-    """Those with the most learners to reteach, then those whose mean is furthest from mastery."""
+    """Those that most learners need help with. One who is only low counts as half.
+
+    So a skill on which a whole class looks low is not lost because each gave only two answers.
+    """
+    bar = 100 * rules.struggling_threshold
+    low = Counter(
+        [c.skill for row in rows for c in row.cells if c.mastery < bar and c.verdict in _UNDECIDED]
+    )
 
     def is_weak(column: Column) -> bool:
-        own = rules.skills.get(column.skill)
-        threshold = (own and own.threshold) or rules.threshold
-        is_low = column.answers >= _FEWEST_CLASS_ANSWERS and (column.mean or 0) < 100 * threshold
-        return column.need_help > 0 or is_low
+        many_low = column.answers >= _FEWEST_CLASS_ANSWERS and 3 * low[column.skill] >= column.begun
+        return column.need_help > 0 or many_low
 
     def weak_skill(skill: str) -> WeakSkill:
         needy = [
@@ -137,9 +145,11 @@ def _weakest(
         ]
         reteach = [row for _, row in sorted(needy, key=lambda pair: pair[0])]
         shared = _shared_prerequisite(reteach, set(curriculum.needs.get(skill, ())), rules)
-        return WeakSkill(skill, [row.learner for row in reteach], shared)
+        return WeakSkill(skill, [row.learner for row in reteach], low[skill], shared)
 
-    ranked = sorted(filter(is_weak, columns), key=lambda each: (-each.need_help, each.mean))
+    ranked = sorted(
+        filter(is_weak, columns), key=lambda c: (-c.need_help - low[c.skill] / 2, c.mean)
+    )
     return [weak_skill(column.skill) for column in ranked[:WEAKEST]]
 
 
@@ -199,24 +209,22 @@ class Gained(Struct):
     """None if nobody has answers enough in the period to show a change."""
     skills: list[Gain]
     """Those that clearly rose or fell, from the largest rise."""
-    learners: list[str]
-    """Those who clearly gained over all their skills, from the largest gain."""
 
 
 def _gain(row: ClassGain) -> Gain:
-    points = (round(100 * share) for share in (row.gain, row.lower, row.upper))
-    gain, lower, upper = points
+    gain, lower, upper = (round(100 * share) for share in (row.gain, row.lower, row.upper))
     change: Literal["rose", "fell", "unclear"]
     change = "rose" if row.lower > 0 else "fell" if row.upper < 0 else "unclear"
     return Gain(row.skill, change, gain, lower, upper, row.learners)
 
 
 def gained(gains: CohortGains) -> Gained:
-    """A change is clear when its 90% interval leaves out zero."""
+    """A change is clear when its 90% interval leaves out zero.
+
+    No learner is named, since in a class of 30 one or two would pass that test by chance.
+    """
     by_class = sorted(map(_gain, gains.class_gains), key=lambda each: -each.gain)
-    risen = [each for each in gains.gains if each.skill is None and each.lower > 0]
     return Gained(
         overall=next((each for each in by_class if each.skill is None), None),
         skills=[each for each in by_class if each.skill is not None and each.change != "unclear"],
-        learners=[each.learner for each in sorted(risen, key=lambda each: -each.gain)],
     )

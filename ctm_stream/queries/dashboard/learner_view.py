@@ -22,9 +22,7 @@ class Step(Struct):
 
     skill: str
     name: str
-    why: str
     is_review: bool
-    is_begun: bool
 
 
 class LearnerView(Struct):
@@ -55,7 +53,7 @@ async def learner_view(
     names = {each.skill: each.name for each in (*plan.ready, *plan.blocked)}
     due = plan.due[: _STEPS - bool(plan.ready)]
     view.steps = [
-        Step(each.skill, each.name, each.why, each in due, each.answers > 0)
+        Step(each.skill, each.name, each in due)
         for each in (*plan.ready[: _STEPS - len(due)], *due)
     ]
     view.in_the_way = [

@@ -21,10 +21,10 @@ from ctm_stream.state.transaction import Transaction
 
 
 class Verdict(IntEnum):
-    """Where a learner stands on a skill. The page's `words.js` lists these in the same order."""
+    """Where a learner stands on a skill. The page's `verdicts.js` lists these in the same order."""
 
     TOO_FEW = 0
-    """Not mastered, and with fewer answers than it takes to be found struggling."""
+    """No other verdict holds, and there are fewer answers than the rule for struggling asks."""
     LEARNING = 1
     MASTERED = 2
     DUE = 3

@@ -63,13 +63,13 @@ export function dateOf(time) {
 
 export const signed = (value) => `${value > 0 ? "+" : value < 0 ? "−" : ""}${Math.abs(value)}`;
 
-/** "A, B and C", or "A, B and 3 more". Names that have a comma or an "and" get semicolons. */
+/** "A, B and C", or "A, B and 3 more". Names that would run together get semicolons. */
 export function inList(names, most = Infinity) {
   const all =
     names.length > most + 1
       ? [...names.slice(0, most), `${number(names.length - most)} more`]
       : names;
-  if (names.some((name) => /,| and /.test(name)))
+  if (names.some((name) => /[,:]| and |( \S+){3}/.test(name)))
     return all.join("; ").replace(/; (?=[\d,]+ more$)/, "; and ");
   return all.length < 2 ? all.join("") : `${all.slice(0, -1).join(", ")} and ${all.at(-1)}`;
 }

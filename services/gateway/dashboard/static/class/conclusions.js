@@ -58,21 +58,23 @@ const ofThem = (some, all) =>
         ? "Both"
         : `All ${number(all)}`;
 
-function weakSkill(shown, { skill, reteach, prerequisite, wrong_option: wrong }) {
-  const { name, mean, begun, too_few: tooFew, mastered } = shown.skillOf.get(skill);
-  const nobody =
-    2 * tooFew > begun
-      ? "The class is low on this, but each learner has too few answers to tell who needs help."
-      : `Only ${number(mastered)} of ${number(begun)} have mastered it, though nobody is stuck. More practice should help.`;
+function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wrong }) {
+  const { name, mean, begun, mastered } = shown.skillOf.get(skill);
+  const lookLow = `${number(low)} ${reteach.length ? "more" : `of ${number(begun)}`} ${low === 1 ? "looks" : "look"} low`;
+  const advice = low > reteach.length ? " A few more questions would settle it." : "";
   return h(
     "div.weak",
     { key: skill },
     h("h3", name),
     h("p.quiet", `Class average ${mean} · ${number(mastered)} of ${number(begun)} mastered`),
-    reteach.length
-      ? h("p.verdict", `Reteach to ${count(reteach.length, "learner")}`)
-      : h("p", nobody),
+    h(
+      "p.verdict",
+      reteach.length
+        ? `Reteach to ${count(reteach.length, "learner")}`
+        : "Check with the whole class",
+    ),
     names(shown, reteach, skill),
+    low > 0 && h("p", `${lookLow}, but it is too early to be sure.${advice}`),
     prerequisite &&
       h(
         "p.cause",
@@ -94,13 +96,14 @@ function weakSkill(shown, { skill, reteach, prerequisite, wrong_option: wrong })
 
 export function weakestCard(shown) {
   const { weakest, too_few: tooFew } = shown.conclusions;
-  const judged = shown.skills.length - tooFew.length;
+  const judged = shown.skills.filter(({ skill, begun }) => begun && !tooFew.includes(skill));
   const others = shown.skills.filter(
     (s) => s.need_help && !weakest.some((w) => w.skill === s.skill),
   );
-  const none = judged
-    ? `Nothing needs reteaching among the ${count(judged, "skill")} with enough answers.`
+  const none = judged.length
+    ? `Nothing needs reteaching among the ${count(judged.length, "skill")} with enough answers.`
     : "Too few answers to tell yet.";
+  const [lowest] = judged.toSorted((a, b) => a.mean - b.mean);
   return card(
     "What to reteach",
     weakest.length
@@ -109,6 +112,14 @@ export function weakestCard(shown) {
           weakest.map((weak) => weakSkill(shown, weak)),
         )
       : h("p.verdict", none),
+    !weakest.length &&
+      judged.length > 1 &&
+      h(
+        "p",
+        "The lowest is ",
+        h("strong", lowest.name),
+        `, with a class average of ${lowest.mean}.`,
+      ),
     others.length > 0 &&
       h(
         "p.quiet",
@@ -162,7 +173,7 @@ function gainsInWords(shown, gains) {
   if (shown.isPaged) return h("p.quiet", "Choose a class to see what it gained.");
   if (gains === undefined) return h("p.quiet", "Working it out…");
   if (gains === null) return h("p.quiet", "Choose a date before the one that the page shows.");
-  const { overall, skills, learners } = gains;
+  const { overall, skills } = gains;
   if (!overall) return h("p.verdict", "Too few answers in this time to tell.");
   const size = count(Math.abs(overall.gain), "point");
   const verdict = {
@@ -178,12 +189,10 @@ function gainsInWords(shown, gains) {
       h("span", skillName(shown, skill)),
       h(`span.chip.${change === "rose" ? "good" : "bad"}`, signed(gain)),
     );
-  const risen = learners.map((learner) => shown.rowOf.get(learner)?.name ?? learner);
   return [
     h("p.verdict", verdict[overall.change]),
     h("p.quiet", `${range}, over ${count(overall.learners, "learner")}.`),
     few(shown, "ul.amounts", skills, 3, entry),
-    risen.length > 0 && h("p.quiet", `Clear gains by ${inList(risen, shown.isPrinted ? 40 : 3)}.`),
   ];
 }
 
@@ -213,7 +222,9 @@ export function reviewCard(shown) {
     ? "A skill comes up for review some time after it is mastered."
     : !shown.isDated
       ? "These answers have no dates, so nothing can fall due."
-      : next && !review.length && `The first review falls due on ${day(next)}.`;
+      : !next && !review.length
+        ? "None is planned, since the answers so far show no forgetting."
+        : !review.length && `The first review falls due on ${day(next)}.`;
   return card(
     "Due for review",
     h("p.verdict", due.length ? `${count(due.length, "skill")} to go over` : "Nothing is due."),

@@ -202,7 +202,7 @@ export const ClassMap = {
         onFocusin,
         onMouseover: explain,
       };
-      const cols = widths.map((width) => h("col", { style: `width:${width}px` }));
+      const cols = widths.map((width) => h("col", { style: `--width:${width}px` }));
       return h(
         "div.map.scrolls",
         { id: "map", ref: box, onScroll },
@@ -238,5 +238,9 @@ export const mapLegend = ({ withRecency }) => [
           ["swatch.level-3.stale", `Over ${STALE_DAYS} days old`],
         ]
       : []),
+  ),
+  h(
+    "p.quiet",
+    "A mark takes strong evidence, and stays until later answers clearly undo it. So two learners with the same number may have different marks.",
   ),
 ];

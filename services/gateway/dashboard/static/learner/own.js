@@ -8,6 +8,7 @@ import { card, loading } from "../widgets.js";
 import { count, inList } from "../words.js";
 import { resultMark, resultOf, sparkline } from "./chart.js";
 import { loadLearner, namesOf } from "./data.js";
+import { stepList } from "./steps.js";
 
 const NEARLY = 70;
 const ON_THE_WAY = 45;
@@ -17,7 +18,7 @@ function stageOf({ verdict, mastery }) {
   if (verdict.isDue) return ["good", "Time for a refresher"];
   if (verdict.isMastered) return ["good", "✓ You've got this"];
   if (verdict.needsHelp) return ["plain", "Worth asking for help"];
-  if (verdict.isEarly) return ["plain", "Just started"];
+  if (verdict.isEarly) return ["plain", "Early days"];
   return [
     "plain",
     mastery >= NEARLY ? "Nearly there" : mastery >= ON_THE_WAY ? "On your way" : "Keep practising",
@@ -30,21 +31,6 @@ function opening({ skills, answers }) {
   if (mastered)
     return `You have answered ${count(answers, "question")} and mastered ${count(mastered, "skill")}. Well done!`;
   return `You have answered ${count(answers, "question")} so far. Every one helps you learn.`;
-}
-
-function stepInWords({ skill, name, is_review: isReview, is_begun: isBegun }, skills) {
-  const verdict = skills.find((each) => each.skill === skill)?.verdict;
-  const [verb, why] = isReview
-    ? ["Refresh", "You learned this a while ago. A few questions will help it stick."]
-    : !isBegun
-      ? ["Start", "You are ready for this one."]
-      : verdict?.needsHelp
-        ? [
-            "Get a hand with",
-            "This one is tricky for now. Ask your teacher to go through an example.",
-          ]
-        : ["Keep going with", "You have made a start. A little more practice will move you on."];
-  return h("li", `${verb} `, h("strong", name), h("p.quiet", why));
 }
 
 function growthCard({ skills }) {
@@ -121,14 +107,7 @@ function setup() {
           "p.past",
           `Some of your answers on ${inList(namesOf(guessing), 2)} were very quick. Take your time, so that they show what you can do.`,
         ),
-      steps.length > 0 &&
-        card(
-          "What to do next",
-          h(
-            "ol.steps",
-            steps.map((step) => stepInWords(step, skills)),
-          ),
-        ),
+      steps.length > 0 && card("What to do next", stepList(shown, "learner")),
       skills.length > 0 && [
         growthCard(shown),
         card("Where you are", h("ul.ladder", skills.map(skillLine))),

@@ -8,6 +8,7 @@ import { card, loading, table } from "../widgets.js";
 import { count, day, endOfDay, inList, lastAnswer, percent, points } from "../words.js";
 import { resultInWords, resultMark, trajectory, trajectoryLegend } from "./chart.js";
 import { loadLearner, namesOf } from "./data.js";
+import { stepList } from "./steps.js";
 
 export const summaryOf = ({ learner, name, answers, skills, latest }) =>
   [
@@ -36,14 +37,11 @@ export function standingCard({ skills, guessing }, most) {
   return card("Where they stand", h("dl.standing", lines.map(line)));
 }
 
-export const stepsCard = ({ steps }) =>
+export const stepsCard = (shown) =>
   card(
     "What comes next",
-    steps.length
-      ? h(
-          "ol.steps",
-          steps.map(({ why }) => h("li", why)),
-        )
+    shown.steps.length
+      ? stepList(shown, "teacher")
       : h("p", "Nothing is left to learn or review among the skills that are known here."),
   );
 
