@@ -71,3 +71,15 @@ def check_access(page):
         found = Axe().run(page).response["violations"]
         assert [(each["id"], each["nodes"][0]["html"]) for each in found] == []
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+
+
+def cell(page, learner, skill):
+    return page.get_by_label(f"{learner}, {skill}:")
+
+
+def title(page):
+    return page.get_by_role("heading", level=1)
+
+
+def date_of(days_ago):
+    return time.strftime("%Y-%m-%d", time.localtime(time.time() - days_ago * 86_400))

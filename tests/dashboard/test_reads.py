@@ -3,11 +3,13 @@
 import gzip
 import uuid
 
+import msgspec
 import numpy as np
 import pytest
 
 from ctm_services.gateway.dashboard import views
 from ctm_services.gateway.file_options import MAX_UNPACKED_BYTES
+from ctm_stream.queries.dashboard.rows import MASTERED, NEEDS_HELP, Row, Verdict
 from tests.support.data import lesson
 from tests.support.stack import eventually
 
@@ -15,6 +17,10 @@ from tests.support.stack import eventually
 def read(service, path, key=None, **query):
     headers = {} if key is None else {"Authorization": f"Bearer {key}"}
     return service.http.get(f"/dashboard/api/{path}", params=query, headers=headers)
+
+
+def rows_of(service, cohort):
+    return msgspec.convert(read(service, "class", cohort=cohort).json()["learners"], list[Row])
 
 
 def key_for(service, scope, **more):
@@ -35,16 +41,16 @@ def enrol(service, rows):
 def test_the_map_and_the_end_of_progress_agree_with_mastery(service, timed):
     cohort, learners = enrol(service, lesson(8, 90, timed=timed))
     truth = {learner: service.mastery(learner) for learner in learners}
-    shown = read(service, "class", cohort=cohort).json()["learners"]
-    assert [row["learner"] for row in shown] == learners
+    shown = rows_of(service, cohort)
+    assert [row.learner for row in shown] == learners
     for row in shown:
-        for skill, figures in zip(row["skills"], row["figures"], strict=True):
-            own = truth[row["learner"]][skill]
-            shares = [1000 * own[name] for name in ("mastery", "lower", "upper", "expected_score")]
-            marks = own["mastered"] + 2 * own["struggling"]
-            assert [*figures[:5], figures[5] & 3] == pytest.approx(
-                [*shares, own["answers"], marks], abs=0.51
-            )
+        assert len(row.cells) == 3
+        for cell in row.cells:
+            own = truth[row.learner][cell.skill]
+            for name in "mastery", "lower", "upper", "expected_score":
+                assert getattr(cell, name) == pytest.approx(100 * own[name], abs=0.5001)
+            marks = cell.verdict in MASTERED, cell.verdict == Verdict.STRUGGLING
+            assert (cell.answers, *marks) == (own["answers"], own["mastered"], own["struggling"])
     progress = read(service, "progress", cohort=cohort).json()
     assert (progress["timed"], progress["sampled"], len(progress["lines"])) == (timed, False, 3)
     for line in progress["lines"]:
@@ -57,22 +63,20 @@ def test_a_decline_is_marked_until_the_learner_recovers(service):
     items = [row for row in lesson(1, 240, timed=False) if row["skills"] == ["add"]]
     fall = [row | {"score": int(at < 40), "attempt": 1} for at, row in enumerate(items)]
     cohort, (learner,) = enrol(service, fall)
-    assert read(service, "class", cohort=cohort).json()["learners"][0]["figures"][0][5] & 4
+    assert rows_of(service, cohort)[0].cells[0].verdict in NEEDS_HELP
     service.post([row | {"learner": learner, "score": 1} for row in items])
-    assert read(service, "class", cohort=cohort).json()["learners"][0]["figures"][0][5] == 1
+    assert rows_of(service, cohort)[0].cells[0].verdict == Verdict.MASTERED
 
 
 def test_growth_is_no_longer_news_after_a_relapse(service):
     def news():
-        return [
-            each["event"]["type"] for each in read(service, "class", cohort=cohort).json()["news"]
-        ]
+        return [each["skill"] for each in read(service, "class", cohort=cohort).json()["news"]]
 
     items = [
         row | {"attempt": 1} for row in lesson(1, 120, timed=False) if row["skills"] == ["add"]
     ]
     cohort, (learner,) = enrol(service, [r | {"score": int(n >= 15)} for n, r in enumerate(items)])
-    assert news() == ["ctm.growth", "ctm.mastered"]
+    assert news() == ["add"]
     service.post([row | {"learner": learner, "score": 0} for row in items[:11]])
     assert news() == []
 
@@ -82,7 +86,7 @@ def test_a_limited_key_learns_nothing_of_other_learners(service, learner):
     ours, _ = enrol(service, [answer | {"learner": "a"}, answer | {"learner": "b", "score": 0}])
     theirs, (other,) = enrol(service, [answer | {"learner": "c"}])
     key = key_for(service, "read", cohorts=[ours])
-    for path in "class", "progress":
+    for path in "class", "class.csv", "gains", "progress":
         assert read(service, path, key, cohort=ours).status_code == 200
         assert read(service, path, key, cohort=theirs).status_code == 403
         assert read(service, path, key).status_code == 403

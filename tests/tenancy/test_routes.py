@@ -118,7 +118,16 @@ def test_no_route_shows_one_tenant_to_another(schools):
     elm, shown, dashboard = schools.elm, set(), "/dashboard/api"
     views = [
         ("get", f"{dashboard}/{view}", query)
-        for view in ("pulse", "class", "learner", "items", "system")
+        for view in (
+            "pulse",
+            "class",
+            "class.csv",
+            "gains",
+            "progress",
+            "learner",
+            "items",
+            "system",
+        )
         for query in ({"learner": "ann", "cohort": "7B"}, {"learner": "acorn-pupil"})
     ]
     for method, address, query in [*calls(schools, {"get"}), *views]:
