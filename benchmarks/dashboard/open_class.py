@@ -14,7 +14,7 @@ from tests.support.stack import KEY
 
 BANK = simulate_bank(150, skills=50)
 PAINTED = """() => new Promise(done => {
-    const look = () => document.querySelector('.heat td')
+    const look = () => document.querySelector('.heat tbody td')
         ? requestAnimationFrame(() => setTimeout(() => done(performance.now())))
         : requestAnimationFrame(look);
     look();
@@ -51,8 +51,9 @@ def measure(stack, runs):
                 page = context.new_page()
                 page.goto(f"{stack.url}/#class?cohort=Large", wait_until="commit")
                 seconds.append(page.evaluate(PAINTED) / 1000)
-                assert "25,000 begun" in page.inner_text(".tiles")
-                page.get_by_role("img", name="Mean mastery").wait_for()
+                assert "75,000 answers on 50 skills" in page.inner_text("#summary")
+                page.get_by_role("img", name="Mean mastery").wait_for(timeout=120_000)
+                page.get_by_text("over 500 learners").wait_for(timeout=120_000)
     return seconds
 
 

@@ -187,16 +187,13 @@ def test_typing_and_focus_stay_put_while_answers_come(page, running):
 
 
 def test_long_names_are_shown_whole(page):
-    cut = """elements => elements.filter(each => {
-        const text = document.createRange();
-        text.selectNodeContents(each);
-        const [inner, outer] = [text.getBoundingClientRect(), each.getBoundingClientRect()];
-        return inner.right > outer.right + 1 || inner.bottom > outer.bottom + 1;
-    }).map(each => each.textContent)"""
+    cut = """elements => elements
+        .filter(e => e.scrollWidth > e.clientWidth || e.scrollHeight > e.clientHeight + 1)
+        .map(e => e.textContent)"""
     for size in LAPTOP, PHONE:
         page.set_viewport_size(size)
         assert {*STUCK, ADD, TAKE} <= set(page.locator(".heat th").all_inner_texts())
-        assert page.locator(".heat th").evaluate_all(cut) == []
+        assert page.locator(".heat th, .heat th > *").evaluate_all(cut) == []
 
 
 def test_names_show_as_typed(page):
