@@ -12,13 +12,13 @@ from pathlib import Path
 from benchmarks.serving import serving
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.dynamics import Dynamics, Rates
-from tests.dashboard.support import chromium, go, visit
+from tests.dashboard.support import card, chromium, visit
 
 DAY = 86_400
 SKILLS = {
-    "equivalent": ("Equivalent fractions", "Fractions", [], 20, 0.85),
-    "comparing": ("Comparing fractions", "Fractions", ["equivalent"], 16, 0.9),
-    "adding": ("Adding unlike fractions", "Fractions", ["equivalent"], 9, 0.7),
+    "equivalent": ("Equivalent fractions", "Fractions", [], 20, 0.8),
+    "comparing": ("Comparing fractions", "Fractions", ["equivalent"], 16, 0.97),
+    "adding": ("Adding unlike fractions", "Fractions", ["equivalent"], 9, 0.9),
     "place": ("Place value", "Decimals", [], 18, 0.97),
     "rounding": ("Rounding", "Decimals", ["place"], 6, 0.95),
     "percent": ("Percentages of amounts", "Percentages", [], 3, 0.85),
@@ -79,6 +79,8 @@ def fill(stack, chance, items):
     ]
     rows = [row for each in roster for row in answers(chance, items, each["learner"])]
     stack.http.post("/v1/curriculum", json={"skills": groups + skills}).raise_for_status()
+    named = {"items": [{"id": TRAP, "name": "1/2 + 1/3"}]}
+    stack.http.post("/v1/catalogue", json=named).raise_for_status()
     stack.http.post("/v1/roster", json=roster).raise_for_status()
     stack.post(sorted(rows, key=lambda row: row["time"])).raise_for_status()
 
@@ -95,7 +97,9 @@ def main(folder="docs/images"):
         with visit(browser, stack.url) as page:
             page.get_by_text("Likely +").wait_for()
             take("class", 1366, 1240)
-            go(page, "learner?id=p104")
+            card(page, "Worth a word of praise").locator("li", has_text="Grew").first.locator(
+                "a"
+            ).click()
             page.locator(".change summary").first.click()
             page.mouse.wheel(0, -1000)
             take("learner", 1366, 900)

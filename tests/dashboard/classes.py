@@ -47,7 +47,8 @@ def _seven_b():
     for at, name in enumerate(STUCK):
         yield from answers(IDS[name], "add", [0] * 10 if at else [1] * 10, 12)
         yield from answers(IDS[name], "take", [0], 3, choice="C")
-        yield from answers(IDS[name], "take", [0] * 9, 2.9, first=1, choice="ABDE"[at])
+        yield from answers(IDS[name], "take", [0], 2.95, first=1, choice="ABDE"[at])
+        yield from answers(IDS[name], "take", [0] * 8, 2.9, first=2)
     yield from answers(IDS[GROWN], "add", [0] * 8, 10)
     yield from answers(IDS[GROWN], "add", [1] * 12, 2, first=8)
     yield from answers(IDS[GROWN], "share", [0.5], 1)

@@ -58,7 +58,7 @@ def test_too_few_answers_are_no_all_clear(page):
     page.get_by_role("combobox", name="Class").select_option("7C")
     expect(title(page)).to_have_text("7C")
     for each in "What to reteach", "Who needs help":
-        expect(card(page, each).locator(".verdict")).to_have_text("Too few answers to tell yet.")
+        expect(card(page, each).locator(".conclusion")).to_have_text("Too few answers to tell yet.")
     expect(cell(page, "c-0", ADD)).to_contain_class("early")
     check_access(page)
 
@@ -134,7 +134,7 @@ def test_back_brings_the_same_rows_and_place(page, way):
     names(page).nth(29).scroll_into_view_if_needed()
     chosen = page.locator(".heat tbody td").nth(45)
     chosen.click(trial=True)
-    expect(card(page, "What the class gained").locator(".verdict")).to_be_visible()
+    expect(card(page, "What the class gained").locator(".conclusion")).to_be_visible()
     expect(page.locator(".chart")).to_be_attached()
     place = "[scrollY, document.getElementById('map').scrollTop]"
     before, rows = page.evaluate(place), names(page).all_inner_texts()[:46]
@@ -237,7 +237,7 @@ def test_the_maps_colours_differ_for_colour_blind_people(page, sight):
         "Emulation.setEmulatedVisionDeficiency", {"type": sight}
     )
     expect(page.locator(".chart")).to_be_attached()
-    expect(card(page, "What the class gained").locator(".verdict")).to_be_visible()
+    expect(card(page, "What the class gained").locator(".conclusion")).to_be_visible()
     picture = page.locator(".legend").first
     left = picture.bounding_box()["x"]
     places = [picture.locator(".swatch").nth(at).bounding_box()["x"] - left for at in range(6)]

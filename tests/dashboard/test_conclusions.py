@@ -1,5 +1,8 @@
 """What is concluded from a class's rows, with no service."""
 
+import random
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,15 +52,32 @@ def test_those_who_are_named_are_those_with_the_verdict(learners):
     assert found.weakest or not needy
 
 
-def test_an_option_is_shared_only_beyond_what_a_few_agree_on_by_chance():
-    def shared(options, learners):
-        return shared_choice([Choice(str(n), "q", o) for n, o in enumerate(options)], learners)
+def test_an_option_that_draws_a_class_is_found_among_those_to_reteach():
+    def shared(options, reteach):
+        choices = [Choice(str(at), "q", option) for at, option in enumerate(options)]
+        return shared_choice(choices, [*map(str, reteach)])
 
-    assert shared([1, 1, 1, 2], 4) == ("q", 1, 3)
-    assert shared([1, 1], 2) is None
-    assert shared([1, 1, 1, 2, 3], 5) is None
-    assert shared([1, 1, 1], 10) is None
-    assert shared_choice([Choice("ann", "q", 1)] * 3, 3) is None
+    assert shared([1] * 9 + [2, 3], [0, 1, 2, 9]) == ("q", 1, 3)
+    assert shared([1] * 9 + [2, 3], [0, 1, 9]) is None
+    assert shared([1] * 9 + [2, 3], [0, 1, 2, *range(20, 30)]) is None
+    assert shared([1, 1, 1, 2, 3], [0, 1, 2]) is None
+    assert shared_choice([Choice("ann", "q", 1)] * 9, ["ann"]) is None
+
+
+@pytest.mark.parametrize("options", [2, 3, 4])
+def test_options_picked_at_random_are_seldom_called_shared(options):
+    chance = random.Random(0)
+
+    def is_found():
+        choices = [
+            Choice(str(learner), str(item), chance.randrange(options))
+            for learner in range(26)
+            for item in range(16)
+            if chance.random() < (0.7 if learner < 6 else 0.25)
+        ]
+        return shared_choice(choices, [*"012345"]) is not None
+
+    assert sum(is_found() for _ in range(300)) <= 30
 
 
 def test_names_sort_by_their_numbers_and_namesakes_are_told_apart():

@@ -138,9 +138,12 @@ def test_no_route_shows_one_tenant_to_another(schools):
         text = reply.text
         for asked in query.values():
             text = text.replace(str(asked), "")
+        if address.startswith("/v1/audit"):  # Elm's own trail has what Elm has asked for.
+            text = re.sub("acorn-(pupil|class|item)", "", text)
         assert "acorn" not in text, address
         assert not re.search(r"operator[ -](skill|pupil|class|item|q)|Ann operator", text), address
     assert {"/v1/learners", "/v1/items", "/v1/dead-letters", f"{dashboard}/items"} <= shown
+    assert "/v1/audit" in shown
 
 
 def test_the_operators_plain_keys_see_no_tenant_either(schools):

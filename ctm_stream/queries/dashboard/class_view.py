@@ -21,7 +21,6 @@ from ctm_stream.queries.dashboard.columns import Column, columns_of, natural, to
 from ctm_stream.queries.dashboard.conclusions import (
     Choice,
     Conclusions,
-    WeakSkill,
     WrongOption,
     conclude,
     shared_choice,
@@ -46,6 +45,8 @@ from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
 _NEWS = 20
+_CLASSMATES = 40
+"""How many others' wrong options are read, beside those of the learners to reteach."""
 _ONLY_WRONG_OPTION = [*map(choice_key, ("true", "false", "yes", "no"))]
 """All who get such an item wrong choose the same option, which says nothing."""
 
@@ -120,14 +121,17 @@ def _wrong_choices(
 
 
 async def _add_wrong_options(
-    reading: Reading, snapshot: Snapshot, as_of: AsOf, weakest: Sequence[WeakSkill]
+    reading: Reading, snapshot: Snapshot, as_of: AsOf, shown: Overview
 ) -> None:
-    learners = sorted({learner for weak in weakest for learner in weak.reteach})
+    weakest = [each for each in shown.conclusions.weakest if each.reteach]
+    if not weakest:
+        return
+    classmates = (row.learner for row in shown.learners[:_CLASSMATES])
+    learners = sorted({*classmates, *(learner for weak in weakest for learner in weak.reteach)})
     found = await reading.learners(learners, partial(_wrong_choices, as_of), up_to_date=False)
-    by_learner = dict(zip(learners, found, strict=True))
     for weak in weakest:
-        own = (c for who in weak.reteach for skills, c in by_learner[who] if weak.skill in skills)
-        if shared := shared_choice(own, len(weak.reteach)):
+        choices = (choice for own in found for skills, choice in own if weak.skill in skills)
+        if shared := shared_choice(choices, set(weak.reteach)):
             item, option, chose = shared
             name = snapshot.catalogue[item].name if item in snapshot.catalogue else None
             weak.wrong_option = WrongOption(name or item, option_name(option), chose)
@@ -150,7 +154,7 @@ async def overview(
     learners, following = await members(reading, cohort, cursor)
     found = await reading.learners(sorted(set(learners)), partial(read_rows, as_of))
     shown = await asyncio.to_thread(_overview, found, snapshot, as_of, following)
-    await _add_wrong_options(reading, snapshot, as_of, shown.conclusions.weakest)
+    await _add_wrong_options(reading, snapshot, as_of, shown)
     return shown
 
 

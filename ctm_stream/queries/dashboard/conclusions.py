@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from scipy.special import bdtrc
 
 from ctm_stream.model.curriculum import Curriculum
 from ctm_stream.model.filter.grid import DAY
@@ -21,6 +22,7 @@ WEAKEST = 3
 _FEWEST_CLASS_ANSWERS = 30
 """Low figures alone are no ground for calling a skill weak until it has this many answers."""
 _FEWEST_SHARING = 3
+_BY_CHANCE = 0.1
 _SOON = 7 * DAY
 _UNDECIDED = frozenset({Verdict.TOO_FEW, Verdict.LEARNING})
 
@@ -106,16 +108,27 @@ def _shared_prerequisite(
     return None
 
 
-def shared_choice(choices: Iterable[Choice], learners: int) -> tuple[str, int, int] | None:
-    """The item and wrong option that a group of `learners` most share, and how many chose it.
+def shared_choice(
+    choices: Iterable[Choice], reteach: Collection[str]
+) -> tuple[str, int, int] | None:
+    """The item and wrong option that most of `reteach` chose, and how many of them did.
 
-    A few always agree by chance. So it takes three learners, a third of the group, and two thirds
-    of those in it who got the item wrong.
+    `choices` are on one skill, by these learners and their classmates. Among many items, some
+    agree by chance. So the option must draw more of the item's wrong answers than would happen on
+    any item, nine times in ten, if wrong options were picked at random.
     """
-    distinct = sorted(set(choices))
-    wrong = Counter(item for _, item in {(each.learner, each.item) for each in distinct})
-    for (item, option), chose in Counter((e.item, e.option) for e in distinct).most_common():
-        if chose >= _FEWEST_SHARING and 3 * chose >= max(learners, 2 * wrong[item]):
+    first = {(each.learner, each.item): each for each in reversed([*choices])}.values()
+    wrong = Counter(each.item for each in first)
+    drawn = Counter((each.item, each.option) for each in first)
+    tried = sum(learners >= _FEWEST_SHARING for learners in wrong.values())
+    # How many wrong options the items have is not known. Too low a guess only hides a finding.
+    options = 3 if max(Counter(item for item, _ in drawn).values(), default=0) >= 3 else 2
+    theirs = Counter((each.item, each.option) for each in first if each.learner in reteach)
+    for (item, option), chose in theirs.most_common():
+        if chose < max(_FEWEST_SHARING, len(reteach) / 3):
+            break
+        by_chance = bdtrc(drawn[item, option] - 1, wrong[item], 1 / options)
+        if tried * options * by_chance <= _BY_CHANCE:
             return item, option, chose
     return None
 

@@ -68,7 +68,7 @@ function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wro
     h("h3", name),
     h("p.quiet", `Class average ${mean} · ${number(mastered)} of ${number(begun)} mastered`),
     h(
-      "p.verdict",
+      "p.conclusion",
       reteach.length
         ? `Reteach to ${count(reteach.length, "learner")}`
         : "Check with the whole class",
@@ -103,6 +103,7 @@ export function weakestCard(shown) {
   const none = judged.length
     ? `Nothing needs reteaching among the ${count(judged.length, "skill")} with enough answers.`
     : "Too few answers to tell yet.";
+  const unsure = tooFew.filter((skill) => !weakest.some((weak) => weak.skill === skill));
   const [lowest] = judged.toSorted((a, b) => a.mean - b.mean);
   return card(
     "What to reteach",
@@ -111,7 +112,7 @@ export function weakestCard(shown) {
           "div.weakest",
           weakest.map((weak) => weakSkill(shown, weak)),
         )
-      : h("p.verdict", none),
+      : h("p.conclusion", none),
     !weakest.length &&
       judged.length > 1 &&
       h(
@@ -129,10 +130,10 @@ export function weakestCard(shown) {
           3,
         )}.`,
       ),
-    tooFew.length > 0 &&
+    unsure.length > 0 &&
       h(
         "p.quiet",
-        `Most learners have too few answers to tell on ${skillNames(shown, tooFew, 3)}.`,
+        `Most learners have too few answers to tell on ${skillNames(shown, unsure, 3)}.`,
       ),
   );
 }
@@ -159,7 +160,7 @@ export function needyCard(shown) {
   const silent = notBegun.map((learner) => shown.rowOf.get(learner).name);
   return card(
     "Who needs help",
-    h("p.verdict", verdict),
+    h("p.conclusion", verdict),
     few(shown, "ul.people", needy, 3, entry),
     judged > 0 &&
       unsure > 0 &&
@@ -174,7 +175,7 @@ function gainsInWords(shown, gains) {
   if (gains === undefined) return h("p.quiet", "Working it out…");
   if (gains === null) return h("p.quiet", "Choose a date before the one that the page shows.");
   const { overall, skills } = gains;
-  if (!overall) return h("p.verdict", "Too few answers in this time to tell.");
+  if (!overall) return h("p.conclusion", "Too few answers in this time to tell.");
   const size = count(Math.abs(overall.gain), "point");
   const verdict = {
     rose: `Up by about ${size}`,
@@ -190,7 +191,7 @@ function gainsInWords(shown, gains) {
       h(`span.chip.${change === "rose" ? "good" : "bad"}`, signed(gain)),
     );
   return [
-    h("p.verdict", verdict[overall.change]),
+    h("p.conclusion", verdict[overall.change]),
     h("p.quiet", `${range}, over ${count(overall.learners, "learner")}.`),
     few(shown, "ul.amounts", skills, 3, entry),
   ];
@@ -227,7 +228,7 @@ export function reviewCard(shown) {
         : !review.length && `The first review falls due on ${day(next)}.`;
   return card(
     "Due for review",
-    h("p.verdict", due.length ? `${count(due.length, "skill")} to go over` : "Nothing is due."),
+    h("p.conclusion", due.length ? `${count(due.length, "skill")} to go over` : "Nothing is due."),
     few(shown, "ul.people", review, 3, entry),
     why && h("p.quiet", why),
   );

@@ -152,7 +152,7 @@ function setup() {
       options.length > 1 && choice("Class", options, state.cohort ?? shown.cohort, choose),
       (shown.isDated || state.date) && dateBox("As of", state.date, (date) => (state.date = date)),
       h("button", { onClick: save }, "Export CSV"),
-      h("a.button", { href: report }, "Report"),
+      h("a.action", { href: report }, "Report"),
     );
   }
 
@@ -225,7 +225,7 @@ function setup() {
       mapCard(shown),
       shown.skills.length > 0 &&
         h(
-          "div.columns",
+          "div.with-aside",
           progressCard(settled(progress), matching.value.skills, endOfDay(shown.date)),
           newsCard(shown),
         ),

@@ -74,7 +74,7 @@ function skillLine(skill) {
     { key: skill.skill },
     h("div.heading", h("h3", skill.name), h(`span.chip.${tone}`, stage)),
     h(
-      "div.bar",
+      "div.meter",
       { class: { done: skill.verdict.isMastered, early: skill.verdict.isEarly } },
       h("i", { style: `width:${skill.mastery}%` }),
     ),

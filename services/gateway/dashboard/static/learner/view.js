@@ -124,8 +124,8 @@ function setup() {
       h(
         "div.toolbar",
         h("div.title", h("h1", shown.name), h("p.quiet", summaryOf(shown))),
-        h("a.button", { href: link("own", { id }) }, "Their own page"),
-        h("a.button", { href: link("learner-report", { id, date }) }, "Report"),
+        h("a.action", { href: link("own", { id }) }, "Their own page"),
+        h("a.action", { href: link("learner-report", { id, date }) }, "Report"),
       ),
       date &&
         h(
