@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.serving import serving
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.dynamics import Dynamics, Rates
-from tests.dashboard.support import card, chromium, visit
+from tests.dashboard.support import chromium, go, visit
 
 DAY = 86_400
 SKILLS = {
@@ -68,6 +68,7 @@ def answers(chance, items, learner):
 
 
 def fill(stack, chance, items):
+    """Returns the events."""
     groups = [{"id": group} for group in dict.fromkeys(each[1] for each in SKILLS.values())]
     skills = [
         {"id": id, "name": name, "parent": group, "prerequisites": needs}
@@ -79,10 +80,11 @@ def fill(stack, chance, items):
     ]
     rows = [row for each in roster for row in answers(chance, items, each["learner"])]
     stack.http.post("/v1/curriculum", json={"skills": groups + skills}).raise_for_status()
-    named = {"items": [{"id": TRAP, "name": "1/2 + 1/3"}]}
+    named = {"items": [{"id": TRAP, "name": "What is ½ + ⅓?"}]}
     stack.http.post("/v1/catalogue", json=named).raise_for_status()
     stack.http.post("/v1/roster", json=roster).raise_for_status()
-    stack.post(sorted(rows, key=lambda row: row["time"])).raise_for_status()
+    reply = stack.post(sorted(rows, key=lambda row: row["time"])).raise_for_status()
+    return [event for result in reply.json()["results"] for event in result.get("events") or ()]
 
 
 def main(folder="docs/images"):
@@ -93,13 +95,12 @@ def main(folder="docs/images"):
     chance = random.Random(1)
     given = bank(chance)
     with serving(given, cluster=False) as stack, chromium() as browser:
-        fill(stack, chance, given.items)
+        events = fill(stack, chance, given.items)
+        grown = next(event["data"] for event in events if event["type"] == "ctm.growth")
         with visit(browser, stack.url) as page:
             page.get_by_text("Likely +").wait_for()
             take("class", 1366, 1240)
-            card(page, "Worth a word of praise").locator("li", has_text="Grew").first.locator(
-                "a"
-            ).click()
+            go(page, f"learner?id={grown['learner']}&skill={grown['skill']}")
             page.locator(".change summary").first.click()
             page.mouse.wheel(0, -1000)
             take("learner", 1366, 900)

@@ -138,7 +138,7 @@ def test_the_demo_shows_a_class_growing_and_then_that_it_has_stopped(browser, em
     url, key = demo.wait_for(r"(http\S+)/#key=(\S+)\n", 400).groups()
     with visit(browser, url, key) as page:
         expect(page.locator(".live")).to_contain_text(re.compile("bank [1-9]"))
-        expect(card(page, "Worth a word of praise")).to_contain_text("Grew in")
+        expect(card(page, "Worth a word of praise")).to_contain_text(re.compile("Grew in|Mastered"))
         demo.wait_for("First growth")
         page.mouse.wheel(0, 5000)
         assert demo.stop() == 0

@@ -136,7 +136,7 @@ def shared_choice(
 def _weakest(
     rows: Sequence[Row], columns: Sequence[Column], curriculum: Curriculum, rules: Rules
 ) -> list[WeakSkill]:
-    """Those that most learners need help with. One who is only low counts as half.
+    """Those that most learners need help with. One who is only low counts as a quarter.
 
     So a skill on which a whole class looks low is not lost because each gave only two answers.
     """
@@ -161,7 +161,7 @@ def _weakest(
         return WeakSkill(skill, [row.learner for row in reteach], low[skill], shared)
 
     ranked = sorted(
-        filter(is_weak, columns), key=lambda c: (-c.need_help - low[c.skill] / 2, c.mean)
+        filter(is_weak, columns), key=lambda c: (-c.need_help - low[c.skill] / 4, c.mean)
     )
     return [weak_skill(column.skill) for column in ranked[:WEAKEST]]
 

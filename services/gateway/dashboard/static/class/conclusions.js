@@ -89,7 +89,7 @@ function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wro
         wrong.option && [", ", h("strong", wrong.option), ","],
         " to ",
         h("strong", wrong.item),
-        ".",
+        !/[.?!]$/.test(wrong.item) && ".",
       ),
   );
 }

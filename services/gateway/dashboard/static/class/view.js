@@ -6,7 +6,7 @@ import { gradebookCard } from "../gradebook.js";
 import { live, service } from "../live.js";
 import { attempt } from "../notices.js";
 import { recall, remember, session } from "../session.js";
-import { computed, h, ref } from "../view.js";
+import { computed, h, ref, watch } from "../view.js";
 import { sendView } from "../send.js";
 import { choice, dateBox, loading, searchBox } from "../widgets.js";
 import { byName, count, dateOf, day, endOfDay, now, number } from "../words.js";
@@ -81,14 +81,18 @@ function setup() {
     return shown;
   });
 
-  // The rest waits for the map, and is asked for again only when what it depends on changes.
-  const cohort = computed(() => (found.data?.rows.length ? found.data.cohort : null));
+  // The rest waits until the map is painted, and is asked for again only when its question changes.
+  const isPainted = ref(false);
+  watch(
+    () => found.data,
+    () => requestAnimationFrame(() => setTimeout(() => (isPainted.value = true))),
+  );
+  const cohort = computed(() => (isPainted.value && found.data?.rows.length ? found.data.cohort : null));
   const isWhole = computed(() => found.data && !found.data.isPaged);
-  const hasCome = computed(() => !found.pending || found.data !== undefined);
   let listed;
   // This reads every cohort's members, so it is repeated only while there are few.
   const cohorts = live(async () => {
-    if (!hasCome.value) return undefined;
+    if (!isPainted.value) return undefined;
     if (!(listed?.length > FEW_COHORTS))
       listed = (await getPages("v1/cohorts", {}, "cohorts", 20)).cohorts;
     return listed;
