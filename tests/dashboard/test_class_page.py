@@ -171,9 +171,11 @@ def test_typing_and_focus_stay_put_while_answers_come(page, running):
         running.post(answers(learner, "add", [1], minutes_ago / 1440, first, cohort="Live"))
 
     go(page, "class?cohort=Live&order=recent")
+    expect(page.get_by_role("main")).to_contain_text("Nobody is in this class yet")
+    answer("live-a", 10)
     page.get_by_label("Search").press_sequentially("live")
-    for at, learner in enumerate(["live-a", "live-b", "live-c"]):
-        answer(learner, 10 + at)
+    answer("live-b", 11)
+    answer("live-c", 12)
     expect(names(page)).to_have_text(["live-a", "live-b", "live-c"])
     expect(page.get_by_label("Search")).to_be_focused()
     expect(page.get_by_label("Search")).to_have_value("live")

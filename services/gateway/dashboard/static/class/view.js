@@ -87,7 +87,9 @@ function setup() {
     () => found.data,
     () => requestAnimationFrame(() => setTimeout(() => (isPainted.value = true))),
   );
-  const cohort = computed(() => (isPainted.value && found.data?.rows.length ? found.data.cohort : null));
+  const cohort = computed(() =>
+    isPainted.value && found.data?.rows.length ? found.data.cohort : null,
+  );
   const isWhole = computed(() => found.data && !found.data.isPaged);
   let listed;
   // This reads every cohort's members, so it is repeated only while there are few.
@@ -212,27 +214,29 @@ function setup() {
       h("button.bare", { onClick: () => (state.date = "") }, "Back to today"),
     );
 
+  function cards(shown) {
+    const since = shown.isDated && dateBox("Since", state.since, (date) => (state.since = date));
+    const lines = progressCard(settled(progress), matching.value.skills, endOfDay(shown.date));
+    return [
+      weakestCard(shown),
+      h("div.three", needyCard(shown), gainsCard(shown, settled(gains), since), reviewCard(shown)),
+      mapCard(shown),
+      shown.skills.length > 0 && h("div.with-aside", lines, newsCard(shown)),
+    ];
+  }
+
   return () => {
     const shown = found.data;
     if (shown === undefined) return loading(found);
     if (shown === null) return [h("h1", "No class yet"), h("p", "Nobody is in your classes yet.")];
     if (!shown.rows.length && !shown.cohort) return h(sendView, { empty: true });
-    const since = shown.isDated && dateBox("Since", state.since, (date) => (state.since = date));
     return h(
       "div",
       { "aria-busy": found.pending },
       toolbar(shown),
       shown.cohort && h(gradebookCard, { key: shown.cohort, cohort: shown.cohort }),
       shown.date && pastNotice(shown),
-      weakestCard(shown),
-      h("div.three", needyCard(shown), gainsCard(shown, settled(gains), since), reviewCard(shown)),
-      mapCard(shown),
-      shown.skills.length > 0 &&
-        h(
-          "div.with-aside",
-          progressCard(settled(progress), matching.value.skills, endOfDay(shown.date)),
-          newsCard(shown),
-        ),
+      shown.rows.length ? cards(shown) : h("p.card", "Nobody is in this class yet."),
     );
   };
 }
