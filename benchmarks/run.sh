@@ -47,6 +47,7 @@ for group; do
     case $group in
     stream)
         run stream.scorer --python "$(quix)"
+        run stream.size
         run stream.latency
         run stream.replay
         ;;

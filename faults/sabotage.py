@@ -10,6 +10,7 @@ from ctm_stream.control.topic import Control
 from ctm_stream.ports import REBUILDING, Parcel, Topic
 from ctm_stream.recalibrate import calibrator
 from ctm_stream.worker.commit import Owner
+from ctm_stream.worker.outbox import uncompressed
 
 COMMIT_STEPS = (
     "decided",
@@ -58,7 +59,7 @@ class Trap:
             return position
 
         def committing(store, commits):
-            outboxes = b"".join(each.outbox or b"" for each in commits.values())
+            outboxes = b"".join(uncompressed(each.outbox or b"") for each in commits.values())
             self.reach("decided", outboxes)
             if len(commits) > 1 and self.is_due("half committed"):
                 commit(store, dict([*commits.items()][::2]))

@@ -1,6 +1,7 @@
 """CPU per response of one worker that drains a backlog: ours, and the peers'.
 
-python -m benchmarks.stream.scorer [--python PEERS/bin/python] [CASE ...]
+python -m benchmarks.stream.scorer [--python PEERS/bin/python] [--beside OTHER/bin/ctm-stream]
+    [CASE ...]
 """
 
 import argparse
@@ -28,14 +29,15 @@ from deploy.local import Kafka, Redis, free_port
 
 CASES = {
     "usual": Workload(100_000, 500_000, 500_000),
+    "bursty": Workload(100_000, 500_000, 500_000, at_once=2000),
     "hot": Workload(1, 50_000, 300_000),
     "many": Workload(2_000_000, 2_000_000, 500_000, in_turn=True),
     "long": Workload(100, 500_000, 200_000),
     "memory": Workload(5_000, 500_000, 500_000),
 }
 PEERS = {
-    "Quix Streams": (Workload(100_000, 100_000, 250_000), ["quix"]),
-    "Faust agent": (Workload(100_000, 5_000, 25_000), ["faust_agent", "worker", "--without-web"]),
+    "quix": (Workload(100_000, 100_000, 250_000), ["quix"]),
+    "faust": (Workload(100_000, 5_000, 25_000), ["faust_agent", "worker", "--without-web"]),
 }
 
 
@@ -94,6 +96,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--python", help="an environment with this project and quixstreams")
+    parser.add_argument("--beside", help="the command of another release, to measure too")
+    parser.add_argument("--peer", choices=PEERS, action="append", help="by default, all")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Kafka() as kafka:
         save_bank(BANK, bank := Path(folder) / "bank.json")
@@ -102,7 +106,12 @@ def main() -> None:
             ours[name] = cost = measure(kafka, bank, CASES[name], OURS, "scorer")
             keys, whole = (size / CASES[name].learners for size in (cost.in_keys, cost.stored))
             print(f"{name}: {cost}; {keys:,.0f} bytes a learner in keys, {whole:,.0f} in all")
-        for name, (workload, (module, *rest)) in PEERS.items() if options.python else ():
+            if options.beside:
+                other = measure(kafka, bank, CASES[name], options.beside, "scorer")
+                share = (cost.worker + cost.redis) / (other.worker + other.redis)
+                print(f"{name}, beside: {other}; ours takes {share:.0%} of its CPU", flush=True)
+        for name in options.peer or PEERS if options.python else ():
+            workload, (module, *rest) = PEERS[name]
             command = options.python, "-m", f"benchmarks.stream.peers.{module}", *rest
             cost, usual = measure(kafka, bank, workload, *command), ours["usual"]
             ratios = (

@@ -7,6 +7,7 @@ import msgspec
 
 from ctm_stream.control.topic import Control
 from ctm_stream.ports import Backend, Topic
+from ctm_stream.worker.outbox import uncompressed
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -46,7 +47,7 @@ async def progress(backend: Backend, now: float) -> Progress:
     waiting = [
         end - max(start, at) for (start, end), at in zip(spans.values(), offsets, strict=True)
     ]
-    outboxes = [position.outbox for position in positions if position and position.outbox]
+    outboxes = [uncompressed(each.outbox) for each in positions if each and each.outbox]
     return Progress(
         time=now,
         handled=sum(offsets),

@@ -59,11 +59,12 @@ from ctm_stream.scoring.rescoring import sweep_on
 from ctm_stream.state import erasures, keys
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker import runs
-from ctm_stream.worker.commit import ShortLogError, decode_outbox
+from ctm_stream.worker.commit import ShortLogError
 from ctm_stream.worker.decision import Decision
 from ctm_stream.worker.forwarding import Forwarded, is_new, message_in, unwrap
 from ctm_stream.worker.intake import take_in
 from ctm_stream.worker.orders import Order, obey
+from ctm_stream.worker.outbox import decode_outbox
 from ctm_stream.worker.scorer import GROUP
 
 T = TypeVar("T")

@@ -17,8 +17,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-import msgspec
-
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import CtmError, StateError
 from ctm_stream.messages.ledger import split_key
@@ -39,9 +37,9 @@ from ctm_stream.scoring.rescoring import sweep_on
 from ctm_stream.state.transaction import Transaction, read_through
 from ctm_stream.worker.decision import Decision, snapshot_number
 from ctm_stream.worker.intake import set_aside, take_in
+from ctm_stream.worker.outbox import decode_outbox
 
 T = TypeVar("T")
-decode_outbox = msgspec.msgpack.Decoder(list[Parcel]).decode
 
 
 class OutdatedError(StateError):

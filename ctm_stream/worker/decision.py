@@ -26,7 +26,8 @@ from ctm_stream.scoring.batch import Batch
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
 from ctm_stream.scoring.step import Scored
 from ctm_stream.state import keys
-from ctm_stream.state.transaction import Transaction, pack
+from ctm_stream.state.transaction import Transaction
+from ctm_stream.worker.outbox import encode_outbox
 
 CONFLICT_REASON = "This learner already has a response with this `id`, and another item or score"
 
@@ -71,7 +72,7 @@ class Decision:
         return self.parcels.get(place) or self.parcels.setdefault(place, Parcel(*place))
 
     def commit(self, offset: int) -> Commit:
-        outbox = pack([*self.parcels.values()]) if self.parcels else None
+        outbox = encode_outbox([*self.parcels.values()]) if self.parcels else None
         replies = {token: encode(results) for token, results in self._replies.items()}
         return Commit(offset, self.transaction.writes, outbox, replies)
 

@@ -1,19 +1,23 @@
 """Topics that someone else has made, how many copies ours have, and how long records stay."""
 
+import asyncio
 import time
 import uuid
 
 import pytest
 
+from ctm_stream.backends.cluster import open_cluster
 from ctm_stream.backends.embedded import open_embedded
 from ctm_stream.backends.kafka.client import KafkaAccess
 from ctm_stream.backends.kafka.topics import prepare_topics, settings_of
 from ctm_stream.errors import InputError, UnavailableError
-from ctm_stream.ports import Parcel, Topic
+from ctm_stream.ports import Parcel, Topic, scan
 from faults.launcher import until
-from tests.support.kafka import admin_client, copies_of, create_topic
+from tests.support.kafka import admin_client, copies_of, create_topic, set_on_topic
 
 APPEND_TIME = {"message.timestamp.type": "LogAppendTime"}
+CODEC_AT = 22
+"""The byte of a Kafka record batch whose lowest three bits name its codec."""
 WEEK = str(7 * 24 * 3600 * 1000)
 
 
@@ -76,3 +80,22 @@ async def test_sqlite_drops_old_events_and_dead_letters_with_no_traffic(tmp_path
             monkeypatch.setattr(time, "time", lambda days=days: now + days * 24 * 3600)
             await log.expire()
             assert [(await log.spans(topic))[0].start for topic in topics] == starts
+
+
+@pytest.mark.parametrize(("setting", "codec"), [("producer", 4), ("gzip", 1), ("uncompressed", 0)])
+async def test_the_ledger_has_zstd_unless_its_topic_names_a_codec(
+    kafka, redis_server, prefix, setting, codec
+):
+    entries = [b'{"kind":"score"}'] * 50
+    async with open_cluster(KafkaAccess(kafka.brokers), redis_server.url, prefix, 1) as (log, _):
+        await set_on_topic(kafka.brokers, f"{prefix}.scores", {"compression.type": setting})
+        await log.append([Parcel(Topic.SCORES, 0, [b"first"], [b"{}"])])
+        (segment,) = kafka.folder.glob(f"*/data/{prefix}.scores-0/*.log")
+        async with asyncio.timeout(60):  # The broker takes up the setting in its own time.
+            while True:
+                start = segment.stat().st_size
+                await log.append([Parcel(Topic.SCORES, 0, [b"key"] * len(entries), entries)])
+                if segment.read_bytes()[start + CODEC_AT] & 7 == codec:
+                    break
+        found = [each.value async for _, records in scan(log, Topic.SCORES) for each in records]
+        assert found[-len(entries) :] == entries

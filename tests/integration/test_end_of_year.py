@@ -7,6 +7,7 @@ import pytest
 
 from ctm_stream.errors import InputError
 from tests.integration.tools import answer, command, every_page, get, learn
+from tests.support.disk import in_data_folder
 from tests.support.stack import eventually
 
 YEAR = 365 * 24 * 3600
@@ -154,7 +155,7 @@ def test_an_erased_cohort_leaves_no_byte_even_in_keys_or_the_audit_trail(embedde
     get(http, "/v1/learner/export", learner=names[3], reason=f"{names[3].title()} asked")
 
     def stored():
-        return b"".join(path.read_bytes() for path in embedded.settings["data"].iterdir()).lower()
+        return in_data_folder(embedded.settings["data"]).lower()
 
     assert all(name.encode() in stored() for name in names[:4])
     command(embedded, "erase", "--cohort", "class-of-24", "--yes", "--reason", f"With {names[4]}")

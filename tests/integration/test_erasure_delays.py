@@ -9,6 +9,7 @@ from aiokafka import AIOKafkaProducer
 
 from tests.integration.tools import answer, get
 from tests.support.data import lesson
+from tests.support.disk import in_data_folder, in_segment
 from tests.support.kafka import expire_all, set_on_topic
 from tests.support.stack import eventually
 
@@ -39,7 +40,7 @@ def test_an_erasure_that_lacks_disk_says_so_everywhere_and_ends_once_there_is_ro
     process.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
     eventually(lambda: embedded.http.get("/readyz").status_code == 200)
     eventually(lambda: embedded.metric("ctm_erasures_pending") == 0)
-    assert not any(b"pupil-to-erase" in path.read_bytes() for path in file.parent.iterdir())
+    assert b"pupil-to-erase" not in in_data_folder(file.parent)
 
 
 def test_erasures_that_expire_unscored_still_happen_and_the_loss_shows_at_once(cluster, kafka):
@@ -85,7 +86,7 @@ def test_an_erased_id_leaves_the_disk_of_a_kafka_that_nobody_writes_to(cluster, 
 
     def on_disk():
         try:
-            return b"".join(f.read_bytes() for f in kafka.folder.glob(f"*/data/{ledger}-*/*.log*"))
+            return b"".join(map(in_segment, kafka.folder.glob(f"*/data/{ledger}-*/*.log*")))
         except FileNotFoundError:  # The cleaner has just replaced it.
             return on_disk()
 

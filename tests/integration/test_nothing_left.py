@@ -15,6 +15,7 @@ from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.ports import Topic, scan
 from ctm_stream.recovery.erasure import REQUESTED
 from tests.integration.tools import answer, command, every_page, get
+from tests.support.disk import in_data_folder
 from tests.support.stack import eventually
 
 COMPACTED = Topic.SCORES, Topic.DEAD_LETTERS, Topic.CONTROL, Topic.SNAPSHOTS, Topic.AUDIT
@@ -43,7 +44,7 @@ def stored(stack):
         return found
 
     if "redis_url" not in stack.settings:
-        files = b"".join(path.read_bytes() for path in stack.settings["data"].iterdir())
+        files = in_data_folder(stack.settings["data"])
         return {"store": files.decode("latin-1")} | stack.inside(read)
     with closing(redis.from_url(stack.settings["redis_url"])) as client:
         names = client.scan_iter(f"*{stack.settings['prefix']}:*")

@@ -7,6 +7,7 @@ from ctm_stream.backends.embedded import open_embedded
 from ctm_stream.ports import Commit, Parcel, Topic
 from tests.integration.tools import answer, command, every_page, get, kept_events, learn, produce
 from tests.support.data import lesson
+from tests.support.disk import in_data_folder
 from tests.support.stack import eventually
 
 
@@ -73,7 +74,7 @@ def test_an_erased_id_is_in_no_byte_of_the_data_folder(embedded, bank_file):
     )
 
     def found():
-        stored = b"".join(path.read_bytes() for path in embedded.settings["data"].iterdir())
+        stored = in_data_folder(embedded.settings["data"])
         return [name for name in (*erased, "Their Name") if name.encode() in stored]
 
     def erase(name):
@@ -95,7 +96,7 @@ async def test_responses_that_were_refused_and_cut_leave_no_copy(tmp_path):
         await log.append([Parcel(Topic.RESPONSES, 0, sent, [body * 9 for body in sent])])
         async with log.join(Topic.RESPONSES, "scorer") as member:
             await member.acknowledge({0: len(sent)})
-    assert sent[0] not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert sent[0] not in in_data_folder(tmp_path)
 
 
 async def test_a_scrub_leaves_no_stale_copy_from_a_page_split(tmp_path):
@@ -107,6 +108,6 @@ async def test_a_scrub_leaves_no_stale_copy_from_a_page_split(tmp_path):
         for at, writes in enumerate([*batches, dict.fromkeys(names[:2000])]):
             store.commit(0, "owner", at, Commit(at + 1, writes, None, {}))
         await log.scrub()
-        stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+        stored = in_data_folder(tmp_path)
     assert {*re.findall(rb"pupil-[0-9a-f]{16}", stored)} >= {*names[2000:]}
     assert {*re.findall(rb"pupil-[0-9a-f]{16}", stored)}.isdisjoint(names[:2000])

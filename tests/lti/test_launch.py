@@ -21,6 +21,7 @@ from tests.lti.tools import (
     send,
     step_of,
 )
+from tests.support.disk import in_data_folder
 from tests.support.stack import Stack, eventually
 
 LTI = "https://purl.imsglobal.org/spec/lti/claim/"
@@ -188,7 +189,7 @@ def test_launches_store_nothing_and_an_erased_learner_stays_erased(embedded, ban
     control = embedded.topic(Topic.CONTROL)
     assert sum("roster_url" in str(entry) for entry in control) == 1
     assert sum(entry["kind"] == "enrolment" for entry in embedded.topic(Topic.SCORES)) == 1
-    stored = b"".join(path.read_bytes() for path in (embedded.folder / "data").iterdir())
+    stored = in_data_folder(embedded.folder / "data")
     assert b"Kept" in stored
     for text in erased, "Erasable Pupil", "ctm_link_":
         assert text.encode() not in stored

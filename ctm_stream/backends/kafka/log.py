@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.default_records import DefaultRecordBatch
 
 from ctm_stream.backends.kafka.client import KafkaAccess, administering, shut, translated
 from ctm_stream.backends.kafka.compaction import NO_RECORD, quiet_partitions, segment_seconds
@@ -62,7 +64,6 @@ class KafkaLog:
             lambda: AIOKafkaProducer(
                 **self._options,
                 enable_idempotence=True,
-                max_batch_size=_BATCH_BYTES,
                 metadata_max_age_ms=_METADATA_MS,
             )
         )
@@ -86,7 +87,7 @@ class KafkaLog:
         async with self._producer.use() as producer:
             deliveries = []
             for parcel in parcels:
-                for batch in _batches(producer, parcel):
+                for batch in _batches(parcel):
                     sending = producer.send_batch(
                         batch, self._name(parcel.topic), partition=parcel.partition
                     )
@@ -162,11 +163,17 @@ class KafkaLog:
         await asyncio.gather(self._producer.close(), self._offsets.close())
 
 
-def _batches(producer: AIOKafkaProducer, parcel: Parcel) -> list[Any]:
-    batches, now = [producer.create_batch()], int(time.time() * 1000)
+def _batches(parcel: Parcel) -> list[Any]:
+    """The ledger is kept for good, and its entries are much alike, so it alone is compressed."""
+    codec = (
+        DefaultRecordBatch.CODEC_ZSTD
+        if parcel.topic == Topic.SCORES
+        else DefaultRecordBatch.CODEC_NONE
+    )
+    batches, now = [BatchBuilder(_BATCH_BYTES, codec)], int(time.time() * 1000)
     append = batches[-1].append
     for key, value in zip(parcel.keys, parcel.values, strict=True):
         while append(timestamp=now, key=key, value=value) is None:
-            batches.append(producer.create_batch())
+            batches.append(BatchBuilder(_BATCH_BYTES, codec))
             append = batches[-1].append
     return batches if parcel.keys else []

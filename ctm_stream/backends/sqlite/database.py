@@ -24,7 +24,7 @@ _SETTINGS = """
 PRAGMA cache_size = -131072; PRAGMA cache_spill = 65536;
 PRAGMA wal_autocheckpoint = 49152; PRAGMA journal_size_limit = 268435456;
 """
-_SCHEMA = f"""
+_FORMAT_1 = """
 BEGIN;
 CREATE TABLE log (
     topic TEXT, part INTEGER, offset INTEGER, time INTEGER, key BLOB, value BLOB,
@@ -42,6 +42,15 @@ CREATE TABLE positions (
 );
 CREATE TABLE state (part INTEGER, key BLOB, value BLOB, UNIQUE (part, key));
 CREATE TABLE counts (family TEXT, name TEXT, count INTEGER, PRIMARY KEY (family, name));
+PRAGMA user_version = 1;
+COMMIT;
+"""
+_SINCE_FORMAT_1 = f"""
+BEGIN;
+CREATE TABLE IF NOT EXISTS blocks (
+    part INTEGER, number INTEGER, low INTEGER, high INTEGER, block BLOB, UNIQUE (part, number)
+);
+CREATE INDEX IF NOT EXISTS block_keys ON blocks (part, high, low, number);
 PRAGMA user_version = {STORE_FORMAT};
 COMMIT;
 """
@@ -181,8 +190,8 @@ def _prepare(path: Path) -> None:
             connection.execute("PRAGMA journal_mode = WAL")
             if version := connection.execute("PRAGMA user_version").fetchone()[0]:
                 check_format(version)
-                connection.execute(f"PRAGMA user_version = {STORE_FORMAT}")
             else:
-                connection.executescript(_SCHEMA)
+                connection.executescript(_FORMAT_1)
+            connection.executescript(_SINCE_FORMAT_1)
     except sqlite3.DatabaseError as error:
         raise StateError(f"{path} cannot be opened: {error}") from None

@@ -3,26 +3,19 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Generator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
-from itertools import starmap, takewhile
-from typing import Any
+from itertools import count, islice, repeat, starmap, takewhile
+from operator import attrgetter
 
-from msgspec import Struct
-
+from ctm_stream.backends.sqlite import ledger
 from ctm_stream.backends.sqlite.database import Database, run, with_rows
+from ctm_stream.backends.sqlite.ledger import Row
 from ctm_stream.ports import BY_LEARNER, RETENTION_SECONDS, Parcel, Span, Topic
 
 _ONE = "topic = ? AND part = ?"
 _BULK, _GAP_SECONDS, _FILL_SECONDS = 1000, 0.02, 0.4
 _EXPIRY_SECONDS = 60.0
-
-
-class Row(Struct, gc=False):
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
 
 
 class SqliteLog:
@@ -35,8 +28,12 @@ class SqliteLog:
             counts = {topic: partitions if topic in BY_LEARNER else 1 for topic in Topic}
             connection.executemany(
                 "INSERT OR IGNORE INTO spans VALUES (?,?,0,0)",
-                [(topic, part) for topic, count in counts.items() for part in range(count)],
+                [(topic, part) for topic, parts in counts.items() for part in range(parts)],
             )
+            # An older release kept the whole ledger as rows.
+            query = "SELECT part, end FROM spans WHERE topic = ?"
+            for part, end in connection.execute(query, [Topic.SCORES]).fetchall():
+                ledger.seal(connection, part, end, [])
 
     async def append(self, parcels: Sequence[Parcel]) -> None:
         sent = sum(len(parcel.keys) for parcel in parcels if parcel.topic == Topic.RESPONSES)
@@ -108,23 +105,31 @@ def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
     where = topic, part = str(parcel.topic), parcel.partition
     (end,) = connection.execute(f"SELECT end FROM spans WHERE {_ONE}", where).fetchone()
     connection.execute(f"UPDATE spans SET end = ? WHERE {_ONE}", [end + len(parcel.keys), *where])
-    offsets = range(end, end + len(parcel.keys))
-    shared = ([value] * len(offsets) for value in (topic, part, now))
-    columns = *shared, offsets, parcel.keys, parcel.values
-    insert = "INSERT OR FAIL INTO log (topic, part, time, offset, key, value) VALUES {}"
-    run(connection, with_rows(insert, *columns))
+    rows = [*map(Row, count(end), repeat(now), parcel.keys, parcel.values)]
     if topic != Topic.RESPONSES and None in parcel.values:
-        # The control topic's readers keep its entries, so they must see the tombstone itself.
-        last = -1 if topic == Topic.CONTROL else 0
-        connection.executemany(
-            f"DELETE FROM log INDEXED BY log_keys WHERE topic != 'responses' AND {_ONE} "
-            "AND key = ? AND offset <= ?",
-            [
-                (*where, key, offset + last)
-                for offset, key, value in zip(offsets, parcel.keys, parcel.values, strict=True)
-                if value is None
-            ],
-        )
+        rows = _apply_tombstones(connection, parcel.topic, part, rows)
+    if topic == Topic.SCORES and end % ledger.BLOCK + len(parcel.keys) >= ledger.BLOCK:
+        rows = ledger.seal(connection, part, end + len(parcel.keys), rows)
+    shared = ([value] * len(rows) for value in (topic, part, now))
+    own = (map(attrgetter(name), rows) for name in ("offset", "key", "value"))
+    insert = "INSERT OR FAIL INTO log (topic, part, time, offset, key, value) VALUES {}"
+    run(connection, with_rows(insert, *shared, *own))
+
+
+def _apply_tombstones(
+    connection: sqlite3.Connection, topic: Topic, part: int, rows: list[Row]
+) -> list[Row]:
+    """Deletes what the tombstones among these new rows cover. Returns the rows that are left."""
+    last = {row.key or b"": row.offset for row in rows if row.value is None}
+    connection.executemany(
+        f"DELETE FROM log INDEXED BY log_keys WHERE topic != 'responses' AND {_ONE} AND key = ?",
+        [(topic, part, key) for key in last],
+    )
+    if topic == Topic.SCORES:
+        ledger.delete(connection, part, last)
+    # The control topic's readers keep its entries, so they must see the tombstone itself.
+    own = int(topic == Topic.CONTROL)
+    return [row for row in rows if row.offset + own > last.get(row.key or b"", -1)]
 
 
 def _cut(connection: sqlite3.Connection, topic: Topic, part: int, start: int) -> None:
@@ -141,13 +146,18 @@ def _expire(connection: sqlite3.Connection, topic: Topic, part: int) -> None:
     _cut(connection, topic, part, start)
 
 
-def _sent_with(
-    connection: sqlite3.Connection, topic: Topic, part: int, offset: int, timestamp: int
-) -> list[Any]:
-    """The rows that follow one, for as long as they share its timestamp."""
-    query = f"SELECT offset, time, key, value FROM log WHERE {_ONE} AND offset > ? ORDER BY offset"
-    with closing(connection.execute(query, [topic, part, offset])) as rows:
-        return [*takewhile(lambda row: row[1] == timestamp, rows)]
+def _rows_from(
+    connection: sqlite3.Connection, topic: Topic, part: int, start: int
+) -> Generator[Row]:
+    if topic == Topic.SCORES:
+        yield from ledger.read(connection, part, start)
+    query = f"SELECT offset, time, key, value FROM log WHERE {_ONE} AND offset >= ? ORDER BY offset"
+    with closing(connection.execute(query, [topic, part, start])) as rows:
+        yield from starmap(Row, rows)
+
+
+def _sent_with(last: Row, following: Iterable[Row]) -> Iterable[Row]:
+    return takewhile(lambda row: row.timestamp == last.timestamp, following)
 
 
 class SqliteReader:
@@ -199,16 +209,13 @@ class SqliteReader:
         batches, positions = {}, dict(self._positions)
         with self._log.database.reading() as connection:
             for part, start in self._positions.items():
-                rows = connection.execute(
-                    f"SELECT offset, time, key, value FROM log WHERE {_ONE} AND offset >= ? "
-                    "ORDER BY offset LIMIT ?",
-                    [self._topic, part, start, most],
-                ).fetchall()
-                if rows and len(rows) == most and self._group:
-                    rows += _sent_with(connection, self._topic, part, *rows[-1][:2])
+                with closing(_rows_from(connection, self._topic, part, start)) as following:
+                    rows = [*islice(following, most)]
+                    if rows and self._group:
+                        rows += _sent_with(rows[-1], following)
                 if rows:
                     del positions[part]  # It goes to the back, so that no backlog starves others.
-                    batches[part], positions[part] = [*starmap(Row, rows)], rows[-1][0] + 1
+                    batches[part], positions[part] = rows, rows[-1].offset + 1
                     most = max(most - len(rows), 0)
                 elif most:
                     query = f"SELECT end FROM spans WHERE {_ONE}"
