@@ -101,6 +101,7 @@ async def accept(
     caller = school.caller
     lms = await caller.fetch("GET", configuration_url, _Configuration, headers=headers)
     product = _PRODUCTS.get(lms.about.product_family_code, "other")
+    platforms.check_default_names(school.control, product, invitation.choices)
     description = _description(urls, product, invitation.choices.learner or "")
     registered = await caller.fetch(
         "POST", lms.registration_endpoint, _Registered, headers=headers, json=description

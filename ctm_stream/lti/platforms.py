@@ -89,14 +89,26 @@ def _with_choices(setup: Setup, choices: Choices) -> Setup:
     )
 
 
+def check_default_names(control: Control, product: Product, choices: Choices) -> None:
+    """Each Canvas numbers its own users, so a learner of one could get the page of another's."""
+    default = naming.DEFAULTS["canvas"][0]
+    is_taken = any(each.setup.learner == default for each in listed(control).values())
+    if product == "canvas" and choices.learner is None and is_taken:
+        raise InputError(
+            f"A Canvas is already registered here. If this is the same one, say so with --learner "
+            f"'{default}'. If not, give it a tenant of its own, since their users' ids overlap."
+        )
+
+
 async def add(
     control: Control, keys: Keys, setup: Setup, *, public_only: bool, expires: float | None
 ) -> Platform:
     check_url(setup.auth_url, "auth_url", public_only=False)  # Only browsers go there.
     check_url(setup.token_url, "token_url", public_only=public_only)
     check_url(setup.keys_url, "keys_url", public_only=public_only)
-    setup = _with_choices(setup, setup)
     await make_key_pair(control)
+    check_default_names(control, setup.product, setup)
+    setup = _with_choices(setup, setup)
     others = [each.setup for each in listed(control).values()]
     if any((each.issuer, each.client_id) == (setup.issuer, setup.client_id) for each in others):
         raise InputError("A platform with this issuer and client id is already registered")

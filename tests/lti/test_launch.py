@@ -150,6 +150,9 @@ def test_canvas_registers_itself_and_its_learners_are_those_of_its_exports(servi
         with closing(launched(lms, course, pupil)) as page:
             (skill,) = eventually(lambda: get(page, "/v1/mastery", learner=learner)["skills"])
             assert skill["answers"] == 1
+    with Lms("canvas") as second:
+        assert "ids overlap" in service.http.post("/v1/lti/platforms", json=second.setup).text
+        register(service.http, second, learner="{canvas_id}")
 
 
 def test_a_launch_is_used_once_across_gateways(cluster_service):
@@ -222,7 +225,7 @@ def test_a_platform_and_its_key_pair_come_back_from_a_backup(embedded, bank_file
 
 def test_two_tenants_with_one_lms_share_nothing(stack, bank_file):
     """The second registers the first's LMS, whose addresses and client id are no secret."""
-    stack.serve("--bank", bank_file, "--frozen", private_calls=True)
+    stack.serve("--bank", bank_file, "--frozen", private_calls=True, gradebook_seconds=0.2)
     with Lms() as lms:
         lms.id = register(stack.http, lms)
         _register_again_as_a_tenant(stack, lms)
@@ -230,7 +233,7 @@ def test_two_tenants_with_one_lms_share_nothing(stack, bank_file):
 
 def _register_again_as_a_tenant(service, lms):
     course = lms.course()
-    teacher, _ = course.enrol("Instructor", "T"), course.enrol("Learner", "A")
+    teacher, pupil = course.enrol("Instructor", "T"), course.enrol("Learner", "A")
     cohort, ours = cohort_of(lms, course), get(service.http, "/v1/lti/platforms")
     new = {"name": "t", "scopes": ["admin"], "tenant": "a/b"}
     headers = {"Authorization": f"Bearer {service.http.post('/v1/keys', json=new).json()['key']}"}
@@ -246,3 +249,10 @@ def _register_again_as_a_tenant(service, lms):
             assert [*names(page, cohort).values()] == [*names(other, cohort).values()] == ["A"]
         assert names(service.http, cohort) == {}
         assert get(service.http, "/v1/lti/course", cohort=cohort) == {"course": None}
+
+        answer_in_moodle(service.http, lms, course, pupil, [0, 0, 0])
+        answer_in_moodle(other, lms, course, pupil, [1, 1, 1])
+        (own,) = get(other, "/v1/mastery", learner=learner_of(lms, pupil))["skills"]
+        other.put("/v1/lti/gradebook", params={"cohort": cohort}, json={"skills": ["general"]})
+        grades = eventually(lambda: course.grades("Mastery: general"))
+        assert grades == {pupil: round(100 * own["mastery"])}
