@@ -15,6 +15,7 @@ from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
+from ctm_stream.model.tenants import Sharing
 
 
 class Change(NamedTuple):
@@ -37,17 +38,20 @@ async def change(
     while True:
         await control.refresh()
         number = len(control.activations)
-        current = (await control.scoring(number)).snapshot if number else Snapshot()
+        live = await control.scoring(number) if number else None
+        current, sharing = (live.snapshot, live.sharing) if live else (Snapshot(), Sharing())
         if (wanted := propose(part_of(current, tenant) if tenant else current)) is None:
             return None
-        snapshot = with_part(current, tenant, wanted.snapshot) if tenant else wanted.snapshot
+        snapshot = wanted.snapshot
+        if tenant:
+            snapshot = with_part(current, sharing, tenant, snapshot)
         pinned = bool(number and control.latest.pinned) if wanted.pinned is None else wanted.pinned
         basis = None
         if number and snapshot.scores_as(current):
             basis = control.activations[number].basis or number
         won = await control.activate(
             number + 1,
-            with_bases(snapshot, current, number + 1),
+            with_bases(snapshot, current, sharing, number + 1),
             wanted.reason,
             pinned=pinned,
             source=wanted.source,

@@ -8,10 +8,11 @@ from ctm_stream.control.banks import Change, change, renumbered
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
-from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.formats.snapshot import UNLISTED, Listing, Snapshot
 from ctm_stream.model.bank import Bank, parameter_names
 
 MAX_ITEMS = 500_000
+MAX_TENANTS_ITEMS = 100_000
 
 
 def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Bank:
@@ -21,16 +22,19 @@ def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Ba
     if known.items and known.is_logistic != bank.is_logistic:
         names = ", ".join(parameter_names(bank.model))
         raise InputError(f"The live bank is {bank.model}, so give the parameters as {names}")
-    items = {item.id: item for item in bank.items}
-    for given in known.items:
-        skills = items[given.id].skills if given.id in items else ()
-        items[given.id] = bank.item_from(known.values_of(given), id=given.id, skills=skills)
-    for name, listing in listings.items():
-        if name in items and listing.skills:
-            items[name] = replace(items[name], skills=listing.skills)
-    merged = replace(bank, items=tuple(items.values()))
-    # Reading it back refuses a parameter that the bank's model does not have.
-    return decode_bank(encode_bank(merged)) if known.items else merged
+    given = {item.id: item for item in known.items}
+    changed = {item.id: item for item in bank.items if item.id in listings or item.id in given}
+    for name, item in given.items():
+        skills = changed[name].skills if name in changed else ()
+        changed[name] = bank.item_from(known.values_of(item), id=name, skills=skills)
+    for name, item in changed.items():
+        changed[name] = replace(item, skills=listings.get(name, UNLISTED).skills or item.skills)
+    if not changed:
+        return bank
+    # Reading them back refuses a parameter that the bank's model does not have.
+    few = Bank(items=tuple(changed.values()), model=bank.model, half_range=bank.half_range)
+    items = {item.id: item for item in (*bank.items, *decode_bank(encode_bank(few)).items)}
+    return replace(bank, items=tuple(items.values()))
 
 
 async def update(
@@ -41,11 +45,11 @@ async def update(
     Listing a retired item brings it back. With `whole`, the listings replace the catalogue, and
     the items that it loses are retired.
     """
-    size = 0
+    size, most = 0, MAX_TENANTS_ITEMS if control.tenant else MAX_ITEMS
 
     def propose(current: Snapshot) -> Change | None:
         nonlocal size
-        catalogue = {} if whole else dict(current.catalogue)
+        catalogue = {} if whole else current.catalogue.copy()
         for item, listing in listings.items():
             before = catalogue.get(item) or current.retired.get(item, listing)
             catalogue[item] = Listing(
@@ -53,11 +57,11 @@ async def update(
                 listing.name or before.name,
                 listing.family or before.family,
             )
-        if (size := len(catalogue)) > MAX_ITEMS:
-            raise InputError(f"The catalogue may have at most {MAX_ITEMS:,} items")
+        if (size := len(catalogue)) > most:
+            raise InputError(f"The catalogue may have at most {most:,} items")
         bank = _merged_bank(current.bank, known, listings)
         bank = current.bank if bank == current.bank else renumbered(control, bank)
-        ever = current.retired | current.catalogue
+        ever = current.retired | current.catalogue if whole else current.retired
         retired = {item: listing for item, listing in ever.items() if item not in catalogue}
         wanted = replace(current, bank=bank, catalogue=catalogue, retired=retired)
         return None if wanted == current else Change(wanted, "catalogue")
@@ -72,8 +76,8 @@ async def retire(control: Control, item: str) -> None:
     def propose(current: Snapshot) -> Change | None:
         if item in current.retired:
             return None
-        rest = {name: listing for name, listing in current.catalogue.items() if name != item}
-        retired = current.retired | {item: current.catalogue.get(item, Listing())}
+        rest = current.catalogue.copy()
+        retired = current.retired | {item: rest.pop(item, UNLISTED)}
         return Change(replace(current, catalogue=rest, retired=retired), "catalogue")
 
     await change(control, propose)

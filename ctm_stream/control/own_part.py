@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from ctm_stream.errors import ForbiddenError
-from ctm_stream.formats.snapshot import Own, Snapshot
-from ctm_stream.model.tenants import filed_as_own, owned, seen_by, without
+from ctm_stream.formats.snapshot import UNLISTED, Own, Snapshot, differences
+from ctm_stream.model.tenants import Sharing, filed_as_own, owned, seen_by, without
 
 
 def part_of(whole: Snapshot, tenant: str) -> Snapshot:
@@ -16,15 +16,16 @@ def part_of(whole: Snapshot, tenant: str) -> Snapshot:
         if owned(item.id)[1] == tenant
     ]
     bank = replace(whole.bank, items=tuple(items))
-    return Snapshot(bank, own.rules or whole.rules, own.catalogue, own.retired, whole.curriculum)
+    rules = own.rules or whole.rules
+    return Snapshot(bank, rules, whole.curriculum, catalogue=own.catalogue, retired=own.retired)
 
 
-def with_part(whole: Snapshot, tenant: str, wanted: Snapshot) -> Snapshot:
+def with_part(whole: Snapshot, sharing: Sharing, tenant: str, wanted: Snapshot) -> Snapshot:
     """The whole, once the tenant has changed what `part_of` gave it into `wanted`."""
-    before, sharing, bank = part_of(whole, tenant), whole.sharing(), whole.bank
+    before, bank = part_of(whole, tenant), whole.bank
     if wanted.curriculum != whole.curriculum:
         raise ForbiddenError("All tenants share the curriculum, so only the operator may change it")
-    for item in (*wanted.catalogue, *wanted.retired):
+    for item in sorted(wanted.relisted(before)):
         if sharing.item(item, tenant) == item:
             raise ForbiddenError(f"All tenants share {item!r}, so only the operator may change it")
     if wanted.bank != before.bank:
@@ -36,12 +37,12 @@ def with_part(whole: Snapshot, tenant: str, wanted: Snapshot) -> Snapshot:
             )
             for item in wanted.bank.items
         ]
-        others = [item for item in bank.items if owned(item.id)[1] != tenant]
-        bank = replace(bank, items=(*others, *own), version=wanted.bank.version)
+        items = {item.id: item for item in (*bank.items, *own)}
+        bank = replace(bank, items=tuple(items.values()), version=wanted.bank.version)
     rules = None if wanted.rules == whole.rules else wanted.rules
     if wanted.rules == before.rules:
         rules = whole.tenants.get(tenant, Own()).rules
-    listed = Own(rules, wanted.catalogue, wanted.retired)
+    listed = Own(rules, catalogue=wanted.catalogue, retired=wanted.retired)
     return replace(whole, bank=bank, tenants=whole.tenants | {tenant: listed})
 
 
@@ -50,18 +51,26 @@ def without_tenant(whole: Snapshot, tenant: str) -> Snapshot:
     return replace(whole, bank=without(whole.bank, tenant), tenants=tenants)
 
 
-def with_bases(wanted: Snapshot, current: Snapshot, number: int) -> Snapshot:
+def with_bases(wanted: Snapshot, current: Snapshot, sharing: Sharing, number: int) -> Snapshot:
     """Notes in snapshot `number` whose learners it makes stale, besides everyone's.
 
-    It also keeps shared whatever has been: stored answers rely on that.
+    It also keeps shared whatever has been, by the current `sharing`: stored answers rely on that.
     """
-    before = current.sharing()
-    wanted = replace(wanted, shared=wanted.shared | before.items)
-    tenants = {}
-    for tenant, own in wanted.tenants.items():
-        was = current.tenants.get(tenant, Own())
-        tenants[tenant] = replace(own, basis=was.basis if own.scores_as(was) else number)
-    now, gone = wanted.sharing(), current.tenants.keys() - tenants.keys()
-    is_same = (now.items, now.skills) == (before.items, before.skills) and not gone
+    relisted = wanted.relisted(current)
+    families = ((current.listing(item) or UNLISTED).family for item in relisted)
+    at_risk = sharing.items.intersection([*relisted, *filter(None, families)])
+    if unlisted := at_risk.difference(wanted.catalogue):
+        wanted = replace(wanted, shared=wanted.shared | unlisted)
+    tenants = dict(wanted.tenants)
+    for tenant, own in differences(current.tenants, wanted.tenants).items():
+        if own is not None:
+            was = current.tenants.get(tenant, Own())
+            tenants[tenant] = replace(own, basis=was.basis if own.scores_as(was) else number)
+    given = () if wanted.shared is current.shared else wanted.shared
+    is_same = (
+        sharing.items.issuperset([*given, *(i for i in relisted if i in wanted.catalogue)])
+        and wanted.curriculum.skills.keys() == current.curriculum.skills.keys()
+        and current.tenants.keys() <= tenants.keys()
+    )
     basis = current.tenants_basis if is_same else number
     return replace(wanted, tenants=tenants, tenants_basis=basis)

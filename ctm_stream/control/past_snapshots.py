@@ -8,9 +8,8 @@ import asyncio
 import secrets
 import zlib
 
-from ctm_stream.control.own_part import without_tenant
 from ctm_stream.control.topic import REWRITTEN, Control, Parts
-from ctm_stream.formats.snapshot import decode_snapshot, encode_snapshot
+from ctm_stream.formats.stored_snapshot import without_tenant
 from ctm_stream.ports import Parcel, Topic, scan
 
 
@@ -20,8 +19,8 @@ async def forget_tenant(control: Control, tenant: str) -> None:
     await control.refresh()
     digests = {control.parts_of(each).name: each.digest for each in control.activations.values()}
     for parts in stored:
-        body = await control.read(parts)
-        if body and (rest := await asyncio.to_thread(_without, body, tenant)):
+        bodies = await control.read([parts])
+        if bodies and (rest := await asyncio.to_thread(_without, bodies[0], tenant)):
             if digest := digests.get(parts.name):  # Otherwise its claim lost a race.
                 await control.put(
                     REWRITTEN, digest, await control.store(secrets.token_hex(16), rest)
@@ -45,8 +44,6 @@ async def _stored(control: Control) -> list[Parts]:
 def _without(body: bytes, tenant: str) -> bytes | None:
     """None if the snapshot has nothing of the tenant's."""
     try:
-        snapshot = decode_snapshot(body)
+        return without_tenant(body, tenant)
     except zlib.error:  # Its writer is not done, or crashed.
         return None
-    rest = without_tenant(snapshot, tenant)
-    return None if rest == snapshot else encode_snapshot(rest)

@@ -18,7 +18,8 @@ import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import StateError
-from ctm_stream.formats.snapshot import Snapshot, decode_snapshot, encode_snapshot
+from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.messages.incoming import Marker, encode
 from ctm_stream.ports import BY_LEARNER, Log, Parcel, Topic, scan
 from ctm_stream.scoring.compiled import Scoring
@@ -26,6 +27,8 @@ from ctm_stream.scoring.compiled import Scoring
 CONTROL_FORMAT = 1
 _PART_BYTES = 512 * 1024
 _COMPILED = 3
+_LEAST_PATCH = 4096
+"""A patch counts as this many bytes at least, which bounds how many a start has to apply."""
 REWRITTEN = "rewritten"
 """By a snapshot's digest, the `Parts` that stand in for its own since a tenant was erased."""
 T = TypeVar("T")
@@ -55,6 +58,10 @@ class Activation(Struct, frozen=True, kw_only=True):
     """The digest of the bank file that it came from."""
     basis: int | None = None
     """The earliest snapshot since which no result has changed. None stands for this one."""
+    is_patch: bool = False
+    """Whether it is stored as its differences from the snapshot before."""
+    room: int = 0
+    """The bytes of patches that may follow. Together they are no larger than their whole one."""
 
     @property
     def marker(self) -> bytes:
@@ -71,6 +78,11 @@ class Parts(Struct, frozen=True):
     @property
     def keys(self) -> list[bytes]:
         return [f"{self.name}:{part}".encode() for part in range(self.count)]
+
+
+def digest_of(number: int, body: bytes) -> str:
+    """With the number in it, two snapshots never share their parts, even if they are alike."""
+    return hashlib.sha256(b"%d %b" % (number, body)).hexdigest()[:32]
 
 
 class Control:
@@ -108,8 +120,7 @@ class Control:
         else:
             self._entries.setdefault(kind, {})[name] = value
         if kind == REWRITTEN:
-            for number in [n for n in self._compiled if self.activations[n].digest == name]:
-                del self._compiled[number]
+            self._compiled.clear()
 
     async def scrub(self) -> None:
         """Leaves no byte of what was deleted, here or in any other topic, where the log can."""
@@ -174,10 +185,17 @@ class Control:
         basis: int | None = None,
     ) -> Activation | None:
         """Claims an activation number for a snapshot. None if another process got it first."""
-        body = await asyncio.to_thread(encode_snapshot, snapshot)
+        earlier = await self.scoring(number - 1) if number > 1 else None
+        base, room = None, self.activations[number - 1].room if earlier else 0
+        if earlier and room >= _LEAST_PATCH:
+            body = await asyncio.to_thread(encode_snapshot, snapshot, earlier.snapshot)
+            room -= max(len(body), _LEAST_PATCH)
+            base = earlier.snapshot if room >= 0 else None
+        if base is None:
+            room = len(body := await asyncio.to_thread(encode_snapshot, snapshot))
         ours = Activation(
             number=number,
-            digest=hashlib.sha256(body).hexdigest()[:32],
+            digest=digest_of(number, body),
             start=0,
             parts=0,
             bank_version=snapshot.bank.version,
@@ -187,9 +205,11 @@ class Control:
             pinned=pinned,
             source=source,
             basis=basis,
+            is_patch=base is not None,
+            room=room,
         )
         # Activated, a snapshot that cannot be compiled would stop every scorer for good.
-        made = await asyncio.to_thread(self._compile, body, ours)
+        made = await asyncio.to_thread(self._compile, [body], ours, base, earlier)
         if won := await self.adopt(ours, body):
             self._keep(made)
         return won
@@ -227,43 +247,65 @@ class Control:
             return ready
         async with self._compiling:
             if number not in self._compiled:
-                body = await self.encoded(number)
-                self._keep(await asyncio.to_thread(self._compile, body, self.activations[number]))
+                self._keep(await self._load(number))
             return self._compiled[number]
+
+    async def _load(self, number: int) -> Scoring:
+        """From the last whole snapshot up to this one, or from a later one that is compiled."""
+        if number not in self.activations:
+            await self.refresh()
+        first, known = number, dict(self._compiled)
+        while (each := self.activations.get(first)) and each.is_patch and first - 1 not in known:
+            first -= 1
+        bodies, earlier = await self.encoded(range(first, number + 1)), known.get(first - 1)
+        base = earlier.snapshot if earlier and self.activations[first].is_patch else None
+        activation = self.activations[number]
+        return await asyncio.to_thread(self._compile, bodies, activation, base, earlier)
 
     async def live(self) -> Scoring:
         """The latest snapshot, even if another process has only just activated it."""
         await self.refresh()
         return await self.scoring(self.latest.number)
 
-    def _compile(self, body: bytes, activation: Activation) -> Scoring:
+    def _compile(
+        self,
+        bodies: list[bytes],
+        activation: Activation,
+        base: Snapshot | None,
+        earlier: Scoring | None,
+    ) -> Scoring:
+        snapshot = decode_snapshot(bodies[0], base)
+        for patch in bodies[1:]:
+            snapshot = decode_snapshot(patch, snapshot)
         basis = self.activations[activation.basis] if activation.basis else activation
-        return Scoring(decode_snapshot(body), activation.number, basis.number, basis.time)
+        return Scoring(snapshot, activation.number, basis.number, basis.time, earlier)
 
     def _keep(self, scoring: Scoring) -> None:
         self._compiled[scoring.number] = scoring
         if len(self._compiled) > _COMPILED:
             self._compiled.popitem(last=False)
 
-    async def encoded(self, number: int) -> bytes:
-        """An activated snapshot as it is stored."""
-        for _ in range(2):  # Another process may have only just activated it, or rewritten it.
-            activation = self.activations.get(number)
-            if activation and (body := await self.read(self.parts_of(activation))):
-                return body
+    async def encoded(self, numbers: range) -> list[bytes]:
+        """Activated snapshots as they are stored."""
+        for _ in range(2):  # Another process may have only just activated one, or rewritten it.
+            if numbers[-1] in self.activations:
+                stored = [self.parts_of(self.activations[number]) for number in numbers]
+                if bodies := await self.read(stored):
+                    return bodies
             await self.refresh()
-        raise StateError(f"Snapshot {number} is missing from the control topics")
+        raise StateError(f"Snapshot {numbers[-1]} is missing from the control topics")
 
     def parts_of(self, activation: Activation) -> Parts:
         own = Parts(activation.digest, activation.start, activation.parts)
         return self.entry(REWRITTEN, activation.digest, Parts) or own
 
-    async def read(self, parts: Parts) -> bytes | None:
+    async def read(self, stored: list[Parts]) -> list[bytes] | None:
         """None unless all the parts are there."""
-        wanted, found = parts.keys, dict[bytes | None, bytes]()
-        async with aclosing(scan(self.log, Topic.SNAPSHOTS, {0: parts.start})) as batches:
+        wanted, found = {key for parts in stored for key in parts.keys}, dict[bytes | None, bytes]()
+        start = min(parts.start for parts in stored)
+        async with aclosing(scan(self.log, Topic.SNAPSHOTS, {0: start})) as batches:
             async for _, records in batches:
                 found |= {r.key: r.value for r in records if r.key in wanted and r.value}
                 if len(found) == len(wanted):
-                    return b"".join(found[key] for key in wanted)
+                    return [b"".join(found[key] for key in parts.keys) for parts in stored]
         return None

@@ -1,29 +1,23 @@
 """A snapshot: all that decides a result besides the responses themselves."""
 
-import zlib
+from collections.abc import Mapping
+from itertools import compress
+from operator import attrgetter, is_not
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from ctm_stream.errors import StateError
-from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.model.bank import EMPTY_BANK, Bank
-from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum, Skill
+from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.tenants import Sharing, seen_by
 
-SNAPSHOT_FORMAT = 2
-_FORMAT_1_DEFAULTS = {
-    "threshold": 0.75,
-    "confidence": 0.95,
-    "struggling_threshold": 0.4,
-    "struggling_answers": 15,
-}
-"""Format 1 spelled out every rule. Those that were left at these defaults take today's."""
+T = TypeVar("T")
 
 
-class Listing(Struct, frozen=True, omit_defaults=True):
+class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
     """An item's entry in the catalogue."""
 
     skills: tuple[str, ...] = ()
@@ -31,118 +25,113 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     family: str | None = None
 
 
-def _scored_on(listings: dict[str, Listing]) -> dict[str, tuple[str, ...]]:
-    return {item: listing.skills for item, listing in listings.items() if listing.skills}
+UNLISTED = Listing()
 
 
-def _families(listings: dict[str, Listing]) -> dict[str, str]:
-    return {item: listing.family for item, listing in listings.items() if listing.family}
+def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | None]:
+    """The entries of `new` that `old` lacks or has otherwise, and None for each that is gone.
+
+    It is quick for a copy with a few changes, whose other values are the same objects.
+    """
+    if old is new:
+        return {}
+    others = compress(new, map(is_not, new.values(), map(old.get, new)))
+    found: dict[str, T | None] = {key: new[key] for key in others if new[key] != old.get(key)}
+    if len(old) + sum(key not in old for key in found) != len(new):
+        found.update((key, None) for key in old if key not in new)
+    return found
 
 
-class Own(Struct, frozen=True, omit_defaults=True):
+class Listings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What the operator or a tenant has said of its items."""
+
+    catalogue: dict[str, Listing] = {}
+    retired: dict[str, Listing] = {}
+    """Items that were taken out of the catalogue. They keep their skills, and are not offered."""
+
+    def listing(self, item: str) -> Listing | None:
+        """The item is scored on its skills and as its family, whatever its responses say."""
+        return self.catalogue.get(item) or self.retired.get(item)
+
+    def relisted(self, earlier: "Listings") -> set[str]:
+        """The items that were added, changed, retired or brought back since then."""
+        catalogue = differences(earlier.catalogue, self.catalogue)
+        return {*catalogue, *differences(earlier.retired, self.retired)}
+
+    def scores_items_as(self, earlier: "Listings") -> bool:
+        pairs = (
+            (self.listing(item) or UNLISTED, earlier.listing(item) or UNLISTED)
+            for item in self.relisted(earlier)
+        )
+        return all((now.skills, now.family) == (then.skills, then.family) for now, then in pairs)
+
+    def families(self) -> dict[str, str]:
+        listings = self.retired | self.catalogue
+        return {item: listing.family for item, listing in listings.items() if listing.family}
+
+
+class Own(Listings, frozen=True, omit_defaults=True):
     """A tenant's own part of a snapshot. With no `rules`, it follows the operator's."""
 
     rules: Rules | None = None
-    catalogue: dict[str, Listing] = {}
-    retired: dict[str, Listing] = {}
     basis: int = 0
     """The last snapshot in which this part changed a result."""
 
     def scores_as(self, other: "Own") -> bool:
-        ours, theirs = self.retired | self.catalogue, other.retired | other.catalogue
-        same_items = all(read(ours) == read(theirs) for read in (_scored_on, _families))
-        return self.rules == other.rules and same_items
+        return self is other or (self.rules == other.rules and self.scores_items_as(other))
 
 
-class Snapshot(Struct, frozen=True):
+class Snapshot(Listings, frozen=True):
     bank: Bank = EMPTY_BANK
     rules: Rules = msgspec.field(default_factory=Rules)
-    catalogue: dict[str, Listing] = {}
-    retired: dict[str, Listing] = {}
-    """Items that were taken out of the catalogue. They keep their skills, and are not offered."""
     curriculum: Curriculum = NO_CURRICULUM
     shared: frozenset[str] = frozenset()
     """Items that all tenants share besides the catalogue's: a given bank's, and retired ones."""
     tenants: dict[str, Own] = {}
     tenants_basis: int = 0
-    """The last snapshot that changed which items and skills the tenants share."""
+    """The last snapshot that may have changed which items and skills the tenants share."""
 
     def sharing(self) -> Sharing:
-        tagged = (item for item, listing in self.retired.items() if listing != Listing())
-        items = self.shared.union(self.catalogue, tagged, self.families().values())
-        listed = self.item_skills()
-        fitted = {item.id: seen_by("", item.skills) for item in self.bank.items if item.id in items}
-        each_items = (listed.get(item) or fitted.get(item) or (GENERAL,) for item in items)
+        tagged = {item: listing for item, listing in self.retired.items() if listing != UNLISTED}
+        listings = tagged | self.catalogue if tagged else self.catalogue
+        others = self.shared.union(filter(None, map(attrgetter("family"), listings.values())))
+        items, listed = others.union(listings), {*map(attrgetter("skills"), listings.values())}
+        untagged = {
+            item
+            for item in (items if () in listed else others)
+            if not listings.get(item, UNLISTED).skills
+        }
+        in_bank = self.bank.items if untagged else ()
+        fitted = {item.id: seen_by("", item.skills) for item in in_bank if item.id in untagged}
+        listed.update(fitted.get(item) or (GENERAL,) for item in untagged)
         kept: dict[str, set[str]] = {}
         for tenant, own in self.tenants.items():
-            for item in items.intersection(own.catalogue | own.retired):
+            for item in items.intersection(own.catalogue) | items.intersection(own.retired):
                 kept.setdefault(item, set()).add(tenant)
-        return Sharing(items, frozenset(self.curriculum.skills).union(*each_items), kept)
+        return Sharing(items, frozenset(self.curriculum.skills).union(*listed), kept)
 
     def of(self, tenant: str, bank: Bank, sharing: Sharing) -> "Snapshot":
         """As one tenant has it, given its view of the bank."""
         own = self.tenants.get(tenant, Own())
-        catalogue, retired = (
-            {item: each for item, each in listings.items() if sharing.item(item, tenant) == item}
-            for listings in (self.catalogue, self.retired)
-        )
+        catalogue = self.catalogue  # Tenants that have listed nothing need no copy.
+        if own.catalogue or own.retired:
+            catalogue = catalogue | own.catalogue
+            for item in own.retired:
+                catalogue.pop(item, None)
+        retired = {i: each for i, each in self.retired.items() if sharing.item(i, tenant) == i}
         rules = own.rules or self.rules
         return Snapshot(
-            bank, rules, catalogue | own.catalogue, retired | own.retired, self.curriculum
+            bank, rules, self.curriculum, catalogue=catalogue, retired=retired | own.retired
         )
-
-    def item_skills(self) -> dict[str, tuple[str, ...]]:
-        """The items that are scored on these skills, whatever their responses say."""
-        return _scored_on(self.retired | self.catalogue)
-
-    def families(self) -> dict[str, str]:
-        """The items that are scored as these families, whatever their responses say."""
-        return _families(self.retired | self.catalogue)
 
     def scores_as(self, other: "Snapshot") -> bool:
         """Whether every history gives the same result under both, so nobody needs re-scoring.
 
         What concerns tenants alone is in their own bases.
         """
-        same_model = (self.bank, self.rules) == (other.bank, other.rules)
-        same_families = self.families() == other.families()
         in_force = self.bank.prerequisites.in_force
-        same_needs = in_force(self.curriculum) == in_force(other.curriculum)
-        same_skills = self.item_skills() == other.item_skills()
-        return same_model and same_families and same_needs and same_skills
-
-
-class _Stored(Struct):
-    format: int
-    bank: msgspec.Raw
-    rules: Rules
-    catalogue: dict[str, Listing]
-    retired: dict[str, Listing] = {}
-    curriculum: tuple[Skill, ...] = ()
-    shared: tuple[str, ...] = ()
-    tenants: dict[str, Own] = {}
-    tenants_basis: int = 0
-
-
-def encode_snapshot(snapshot: Snapshot) -> bytes:
-    bank = msgspec.Raw(encode_bank(snapshot.bank))
-    stored = _Stored(SNAPSHOT_FORMAT, bank, snapshot.rules, snapshot.catalogue, snapshot.retired)
-    stored.curriculum = tuple(snapshot.curriculum.skills.values())
-    stored.shared = tuple(sorted(snapshot.shared.difference(snapshot.catalogue)))
-    stored.tenants, stored.tenants_basis = snapshot.tenants, snapshot.tenants_basis
-    return zlib.compress(msgspec.json.encode(stored), 1)
-
-
-def decode_snapshot(body: bytes) -> Snapshot:
-    stored = msgspec.json.decode(zlib.decompress(body), type=_Stored)
-    if stored.format > SNAPSHOT_FORMAT:
-        raise StateError(f"A snapshot has format {stored.format}: upgrade ctm-stream to read it")
-    rules = stored.rules
-    if stored.format == 1:
-        unset = [
-            name for name, value in _FORMAT_1_DEFAULTS.items() if getattr(rules, name) == value
-        ]
-        rules = msgspec.structs.replace(rules, **{name: getattr(Rules(), name) for name in unset})
-    bank, curriculum = decode_bank(bytes(stored.bank)), Curriculum(stored.curriculum)
-    of_tenants = frozenset(stored.shared), stored.tenants, stored.tenants_basis
-    return Snapshot(bank, rules, stored.catalogue, stored.retired, curriculum, *of_tenants)
+        return (
+            (self.bank, self.rules) == (other.bank, other.rules)
+            and in_force(self.curriculum) == in_force(other.curriculum)
+            and self.scores_items_as(other)
+        )

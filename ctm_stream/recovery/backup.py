@@ -49,7 +49,8 @@ async def export(
         if kind not in _LOCAL:
             yield parts.Setting(kind, name, value)
     for number, activation in sorted(control.activations.items()):
-        yield parts.Activated(encode(activation), await control.encoded(number))
+        (body,) = await control.encoded(range(number, number + 1))
+        yield parts.Activated(encode(activation), body)
 
     statement_voids: dict[tuple[str | None, str], Entry] = {}
     for partition in range(installation.partitions):

@@ -1,18 +1,17 @@
 """A snapshot, compiled for scoring."""
 
-from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.formats.snapshot import UNLISTED, Listing, Snapshot
 from ctm_stream.messages.tenants import MARK, tenants_of
 from ctm_stream.model.filter.layout import skills_of
 from ctm_stream.model.filter.state import FILTER_STATE_VERSION, READOUT_STATE_VERSION
 from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.filter.tenant_tables import TenantModel
+from ctm_stream.model.filter.tenant_tables import TenantModel, with_tenants
 from ctm_stream.model.responses import Label, Responses
 from ctm_stream.model.tenants import BankViews
 from ctm_stream.numerics.arrays import Ints
@@ -31,12 +30,16 @@ def _stamp(basis: int) -> int:
     return basis << 32 | FILTER_STATE_VERSION << 16 | READOUT_STATE_VERSION
 
 
+def _modelled(snapshot: Snapshot) -> tuple[object, ...]:
+    return snapshot.bank, snapshot.rules, snapshot.curriculum
+
+
 class Scoring:
     """A snapshot with its model's tables, and the stamp of the states that are computed under it.
 
     `basis` is the number of the earliest snapshot since which no result has changed, and `since`
     the time at which that one went live. It scores all tenants together, and `of` gives the same
-    numbers for one.
+    numbers for one. It takes over the tables of an `earlier` one that has the same model.
     """
 
     def __init__(
@@ -45,13 +48,15 @@ class Scoring:
         number: int = FIRST_SNAPSHOT,
         basis: int | None = None,
         since: float = 0.0,
+        earlier: "Scoring | None" = None,
     ) -> None:
         self.number, self.since, self.sharing = number, since, snapshot.sharing()
         rules = {tenant: own.rules for tenant, own in snapshot.tenants.items() if own.rules}
-        model = Model(
-            snapshot.bank, snapshot.rules, self.sharing, rules, curriculum=snapshot.curriculum
-        )
-        self._use(snapshot, model, _stamp(basis or number))
+        if earlier and _modelled(earlier.snapshot) == _modelled(snapshot):
+            model = earlier.model
+        else:
+            model = Model(snapshot.bank, snapshot.rules, curriculum=snapshot.curriculum)
+        self._use(snapshot, with_tenants(model, self.sharing, rules), _stamp(basis or number))
         self._banks = BankViews(snapshot.bank, self.sharing)
         self._views: dict[str, Scoring] = {}
 
@@ -62,7 +67,6 @@ class Scoring:
         self._tenants_stamp = max(stamp, _stamp(snapshot.tenants_basis))
         bases = {tenant: _stamp(own.basis) for tenant, own in snapshot.tenants.items()}
         self._stamps = {tenant: own for tenant, own in bases.items() if own > self._tenants_stamp}
-        self._catalogue, self._families = snapshot.item_skills(), snapshot.families()
         self._resolved: dict[_Sent, tuple[Label, int]] = {}
         self._relabelled: dict[int, Label] = {}
         self._common: dict[_Sent, bool] = {}
@@ -100,22 +104,18 @@ class Scoring:
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
     def _resolve(self, sent: Label) -> tuple[Label, int]:
-        label, catalogue = self._in_family(sent), self._catalogue
-        if own := self._own_listings(label):
-            ids = label.item, label.in_bank
-            catalogue = {i: own[i].skills if i in own else catalogue.get(i, ()) for i in ids}
+        label = self._in_family(sent)
+        catalogue = {i: self._listing(i, label.tenant).skills for i in (label.item, label.in_bank)}
         label = label._replace(skills=skills_of(label, catalogue, self.model))
         self._resolved[sent] = pair = label, label_key(label)
         return pair
 
-    def _own_listings(self, label: Label) -> Mapping[str, Listing]:
-        own = self.snapshot.tenants.get(label.tenant)
-        return ChainMap(own.catalogue, own.retired) if own else {}
+    def _listing(self, item: str, tenant: str) -> Listing:
+        own = self.snapshot.tenants.get(tenant)
+        return (own and own.listing(item)) or self.snapshot.listing(item) or UNLISTED
 
     def _in_family(self, label: Label) -> Label:
-        own = self._own_listings(label).get(label.item)
-        listed = self._families.get(label.item) if own is None else own.family
-        return label._replace(family=listed or label.family)
+        return label._replace(family=self._listing(label.item, label.tenant).family or label.family)
 
     def are_common(self, sent: Sequence[_Sent]) -> list[bool]:
         """For each label, whether it means the same in every tenant."""

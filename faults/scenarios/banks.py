@@ -1,13 +1,12 @@
 """Calibrators that die or compete."""
 
 import asyncio
-import hashlib
 
 from msgspec.structs import replace
 
 from ctm_stream.control import banks
+from ctm_stream.control.topic import digest_of
 from ctm_stream.formats.bank_file import encode_bank
-from ctm_stream.formats.snapshot import decode_snapshot
 from ctm_stream.model.bank import EMPTY_BANK
 from ctm_stream.worker.decision import snapshot_number
 from faults import audit
@@ -68,9 +67,9 @@ async def calibrators(rig):
 
     versions = {}
     for number, activation in control.activations.items():
-        body = await control.encoded(number)
-        require(hashlib.sha256(body).hexdigest()[:32] == activation.digest, "A bank is not whole")
-        bank = decode_snapshot(body).bank
+        (body,) = await control.encoded(range(number, number + 1))
+        require(digest_of(number, body) == activation.digest, "A bank is not whole")
+        bank = (await control.scoring(number)).snapshot.bank
         first = versions.setdefault(bank.version, encode_bank(bank))
         require(first == encode_bank(bank), f"Two banks have version {bank.version}")
     rig.facts["banks"] = len(versions)

@@ -5,7 +5,8 @@ import pytest
 
 from ctm_stream import Curriculum, InputError, Skill, Tracker, read_curriculum
 from ctm_stream.formats.curriculum_file import Entry, merged
-from ctm_stream.formats.snapshot import Snapshot, decode_snapshot, encode_snapshot
+from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.curriculum import MOST_SKILLS
 

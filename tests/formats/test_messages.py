@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctm_stream.errors import InputError, StateError
-from ctm_stream.formats.snapshot import Listing, Snapshot, decode_snapshot, encode_snapshot
+from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.messages import ledger
 from ctm_stream.messages.incoming import (
     Marker,

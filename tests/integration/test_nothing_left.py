@@ -10,7 +10,7 @@ from contextlib import closing
 import httpx
 import redis
 
-from ctm_stream.formats.snapshot import decode_snapshot
+from ctm_stream.formats.stored_snapshot import decode_snapshot
 from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.ports import Topic, scan
 from ctm_stream.recovery.erasure import REQUESTED
@@ -36,7 +36,7 @@ def stored(stack):
             async for partition, records in scan(runtime.backend.log, topic):
                 latest |= {(partition, record.key): record.value for record in records}
             found[topic] = repr([entry for entry in latest.items() if entry[1]])
-        bodies = [await runtime.control.encoded(number) for number in runtime.control.activations]
+        bodies = await runtime.control.encoded(range(1, runtime.control.latest.number + 1))
         found["decoded snapshots"] = repr([*map(decode_snapshot, bodies)])
         raw = [r.value async for _, rs in scan(runtime.backend.log, Topic.SNAPSHOTS) for r in rs]
         if not runtime.settings.is_cluster:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from ctm_stream.control.own_part import part_of, with_bases, with_part, without_tenant
 from ctm_stream.errors import ForbiddenError
 from ctm_stream.formats.bank_file import encode_bank
-from ctm_stream.formats.snapshot import Listing, Own, Snapshot, decode_snapshot, encode_snapshot
+from ctm_stream.formats.snapshot import Listing, Own, Snapshot
+from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.messages.ledger import entry_key, learner_digest, split_key
 from ctm_stream.messages.tenants import full_name, split_name
 from ctm_stream.model.bank import Item, Prior
@@ -105,7 +106,8 @@ def with_own_item(tenant):
     wanted = replace(
         part, bank=replace(part.bank, items=(HARD,)), catalogue={HARD.id: Listing(HARD.skills)}
     )
-    return with_bases(with_part(whole, tenant, replace(wanted, rules=LENIENT)), whole, 2)
+    wanted = with_part(whole, whole.sharing(), tenant, replace(wanted, rules=LENIENT))
+    return with_bases(wanted, whole, whole.sharing(), 2)
 
 
 def test_a_tenants_change_makes_its_own_learners_stale_and_a_read_agrees_with_the_sweep():
@@ -156,7 +158,7 @@ def test_a_tenant_cannot_list_a_shared_item_but_keeps_one_that_it_listed_first()
     whole = with_own_item("oak")
     part = part_of(whole, "oak")
     with pytest.raises(ForbiddenError, match="item-01"):
-        with_part(whole, "oak", replace(part, retired={"item-01": Listing()}))
+        with_part(whole, whole.sharing(), "oak", replace(part, retired={"item-01": Listing()}))
     scoring = Scoring(replace(whole, catalogue={HARD.id: Listing(("add",))}))
     partition = Partition(scoring)
     partition.take([{"learner": "a", "item": HARD.id, "score": 1, "tenant": t} for t in TENANTS])

@@ -118,15 +118,10 @@ class Model:
     """
 
     def __init__(
-        self,
-        bank: Bank,
-        rules: Rules | None = None,
-        sharing: Sharing | None = None,
-        tenant_rules: Mapping[str, Rules] | None = None,
-        *,
-        curriculum: Curriculum = NO_CURRICULUM,
+        self, bank: Bank, rules: Rules | None = None, *, curriculum: Curriculum = NO_CURRICULUM
     ) -> None:
-        self.bank, self.sharing, self.tenant_rules = bank, sharing or Sharing(), tenant_rules or {}
+        self.bank, self.sharing = bank, Sharing()
+        self.tenant_rules: Mapping[str, Rules] = {}
         self.row_items = bank.items
         """The item of each row of `items`, up to those of unknown items."""
         self.needs = bank.prerequisites.in_force(curriculum)

@@ -1,6 +1,6 @@
 """The tables of the one model, as a tenant reads them and under a tenant's own rules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 
 import numpy as np
@@ -42,6 +42,13 @@ class TenantModel(Model):
 
     def item_skills(self, item: str, tenant: str = "") -> tuple[str, ...]:
         return self._whole.item_skills(item, self._tenant)
+
+
+def with_tenants(model: Model, sharing: Sharing, rules: Mapping[str, Rules]) -> Model:
+    """The same tables, for tenants that share this much and have these rules of their own."""
+    own = copy(model)
+    own.sharing, own.tenant_rules, own.label_cache = sharing, rules, {}
+    return own
 
 
 def under_own_rules(model: Model, layout: Layout, tenants: Sequence[str]) -> tuple[Model, Answers]:
