@@ -42,10 +42,13 @@ def _around(values: Floats, group: Ints) -> Floats:
     return np.asarray((totals[end] - totals[first]).astype(np.float32) - values)
 
 
-def nearby(model: Model, learner: Ints, skill: Ints, item: Ints, score: Floats) -> Nearby:
+def nearby(
+    model: Model, learner: Ints, skill: Ints, item: Ints, population: Ints, score: Floats
+) -> Nearby:
     """Each learner's answers must be in time order.
 
-    `learner` and `skill` are any numbering from 0, and `item` is a `Model.item_row`.
+    `learner` and `skill` are any numbering from 0. `item` is a `Model.item_row`, and `population`
+    the `Model.skill_row` whose prior applies.
     """
     if not len(score):
         return Nearby(np.empty(0), np.empty(0))
@@ -63,6 +66,7 @@ def nearby(model: Model, learner: Ints, skill: Ints, item: Ints, score: Floats) 
     # The second window holds some of the first, so it weighs only for the answers that it adds.
     added = (on_any[:, -1] - on_skill[:, -1]).clip(0, _WORTH_OF_OTHER_SKILLS)
     log = (on_skill + on_any * (added / on_any[:, -1].clip(1))[:, None])[:, :-1]
-    posterior = np.exp(log - log.max(1, keepdims=True)) * _coarse(model.shared["prior"])
+    posterior = np.exp(log - log.max(1, keepdims=True))
+    posterior *= _coarse(model.skills["prior"])[population]
     posterior /= posterior.sum(1, keepdims=True)
     return Nearby(posterior @ midpoints(_CELLS), np.einsum("ak,ak->a", posterior, right[item]))

@@ -24,7 +24,7 @@ ANSWERS = st.lists(
 
 def mastery_of(answers):
     learner, skill, item, score = np.array(answers).T
-    return nearby(MODEL, learner, skill, item, score.astype(float)).mastery
+    return nearby(MODEL, learner, skill, item, np.full_like(skill, -1), score.astype(float)).mastery
 
 
 @given(ANSWERS)

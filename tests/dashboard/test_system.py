@@ -33,7 +33,7 @@ def system(browser, stack):
 
 
 def says(page, *titles):
-    expect(page.locator(".verdict strong")).to_have_text([*titles])
+    expect(page.locator(".state strong")).to_have_text([*titles])
 
 
 @contextmanager
@@ -78,10 +78,10 @@ def test_refusals_dead_letters_and_a_frozen_or_stopped_service(browser, stack):
         says(page, "No word from the service")
         expect(page.locator(".tiles")).to_contain_text("Unknown")
         os.kill(process.popen.pid, signal.SIGCONT)
-        expect(page.locator(".verdict").last).to_contain_text("1 message could not be used")
+        expect(page.locator(".state").last).to_contain_text("1 message could not be used")
         process.kill()
         says(page, "No word from the service")
-        expect(page.locator(".verdict")).to_contain_text("cannot be reached")
+        expect(page.locator(".state")).to_contain_text("cannot be reached")
         check_access(page)
 
 

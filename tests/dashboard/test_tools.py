@@ -106,7 +106,7 @@ def test_a_wrong_key_is_noticed_and_corrected(page, running):
     go(page, "items?search=doubtful+key")
     expect(page.locator(".item h2")).to_have_text([MISKEYED])
     item = card(page, MISKEYED)
-    expect(item).to_contain_text("Stronger learners choose option A")
+    expect(item).to_contain_text("Stronger learners choose “A”")
     expect(item.get_by_role("rowheader")).to_have_text(["A likely key", "B ✓ key", "C", "D"])
     button(item, "Correct the key").click()
     expect(item.get_by_role("checkbox", name="A", exact=True)).to_be_checked()
@@ -289,7 +289,7 @@ def test_a_tenants_system_page_has_its_own_refusals_and_no_figure_of_others(brow
         running.http.post("/xapi/statements", json={"not": "a statement"}, headers=headers)
     with visit(browser, running.url, key) as page:
         go(page, "system")
-        expect(page.locator(".verdict strong")).to_have_text(["Running"])
+        expect(page.locator(".state strong")).to_have_text(["Running"])
         expect(card(page, "Dead letters")).to_contain_text("None.")
         shown = running.http.get("/dashboard/api/system", headers=own).json()
         assert shown == {"problem": None, "refusals": [], "installation": None}

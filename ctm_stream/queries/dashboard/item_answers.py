@@ -14,6 +14,7 @@ from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Responses, text_key
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.psychometrics.nearby import nearby
+from ctm_stream.queries.dashboard.option_names import Place
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
@@ -34,7 +35,9 @@ class ItemAnswers(NamedTuple):
     item: Ints
     score: Floats
     choice: Ints
-    """A `choice_key`, or 0."""
+    """A `choice_key`, or 0. It is 0 in a family too, whose members have different options."""
+    partition: Ints
+    offset: Ints
     mastery: Floats
     """What the learner's answers around this one show."""
     unaided: Floats
@@ -42,13 +45,22 @@ class ItemAnswers(NamedTuple):
     expected: Floats
     learners: int
     sampled: bool
+    in_import: set[str]
+    """The items that the import which was asked for has answers to."""
 
     def rows_of(self, item: str) -> Ints:
         return np.flatnonzero(self.item == self.items.get(item, -1))
 
+    def place_of(self, item: str, choice: int) -> Place:
+        """Of one answer that made this choice."""
+        rows = self.rows_of(item)
+        row = rows[self.choice[rows] == choice][0]
+        return Place(int(self.partition[row]), int(self.offset[row]))
+
 
 class _Part(NamedTuple):
     responses: Responses
+    offsets: Ints
     model: Model
     sampled: bool
 
@@ -74,10 +86,12 @@ def _read(names: list[bytes], partitions: int, transaction: Transaction, scoring
     taken = int((counts.cumsum() - counts).searchsorted(MOST_ANSWERS / partitions))
     answers = timeline.applied(transaction, heads, np.arange(taken))
     responses = timeline.named(transaction, scoring, heads, answers)
-    return _Part(responses, scoring.model, skipped or taken < len(listed))
+    return _Part(
+        responses, answers.answers["offset"], scoring.model, skipped or taken < len(listed)
+    )
 
 
-def _first_answers(parts: list[_Part]) -> ItemAnswers:
+def _first_answers(parts: list[_Part], import_number: int | None) -> ItemAnswers:
     model, own = parts[0].model, [part.responses for part in parts]
     labels = [label for responses in own for label in responses.labels]
 
@@ -97,29 +111,41 @@ def _first_answers(parts: list[_Part]) -> ItemAnswers:
             items.setdefault(each.in_bank, len(items)),
             skills.setdefault(each.skills, len(skills)),
             model.item_row(each.item, each.skills, each.family),
+            model.skill_row(each.skills[0]),
         )
         for each in dict.fromkeys(labels)
     }
-    variant, item, skill, row = np.array([*map(numbers.get, labels)], np.int64).reshape(-1, 4).T
+    table = np.array([*map(numbers.get, labels)], np.int64).reshape(-1, 5)
+    variant, item, skill, item_row, skill_row = table.T
+    is_alone = np.array([each.item == each.in_bank for each in labels], bool)
+    imported = np.unique(label[joined("ctm_import") == import_number]).tolist()
     _, first = number_pairs(learner, variant[label])
     learner, label, score = learner[first], label[first], joined("score")[first]
     alone = unaided(score, joined("hints")[first])
-    shown = nearby(model, learner, skill[label], row[label], alone)
+    shown = nearby(model, learner, skill[label], item_row[label], skill_row[label], alone)
     return ItemAnswers(
         items=items,
         item=item[label],
         score=score,
-        choice=joined("choice")[first],
+        choice=joined("choice")[first] * is_alone[label],
+        partition=np.arange(len(own)).repeat([*map(len, own)])[first],
+        offset=np.concatenate([part.offsets for part in parts])[first],
         mastery=shown.mastery,
         unaided=alone,
         expected=shown.chance,
         learners=int(np.count_nonzero(np.bincount(learner))),
         sampled=any(part.sampled for part in parts),
+        in_import={labels[each].in_bank for each in imported},
     )
 
 
-async def item_answers(reading: Reading, cohorts: Sequence[str] | None) -> ItemAnswers:
-    """From these cohorts' learners, or with None from all."""
-    names = [keys.LEARNERS] if cohorts is None else [*map(keys.members, cohorts)]
+async def item_answers(
+    reading: Reading, cohorts: Sequence[str] | None, import_number: int | None = None
+) -> ItemAnswers:
+    """From these cohorts' learners. With None it is from the import's, or else from all."""
+    if cohorts is not None:
+        names = [*map(keys.members, cohorts)]
+    else:
+        names = [keys.LEARNERS if import_number is None else keys.imported(import_number)]
     parts = await reading.everywhere(partial(_read, names, len(reading.partitions)))
-    return await asyncio.to_thread(_first_answers, parts)
+    return await asyncio.to_thread(_first_answers, parts, import_number)

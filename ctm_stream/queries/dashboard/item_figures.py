@@ -38,8 +38,9 @@ class Level(Struct):
 
 
 class Option(Struct):
+    choice: int
     name: str | None
-    """None where only its hash is known."""
+    """None until its text has been found."""
     answers: int
     mastery: float
     """The mean of those who chose it."""
@@ -97,5 +98,5 @@ def options(answers: ItemAnswers) -> dict[str, list[Option]]:
     names, found = [*answers.items], dict[str, list[Option]]()
     table = Options(chosen).table.select("item", "option", "chosen", "mastery", "key", "likely_key")
     for item, choice, *figures in table.iter_rows():
-        found.setdefault(names[item], []).append(Option(option_name(choice), *figures))
+        found.setdefault(names[item], []).append(Option(choice, option_name(choice), *figures))
     return found

@@ -6,18 +6,21 @@ import re
 import sys
 import unicodedata
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from functools import partial
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec import Struct
 
 from ctm_stream.control.topic import Control
 from ctm_stream.model.bank import FEW_ANSWERS, REVERSED, UNCALIBRATED, Bank, Item
+from ctm_stream.model.curriculum import Curriculum
 from ctm_stream.model.levels import expected_scores
-from ctm_stream.queries import banks, items
+from ctm_stream.queries import items
 from ctm_stream.queries.dashboard import item_figures
-from ctm_stream.queries.dashboard.item_answers import item_answers
+from ctm_stream.queries.dashboard.item_answers import ItemAnswers, item_answers
 from ctm_stream.queries.dashboard.item_figures import Group, Level, Option
+from ctm_stream.queries.dashboard.option_names import WordedOptions
 from ctm_stream.queries.reading import Reading
 from ctm_stream.reports.findings import MISKEYED, Finding, reason_for, words_for
 
@@ -44,6 +47,7 @@ class Flag(Struct):
 
 class Card(Struct):
     item: items.ItemRow
+    title: str
     is_shared: bool
     """Whether it is the operator's and the reader a tenant, who then may not retire it."""
     skills: list[str]
@@ -127,107 +131,165 @@ def _flags(row: items.ItemRow, options: Sequence[Option]) -> list[str]:
     return sorted(flags + [MISKEYED] * any(each.is_likely_key for each in options), key=_rank)
 
 
-def _listed(options: Sequence[Option]) -> list[Option]:
-    """The keys and the commonest of the others, by name."""
+def _commonest(options: Sequence[Option]) -> list[Option]:
+    """With the keys, however rare those are."""
     ranked = sorted(options, key=lambda each: (each.is_key or each.is_likely_key, each.answers))
-    kept = ranked[::-1][:_MOST_OPTIONS]
-    return sorted(kept, key=lambda each: (each.name is None, _in_counting_order(each.name or "")))
+    return ranked[-_MOST_OPTIONS:]
 
 
-async def cards(
-    reading: Reading,
-    control: Control,
-    cohorts: Sequence[str] | None,
-    *,
-    search: str = "",
-    order: Order = "flagged",
-    against: int | None = None,
-    page: int = 0,
-) -> Cards:
-    """The figures are from these cohorts' learners, or with None from all.
+def _title(row: items.ItemRow) -> str:
+    return row.name or (f"Item {row.item}" if row.item.isdecimal() else row.item)
 
-    `against` is the bank to compare with. By default it is the one that was live before.
-    """
-    listed = await items.items(reading, control, limit=sys.maxsize)
-    answers = await item_answers(reading, cohorts)
-    history = (each for each in reversed(control.activations.values()) if each.items)
-    versions = [*{a.bank_version: None for a in history if a.bank_version != listed.bank_version}]
-    against = against if against in versions else next(iter(versions), None)
-    scoring, tenant = await control.scoring(control.latest.number), control.tenant
-    curriculum = scoring.snapshot.curriculum
-    live = await banks.bank(control, listed.bank_version)
-    earlier = Bank() if against is None else await banks.bank(control, against)
 
-    def arrange() -> Cards:
-        now, before, wanted = _Curves(live), _Curves(earlier), _plain(search).strip()
-        shifts, options = now.shifts(before), item_figures.options(answers)
-        flags = {row.item: _flags(row, options.get(row.item, ())) for row in listed.items}
-        counts = np.bincount(answers.item, minlength=len(answers.items))
-        totals = np.bincount(answers.item, answers.score, len(answers.items))
-        means = {name: float(totals[at] / counts[at]) for name, at in answers.items.items()}
+class Query(NamedTuple):
+    search: str = ""
+    order: Order = "flagged"
+    against: int | None = None
+    """The bank to compare with. By default it is the one that was live before."""
+    page: int = 0
+    import_number: int | None = None
+    """Keeps to the items of one import."""
 
-        def is_flagged(row: items.ItemRow) -> bool:
-            return not row.retired and not _WAITING.issuperset(flags[row.item])
 
-        def place(row: items.ItemRow) -> tuple[float, list[str]]:
-            first = 0.0
-            if order == "changed":
-                first = -shifts.get(row.item, -1)
-            elif order == "hardest":
-                first = means.get(row.item, math.inf)
-            elif order == "flagged":
-                first = _rank(flags[row.item][0]) if is_flagged(row) else math.inf
-            return first, _in_counting_order(row.name or row.item)
+class _Sheet:
+    """Every item with what it is sorted and searched by. Only a page of them become cards."""
 
-        def matches(row: items.ItemRow) -> bool:
-            own = flags[row.item]
-            skills = *row.skills, *map(curriculum.name, row.skills)
-            states = ["flagged"] * is_flagged(row) + ["retired"] * row.retired
-            texts = row.item, row.name or "", *skills, *own, *map(words_for, own), *states
-            return wanted in _plain("\n".join(texts))
+    def __init__(
+        self, rows: list[items.ItemRow], answers: ItemAnswers, now: _Curves, before: _Curves
+    ) -> None:
+        self._answers, self._now, self._before = answers, now, before
+        self._shifts, self._options = now.shifts(before), item_figures.options(answers)
+        self.flags = {row.item: _flags(row, self._options.get(row.item, ())) for row in rows}
+        means = np.bincount(answers.item, answers.score) / np.bincount(answers.item)
+        self._means = dict(zip(answers.items, means.tolist(), strict=True))
 
-        def card(row: items.ItemRow) -> Card:
-            name, rows = row.item, answers.rows_of(row.item)
-            item = now.item(name) or Item(id=name, alpha=1, beta=0)
-            every = options.get(name, [])
-            shown = _listed(every)
-            return Card(
-                item=row,
-                is_shared=bool(tenant) and scoring.sharing.item(name, tenant) == name,
-                skills=[*map(curriculum.name, row.skills)],
-                flags=[
-                    Flag(flag, words_for(flag), reason_for(flag, item), flag not in _WAITING)
-                    for flag in flags[name]
-                ],
-                now=now.version(name),
-                before=before.version(name),
-                shift=shifts.get(name),
-                answers=len(rows),
-                mean_score=means.get(name),
-                groups=item_figures.groups(answers, rows),
-                top_level=len(item.steps),
-                levels=item_figures.levels(answers.score[rows], len(item.steps)),
-                options=shown,
-                other_choices=sum(x.answers for x in every) - sum(x.answers for x in shown),
-            )
+    def is_flagged(self, row: items.ItemRow) -> bool:
+        return not row.retired and not _WAITING.issuperset(self.flags[row.item])
 
-        chosen = sorted(filter(matches, listed.items) if wanted else listed.items, key=place)
-        pages = max(1, math.ceil(len(chosen) / PAGE))
-        at = min(page, pages - 1)
-        return Cards(
-            bank_version=listed.bank_version,
-            versions=versions[:100],
-            against=against,
-            items=listed.total,
-            flagged=sum(map(is_flagged, listed.items)),
-            waiting=sum(not _WAITING.isdisjoint(own) for own in flags.values()),
-            retired=sum(row.retired for row in listed.items),
-            matching=len(chosen),
-            page=at,
-            pages=pages,
-            cards=[*map(card, chosen[at * PAGE :][:PAGE])],
-            learners=answers.learners,
-            sampled=answers.sampled,
+    def place(self, order: Order, row: items.ItemRow) -> tuple[float, list[str]]:
+        first = 0.0
+        if order == "changed":
+            first = -self._shifts.get(row.item, -1)
+        elif order == "hardest":
+            first = self._means.get(row.item, math.inf)
+        elif order == "flagged":
+            first = _rank(self.flags[row.item][0]) if self.is_flagged(row) else math.inf
+        return first, _in_counting_order(row.name or row.item)
+
+    def text(self, row: items.ItemRow, curriculum: Curriculum) -> str:
+        """What a search looks in."""
+        skills = *row.skills, *map(curriculum.name, row.skills)
+        states = ["flagged"] * self.is_flagged(row) + ["retired"] * row.retired
+        flags = map(words_for, self.flags[row.item])
+        return _plain("\n".join([row.item, _title(row), *skills, *flags, *states]))
+
+    def card(self, row: items.ItemRow, curriculum: Curriculum, is_shared: bool) -> Card:
+        name, answers = row.item, self._answers
+        rows, every = answers.rows_of(name), self._options.get(name, [])
+        item, shown = self._now.item(name) or Item(id=name, alpha=1, beta=0), _commonest(every)
+        return Card(
+            item=row,
+            title=_title(row),
+            is_shared=is_shared,
+            skills=[*map(curriculum.name, row.skills)],
+            flags=[
+                Flag(flag, words_for(flag), reason_for(flag, item), flag not in _WAITING)
+                for flag in self.flags[name]
+            ],
+            now=self._now.version(name),
+            before=self._before.version(name),
+            shift=self._shifts.get(name),
+            answers=len(rows),
+            mean_score=self._means.get(name),
+            groups=item_figures.groups(answers, rows),
+            top_level=len(item.steps),
+            levels=item_figures.levels(answers.score[rows], len(item.steps)),
+            options=shown,
+            other_choices=sum(x.answers for x in every) - sum(x.answers for x in shown),
         )
 
-    return await asyncio.to_thread(arrange)
+
+class ItemsView:
+    """One tenant's. It keeps banks' curves and options' texts, and reads answers afresh."""
+
+    def __init__(self, reading: Reading, control: Control) -> None:
+        self._reading, self._control = reading, control
+        self._worded = WordedOptions(control.whole.log)
+        self._curves: dict[int | None, _Curves] = {}
+
+    async def cards(self, cohorts: Sequence[str] | None, query: Query) -> Cards:
+        """The figures are from these cohorts' learners, or with None from all."""
+        control, tenant = self._control, self._control.tenant
+        listed = await items.items(self._reading, control, limit=sys.maxsize)
+        answers = await item_answers(self._reading, cohorts, query.import_number)
+        scoring = await control.scoring(control.latest.number)
+        version, curriculum = scoring.snapshot.bank.version, scoring.snapshot.curriculum
+        earlier = self._snapshots_of_banks(besides=version)
+        against = query.against if query.against in earlier else next(iter(earlier), None)
+        curves = await self._curves_of(scoring.number, earlier.get(against or -1))
+
+        def arrange() -> Cards:
+            rows, wanted = listed.items, _plain(query.search).strip()
+            if query.import_number is not None:
+                rows = [row for row in rows if row.item in answers.in_import]
+            sheet = _Sheet(rows, answers, *curves)
+            chosen = [row for row in rows if not wanted or wanted in sheet.text(row, curriculum)]
+            chosen.sort(key=partial(sheet.place, query.order))
+            pages = max(1, math.ceil(len(chosen) / PAGE))
+            page = min(query.page, pages - 1)
+            return Cards(
+                bank_version=version,
+                versions=[*earlier][:100],
+                against=against,
+                items=len(rows),
+                flagged=sum(map(sheet.is_flagged, rows)),
+                waiting=sum(not _WAITING.isdisjoint(own) for own in sheet.flags.values()),
+                retired=sum(row.retired for row in rows),
+                matching=len(chosen),
+                page=page,
+                pages=pages,
+                cards=[
+                    sheet.card(row, curriculum, is_shared(row.item))
+                    for row in chosen[page * PAGE :][:PAGE]
+                ],
+                learners=answers.learners,
+                sampled=answers.sampled,
+            )
+
+        def is_shared(item: str) -> bool:
+            return bool(tenant) and scoring.sharing.item(item, tenant) == item
+
+        found = await asyncio.to_thread(arrange)
+        await self._name_options(found.cards, answers)
+        return found
+
+    def _snapshots_of_banks(self, besides: int) -> dict[int, int]:
+        """By version, the latest first: the last snapshot that had each bank."""
+        numbers: dict[int, int] = {}
+        for each in reversed(self._control.activations.values()):
+            if each.items and each.bank_version != besides:
+                numbers.setdefault(each.bank_version, each.number)
+        return numbers
+
+    async def _curves_of(self, *snapshots: int | None) -> list[_Curves]:
+        """None stands for an empty bank."""
+        curves = {number: self._curves[number] for number in snapshots if number in self._curves}
+        for number in snapshots:
+            if number not in curves:
+                bank = (await self._control.scoring(number)).snapshot.bank if number else Bank()
+                curves[number] = await asyncio.to_thread(_Curves, bank)
+        self._curves = curves
+        return [curves[number] for number in snapshots]
+
+    async def _name_options(self, cards: list[Card], answers: ItemAnswers) -> None:
+        unnamed = {
+            (card.item.item, option.choice): option
+            for card in cards
+            for option in card.options
+            if option.name is None
+        }
+        texts = await self._worded.find({each: answers.place_of(*each) for each in unnamed})
+        for each, option in unnamed.items():
+            option.name = texts.get(each)
+        for card in cards:
+            card.options.sort(key=lambda x: (x.name is None, _in_counting_order(x.name or "")))

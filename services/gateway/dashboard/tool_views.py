@@ -22,6 +22,10 @@ _MAX_KEY_BYTES = 2**24
 """An answer key's file, after unpacking."""
 
 
+def _items_view(gateway: Gateway) -> item_view.ItemsView:
+    return item_view.ItemsView(gateway.reading, gateway.control)
+
+
 @router.get("/items")
 async def items(
     gateway: Running,
@@ -30,13 +34,11 @@ async def items(
     order: item_view.Order = "flagged",
     against: int | None = None,
     page: Annotated[int, Query(ge=0)] = 0,
+    file: Annotated[str | None, Query(pattern="^[0-9a-f]{8}$")] = None,
 ) -> Response:
-    reading, control = gateway.reading, gateway.control
-    return as_json(
-        await item_view.cards(
-            reading, control, key.cohorts, search=search, order=order, against=against, page=page
-        )
-    )
+    """`file` is an import's id."""
+    query = item_view.Query(search, order, against, page, int(file, 16) if file else None)
+    return as_json(await gateway.kept(_items_view).cards(key.cohorts, query))
 
 
 @router.post("/answer-key", dependencies=[SEND])

@@ -21,7 +21,7 @@ export const ItemActions = {
     const state = reactive({ step: null, ticked: [], typed: "", tally: null, busy: false });
     const [problem, frame] = [ref(null), ref()];
     const id = () => props.entry.item.item;
-    const title = () => props.entry.item.name ?? id();
+    const title = () => props.entry.title;
     const chosen = () => [...state.ticked, state.typed.trim()].filter(Boolean);
 
     /** The page shows the effect before it is confirmed, so the service need not doubt the key. */

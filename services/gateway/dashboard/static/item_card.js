@@ -96,7 +96,7 @@ const shares = (headings, rows) =>
           "tr",
           { class: tone },
           h("th", { scope: "row" }, label),
-          h("td", h("div.bar", { style: { "--share": share } }, percent(share))),
+          h("td", h("div.share", { style: { "--share": share } }, percent(share))),
           h("td", more),
         ),
       ),
@@ -121,7 +121,7 @@ function optionTable({ options, other_choices: others }) {
   const total = options.reduce((sum, option) => sum + option.answers, others);
   const row = (option) => ({
     label: [
-      option.name ?? "In words",
+      option.name ?? "(text not found yet)",
       option.is_key && h("small", " ✓ key"),
       option.is_likely_key && h("small", " likely key"),
     ],
@@ -155,7 +155,7 @@ function change({ now, before, shift }, against) {
 
 function findings({ flags, options }) {
   const likely = options.find((option) => option.is_likely_key);
-  const evidence = `Stronger learners choose ${likely?.name ? `option ${likely.name}` : "another option"}.`;
+  const evidence = `Stronger learners choose ${likely?.name ? `“${likely.name}”` : "another option"}.`;
   return flags.map(({ flag, reason }) =>
     h("p.finding", flag === "miskeyed" ? `${reason} ${evidence}` : reason),
   );
@@ -178,7 +178,7 @@ export function itemCard(entry, against, report) {
     { key: item.item, class: { flagged } },
     h(
       "div.heading",
-      h("h2", item.name ?? (/^\d+$/.test(item.item) ? `Item ${item.item}` : item.item)),
+      h("h2", entry.title),
       item.retired && h("span.chip.plain", "retired"),
       flags.map(({ words, serious }) => h(`span.chip.${serious ? "bad" : "plain"}`, words)),
     ),

@@ -31,6 +31,9 @@ const TERMS = [
   ["Steepness", "How sharply the item tells those who know from those who do not."],
   ["Guessing", "The chance of a right answer with no mastery at all."],
   ["Ceiling", "The chance of a right answer with full mastery. Slips keep it under 100%."],
+  ["Marks", "On an item with part marks, how many learners reached each level."],
+  ["Their mastery", "The mean of those who chose an option. The key's should be the highest."],
+  ["Retired", "No longer suggested to learners. Its answers still count."],
   ["Key", "The option that is marked right."],
   [
     "Bank",
@@ -73,7 +76,7 @@ const chartKey = (found) =>
 
 export const itemsView = {
   setup() {
-    const asked = addressState({ search: "", order: "flagged", against: "", page: "1" });
+    const asked = addressState({ search: "", order: "flagged", against: "", page: "1", file: "" });
     const typed = ref(asked.search);
     /** What the user last did to an item. The item itself may have moved to another page. */
     const done = ref(null);
@@ -85,6 +88,7 @@ export const itemsView = {
         search: asked.search,
         order: asked.order,
         against: asked.against || null,
+        file: asked.file || null,
         page: Math.max(0, parseInt(asked.page) - 1 || 0),
       }),
     );
@@ -139,10 +143,12 @@ export const itemsView = {
     return () => {
       const found = source.data;
       if (!found) return loading(source);
-      if (!found.items)
+      if (!found.items && !asked.file)
         return [h("h1", "Items"), h("p.lead", "Items appear here as soon as they are answered.")];
       return [
         toolbar(found),
+        asked.file &&
+          h("p", "Only the items of one file are shown. ", h("a", { href: "#items" }, "Show all")),
         done.value && outcome(done.value),
         summary(found),
         glossary(),

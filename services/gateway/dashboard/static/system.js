@@ -51,10 +51,10 @@ const WELL = { tone: "good", title: "Running", reason: "Answers are being taken 
 
 const verdict = (found) =>
   h(
-    "div.verdicts",
+    "div.states",
     { role: "status" },
     (found.length ? found : [WELL]).map(({ tone, title, reason }) =>
-      h("div.verdict", { key: title, class: `is-${tone}` }, h("strong", title), h("p", reason)),
+      h("div.state", { key: title, class: `is-${tone}` }, h("strong", title), h("p", reason)),
     ),
   );
 

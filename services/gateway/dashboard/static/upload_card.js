@@ -128,7 +128,8 @@ function afterSending(upload, undone) {
       cohorts.length
         ? cohorts.map((cohort) => go(`See ${cohort}`, "class", { cohort }))
         : go("See the learners", "class", { cohort: "" }),
-      go("See the items", "items", { search: reply.quiz }),
+      reply.counts.counted + reply.counts.accepted > 0 &&
+        go("See the items", "items", { file: reply.id }),
       close,
       h(UndoButton, { record: reply }),
     ),

@@ -76,7 +76,7 @@ function columnChoices(upload) {
     );
   };
   return [
-    h("div.fields.columns", headings.slice(0, MOST_COLUMNS).map(one)),
+    h("div.fields.uses", headings.slice(0, MOST_COLUMNS).map(one)),
     headings.length > MOST_COLUMNS && h("p.quiet", `The first ${MOST_COLUMNS} are listed.`),
   ];
 }
@@ -194,7 +194,8 @@ function fixControl(upload, fix) {
   const among = { HEADING: upload.headings, ZONE: Object.keys(ZONES) }[ask];
   if (among) {
     const choices = [["", "Choose…"], ...among.map((each) => [each, each])];
-    const what = ask === "ZONE" ? "it" : "the column";
+    const use = option === "column" && USES[value.split("=")[0]];
+    const what = ask === "ZONE" ? "it" : use ? `the column for “${use}”` : "the column";
     return choice(`${when}, choose ${what}:`, choices, "", (chosen) => chosen && apply(chosen));
   }
   const onSubmit = (event) => {
