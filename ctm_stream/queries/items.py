@@ -1,6 +1,7 @@
 """Every item that the bank, the catalogue or an answer names."""
 
 import asyncio
+from functools import partial
 
 from msgspec import Struct
 
@@ -8,10 +9,11 @@ from ctm_stream.control.topic import Control
 from ctm_stream.formats.snapshot import Listing, Snapshot
 from ctm_stream.messages.paging import page_of
 from ctm_stream.model.bank import UNCALIBRATED, Bank, Item, parameter_names
+from ctm_stream.model.responses import Label
 from ctm_stream.queries.reading import Reading
+from ctm_stream.queries.together import Together
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.state import keys, labels, lists
-from ctm_stream.state.transaction import Transaction
+from ctm_stream.state import keys, labels
 
 
 class ItemRow(Struct):
@@ -41,16 +43,18 @@ def parameters(bank: Bank, item: Item) -> dict[str, float]:
     return dict(zip(parameter_names(bank.model), bank.values_of(item), strict=True))
 
 
-def _labels(transaction: Transaction, scoring: Scoring) -> list[str]:
-    operators = lists.whole(transaction, keys.OPERATORS_LABELS) if transaction.tenant else []
-    common = [text for text in operators if scoring.sharing.is_common(labels.decode_label(text))]
-    return lists.whole(transaction, keys.LABELS) + common
+def _labels(tenant: str, store: Together, scoring: Scoring) -> list[Label]:
+    def listed(name: bytes) -> list[Label]:
+        return [*map(labels.decode_label, store.listed([name]).entries)]
+
+    operators = listed(keys.OPERATORS_LABELS) if tenant else []
+    return [*listed(keys.LABELS), *filter(scoring.sharing.is_common, operators)]
 
 
-def _rows(snapshot: Snapshot, stored: list[list[str]]) -> list[ItemRow]:
+def _rows(snapshot: Snapshot, stored: list[Label]) -> list[ItemRow]:
     answered: dict[str, set[str]] = {}
     snapshot_families = snapshot.families()
-    for label in map(labels.decode_label, set().union(*stored)):
+    for label in stored:
         answered.setdefault(snapshot_families.get(label.item, label.in_bank), set()).update(
             label.skills
         )
@@ -78,9 +82,10 @@ async def items(
 ) -> Items:
     """By id. `flagged` leaves out items whose only flag is `uncalibrated`."""
     snapshot = (await control.scoring(control.latest.number)).snapshot
+    stored = await reading.together(partial(_labels, control.tenant))
     chosen = [
         row
-        for row in await asyncio.to_thread(_rows, snapshot, await reading.everywhere(_labels))
+        for row in await asyncio.to_thread(_rows, snapshot, stored)
         if item in (None, row.item)
         and (skill is None or skill in row.skills)
         and (not flagged or row.flags not in ((), (UNCALIBRATED,)))

@@ -10,6 +10,7 @@ from ctm_stream.control.topic import Control
 from ctm_stream.errors import ForeignStoreError, WipedError
 from ctm_stream.partitioning import partition_of, partitions_of
 from ctm_stream.ports import Backend, Topic
+from ctm_stream.queries.together import Together
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.rescoring import bring_up_to_date
 from ctm_stream.state import keys
@@ -37,6 +38,20 @@ class Reading:
     async def everywhere(self, query: Callable[[Transaction, Scoring], T]) -> list[T]:
         """The query's result in each partition."""
         return await asyncio.gather(*(self.partition(p, query) for p in self.partitions))
+
+    async def together(self, query: Callable[[Together, Scoring], T]) -> T:
+        """One query over all partitions, in one thread. It brings nobody up to date."""
+        scoring = await self._control.scoring(self._control.latest.number)
+
+        def run(*, may_be_absent: bool) -> T:
+            read_many = partial(self._backend.store.read_many, rebuilding=may_be_absent)
+            return query(Together(read_many, self.partitions), scoring)
+
+        try:
+            return await asyncio.to_thread(run, may_be_absent=False)
+        except WipedError:
+            await self.check()
+        return await asyncio.to_thread(run, may_be_absent=True)
 
     async def learners(
         self,

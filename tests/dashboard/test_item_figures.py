@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctm_services.gateway.health import delay
+from ctm_stream.model.bank import Prior
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import choice_key
-from ctm_stream.psychometrics.nearby import REACH, nearby
+from ctm_stream.psychometrics.nearby import REACH, _around, nearby
 from ctm_stream.queries.dashboard.item_figures import levels
 from ctm_stream.queries.dashboard.option_names import option_name
 from ctm_stream.queries.lag import Progress
@@ -33,6 +35,23 @@ def test_an_answer_has_no_part_in_its_own_mastery_or_another_learners(answers):
     before, after = mastery_of(answers), mastery_of([(*first, 1 - score), *answers[1:]])
     apart = [0, *(at for at, each in enumerate(answers) if each[0] != first[0])]
     assert after[apart] == pytest.approx(before[apart], abs=1e-4)
+
+
+@given(st.lists(st.integers(0, 1), min_size=1, max_size=5 * REACH), st.integers(0, 9))
+def test_the_sliding_window_sums_what_a_plain_loop_does(groups, seed):
+    group, values = np.array(groups), np.random.default_rng(seed).random((len(groups), 2), "f4")
+    sums = _around(values, group, group.argsort(kind="stable"))
+    for rows in (np.flatnonzero(group == each) for each in (0, 1)):
+        for at, row in enumerate(rows):
+            near = rows[max(0, at - REACH) : at + REACH + 1]
+            assert sums[row] == pytest.approx(values[near].sum(0) - values[row], abs=1e-4)
+
+
+def test_a_learner_with_no_other_answers_is_placed_by_the_skills_own_population():
+    model = Model(replace(BANK, populations={"add": Prior("beta", 8.0, 2.0)}))
+    zeros, population = np.zeros(1, int), np.array([model.skill_row("add")])
+    found = nearby(model, zeros, zeros, zeros, population, np.ones(1))
+    assert found.mastery == pytest.approx([0.8], abs=0.05)
 
 
 def test_nearby_mastery_follows_a_learner_who_grows():

@@ -12,7 +12,7 @@ from ctm_stream.formats.bank_file import save_bank
 from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
 from tests.support.data import BANK
 from tests.support.fixtures import BACKENDS, _servers
-from tests.support.stack import KEY, Stack
+from tests.support.stack import KEY, Stack, eventually
 
 DRIFTED = replace(BANK.items[41], beta=BANK.items[41].beta / 2, flags=("drifted",))
 HOPELESS = replace(BANK.items[7], flags=("all_wrong",))
@@ -224,6 +224,42 @@ def test_columns_are_chosen_and_a_key_is_given_on_the_page(page, running):
     letters.get_by_label("choose the key's file").set_input_files(key)
     send(letters, 4)
     assert scores_of(running, "lee") == [0, 1]
+
+
+def test_a_files_options_in_words_are_named_and_its_key_can_be_corrected(page, running):
+    cities = ["Paris", "Paris", "Lyon, on the Rhône and the Saône, " * 3 + "by far", MARKUP]
+    rows = [f'p{n},Capital,"{city}",{int(city == MARKUP)}' for n, city in enumerate(cities)]
+    (upload,) = drop(page, cities_csv="\n".join(["learner,item,choice,score", *rows]))
+    send(upload, 4)
+    upload.get_by_role("link", name="See the items").click()
+    expect(page.locator(".item h2")).to_have_text(["Capital"])
+    item = card(page, "Capital")
+    expect(item.get_by_role("rowheader")).to_have_text([f"{MARKUP} ✓ key", cities[2], "Paris"])
+    button(item, "Correct the key").click()
+    item.get_by_role("checkbox", name=MARKUP).uncheck()
+    item.get_by_role("checkbox", name="Paris").check()
+    check_access(page)
+    button(item, "Mark again").click()
+    expect(item.get_by_role("rowheader").last).to_have_text("Paris ✓ key")
+    assert [scores_of(running, f"p{n}") for n in range(4)] == [[1], [1], [0], [0]]
+    page.get_by_role("link", name="Show all").click()
+    expect(page.locator(".item")).to_have_count(12)
+
+
+def test_an_options_text_is_found_anywhere_in_a_long_ledger(running):
+    """Repeats leave no entry, so places in the ledger are not those in the log."""
+    rows = [{"learner": "busy", "id": n // 2, "item": "filler", "score": 1} for n in range(8000)]
+    places = 0, 1998, 2000, 4444, 7998
+    for at in places:
+        rows[at] = rows[at + 1] = rows[at] | {"item": f"deep {at}", "choice": f"Option {at}"}
+    headers = tenant_key(running, "ash")[1]
+    running.http.post("/v1/responses?wait=true", json=rows, headers=headers)
+
+    def names():
+        reply = running.http.get("/dashboard/api/items?search=deep", headers=headers)
+        return [option["name"] for each in reply.json()["cards"] for option in each["options"]]
+
+    eventually(lambda: names() == [f"Option {at}" for at in places])
 
 
 def test_a_key_that_may_only_read_is_offered_no_change(browser, running):

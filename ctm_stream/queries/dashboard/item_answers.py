@@ -1,7 +1,5 @@
 """How learners did on each item: their first answers, read from a bounded sample of histories."""
 
-import asyncio
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,21 +8,20 @@ import numpy as np
 
 from ctm_stream.model.effort import unaided
 from ctm_stream.model.filter.layout import number_pairs
-from ctm_stream.model.filter.tables import Model
-from ctm_stream.model.responses import Responses, text_key
+from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.psychometrics.nearby import nearby
 from ctm_stream.queries.dashboard.option_names import Place
 from ctm_stream.queries.reading import Reading
+from ctm_stream.queries.together import Together
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.state import keys, lists
+from ctm_stream.state import keys
 from ctm_stream.state.heads import Heads
-from ctm_stream.state.transaction import Transaction
 
 MOST_LEARNERS, MOST_ANSWERS = 1500, 200_000
-_MOST_PAGES = 32
-"""Of one list of learners in one partition. They are spread over it, from oldest to newest."""
+_MOST_PAGES = 48
+"""Of the lists of learners that the sample is drawn from."""
 
 
 class ItemAnswers(NamedTuple):
@@ -58,84 +55,50 @@ class ItemAnswers(NamedTuple):
         return Place(int(self.partition[row]), int(self.offset[row]))
 
 
-class _Part(NamedTuple):
-    responses: Responses
-    offsets: Ints
-    model: Model
-    sampled: bool
-
-
-def _listed(transaction: Transaction, names: list[bytes]) -> tuple[list[str], bool]:
-    """Learners of these lists in the order of their hashes, and whether some were passed over."""
-    wanted, skipped = [], False
-    for name, length in zip(names, lists.lengths(transaction, names), strict=True):
-        pages = math.ceil(length / lists.PAGE)
-        skipped |= pages > _MOST_PAGES
-        numbers = np.linspace(0, pages - 1, min(pages, _MOST_PAGES)).round().astype(int)
-        wanted += [keys.list_page(number, name) for number in numbers.tolist()]
-    found = {each for page in transaction.load(wanted, list[str | None], list) for each in page}
-    return sorted(filter(None, found), key=text_key), skipped
-
-
-def _read(names: list[bytes], partitions: int, transaction: Transaction, scoring: Scoring) -> _Part:
-    """One partition's share of the sample. Histories do not go stale, so nobody is rescored."""
-    listed, skipped = _listed(transaction, names)
-    chosen = listed[: math.ceil(MOST_LEARNERS / partitions)]
-    heads = Heads.load(transaction, [*map(str.encode, chosen)])
+def _read(
+    names: list[bytes], import_number: int | None, store: Together, scoring: Scoring
+) -> ItemAnswers:
+    """Learners are taken in the order of their hashes. Histories do not go stale."""
+    listed, sampled = store.listed(names, _MOST_PAGES)
+    chosen = {name.encode(): listed[name] for name in sorted(listed, key=text_key)[:MOST_LEARNERS]}
+    transaction = store.of_learners(chosen)
+    heads = Heads.load(transaction, [*chosen])
     counts = heads.rows["count"].astype(np.int64)
-    taken = int((counts.cumsum() - counts).searchsorted(MOST_ANSWERS / partitions))
-    answers = timeline.applied(transaction, heads, np.arange(taken))
-    responses = timeline.named(transaction, scoring, heads, answers)
-    return _Part(
-        responses, answers.answers["offset"], scoring.model, skipped or taken < len(listed)
-    )
+    taken = int((counts.cumsum() - counts).searchsorted(MOST_ANSWERS))
+    stored = timeline.applied(transaction, heads, np.arange(taken))
+    responses, model = timeline.named(transaction, scoring, heads, stored), scoring.model
 
-
-def _first_answers(parts: list[_Part], import_number: int | None) -> ItemAnswers:
-    model, own = parts[0].model, [part.responses for part in parts]
-    labels = [label for responses in own for label in responses.labels]
-
-    def joined(name: str) -> Ints:
-        return np.concatenate([getattr(responses, name) for responses in own])
-
-    def renumbered(name: str, sizes: list[int]) -> Ints:
-        starts = np.cumsum(sizes) - sizes
-        return np.asarray(joined(name) + starts.repeat([*map(len, own)]), np.int64)
-
-    learner = renumbered("learner", [len(responses.learners) for responses in own])
-    label = renumbered("label", [len(responses.labels) for responses in own])
     variants, items, skills = dict[str, int](), dict[str, int](), dict[tuple[str, ...], int]()
-    numbers = {
-        each: (
+    numbers = [
+        (
             variants.setdefault(each.item, len(variants)),
             items.setdefault(each.in_bank, len(items)),
             skills.setdefault(each.skills, len(skills)),
             model.item_row(each.item, each.skills, each.family),
             model.skill_row(each.skills[0]),
+            each.item == each.in_bank,
         )
-        for each in dict.fromkeys(labels)
-    }
-    table = np.array([*map(numbers.get, labels)], np.int64).reshape(-1, 5)
-    variant, item, skill, item_row, skill_row = table.T
-    is_alone = np.array([each.item == each.in_bank for each in labels], bool)
-    imported = np.unique(label[joined("ctm_import") == import_number]).tolist()
-    _, first = number_pairs(learner, variant[label])
-    learner, label, score = learner[first], label[first], joined("score")[first]
-    alone = unaided(score, joined("hints")[first])
+        for each in responses.labels
+    ]
+    variant, item, skill, item_row, skill_row, is_alone = np.array(numbers, int).reshape(-1, 6).T
+    _, first = number_pairs(responses.learner, variant[responses.label])
+    learner, label, score = responses.learner[first], responses.label[first], responses.score[first]
+    alone = unaided(score, responses.hints[first])
     shown = nearby(model, learner, skill[label], item_row[label], skill_row[label], alone)
+    imported = responses.label[responses.ctm_import == (import_number or -1)]
     return ItemAnswers(
         items=items,
         item=item[label],
         score=score,
-        choice=joined("choice")[first] * is_alone[label],
-        partition=np.arange(len(own)).repeat([*map(len, own)])[first],
-        offset=np.concatenate([part.offsets for part in parts])[first],
+        choice=responses.choice[first] * is_alone[label],
+        partition=np.array([*chosen.values()], int)[learner],
+        offset=stored.answers["offset"][first],
         mastery=shown.mastery,
         unaided=alone,
         expected=shown.chance,
         learners=int(np.count_nonzero(np.bincount(learner))),
-        sampled=any(part.sampled for part in parts),
-        in_import={labels[each].in_bank for each in imported},
+        sampled=sampled or taken < len(listed),
+        in_import={responses.labels[each].in_bank for each in np.unique(imported).tolist()},
     )
 
 
@@ -147,5 +110,4 @@ async def item_answers(
         names = [*map(keys.members, cohorts)]
     else:
         names = [keys.LEARNERS if import_number is None else keys.imported(import_number)]
-    parts = await reading.everywhere(partial(_read, names, len(reading.partitions)))
-    return await asyncio.to_thread(_first_answers, parts, import_number)
+    return await reading.together(partial(_read, names, import_number))

@@ -160,8 +160,9 @@ class _Sheet:
         self._answers, self._now, self._before = answers, now, before
         self._shifts, self._options = now.shifts(before), item_figures.options(answers)
         self.flags = {row.item: _flags(row, self._options.get(row.item, ())) for row in rows}
-        means = np.bincount(answers.item, answers.score) / np.bincount(answers.item)
-        self._means = dict(zip(answers.items, means.tolist(), strict=True))
+        counts = np.bincount(answers.item, minlength=len(answers.items)).tolist()
+        totals = np.bincount(answers.item, answers.score, len(answers.items)).tolist()
+        self._means = {n: totals[at] / counts[at] for n, at in answers.items.items() if counts[at]}
 
     def is_flagged(self, row: items.ItemRow) -> bool:
         return not row.retired and not _WAITING.issuperset(self.flags[row.item])
