@@ -222,3 +222,16 @@ def read_roster(
     named = pl.col("name").str.head(MAX_TEXT).replace("", None).drop_nulls().first()
     distinct = members.group_by("cohort", "learner", maintain_order=True).agg(named)
     return list(map(Member._make, distinct.iter_rows()))
+
+
+def read_learners(path: Source, *, sheet: str | None = None, encoding: str = "utf-8") -> list[str]:
+    """The ids in a table's column of learners, each once. Its other columns are ignored."""
+    table = read_table(path, _LEARNER, sheet=sheet, encoding=encoding)
+    if (column := table.find(*_LEARNER)) is None:
+        raise table.error(
+            f"there is no column headed 'learner' among {listed(table.cells.columns)}. "
+            "Put that heading above the ids."
+        )
+    if not len(table):
+        raise table.error("there are no learners under the header.")
+    return table.texts(column, required=True).unique(maintain_order=True).to_list()

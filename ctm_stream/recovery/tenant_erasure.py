@@ -36,10 +36,11 @@ def under_way(control: Control) -> list[str]:
     return [*control.whole.entries(_KIND, float)]
 
 
-async def erase_tenant(control: Control, tenant: str, seconds: float) -> bool:
+async def erase_tenant(control: Control, keys: Keys, tenant: str, seconds: float) -> bool:
     """True once all is done. False if that takes longer: the erasure is durable even so."""
     deadline = time.monotonic() + seconds
     await control.whole.put(_KIND, tenant, control.clock())
+    await _revoke_keys(keys, tenant)
     while tenant in under_way(control) and time.monotonic() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(_PAUSE_SECONDS)
     return tenant not in under_way(control)
@@ -51,7 +52,6 @@ async def carry_out(backend: Backend, control: Control, keys: Keys) -> None:
     while True:
         await asyncio.sleep(_PAUSE_SECONDS)
         for tenant in under_way(control)[:1]:
-            await keys.revoke_all(lambda key: key.tenant in under_way(control))
             holder = await asyncio.to_thread(backend.store.hold, _KIND, ours, _TURN_SECONDS)
             try:
                 if holder in (None, ours):
@@ -64,7 +64,8 @@ async def carry_out(backend: Backend, control: Control, keys: Keys) -> None:
 async def _erase(backend: Backend, control: Control, keys: Keys, tenant: str) -> None:
     own_backend, own = view(backend, control, tenant)
     sender = Sender(own_backend, own, _PATIENCE_SECONDS)
-    await _delete_entries(own)  # First, so that its webhooks and LMS platforms fall silent.
+    await _revoke_keys(keys, tenant)
+    await _delete_entries(own)  # Now, so that its webhooks and LMS platforms fall silent.
     await erasure.let_ledger_catch_up(sender)
     learners, voids = await _in_ledger(backend.log, tenant)
     await backend.log.append(voids)
@@ -79,11 +80,15 @@ async def _erase(backend: Backend, control: Control, keys: Keys, tenant: str) ->
     await dead_letters.remove(own.log, [*await dead_letters.matching(own.log, lambda _: True)])
     await audit.delete_trail(own)
     # A request that was under way when the keys were revoked may have written more.
-    await keys.revoke_all(lambda key: key.tenant == tenant)
+    await _revoke_keys(keys, tenant)
     await _delete_entries(own)
     await tenants.unregister(control, tenant)
     await control.scrub()
     await control.put(_KIND, tenant, None)
+
+
+async def _revoke_keys(keys: Keys, tenant: str) -> None:
+    await keys.revoke_all(lambda key: key.tenant == tenant)
 
 
 async def _delete_entries(control: Control) -> None:

@@ -56,8 +56,8 @@ class BulkReceipt(Struct):
     problem: str | None = None
     ids: list[str] = []
     """In a preview, the first thousand of them."""
-    unknown: int = 0
-    """How many ids of a list name no learner. Ids are matched exactly."""
+    unknown: list[str] = []
+    """The ids of a list that name no learner. Ids are matched exactly."""
     shared: int = 0
     """How many of the cohorts' learners are in another cohort too."""
     other_cohorts: dict[str, int] = {}
@@ -128,7 +128,9 @@ async def erase_many(request: Request, gateway: Running) -> Response:
     note.add(cohorts=order.cohorts, idle_days=order.idle_days, tenant=order.tenant)
     await _announce(request, gateway, learners, trail)
     if order.tenant is not None:
-        finished = await erase_tenant(gateway.control, order.tenant, gateway.settings.wait_seconds)
+        finished = await erase_tenant(
+            gateway.control, gateway.keys, order.tenant, gateway.settings.wait_seconds
+        )
     else:
         finished = await erasure.erase(gateway.sender, learners)
         if order.cohorts:
@@ -163,7 +165,7 @@ async def _choose(gateway: Gateway, order: BulkErasure) -> tuple[list[str], Bulk
     await gateway.sender.let_scorers_catch_up()
     if order.learners:
         found = await enrolled(reading, sorted({*order.learners}))
-        unknown = sum(not each.is_known for each in found.values())
+        unknown = [learner for learner, each in found.items() if not each.is_known]
         return [*found], BulkReceipt(len(found), unknown=unknown)
     if order.cohorts:
         for cohort, members in (await members_of(reading, order.cohorts)).items():

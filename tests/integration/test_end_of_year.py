@@ -77,7 +77,7 @@ def test_a_list_is_erased_by_command_once_its_size_is_typed(service, learner, co
     names = [f"{learner}-{n:03}" for n in range(130)]
     service.post([answer(name, cohort=cohort) for name in names])
     (file := tmp_path / "leavers.csv").write_text("\n".join(["Student ID", *names[1:], "typo"]))
-    assert "name no learner: 1" in command(service, "erase", "--list", file, "--dry-run")
+    assert "exactly: typo" in command(service, "erase", "--list", file, "--dry-run")
     with pytest.raises(InputError, match="nothing was erased"):
         command(service, "erase", "--list", file, input="y\n")
     assert len(learners(service.http, cohort=cohort)) == 130

@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from ctm_services.cli import console
+from ctm_services.cli.manage.lists import Encoding, Sheet
 from ctm_services.cli.manage.remote import Key, Remote, Url, printable, show
 from ctm_stream.errors import InputError, UnavailableError
+from ctm_stream.messages.limits import MAX_BATCH
 
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 _WAIT_SECONDS = 120
@@ -30,6 +32,8 @@ def erase(
     ] = None,
     tenant: Annotated[str | None, typer.Option(help="A whole tenant, keys included.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List them, and stop.")] = False,
+    sheet: Sheet = None,
+    encoding: Encoding = "utf-8",
     yes: Yes = False,
     url: Url = None,
     key: Key = None,
@@ -42,7 +46,7 @@ def erase(
         _erase_one(remote, learner, dry_run=dry_run, yes=yes)
         return
     order: dict[str, Any] = {"cohorts": cohort or None, "shared": shared, "tenant": tenant}
-    order |= {"idle_days": idle_days, "learners": file and _learners_in(file)}
+    order |= {"idle_days": idle_days, "learners": file and _learners_in(file, sheet, encoding)}
     count = _preview(remote, order, in_full=dry_run)
     if dry_run:
         return
@@ -82,25 +86,26 @@ def _erase_one(remote: Remote, learner: str, *, dry_run: bool, yes: bool) -> Non
     _say_how_it_ended(remote.call("DELETE", "/v1/learner", whom))
 
 
-def _learners_in(file: Path) -> list[str]:
-    from ctm_stream.formats.catalogue_file import read_roster
+def _learners_in(file: Path, sheet: str | None, encoding: str) -> list[str]:
+    from ctm_stream.formats.catalogue_file import read_learners
 
-    return [*dict.fromkeys(row.learner for row in read_roster(file, "any"))]
+    learners = read_learners(file, sheet=sheet, encoding=encoding)
+    if len(learners) > MAX_BATCH:
+        raise InputError(f"{file} has over {MAX_BATCH:,} learners. Erase them in parts.")
+    return learners
 
 
 def _preview(remote: Remote, order: dict[str, Any], *, in_full: bool = False) -> int:
     """Says whom the order would erase, and returns how many they are."""
     found = remote.call("POST", "/v1/erasures", json=order)
     count: int = found["learners"]
-    ids = found["ids"] if in_full else found["ids"][:10]
-    rest = f", and {count - len(ids):,} more" if count > len(ids) else ""
     console.out.print(f"Learners to erase: {count}", style="bold")
-    if ids:
-        console.out.print(printable(", ".join(ids) + rest))
-    if found["unknown"]:
-        console.out.print(
-            f"Ids that name no learner: {found['unknown']:,}. They must match exactly."
-        )
+    most = len(found["ids"]) if in_full else 10
+    if count:
+        console.out.print(_some(found["ids"][:most], count))
+    if unknown := found["unknown"]:
+        named = _some(unknown[:most], len(unknown))
+        console.out.print(f"Of those, {len(unknown):,} match no learner's id exactly: {named}")
     if found["shared"]:
         fate = "are erased too" if order["shared"] else "are kept, unless you add --shared"
         console.out.print(f"Also in another cohort: {found['shared']:,}. They {fate}.")
@@ -108,6 +113,11 @@ def _preview(remote: Remote, order: dict[str, Any], *, in_full: bool = False) ->
     if order.get("tenant"):
         console.out.print("The tenant's keys, webhooks, items and all else of its own go too.")
     return count
+
+
+def _some(ids: list[str], count: int) -> str:
+    rest = f", and {count - len(ids):,} more" if count > len(ids) else ""
+    return printable(", ".join(ids) + rest)
 
 
 def _ask(count: int) -> None:
