@@ -214,7 +214,7 @@ def read_roster(
     if group and len(twins := look_alikes(table.texts(group))):
         cause = f"looks like {quoted(twins[0])}. Spell each cohort in one way."
         table.refuse(table.cells[group] == twins[1], group, cause)
-    members = pl.DataFrame({"learner": table.texts(learner, required=True)}).select(
+    members = pl.DataFrame({"learner": table.ids(learner)}).select(
         cohort=pl.coalesce(pl.lit(cohorts), pl.lit(cohort, pl.String)),
         learner="learner",
         name=pl.concat_str(pl.lit(None, pl.String), *parts, separator=" ", ignore_nulls=True),
@@ -234,4 +234,4 @@ def read_learners(path: Source, *, sheet: str | None = None, encoding: str = "ut
         )
     if not len(table):
         raise table.error("there are no learners under the header.")
-    return table.texts(column, required=True).unique(maintain_order=True).to_list()
+    return table.ids(column).unique(maintain_order=True).to_list()

@@ -158,12 +158,16 @@ def _heading(table: Table, name: str) -> str:
 
 
 def _required(table: Table, name: str) -> pl.Series:
-    return table.texts(_heading(table, name), required=True)
+    return table.ids(_heading(table, name))
 
 
 def _optional(table: Table, name: str) -> pl.Series:
     heading = table.find(name)
-    return table.texts(heading) if heading else pl.Series([None] * len(table), dtype=pl.String)
+    return (
+        table.ids(heading, required=False)
+        if heading
+        else pl.Series([None] * len(table), dtype=pl.String)
+    )
 
 
 def _words(table: Table, name: str) -> pl.Series:

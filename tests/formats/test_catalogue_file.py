@@ -1,7 +1,7 @@
 import pytest
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.catalogue_file import read_catalogue, read_roster
+from ctm_stream.formats.catalogue_file import read_catalogue, read_learners, read_roster
 from ctm_stream.formats.snapshot import Listing
 from tests.formats.files import saved
 
@@ -89,3 +89,16 @@ def test_a_roster_of_one_cohort(tmp_path):
         read_roster(path)
     with pytest.raises(InputError, match="line 3: the empty cell in column 'cohort'"):
         read_roster(saved(tmp_path, "learner,cohort\na,7A\nb,\n"))
+
+
+def test_a_list_of_learners(tmp_path):
+    content = "Leavers of July\n\nClass;Student ID\n7A;007\n\n7a; b \n;007\n"
+    assert read_learners(saved(tmp_path, content)) == ["007", "b"]
+    with pytest.raises(InputError, match="Put that heading above the ids"):
+        read_learners(saved(tmp_path, "s-1\ns-2\n"))
+
+
+@pytest.mark.parametrize("read", [read_learners, read_roster])
+def test_ids_that_a_spreadsheet_has_rounded_are_refused(tmp_path, read):
+    with pytest.raises(InputError, match=r"line 3: '1,00235E\+11' .* rounded"):
+        read(saved(tmp_path, "learner;cohort\n1E5;a\n1,00235E+11;a\n"))

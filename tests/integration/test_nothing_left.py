@@ -11,6 +11,7 @@ import httpx
 import redis
 
 from ctm_stream.formats.stored_snapshot import decode_snapshot
+from ctm_stream.lti import courses
 from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.ports import Topic, scan
 from ctm_stream.recovery.erasure import REQUESTED
@@ -90,6 +91,8 @@ def test_a_cohorts_ids_are_gone_and_stay_gone(stack, bank_file, tmp_path):
     stack.post(answer("stayer", cohort="y10"))
     process.stop()
     assert places(stack, "leaver") == {"store", *COMPACTED} - {Topic.SNAPSHOTS}
+    course = courses.Course("lms", "the leavers' course", None, None)
+    stack.inside(lambda runtime: courses.note(runtime.control, "y11", course))
 
     process = stack.serve("--frozen")
     assert "Erased" in command(stack, "erase", "--cohort", "y11", "--yes")
@@ -157,3 +160,20 @@ def test_erasures_that_were_only_recorded_finish_after_a_crash(stack, bank_file)
     assert [e["learner"] for e in every_page(stack.http, "/v1/learners", "learners")] == ["stayer"]
     process.stop()
     assert not places(stack, "leaver")
+
+
+def test_a_tenant_of_the_same_name_inherits_no_item(embedded, bank_file):
+    embedded.serve("--bank", bank_file, "--frozen")
+    item = {"id": "leaver-item", "skills": ["add"], "alpha": 2.0, "beta": 0.4}
+
+    def shown(http):
+        offer = http.post("/v1/next", json={"learner": "new", "skill": "own"})
+        return "leaver-item" in http.get(f"/v1/banks/{version}").text, "leaver-q" in offer.text
+
+    with admin_of(embedded, "oak") as http:
+        version = ok(http.post("/v1/catalogue", json={"items": [item]}))["bank_version"]
+        ok(http.post("/v1/responses?wait=true", json=answer("a", item="leaver-q", skill="own")))
+        assert shown(http) == (True, True)
+        assert ok(http.post("/v1/erasures", json={"tenant": "oak", "confirm": 1}))["finished"]
+    with admin_of(embedded, "oak") as http:
+        assert shown(http) == (False, False)

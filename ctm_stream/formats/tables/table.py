@@ -152,6 +152,13 @@ class Table:
             return values
         return unless(values.is_in(_NO_NAME), values)
 
+    def ids(self, heading: str, *, required: bool = True) -> pl.Series:
+        """As `texts`, but refuses numbers that a spreadsheet has rounded, as in 1.00235E+11."""
+        values = self.texts(heading, required=required)
+        cause = "is an id that a spreadsheet has rounded. Export it again, with the column as text."
+        self.refuse(values.str.contains(r"^\d([.,]\d+)?E\+\d\d$"), heading, cause)
+        return values
+
     def numbers(self, heading: str) -> pl.Series:
         """Finite numbers, null where there is none."""
         values = self.cells[heading]
