@@ -34,12 +34,15 @@ from ctm_stream.ports import (
 )
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
 from ctm_stream.scoring.rescoring import sweep_on
-from ctm_stream.state.transaction import Transaction, read_through
+from ctm_stream.state.transaction import Transaction
+from ctm_stream.worker.cache import Cache, read_cached
 from ctm_stream.worker.decision import Decision, snapshot_number
 from ctm_stream.worker.intake import set_aside, take_in
 from ctm_stream.worker.outbox import decode_outbox
 
 T = TypeVar("T")
+_CACHE_BYTES = 64 << 20
+"""For all partitions together."""
 
 
 class OutdatedError(StateError):
@@ -95,13 +98,13 @@ class Claim:
     """What the owner of a partition knows of it. It is void after any error."""
 
     partition: int
+    cache: Cache
     token: str = field(default_factory=partial(secrets.token_hex, 16))
     offset: int = 0
     published: int = 0
     """All that came of the records before this offset is published. It trails `offset`."""
     decided: int = 0
-    """Records before this offset are scored. Until they are committed, see `uncommitted`."""
-    uncommitted: Mapping[bytes, bytes | None] = field(default_factory=dict)
+    """Records before this offset are scored. Until they are committed, see `cache`."""
     taken: int = 0
     """Records before this offset are polled, and are scored or waiting to be."""
     snapshot: int = FIRST_SNAPSHOT
@@ -127,7 +130,8 @@ class Owner:
         self._loop = asyncio.get_running_loop()
 
     async def claim(self, partition: int) -> Claim:
-        claim, installation = Claim(partition), self._control.installation.id
+        cache = Cache(_CACHE_BYTES // self._control.installation.partitions)
+        claim, installation = Claim(partition, cache), self._control.installation.id
         ledger = (await self._log.spans(Topic.SCORES)).get(partition)
         unused = ledger is None or ledger.end == 0
         position = await self._in_thread(
@@ -160,15 +164,15 @@ class Owner:
     async def process(self, shares: Shares) -> list[Decision]:
         """Scores, commits and publishes the next records of some partitions, together.
 
-        It may be called again before it ends. A partition that comes alone is then scored while
-        its last batch is being committed.
+        It may be called again before it ends. A partition is then scored while its last batch is
+        being committed.
         """
         earlier, turn = {claim.turn for claim in shares if claim.turn}, _Turn()
         for claim in shares:
             claim.turn = turn
         try:
             for each in earlier:
-                await (each.decided if len(shares) == 1 else each.ended).wait()
+                await each.decided.wait()
             gaps = await self._gaps(shares)
             try:
                 decisions = await self._in_thread(partial(self._decide, shares, gaps))
@@ -182,7 +186,7 @@ class Owner:
             await _succeeded(earlier)
             for claim, decision in decisions.items():
                 claim.decided, claim.snapshot = shares[claim][-1].offset + 1, decision.snapshot
-                claim.uncommitted = decision.transaction.writes
+                claim.cache.take_writes(decision.transaction.writes)
             turn.decided.set()
             await self._settle(decisions)
             turn.failed = False
@@ -221,7 +225,7 @@ class Owner:
         commits = {c.fence: decision.commit(c.decided) for c, decision in decisions.items()}
         await self._in_thread(partial(self._store.commit_many, commits))
         for claim in decisions:
-            claim.offset, claim.uncommitted = claim.decided, {}
+            claim.offset = claim.decided
         if sending := [claim for claim, decision in decisions.items() if decision.parcels]:
             parcels = [parcel for claim in sending for parcel in decisions[claim].parcels.values()]
             await self._publish(sending, parcels)
@@ -247,6 +251,8 @@ class Owner:
             transaction = self._transaction(claim)
             is_done = sweep_on(transaction, scoring)
             if transaction.writes:
+                # This commit moves no offset, so the fence would not tell if the store lost it.
+                claim.cache.drop(transaction.writes)
                 commit = Commit(claim.offset, transaction.writes, None, {})
                 self._store.commit_many({claim.fence: commit})
             return is_done
@@ -261,13 +267,15 @@ class Owner:
             raise
 
     def _decide(self, shares: Shares, gaps: Mapping[Claim, range]) -> dict[Claim, Decision]:
-        control = self._control
-        decisions = {
-            claim: Decision(
-                self._transaction(claim), claim.partition, self._scoring, claim.snapshot
-            )
-            for claim in shares
-        }
+        control, caches = self._control, {claim.partition: claim.cache for claim in shares}
+        read_many = partial(read_cached, caches, self._store.read_many)
+
+        def begin(claim: Claim) -> Decision:
+            own = claim.partition
+            transaction = Transaction(lambda keys: read_many({own: keys})[own], claim.labels)
+            return Decision(transaction, own, self._scoring, claim.snapshot)
+
+        decisions = {claim: begin(claim) for claim in shares}
         for claim, gap in gaps.items():
             _note_expired(decisions[claim], gap, shares[claim][0].timestamp)
         take_in(
@@ -275,7 +283,7 @@ class Owner:
             control.installation.partitions,
             lambda marker: self._in_loop(control.is_genuine(marker)),
             control.installation.id,
-            self._store.read_many,
+            read_many,
         )
         return decisions
 
@@ -284,8 +292,8 @@ class Owner:
         await self._in_thread(partial(self._store.clear_outboxes, [c.fence for c in claims]))
 
     def _transaction(self, claim: Claim) -> Transaction:
-        read = partial(self._store.read, claim.partition)
-        return Transaction(partial(read_through, claim.uncommitted, read), claim.labels)
+        """On the store itself, for a partition that is not being committed."""
+        return Transaction(partial(self._store.read, claim.partition), claim.labels)
 
     def _scoring(self, number: int) -> Scoring:
         return self._control.compiled(number) or self._in_loop(self._control.scoring(number))

@@ -97,26 +97,24 @@ async def owning(tmp_path):
 
 
 def hold_first_commit(monkeypatch, store, error=None):
-    """It waits until the next batch has read from the store."""
-    commit, read = store.commit_many, store.read_many
-    committing, has_read = threading.Event(), threading.Event()
+    """It waits until the next batch has been scored."""
+    commit, committing, decided = store.commit_many, threading.Event(), threading.Semaphore(0)
 
-    def reading(*arguments, **options):
-        found = read(*arguments, **options)
-        if committing.is_set():
-            has_read.set()
-        return found
+    def deciding(*arguments):
+        take_in(*arguments)
+        decided.release()
 
     def held(commits):
         if not committing.is_set():
             committing.set()
-            assert has_read.wait(30)
+            assert decided.acquire(timeout=30)
+            assert decided.acquire(timeout=30)
             if error:
                 raise error
         commit(commits)
 
     monkeypatch.setattr(store, "commit_many", held)
-    monkeypatch.setattr(store, "read_many", reading)
+    monkeypatch.setattr("ctm_stream.worker.commit.take_in", deciding)
 
 
 ANSWERS = [m for m in islice(traffic.messages(0, 5), 400) if isinstance(m, Response)]
