@@ -2,8 +2,8 @@
 
 python -m benchmarks.stream.size [--beside OTHER/bin/ctm-stream] [embedded] [cluster]
 
-The ids are random UUIDs and the times have milliseconds, since tidier ones compress better. A bank
-that was fitted to learners fills three more grids in each skill's record than a given bank does.
+The plain case has the scorer benchmark's ids, times and bank. The hard one has random UUIDs, times
+with milliseconds, and a bank marked as fitted, which fills three more grids in each skill's record.
 """
 
 import argparse
@@ -28,18 +28,17 @@ WORKLOAD = Workload(1000, 0, 100_000)
 FIT = Fit(
     method="em", converged=True, rounds=1, log_likelihood=-1.0, learners=1000, responses=10**5
 )
-BANKS = {"given": BANK, "fitted": replace(BANK, fit=FIT)}
 
 
-def play(stack, program, bank):
+def play(stack, program, is_hard):
     """Posts the responses 1,000 at a time, each time waiting until they are scored."""
-    save_bank(bank, stack.folder / "bank.json")
+    save_bank(replace(BANK, fit=FIT) if is_hard else BANK, stack.folder / "bank.json")
     service, draw = (
         stack.serve("--bank", "bank.json", "--frozen", program=program),
         random.Random(0),
     )
     for batch in WORKLOAD.batches(1000):
-        for response in batch:
+        for response in batch if is_hard else ():
             response.id = str(uuid.UUID(int=draw.getrandbits(128), version=4))
             response.time = round(response.time + draw.random(), 3)
         reply = stack.http.post("/v1/responses?wait=true", content=encode(batch), headers=JSON)
@@ -47,16 +46,16 @@ def play(stack, program, bank):
     return service
 
 
-def embedded(folder, program, bank):
+def embedded(folder, program, is_hard):
     with Stack(folder) as stack:
-        play(stack, program, bank).stop()
+        play(stack, program, is_hard).stop()
         size = sum(file.stat().st_size for file in stack.settings["data"].glob(f"{FILE_NAME}*"))
         return f"the SQLite file {size / WORKLOAD.measured:.0f}"
 
 
-def cluster(folder, program, bank, kafka, server):
+def cluster(folder, program, is_hard, kafka, server):
     with Stack(folder, kafka, server, partitions=12) as stack, redis.from_url(server.url) as client:
-        play(stack, program, bank)
+        play(stack, program, is_hard)
         prefix = stack.settings["prefix"]
         positions = [*client.scan_iter(f"{{{prefix}:*}}:position")]
         eventually(lambda: not any(client.hget(key, "outbox") for key in positions))
@@ -74,13 +73,13 @@ def main():
     parser.add_argument("backends", nargs="*", default=["embedded", "cluster"])
     parser.add_argument("--beside", help="the command of another release, to measure too")
     options = parser.parse_args()
-    cases = [(f"a {kind} bank", OURS, bank) for kind, bank in BANKS.items()]
-    cases += [(options.beside, options.beside, BANK)] if options.beside else []
+    cases = [("plain", OURS, False), ("hard", OURS, True)]
+    cases += [("plain, beside", options.beside, False)] if options.beside else []
 
     def report(measure, *servers):
-        for name, program, bank in cases:
+        for name, program, is_hard in cases:
             with tempfile.TemporaryDirectory() as folder:
-                print(f"{name}: {measure(Path(folder), program, bank, *servers)}", flush=True)
+                print(f"{name}: {measure(Path(folder), program, is_hard, *servers)}", flush=True)
 
     if "embedded" in options.backends:
         report(embedded)

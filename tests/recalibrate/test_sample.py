@@ -1,7 +1,7 @@
 import random
 import tracemalloc
 
-from ctm_stream.backends.sqlite.ledger import Row
+from ctm_stream.backends.sqlite.blocks import Row
 from ctm_stream.messages import ledger
 from ctm_stream.messages.incoming import encode
 from ctm_stream.ports import Topic

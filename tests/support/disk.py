@@ -5,7 +5,7 @@ from contextlib import closing
 
 from aiokafka.record.memory_records import MemoryRecords
 
-from ctm_stream.backends.sqlite import ledger
+from ctm_stream.backends.sqlite import blocks
 from ctm_stream.backends.sqlite.database import FILE_NAME
 
 
@@ -17,7 +17,7 @@ def in_data_folder(folder):
     found = [path.read_bytes() for path in folder.iterdir()]
     with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
         for (block,) in connection.execute("SELECT block FROM blocks").fetchall():
-            found += _texts(ledger.unpack(block))
+            found += _texts(blocks.unpack(block))
     return b"".join(found)
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 
-from ctm_stream.backends.sqlite.ledger import Row
+from ctm_stream.backends.sqlite.blocks import Row
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.filter.state import DUE, UNTOLD
 from ctm_stream.ports import Topic

@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 
 from ctm_stream.backends.embedded import open_embedded
-from ctm_stream.backends.sqlite.ledger import Row
+from ctm_stream.backends.sqlite.blocks import Row
 from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
 from ctm_stream.messages.incoming import Response, encode

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ctm_stream.backends.embedded import open_embedded
-from ctm_stream.backends.sqlite.ledger import Row
+from ctm_stream.backends.sqlite.blocks import Row
 from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import UnavailableError

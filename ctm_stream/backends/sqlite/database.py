@@ -48,9 +48,10 @@ COMMIT;
 _SINCE_FORMAT_1 = f"""
 BEGIN;
 CREATE TABLE IF NOT EXISTS blocks (
-    part INTEGER, number INTEGER, low INTEGER, high INTEGER, block BLOB, UNIQUE (part, number)
+    topic TEXT, part INTEGER, number INTEGER, low INTEGER, high INTEGER, block BLOB,
+    UNIQUE (topic, part, number)
 );
-CREATE INDEX IF NOT EXISTS block_keys ON blocks (part, high, low, number);
+CREATE INDEX IF NOT EXISTS block_keys ON blocks (topic, part, high, low, number);
 PRAGMA user_version = {STORE_FORMAT};
 COMMIT;
 """

@@ -8,9 +8,8 @@ from contextlib import asynccontextmanager, closing, suppress
 from itertools import count, islice, repeat, starmap, takewhile
 from operator import attrgetter
 
-from ctm_stream.backends.sqlite import ledger
+from ctm_stream.backends.sqlite.blocks import BLOCK, IN_BLOCKS, Blocks, Row
 from ctm_stream.backends.sqlite.database import Database, run, with_rows
-from ctm_stream.backends.sqlite.ledger import Row
 from ctm_stream.ports import BY_LEARNER, RETENTION_SECONDS, Parcel, Span, Topic
 
 _ONE = "topic = ? AND part = ?"
@@ -30,10 +29,9 @@ class SqliteLog:
                 "INSERT OR IGNORE INTO spans VALUES (?,?,0,0)",
                 [(topic, part) for topic, parts in counts.items() for part in range(parts)],
             )
-            # An older release kept the whole ledger as rows.
-            query = "SELECT part, end FROM spans WHERE topic = ?"
-            for part, end in connection.execute(query, [Topic.SCORES]).fetchall():
-                ledger.seal(connection, part, end, [])
+            for topic, part, end in connection.execute("SELECT topic, part, end FROM spans"):
+                if topic in IN_BLOCKS:  # An older release kept all their records as rows.
+                    Blocks(connection, topic, part).seal(end, [])
 
     async def append(self, parcels: Sequence[Parcel]) -> None:
         sent = sum(len(parcel.keys) for parcel in parcels if parcel.topic == Topic.RESPONSES)
@@ -108,8 +106,8 @@ def _append(connection: sqlite3.Connection, parcel: Parcel, now: int) -> None:
     rows = [*map(Row, count(end), repeat(now), parcel.keys, parcel.values)]
     if topic != Topic.RESPONSES and None in parcel.values:
         rows = _apply_tombstones(connection, parcel.topic, part, rows)
-    if topic == Topic.SCORES and end % ledger.BLOCK + len(parcel.keys) >= ledger.BLOCK:
-        rows = ledger.seal(connection, part, end + len(parcel.keys), rows)
+    if topic in IN_BLOCKS and end % BLOCK + len(parcel.keys) >= BLOCK:
+        rows = Blocks(connection, parcel.topic, part).seal(end + len(parcel.keys), rows)
     shared = ([value] * len(rows) for value in (topic, part, now))
     own = (map(attrgetter(name), rows) for name in ("offset", "key", "value"))
     insert = "INSERT OR FAIL INTO log (topic, part, time, offset, key, value) VALUES {}"
@@ -125,8 +123,7 @@ def _apply_tombstones(
         f"DELETE FROM log INDEXED BY log_keys WHERE topic != 'responses' AND {_ONE} AND key = ?",
         [(topic, part, key) for key in last],
     )
-    if topic == Topic.SCORES:
-        ledger.delete(connection, part, last)
+    Blocks(connection, topic, part).delete(last)
     # The control topic's readers keep its entries, so they must see the tombstone itself.
     own = int(topic == Topic.CONTROL)
     return [row for row in rows if row.offset + own > last.get(row.key or b"", -1)]
@@ -134,23 +131,23 @@ def _apply_tombstones(
 
 def _cut(connection: sqlite3.Connection, topic: Topic, part: int, start: int) -> None:
     connection.execute(f"DELETE FROM log WHERE {_ONE} AND offset < ?", [topic, part, start])
+    Blocks(connection, topic, part).cut(start)
     connection.execute(f"UPDATE spans SET start = max(start, ?) WHERE {_ONE}", [start, topic, part])
 
 
 def _expire(connection: sqlite3.Connection, topic: Topic, part: int) -> None:
-    (start,) = connection.execute(
-        f"SELECT coalesce((SELECT offset FROM log WHERE {_ONE} AND time > ? ORDER BY offset "
-        f"LIMIT 1), end) FROM spans WHERE {_ONE}",
-        [topic, part, (time.time() - RETENTION_SECONDS) * 1000, topic, part],
-    ).fetchone()
+    (end,) = connection.execute(f"SELECT end FROM spans WHERE {_ONE}", [topic, part]).fetchone()
+    oldest = (time.time() - RETENTION_SECONDS) * 1000
+    with closing(_rows_from(connection, topic, part, 0)) as rows:
+        start = next((row.offset for row in rows if row.timestamp > oldest), end)
     _cut(connection, topic, part, start)
 
 
 def _rows_from(
     connection: sqlite3.Connection, topic: Topic, part: int, start: int
 ) -> Generator[Row]:
-    if topic == Topic.SCORES:
-        yield from ledger.read(connection, part, start)
+    if topic in IN_BLOCKS:
+        yield from Blocks(connection, topic, part).read(start)
     query = f"SELECT offset, time, key, value FROM log WHERE {_ONE} AND offset >= ? ORDER BY offset"
     with closing(connection.execute(query, [topic, part, start])) as rows:
         yield from starmap(Row, rows)

@@ -1,0 +1,102 @@
+"""The ledger and the events, kept in compressed blocks. Only the newest few are rows of the log.
+
+Block n holds what is left of the offsets from n × `BLOCK` on. It notes the lowest and the highest
+number that its keys begin with. A ledger key begins with an offset, so its tombstone opens only a
+block or two.
+"""
+
+import sqlite3
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing
+from itertools import chain, groupby, starmap
+from operator import attrgetter
+from typing import NamedTuple
+
+import cramjam
+import msgspec
+from msgspec import Struct
+
+from ctm_stream.ports import Topic
+
+BLOCK = 256
+IN_BLOCKS = (Topic.SCORES, Topic.EVENTS)
+_ONE = "topic = ? AND part = ?"
+_OFFSET = attrgetter("offset")
+
+
+class Row(Struct, gc=False, array_like=True):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(list[Row]).decode
+
+
+def unpack(block: bytes) -> list[Row]:
+    return _decode(bytes(cramjam.zstd.decompress(block)))
+
+
+def _leading_number(key: bytes | None) -> int:
+    digits = (key or b"").partition(b":")[0].partition(b"/")[0]
+    return int(digits) if digits.removeprefix(b"-").isdigit() and len(digits) < 19 else 0
+
+
+class Blocks(NamedTuple):
+    """Those of one partition, within a transaction. A topic that is not `IN_BLOCKS` has none."""
+
+    connection: sqlite3.Connection
+    topic: Topic
+    part: int
+
+    def seal(self, end: int, new: list[Row]) -> list[Row]:
+        """Moves each whole block below `end` out of the log's rows and the `new` ones after them.
+
+        Returns the new ones that are left.
+        """
+        below, loose = end - end % BLOCK, f"FROM log WHERE {_ONE} AND offset < ?"
+        count = bisect_left(new, below, key=_OFFSET)
+        old = self._execute(f"SELECT offset, time, key, value {loose} ORDER BY offset", below)
+        rows = chain(starmap(Row, old), new[:count])
+        for number, own in groupby(rows, lambda row: row.offset // BLOCK):
+            self._write(number, [*own])
+        self._execute(f"DELETE {loose}", below)
+        return new[count:]
+
+    def read(self, start: int) -> Iterator[Row]:
+        query = f"SELECT block FROM blocks WHERE {_ONE} AND number >= ? ORDER BY number"
+        with closing(self._execute(query, start // BLOCK)) as blocks:
+            for (block,) in blocks:
+                rows = unpack(block)
+                yield from rows[bisect_left(rows, start, key=_OFFSET) :]
+
+    def delete(self, keys: Collection[bytes]) -> None:
+        wanted = sorted(map(_leading_number, keys))
+        query = f"SELECT number, low, high FROM blocks WHERE {_ONE} AND high >= ? AND low <= ?"
+        for number, low, high in self._execute(query, wanted[0], wanted[-1]).fetchall():
+            if bisect_left(wanted, low) < bisect_right(wanted, high):
+                self._keep(number, lambda row: row.key not in keys)
+
+    def cut(self, start: int) -> None:
+        """Deletes the records before this offset."""
+        self._execute(f"DELETE FROM blocks WHERE {_ONE} AND number < ?", start // BLOCK)
+        self._keep(start // BLOCK, lambda row: row.offset >= start)
+
+    def _keep(self, number: int, is_kept: Callable[[Row], bool]) -> None:
+        query = f"SELECT block FROM blocks WHERE {_ONE} AND number = ?"
+        for (block,) in self._execute(query, number).fetchall():
+            if len(kept := [*filter(is_kept, rows := unpack(block))]) < len(rows):
+                self._execute(f"DELETE FROM blocks WHERE {_ONE} AND number = ?", number)
+                self._write(number, kept)
+
+    def _write(self, number: int, rows: list[Row]) -> None:
+        if rows:
+            numbers = [_leading_number(row.key) for row in rows]
+            block = bytes(cramjam.zstd.compress(_encode(rows), level=1))
+            insert = "INSERT OR FAIL INTO blocks VALUES (?,?,?,?,?,?)"
+            self._execute(insert, number, min(numbers), max(numbers), block)
+
+    def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
+        return self.connection.execute(statement, [self.topic, self.part, *values])
