@@ -4,9 +4,11 @@ import asyncio
 import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -26,6 +28,9 @@ from ctm_stream.ports import Topic
 from ctm_stream.recovery import audit
 from ctm_stream.recovery.backup import check_restored, export, restore
 from ctm_stream.recovery.rebuild import rebuild
+
+_Backup: TypeAlias = Callable[[Callable[[float], None]], AsyncIterable[Part]]
+"""Gives a backup's parts, and reports the share of them that it has given."""
 
 
 @asynccontextmanager
@@ -102,11 +107,11 @@ async def _write_backup(settings: Settings, file: Path) -> Counter[type]:
     return counts
 
 
-async def _take_in(settings: Settings, backup: AsyncIterable[Part], title: str) -> None:
+async def _take_in(settings: Settings, backup: _Backup, title: str) -> None:
     began = time.monotonic()
     async with open_runtime(settings, serving=False) as (_, backend, control):
         with progress("Restoring") as advance:
-            applied = await restore(backend, control, backup, advance)
+            applied = await restore(backend, control, backup(advance))
         _report(title, applied, control, began)
         _list_access(control)
 
@@ -132,15 +137,20 @@ def _list_access(control: Control) -> None:
     show(("Webhook", "Tenant", "Address"), hooks, "There are no webhooks.")
 
 
-async def restore_file(settings: Settings, file: Path) -> None:
-    for _ in read_backup(file):
-        pass  # A damaged file is refused before anything is written.
+def _size(part: Part) -> int:
+    return len(part.values) if isinstance(part, Entries) else 1
 
-    async def backup() -> AsyncIterator[Part]:
+
+async def restore_file(settings: Settings, file: Path) -> None:
+    total = sum(map(_size, read_backup(file)))  # A damaged file is refused before any writing.
+
+    async def backup(advance: Callable[[float], None]) -> AsyncIterator[Part]:
+        done = 0
         for part in read_backup(file):
             yield part
+            advance((done := done + _size(part)) / total)
 
-    await _take_in(settings, backup(), f"Restored from {file}")
+    await _take_in(settings, backup, f"Restored from {file}")
 
 
 async def move(settings: Settings, folder: Path) -> None:
@@ -148,4 +158,4 @@ async def move(settings: Settings, folder: Path) -> None:
     if not settings.is_cluster:
         raise InputError("Set CTM_KAFKA_BROKERS and CTM_REDIS_URL to the cluster to move to")
     async with _existing(_embedded(settings, folder)) as (_, backend, control):
-        await _take_in(settings, export(backend, control, lambda _: None), f"Moved from {folder}")
+        await _take_in(settings, partial(export, backend, control), f"Moved from {folder}")

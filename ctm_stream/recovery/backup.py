@@ -1,10 +1,9 @@
 """Takes all that lasts out of an installation, while it runs, and puts it into an empty one."""
 
 import asyncio
-import secrets
 from collections import Counter
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
-from itertools import count
+from itertools import count, product
 
 import msgspec
 
@@ -20,7 +19,7 @@ from ctm_stream.messages.tenants import suffix
 from ctm_stream.partitioning import partitions_of
 from ctm_stream.ports import Backend, Log, LogRecord, Parcel, Topic, scan
 from ctm_stream.recovery import audit
-from ctm_stream.recovery.rebuild import rebuild
+from ctm_stream.recovery.refill import Refill
 from ctm_stream.recovery.sorted_ledger import sorted_ledger
 from ctm_stream.worker.forwarding import message_in
 from ctm_stream.worker.intake import name_untimed
@@ -31,7 +30,8 @@ _LOCAL = (FULL, "installation", "calibration", "erasing", REWRITTEN, _RESTORE)
 """Kinds of control entry that speak of one log's partitions and offsets."""
 _FIRST_OFFSET = -(2**52)
 """Restored entries count up from here, so they precede every response of their new backend."""
-_BATCH = 10_000
+_ERASURES_AHEAD = 2**51
+"""A backup holds no entry that an erasure covers, so restored erasures precede all the rest."""
 
 
 async def export(
@@ -115,26 +115,20 @@ def check_restored(control: Control) -> None:
         )
 
 
-async def restore(
-    backend: Backend,
-    control: Control,
-    backup: AsyncIterable[Part],
-    progress: Callable[[float], None],
-) -> Counter[str]:
+async def restore(backend: Backend, control: Control, backup: AsyncIterable[Part]) -> Counter[str]:
     """Returns how many entries and messages of each kind there were.
 
     The same backup gives the same records, so after an interruption it can be run again.
     """
     log, partitions = backend.log, control.installation.partitions
-    offsets, unscored = count(_FIRST_OFFSET), 0
-    marked = False
+    ledger, unscored, marked = _NewLedger(backend, control), 0, False
     async for part in backup:
         if isinstance(part, parts.Unscored | parts.Closing) and not marked:
             await control.mark([*range(partitions)])
             marked = True
         match part:
             case parts.Opening():
-                await _begin(backend, control, part.source)
+                await _begin(backend, control, part.source, ledger.refills)
             case parts.Setting():
                 await control.put(part.kind, part.name, msgspec.Raw(part.value))
             case parts.Activated():
@@ -142,25 +136,18 @@ async def restore(
                 if activation.number not in control.activations:
                     await control.adopt(activation, part.snapshot)
             case parts.Entries():
-                for at in range(0, len(part.values), _BATCH):
-                    entries = [*map(decode_entry, part.values[at : at + _BATCH])]
-                    for entry in entries:
-                        entry.offset = next(offsets)
-                        if isinstance(entry, Correction) and entry.learner is None:
-                            entry.snapshot = control.latest.number  # These were moved to the end.
-                    await log.append(_ledger_parcels(entries, partitions))
+                await ledger.add([*map(decode_entry, part.values)])
             case parts.Unscored():
                 await _send(log, partitions, part.values)
                 unscored += len(part.values)
             case parts.Audited(records=records):
                 await log.append([Parcel(Topic.AUDIT, 0, [*records], [*records.values()])])
-    applied = await rebuild(backend, control, range(partitions), progress=progress)
+    applied = await ledger.finish()
     await control.put(_RESTORE, "source", None)
-    applied["erasures"] //= partitions
     return applied + Counter(unscored=unscored)
 
 
-async def _begin(backend: Backend, control: Control, source: str) -> None:
+async def _begin(backend: Backend, control: Control, source: str, refills: list[Refill]) -> None:
     begun = control.entry(_RESTORE, "source", str)
     spans = [*(await backend.log.spans(Topic.RESPONSES)).values()]
     if begun != source and (begun or control.activations or any(span.end for span in spans)):
@@ -168,22 +155,61 @@ async def _begin(backend: Backend, control: Control, source: str) -> None:
             "This installation has already been used, and restoring needs a new one. Give a new "
             "CTM_PREFIX, or a new folder as --data, and start no service on it beforehand."
         )
-    for partition in range(control.installation.partitions):
-        emptied = partition, secrets.token_hex(16), control.installation.id
-        await asyncio.to_thread(backend.store.reset, *emptied)
+    for refill in refills:
+        await refill.empty()
     await control.put(_RESTORE, "source", source)
 
 
-def _ledger_parcels(entries: list[Entry], partitions: int) -> list[Parcel]:
-    """An entry that names no learner goes to every partition."""
-    parcels = [Parcel(Topic.SCORES, partition) for partition in range(partitions)]
-    learners = [b"" if isinstance(e, Erasure) else (e.learner or "").encode() for e in entries]
-    targets = partitions_of(learners, partitions)
-    for entry, learner, target in zip(entries, learners, targets, strict=True):
-        key = entry_key(entry.offset, learner and learner + suffix(entry.tenant or ""))
-        for parcel in [parcels[target]] if learner else parcels:
-            parcel.add(key, encode(entry))
-    return parcels
+class _NewLedger:
+    """Numbers a backup's entries, appends each to its new partition, and applies it there."""
+
+    def __init__(self, backend: Backend, control: Control) -> None:
+        partitions = control.installation.partitions
+        self.refills = [Refill(backend.store, control, p, partitions) for p in range(partitions)]
+        self._log, self._control = backend.log, control
+        self._offsets = count(_FIRST_OFFSET)
+        self._erased: dict[str, tuple[float, float]] = {}
+
+    async def add(self, entries: list[Entry]) -> None:
+        erasures, others = [], []
+        for entry in entries:
+            entry.offset = next(self._offsets)
+            if not isinstance(entry, Erasure):
+                if entry.learner is None:
+                    entry.snapshot = self._control.latest.number  # These were moved to the end.
+                others.append(entry)
+            # An installation that was restored has a copy in each partition, perhaps outdated.
+            elif (when := (entry.until, entry.received)) > self._erased.get(entry.digest, ()):
+                self._erased[entry.digest] = when
+                entry.offset -= _ERASURES_AHEAD
+                erasures.append(entry)
+        for refill in self.refills:
+            refill.keep_out(erasures)
+        shares: list[list[Entry]] = [[] for _ in self.refills]
+        parcels = [Parcel(Topic.SCORES, partition) for partition in range(len(shares))]
+        for entry, parcel in product(erasures, parcels):
+            parcel.add(entry_key(entry.offset, b""), encode(entry))
+        learners = [(entry.learner or "").encode() for entry in others]
+        targets = partitions_of(learners, len(shares))
+        for other, learner, target in zip(others, learners, targets, strict=True):
+            name = learner + suffix(other.tenant) if learner and other.tenant else learner
+            key, value = entry_key(other.offset, name), encode(other)
+            for partition in (target,) if learner else range(len(shares)):
+                parcels[partition].add(key, value)
+                shares[partition].append(other)
+
+        async def apply() -> None:
+            for refill, share in zip(self.refills, shares, strict=True):
+                await refill.apply(share)
+
+        await asyncio.gather(self._log.append(parcels), apply())
+
+    async def finish(self) -> Counter[str]:
+        applied = Counter(erasures=len(self._erased))
+        for refill in self.refills:
+            await refill.finish(0)
+            applied += refill.applied
+        return applied
 
 
 async def _send(log: Log, partitions: int, values: list[bytes]) -> None:

@@ -14,10 +14,9 @@ from contextlib import aclosing
 from typing import Any, TypeVar
 
 from ctm_stream.control.topic import Control
-from ctm_stream.errors import StateError
 from ctm_stream.messages.incoming import Marker, decode_incoming
 from ctm_stream.messages.tenants import full_name
-from ctm_stream.ports import Backend, FencedError, LogRecord, Parcel, Span, Topic, scan
+from ctm_stream.ports import Backend, LogRecord, Parcel, Span, Topic, scan
 from ctm_stream.recovery.refill import Refill
 from ctm_stream.recovery.sorted_ledger import SortedLedger, sorted_ledger
 from ctm_stream.scoring.compiled import Scoring
@@ -59,12 +58,7 @@ async def rebuild(
 
     applied: Counter[str] = Counter()
     for partition in partitions:
-        try:
-            applied += await _Rebuild(backend, control, partition, advance).run(snapshot)
-        except FencedError:
-            raise StateError(
-                f"Partition {partition} was lost again, or another rebuild took it over"
-            ) from None
+        applied += await _Rebuild(backend, control, partition, advance).run(snapshot)
     return applied
 
 

@@ -9,6 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from ctm_stream.control.topic import Control
+from ctm_stream.errors import StateError
 from ctm_stream.messages.incoming import Enrol, Instruction, Regrade, RegradeAt, Remark, Undo, Void
 from ctm_stream.messages.ledger import (
     Correction,
@@ -21,7 +22,7 @@ from ctm_stream.messages.ledger import (
     Undone,
     responses_of,
 )
-from ctm_stream.ports import REBUILDING, Commit, Position, Store
+from ctm_stream.ports import REBUILDING, Commit, FencedError, Position, Store
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
 from ctm_stream.state import erasures, keys
 from ctm_stream.state.transaction import Transaction
@@ -110,7 +111,12 @@ class Refill:
         self.transaction = Transaction(read, self.transaction.labels)
 
     def _commit(self, commit: Commit) -> None:
-        self._store.commit(self._partition, self._token, REBUILDING, commit)
+        try:
+            self._store.commit(self._partition, self._token, REBUILDING, commit)
+        except FencedError:
+            raise StateError(
+                f"Partition {self._partition} was lost again, or another rebuild took it over"
+            ) from None
 
 
 def _applied_with(entry: Entry) -> object:

@@ -88,7 +88,15 @@ async def portraits(backend, control):
     return {who: audit.portrait(transaction_of(who), who.learner) for who in LEARNERS}
 
 
-async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(backend):
+@pytest.mark.parametrize("is_cramped", [False, True])
+async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(
+    backend, monkeypatch, is_cramped
+):
+    if is_cramped:  # As in a long ledger: many pages and batches, and state that is read back.
+        monkeypatch.setattr("ctm_stream.recovery.sorted_ledger._PAGE", 64)
+        monkeypatch.setattr("ctm_stream.recovery.sorted_ledger._BATCH", 100)
+        monkeypatch.setattr("ctm_stream.recovery.refill._HELD_RECORDS", 20)
+        monkeypatch.setattr("ctm_stream.recovery.refill._COMMITTED_RECORDS", 7)
     control = await under_two_banks(backend)
     before, events = await portraits(backend, control), await backend.log.spans(Topic.EVENTS)
     for partition, records in (await audit.records_of(backend.log, Topic.SCORES)).items():
@@ -183,7 +191,7 @@ async def in_turn(parts):
 async def restored(folder, partitions, parts):
     async with open_embedded(folder, partitions) as backend:
         control = await opened(backend)
-        await restore(backend, control, in_turn(parts), lambda _: None)
+        await restore(backend, control, in_turn(parts))
         await drain(backend, control)
         yield backend, control
 
@@ -212,13 +220,44 @@ async def test_a_backup_holds_the_unscored_too_and_fits_any_partitions(
         assert full_name(leaver.learner, "") in names
 
 
+async def test_a_learner_who_came_back_after_an_erasure_survives_restore_after_restore(tmp_path):
+    names = [f"back-{n}" for n in range(6)]
+    assert {partition_of(name, 3) for name in names} >= {0, 2}
+
+    async def erase_and_answer(backend, control, item):
+        await submit(backend.log, 3, [Erase(name) for name in names])
+        await submit(backend.log, 3, [Response(name, item, 1.0, item) for name in names])
+        await drain(backend, control)
+
+    async def states(backend, control):
+        transaction_of = await audit.stored(backend, control)
+        return [audit.portrait(transaction_of(Who(name, "")), name) for name in names]
+
+    async def backed_up(backend, control):
+        return [part async for part in export(backend, control, lambda _: None)]
+
+    async with open_embedded(tmp_path / "first", 3) as backend:
+        await banks.start(control := await opened(backend), BANK)
+        await erase_and_answer(backend, control, "once")
+        expected, parts = await states(backend, control), await backed_up(backend, control)
+    assert all(state["posteriors"][0] for state in expected)
+    for folder in "second", "third", "fourth":
+        async with restored(tmp_path / folder, 3, parts) as new:
+            assert await states(*new) == expected
+            await rebuild(*new, range(3))
+            assert await states(*new) == expected
+            if folder == "third":
+                await erase_and_answer(*new, "twice")
+            expected, parts = await states(*new), await backed_up(*new)
+
+
 async def test_an_interrupted_restore_bars_services_until_it_is_run_again(tmp_path):
     async with open_embedded(tmp_path / "old", 3) as backend:
         control = await under_two_banks(backend)
         parts = [part async for part in export(backend, control, lambda _: None)]
         expected = await portraits(backend, control)
         with pytest.raises(InputError, match="already been used"):
-            await restore(backend, control, in_turn(parts), lambda _: None)
+            await restore(backend, control, in_turn(parts))
         assert await portraits(backend, control) == expected
 
     async def interrupted():
@@ -228,7 +267,7 @@ async def test_an_interrupted_restore_bars_services_until_it_is_run_again(tmp_pa
 
     async with open_embedded(tmp_path / "new", 2) as backend:
         with pytest.raises(OSError):  # noqa: PT011
-            await restore(backend, await opened(backend), interrupted(), lambda _: None)
+            await restore(backend, await opened(backend), interrupted())
         with pytest.raises(StateError, match="not finished"):
             check_restored(await opened(backend))
     async with restored(tmp_path / "new", 2, parts) as new:
