@@ -1,5 +1,6 @@
 """`python -m ctm_services.compile [PART]` fills numba's cache with what the services run."""
 
+import gc
 import sys
 
 import numpy as np
@@ -59,4 +60,5 @@ def compile_services() -> None:
 PARTS = {"fitting": compile_fitting, "scoring": compile_scoring}
 
 if __name__ == "__main__":
+    gc.disable()
     (PARTS[sys.argv[1]] if sys.argv[1:] else compile_services)()

@@ -4,6 +4,7 @@ numba compiles one function at a time. So other processes fill its cache with th
 the command will come to later. It takes what is ready, and waits for what is under way.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -31,7 +32,7 @@ class _Helpers(event.Listener):
             self._running.callback(helper.kill)
 
     def on_end(self, _: Any) -> None:
-        pass
+        gc.freeze()  # Searching the compiler's millions of objects for cycles would free few.
 
 
 @contextmanager

@@ -36,7 +36,7 @@ class Runs(NamedTuple):
         """Each answer's run."""
         return np.repeat(np.arange(len(self.weight)), np.diff(self.start))
 
-    def by_item(self, values: Floats, items: int) -> Floats:
+    def by_item(self, values: Floats | Ints, items: int) -> Floats:
         """Per item: the sum, over its answers, of a value that each run has."""
         _add_by_item(self, np.asarray(values, np.float64), sums := np.zeros(items))
         return sums
