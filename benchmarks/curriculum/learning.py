@@ -61,7 +61,7 @@ def practice(newcomers, tracker, priors):
 def placement(newcomers, tracker):
     """Against what each knows when the test ends. It is not told their grade."""
     truths, likelier, listed = [], [], []
-    for name, learner in newcomers("placed", times=3):
+    for name, learner in newcomers("placed", times=2):
         assert len([*teaching.placement_test(learner, tracker, name)]) == 30
         plan = tracker.plan(name)
         behind = plan.mastered + plan.presumed
@@ -128,7 +128,7 @@ def measure(curriculum, kind, count, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--learners", type=int, default=15, help="in each grade; at least 2")
+    parser.add_argument("--learners", type=int, default=50, help="in each grade; at least 2")
     parser.add_argument("--kind", choices=KINDS, help="by default both")
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--curriculum", default=world.COMMON_CORE)

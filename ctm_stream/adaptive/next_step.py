@@ -10,7 +10,7 @@ from ctm_stream.model.knowledge.frontier import worth_asking
 from ctm_stream.numerics.arrays import Bools
 
 _RIGHT_TO_PASS = 2
-"""Right answers in a row that end a check of a prerequisite."""
+"""Right answers in a row that end a check of a presumed prerequisite. A mastered one needs one."""
 
 
 class Step(NamedTuple):
@@ -84,8 +84,8 @@ def _after(planner: Planner, run: Run, before: Run | None = None) -> Iterator[tu
         yield place, f"Stay with {name}: it is not mastered yet."
     elif not planner.is_stuck(run):
         sent_back = before and planner.is_stuck(before) and place in graph.needs[before.place]
-        passed = min(run.length, planner.streak[place]) >= (_RIGHT_TO_PASS if sent_back else 1)
-        if not passed:
+        needed = _RIGHT_TO_PASS if sent_back and planner.presumed[place] else 1
+        if min(run.length, planner.streak[place]) < needed:
             yield place, f"Stay with {name}, to make sure that it is still secure."
         elif before and sent_back and planner.ready[before.place]:
             yield before.place, f"{name} is secure, so return to {graph.name(before.place)}."

@@ -69,8 +69,8 @@ def test_a_stuck_learner_goes_back_to_the_weaker_prerequisite_and_returns():
     tracker = tracker_of({"a": "", "b": "", "c": "ab"})
     master(tracker, "a", 12)
     master(tracker, "b", 4)
-    offers = practise(tracker, 11, lambda skill: skill != "c")
-    assert stints(offers) == [("c", 8), ("b", 2), ("c", 1)]
+    offers = practise(tracker, 10, lambda skill: skill != "c")
+    assert stints(offers) == [("c", 8), ("b", 1), ("c", 1)]
     assert "go back to Skill b" in offers[8].why
 
 
