@@ -17,6 +17,8 @@ from ctm_stream.calibration.prerequisites import with_prerequisites
 
 KINDS = {"sudden": world.Sudden, "gradual": world.Gradual}
 EARLIER_LEARNERS = 600
+_RUNS = 10
+"""Of each newcomer under the other methods, which are quick to run and vary most with luck."""
 _PARTS = 10
 """Of the learners on whom AUC is judged. Its standard error comes from their spread."""
 
@@ -29,12 +31,14 @@ def mean_and_error(name, values, **target):
 
 
 def practice(newcomers, tracker, priors):
-    def counts(name, teach):
-        found = np.array([teaching.answers_needed(x, teach(x, n)) for n, x in newcomers(name)])
-        mean_and_error(f"Answers, {name}", found)
-        if stopped := np.count_nonzero(found == teaching.MOST_ANSWERS):
-            print(f"    {stopped} were stopped at {teaching.MOST_ANSWERS:,} answers")
-        return found
+    def counts(name, teach, runs=1):
+        learners = [(n, x.again()) for n, x in newcomers(name) for _ in range(runs)]
+        found = np.reshape(
+            [teaching.answers_needed(x, teach(x, n)) for n, x in learners], (-1, runs)
+        )
+        mean_and_error(f"Answers, {name}", found.mean(1))
+        print(f"    the median is {np.median(found):.0f}, and the most {found.max():,}")
+        return found.mean(1)
 
     def told(learner, name):
         return teaching.by_plan(learner, tracker, name, goal=learner.goal)
@@ -47,7 +51,7 @@ def practice(newcomers, tracker, priors):
         "BKT, fitted priors": lambda x, _: teaching.by_bkt(x, priors),
         "three in a row": lambda x, _: teaching.three_in_a_row(x),
     }
-    others = {name: counts(name, teach) for name, teach in ways.items()}
+    others = {name: counts(name, teach, _RUNS) for name, teach in ways.items()}
     for name, teach in ("the plan", told), ("the plan, not told the grade", not_told):
         ours = counts(name, teach)
         for other, theirs in others.items():

@@ -1,5 +1,6 @@
 """Simulated newcomers to grades 3 to 6 of the Common Core, and the answers of earlier ones."""
 
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -54,8 +55,14 @@ class Sudden:
             chance = 0.97 if skill[0] < self.grade else 0.5 if skill[0] == self.grade else 0.0
             self.level[skill] = self.start(self.random.random() < chance * self.is_ready(skill))
         self.goal = [skill for skill in self.level if skill[0] <= self.grade]
-        # Each skill has its own luck, so that two ways of teaching one learner compare closely.
-        self.luck = dict(zip(self.level, self.random.spawn(len(self.level)), strict=True))
+        self.to_learn = {skill for skill in self.goal if not self.knows(skill)}
+
+    def again(self):
+        """A learner who starts as this one stands now, and has other luck."""
+        other = copy(self)
+        other.level, other.to_learn = dict(self.level), set(self.to_learn)
+        (other.random,) = self.random.spawn(1)
+        return other
 
     def start(self, known):
         return float(known)
@@ -67,15 +74,17 @@ class Sudden:
         return all(map(self.knows, self.needs[skill]))
 
     def is_done(self):
-        return sum(map(self.knows, self.goal)) >= 0.9 * len(self.goal)
+        return 10 * len(self.to_learn) <= len(self.goal)
 
     def answer(self, skill):
-        right = self.luck[skill].random() < GUESS + (KNOWING - GUESS) * self.level[skill]
+        right = self.random.random() < GUESS + (KNOWING - GUESS) * self.level[skill]
         self.learn(skill, LEARN if self.is_ready(skill) else LEARN_UNREADY)
+        if self.knows(skill):
+            self.to_learn.discard(skill)
         return float(right)
 
     def learn(self, skill, rate):
-        if self.luck[skill].random() < rate:
+        if self.random.random() < rate:
             self.level[skill] = 1.0
 
 
@@ -86,7 +95,7 @@ class Gradual(Sudden):
         return self.random.uniform(0.85, 1.0) if known else self.random.uniform(0.0, 0.4)
 
     def learn(self, skill, rate):
-        self.level[skill] += (1 - self.level[skill]) * rate * self.luck[skill].uniform(0.0, 2.0)
+        self.level[skill] += (1 - self.level[skill]) * rate * self.random.uniform(0.0, 2.0)
 
 
 def earlier_learners(curriculum, kind, learners, seed=0):
