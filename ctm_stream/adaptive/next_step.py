@@ -26,15 +26,7 @@ def practice(planner: Planner, has_items: Bools, *, extra: bool = True) -> Itera
     Items whose other skills are all met come first, then those that need another ready skill.
     With `extra`, the skills that are met come last.
     """
-    graph = planner.graph
-
-    def among(mask: Bools) -> Callable[[str], bool]:
-        def taught(skill: str) -> bool:
-            place = graph.places.get(skill)
-            return place is None or bool(mask[place]) or not graph.listed[place]
-
-        return taught
-
+    graph, among = planner.graph, planner.graph.among
     for taught in among(planner.met), among(planner.met | planner.ready):
         for place, why in _choices(planner):
             if has_items[place]:

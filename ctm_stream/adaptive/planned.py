@@ -1,6 +1,6 @@
-"""Items for the skills that a plan chooses."""
+"""Items that suit a learner's plan: for the skills that it chooses, or those that are named."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 from typing import NamedTuple
 
@@ -45,6 +45,36 @@ def syllabus_of(curriculum: Curriculum, pools: Pools, last: Syllabus | None = No
     has_items = np.array([s in members or pools.is_borrowed(s) for s in graph.skills], bool)
     shared = {item: own for item, own in skills_of.items() if len(own) > 1}
     return Syllabus(graph, members, has_items, shared)
+
+
+class NamedCourse(Course):
+    """Practice on skills that the caller names, with no item that needs an untaught one.
+
+    If nothing else is left, an item may also need a ready skill, or one that these build on.
+    """
+
+    def __init__(
+        self,
+        pools: Pools,
+        policy: Policy,
+        past: Past,
+        syllabus: Syllabus,
+        planner: Planner,
+        *,
+        skills: Sequence[str],
+    ) -> None:
+        super().__init__(pools, policy, past, skills)
+        self._syllabus, self._planner = syllabus, planner
+
+    def _offers(self, turn: Turn) -> Iterator[Offer]:
+        graph, shared, planner = self._syllabus.graph, self._syllabus.shared, self._planner
+        named = [graph.places[skill] for skill in self._skills if skill in graph.places]
+        first, last = planner.met.copy(), planner.met | planner.ready
+        first[named] = last[[*named, *graph.ancestors(named)]] = True
+        for taught in graph.among(first), graph.among(last):
+            for offer in super()._offers(turn):
+                if all(map(taught, shared.get(offer.item, ()))):
+                    yield offer
 
 
 class PlannedCourse(Course):

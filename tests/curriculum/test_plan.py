@@ -89,6 +89,13 @@ def test_no_item_needs_an_untaught_skill():
     assert tracker.next("ada").item.startswith("zy-")
 
 
+def test_nor_does_an_item_of_a_skill_that_is_named():
+    tracker = tracker_of(CHAIN, ["z", "zw", "zy", "xy"])
+    assert {offer.item[:2] for offer in practise(tracker, 30, lambda _: 0, skill="z")} == {"z-"}
+    assert tracker.next("ada", skill="x").item.startswith("xy-")
+    assert tracker.next("ada", skill="y").item.startswith("zy-")
+
+
 def test_a_skill_with_no_items_holds_nobody_up():
     tracker = tracker_of(CHAIN, ["y", "w"])
     assert [s for s, _ in stints(practise(tracker, 40, lambda _: 1, decide=True))] == ["y", "w"]

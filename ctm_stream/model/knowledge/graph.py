@@ -5,7 +5,7 @@ prerequisites, the chance that they know the skill rises with their level, in a 
 placed so that the share of newcomers who know the skill is the one that the bank found.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -76,6 +76,15 @@ class SkillGraph:
     def places_of(self, skills: Iterable[str]) -> Ints:
         """With -1 for a skill that the graph lacks."""
         return np.array([self.places.get(skill, -1) for skill in skills], np.int64)
+
+    def among(self, mask: Bools) -> Callable[[str], bool]:
+        """A test of whether a skill is one of these. One that the curriculum lacks passes too."""
+
+        def passes(skill: str) -> bool:
+            place = self.places.get(skill)
+            return place is None or bool(mask[place]) or not self.listed[place]
+
+        return passes
 
     def ancestors(self, places: Iterable[int]) -> Iterable[int]:
         """All that these skills need, directly or not, the nearest first."""

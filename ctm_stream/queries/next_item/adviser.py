@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from ctm_stream.adaptive.advice import Advice, Course, Past
 from ctm_stream.adaptive.plan import Plan, Planner, Progress
-from ctm_stream.adaptive.planned import PlannedCourse, Syllabus, syllabus_of
+from ctm_stream.adaptive.planned import NamedCourse, PlannedCourse, Syllabus, syllabus_of
 from ctm_stream.adaptive.policy import MAX_LENGTH, Policy
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.adaptive.skill_test import Reason
@@ -161,7 +161,9 @@ def next_for(
     head = Heads.load(transaction, [learner.encode()])
     asked = skills or [*request.content]
     at = request.moment
-    progress = read_progress(transaction, scoring, head, at) if request.is_planned else None
+    is_guided = skills and request.method == "practice" and not request.start.items
+    needs_plan = request.is_planned or (is_guided and scoring.snapshot.curriculum)
+    progress = read_progress(transaction, scoring, head, at) if needs_plan else None
     past = read_past(transaction, scoring, head, asked, sitting, at, progress)
 
     group = digest(sorted({*skills} or request.content), _text(request.exposure_group))
@@ -220,6 +222,8 @@ def _course(
         return Course(pools, request, past, request.named)
     syllabus = _syllabus(scoring, pools)
     planner = Planner(syllabus.graph, progress, [*map(str, request.goal)])
+    if request.named:
+        return NamedCourse(pools, request, past, syllabus, planner, skills=request.named)
     return PlannedCourse(pools, request, past, syllabus, planner, placing=request.placement)
 
 
