@@ -26,7 +26,7 @@ class Fsrs:
         if not s:
             self.stability, self.difficulty = (2.3065, 2.118) if right else (0.212, 6.4133)
             return
-        if days < 1:
+        if round(days, 6) < 1:  # A whole day may come out a hair short in floating point.
             factor = math.exp(0.5425 * (0.0912 - 2 * (not right))) * s**-0.0658
             self.stability = s * (max(factor, 1) if right else factor)
         elif right:

@@ -21,15 +21,17 @@ from ctm_stream.model.rules import Rules
 
 SETTINGS = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 EARLIER_CARDS = 600
+MIN_ANSWERS = (Rules().min_answers, 2)
+"""The default, and as many as FSRS's learning steps."""
 
 
 def labels(prefix, count):
     return [Label(f"{prefix} {n}", (f"{prefix} {n}",)) for n in range(count)]
 
 
-def ours(bank, world, cards, retention, seed):
+def ours(bank, world, cards, rules, seed):
     """A card is practised until it is mastered and then waits until it is due."""
-    deck = Deck(Model(bank, Rules(retention=retention)), labels("card", cards))
+    deck = Deck(Model(bank, rules), labels("card", cards))
 
     def schedule(card, time, right):
         deck.answer(card, right, time)
@@ -53,7 +55,7 @@ def at_90(sweep):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", required=True, help="a Python that has fsrs and fsrs-rs-python")
-    parser.add_argument("--cards", type=int, default=300)
+    parser.add_argument("--cards", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     cards, seed = options.cards, options.seed
@@ -66,14 +68,17 @@ def main():
         rated = [(card, time, 3 if right else 1) for card, time, right in earlier]
         task = {"world": world, "cards": cards, "seed": seed, "settings": SETTINGS}
         theirs = ask_peer(options.peer, "sweep", earlier=rated, **task)
-        own = [ours(bank, world, cards, retention, seed) for retention in SETTINGS]
-        print(f"Memory: {world}. Setting, then reviews a card and retention: ours, and FSRS-6's")
-        for setting, *pairs in zip(SETTINGS, own, theirs, strict=True):
-            print(f"{setting:6}", *(f"{reviews:8.1f} {held:6.1%}" for reviews, held in pairs))
+        own = [
+            [ours(bank, world, cards, Rules(retention=r, min_answers=n), seed) for r in SETTINGS]
+            for n in MIN_ANSWERS
+        ]
+        names = [*(f"min_answers {n}" for n in MIN_ANSWERS), "FSRS-6"]
         print(
-            f"At 90%: {at_90(own)}. The target is no more than FSRS-6's {at_90(theirs)}.\n",
-            flush=True,
+            f"Memory: {world}. Reviews a card, and retention\nSetting", *map("{:>15}".format, names)
         )
+        for setting, *pairs in zip(SETTINGS, *own, theirs, strict=True):
+            print(f"{setting:7}", *(f"{reviews:8.1f} {held:6.1%}" for reviews, held in pairs))
+        print(" At 90%", *(f"{at_90(each):>15}" for each in (*own, theirs)), flush=True)
 
 
 if __name__ == "__main__":

@@ -58,10 +58,16 @@ class Spacing(msgspec.Struct, frozen=True, kw_only=True):
 
     first: Annotated[float, msgspec.Meta(ge=0.001, le=1000)] = 1.0
     """The stability of a new skill."""
+    short_term: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.0
+    """What fades in the first half hour or so of any gap, as so many days added to d."""
     growth: Annotated[float, msgspec.Meta(ge=0, le=1000)] = 0.0
-    """A success adds the share (practice + growth · log(1 + d / s)) · (s / first) ** -damping."""
+    """A success adds to s the share practice + growth · log(1 + d / s) ** bend..."""
     practice: Annotated[float, msgspec.Meta(ge=0, le=1000)] = 0.0
+    bend: Annotated[float, msgspec.Meta(ge=0.1, le=10)] = 1.0
+    relearning: Annotated[float, msgspec.Meta(ge=0, le=1000)] = 0.0
+    """...and this share too unless it follows another success..."""
     damping: Chance = 0.0
+    """...all times (s / first) ** -damping."""
     kept: Chance = 1.0
     """A failure raises s / first to this power..."""
     setback: Power = 0.0

@@ -24,9 +24,10 @@ def intervals(model: Model, skills: Records, rows: Ints) -> Floats:
     if model.bank.static:
         return np.full(len(skills), math.inf)
     forget, retention = model.skills["forget"][rows], model.skills["retention"][rows]
-    stability = model.bank.dynamics.spacing.first * np.exp(skills["strength"], dtype=float)
+    spacing = model.bank.dynamics.spacing
+    stability = spacing.first * np.exp(skills["strength"], dtype=float)
     with np.errstate(divide="ignore", over="ignore"):
-        days = stability * np.expm1(-np.log(retention) / forget)
+        days = stability * np.expm1(-np.log(retention) / forget) - spacing.short_term
     return np.where(days < _LONGEST_DAYS, np.maximum(days, _SHORTEST_DAYS), math.inf)
 
 

@@ -47,6 +47,10 @@ def test_nothing_is_due_unless_it_is_mastered_timed_and_can_be_forgotten():
 SPACED = replace(BANK, dynamics=replace(BANK.dynamics, spacing=EMPTY_BANK.dynamics.spacing))
 
 
+def with_spacing(**weights):
+    return replace(BANK, dynamics=replace(BANK.dynamics, spacing=Spacing(**weights)))
+
+
 def interval(bank, *reviews):
     """The days that a skill lasts after a lesson and these reviews, each a day and a score."""
     days, scores = np.transpose([*((0, 1) for _ in range(10)), *reviews])
@@ -66,18 +70,39 @@ def test_spaced_successes_lengthen_the_interval_and_a_failure_shortens_it():
 
 def test_a_skill_that_was_often_failed_gains_less_from_the_same_reviews():
     def lasts(hindrance, failures):
-        spacing = Spacing(growth=1, hindrance=hindrance)
-        bank = replace(BANK, dynamics=replace(BANK.dynamics, spacing=spacing))
-        return interval(bank, *[(0, 0)] * failures, (10, 1))
+        return interval(with_spacing(growth=1, hindrance=hindrance), *[(0, 0)] * failures, (10, 1))
 
     assert lasts(0, 3) == lasts(0, 0) == lasts(2, 0) > lasts(2, 1) > lasts(2, 3)
     gain = math.log(11) * math.exp(-2 * 0.5)
     assert lasts(2, 1) == pytest.approx(interval(BANK) * (1 + gain), rel=1e-4)
 
 
+def test_only_the_success_that_begins_a_run_gains_from_relearning():
+    bank, plain = with_spacing(relearning=1), interval(BANK)
+    assert interval(bank) == interval(bank, (1, 1)) == pytest.approx(2 * plain)
+    assert interval(bank, (1, 0), (1, 1), (1, 1)) == pytest.approx(4 * plain)
+
+
+def test_the_gain_from_a_gap_is_raised_to_its_bend():
+    gained = interval(with_spacing(growth=1, bend=0.5), (10, 1)) / interval(BANK) - 1
+    assert gained == pytest.approx(math.log(11) ** 0.5, rel=1e-4)
+
+
+def test_short_term_memory_fades_within_the_hour_and_counts_toward_the_due_time():
+    def left(bank, seconds):
+        model = Model(bank)
+        found = run(model, LESSON)
+        later = project(model, found.learners, run(Model(BANK), LESSON).skills, ROWS, 19 + seconds)
+        return summarise(model, later, ROWS).mastery[0]
+
+    bank = with_spacing(short_term=2)
+    assert left(bank, 1) == pytest.approx(left(BANK, 1), abs=1e-4)
+    assert left(bank, 7200) == pytest.approx(left(BANK, 7200 + 2 * DAY), abs=1e-5)
+    assert due(Model(bank)) == pytest.approx(due(Model(BANK)) - 2 * DAY)
+
+
 def test_nothing_is_due_within_a_day():
-    fleeting = replace(BANK.dynamics, spacing=Spacing(first=0.001))
-    assert due(Model(replace(BANK, dynamics=fleeting))) == 19 + DAY
+    assert due(Model(with_spacing(first=0.001))) == 19 + DAY
 
 
 def test_projection_forgets_as_slowly_as_the_due_time_says():

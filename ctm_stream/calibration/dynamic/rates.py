@@ -65,10 +65,10 @@ _SMALL_JUMP = 0.15
 _NARROW_LANDING = 80
 """Leaps that land more widely than a Beta with this sum of shapes are no more than large jumps."""
 _CARDS = {
-    **{"leap": 0.5, "forget": 0.5, "learned": 0.92, "learned_shape": 100},
+    **{"leap": 0.5, "forget": 0.5, "learned": 0.92, "learned_shape": 300},
     **{"known": 0.25, "start": 0.1, "start_shape": 10},
 }
-"""Where a fit to flash cards begins: a card is known or not, and seeing its answer teaches it."""
+"""What is usual for flash cards: a card is known or not, and seeing its answer teaches it."""
 _FULL_PACE, _LONGEST_STEP = 0.8, 0.7
 
 
@@ -101,6 +101,8 @@ class Movement:
     """(skills + 1, parameters): the step that each wanted last, with the centre's at the end."""
     pace: Floats
     """The share of such a step that is taken. It is cut wherever the steps swing to and fro."""
+    usual: Floats
+    """What the centre shrinks toward."""
     leaps: bool | None = None
     """Whether leaps between answers are fitted; None until that is decided."""
     unsettled: float = np.inf
@@ -126,9 +128,8 @@ class Movement:
         point = _to_point(values)
         point[-1, START:] = point[:-1, START:].mean(0)
         last_step, pace = np.zeros_like(point), np.full_like(point, _FULL_PACE)
-        return cls(
-            list(starts), point[:-1], point[-1], own_population, _SKILL_PRECISION, last_step, pace
-        )
+        estimates = point[:-1], point[-1], own_population, _SKILL_PRECISION
+        return cls(list(starts), *estimates, last_step, pace, _to_point(_USUAL))
 
     def improved(self, gradient: Floats, information: Floats) -> Self:
         """After one step on the centre and on every skill."""
@@ -139,7 +140,7 @@ class Movement:
             1,
         )
         weight = everyone.weight[0] + np.diag(_BANK_PRECISION)
-        pull = everyone.shift[0] + _BANK_PRECISION * _to_point(_USUAL) - weight @ self.centre
+        pull = everyone.shift[0] + _BANK_PRECISION * self.usual - weight @ self.centre
         # A parameter that presses against its limit stays there, and the others allow for that.
         free = _bounded(self.centre + 1e-6 * np.sign(pull)) != self.centre
         free[LEAP] &= self.leaps is not False
@@ -190,11 +191,10 @@ class Movement:
 
         From the usual rates it settles on many small jumps, which fit flash cards less well.
         """
-        values = _to_values(np.vstack([self.point, self.centre]))
-        if not resume:
-            values[:, [*map(NAMES.index, _CARDS)]] = [*_CARDS.values()]
+        values = _to_values(np.vstack([self.point, self.centre, self.usual]))
+        values[-1 if resume else 0 :, [*map(NAMES.index, _CARDS)]] = [*_CARDS.values()]
         point = _to_point(values)
-        return replace(self, point=point[:-1], centre=point[-1], leaps=True)
+        return replace(self, point=point[:-2], centre=point[-2], usual=point[-1], leaps=True)
 
     def all_alike(self) -> Self:
         """With every skill pinned to the centre from now on."""

@@ -21,8 +21,11 @@ _FEWEST_REVIEWS, _FEWEST_LEARNERS = 200, 5
 _MOST_ITEMS_OF_A_CARD = 1.2
 _WEIGHTS = {  # The usual, lowest and highest value, and the SD of the log between banks.
     "first": (1.0, 0.01, 100, 1.5),
+    "short_term": (0.01, 1e-4, 1, 2.0),
     "growth": (0.3, 0.01, 500, 1.5),
     "practice": (0.05, 0.01, 500, 2.0),
+    "bend": (1.0, 0.2, 3, 0.4),
+    "relearning": (0.3, 0.01, 500, 2.0),
     "damping": (0.2, 0.01, 1, 1.0),
     "kept": (0.8, 0.01, 1, 0.5),
     "setback": (0.05, 0.01, 5, 2.0),

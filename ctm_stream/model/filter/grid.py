@@ -12,6 +12,8 @@ FLOOR = 1e-22
 DAY = 86_400.0
 _OTHER_CLOCK = 40 * 365 * DAY
 """Times that lie this far apart are on different clocks, such as a file's own count from 0."""
+_SHORT_TERM_DAYS = 0.01
+"""The time constant of `Spacing.short_term`: about a quarter of an hour."""
 _LEAST_STRENGTH, _MOST_STRENGTH = -8.0, 20.0
 _HARDER, _EASIER = 0.5, 0.02
 """How far a failure moves a skill's difficulty toward 1, and a success toward 0."""
@@ -178,9 +180,13 @@ def log_gap(since: float, now: float) -> float:
 @inlined
 def fading(skill: Record, gap: float, shared: Record) -> float:
     """log(1 + days / stability): a gap from `log_gap`, as this skill's forgetting feels it."""
-    if gap == 0 or (skill.strength == 0 and shared.spacing.first == 1):
+    spacing = shared.spacing
+    if gap == 0 or (skill.strength == 0 and spacing.first == 1 and spacing.short_term == 0):
         return gap
-    return math.log1p(math.expm1(gap) * math.exp(-skill.strength) / shared.spacing.first)
+    days = math.expm1(gap)
+    if spacing.short_term > 0:
+        days -= spacing.short_term * math.expm1(-days / _SHORT_TERM_DAYS)
+    return math.log1p(days * math.exp(-skill.strength) / spacing.first)
 
 
 @inlined
@@ -188,12 +194,13 @@ def review(skill: Record, score: float, faded: float, shared: Record) -> None:
     """Change a skill's stability and difficulty by a timed answer; see `dynamics.Spacing`.
 
     `faded` is from `fading`. A partial score is in part a success and in part a failure.
+    The answer is already in the skill's `streak`.
     """
     spacing, strength = shared.spacing, float(skill.strength)
-    gain, difficulty = (
-        spacing.practice + spacing.growth * faded,
-        skill.difficulty / _DIFFICULTY_UNIT,
-    )
+    difficulty = skill.difficulty / _DIFFICULTY_UNIT
+    gain = spacing.practice + spacing.growth * (faded if spacing.bend == 1 else faded**spacing.bend)
+    if skill.streak == 1:
+        gain += spacing.relearning
     if gain > 0 and score > 0:
         slowing = spacing.damping * strength + spacing.hindrance * difficulty
         gain = math.log1p(gain * math.exp(-slowing))
