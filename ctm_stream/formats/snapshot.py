@@ -1,8 +1,8 @@
 """A snapshot: all that decides a result besides the responses themselves."""
 
 from collections.abc import Mapping
-from itertools import compress
-from operator import attrgetter, is_not
+from itertools import chain, compress, repeat
+from operator import attrgetter, ne
 from typing import TypeVar
 
 import msgspec
@@ -31,11 +31,11 @@ UNLISTED = Listing()
 def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | None]:
     """The entries of `new` that `old` lacks or has otherwise, and None for each that is gone.
 
-    It is quick for a copy with a few changes, whose other values are the same objects.
+    It is quick for a copy with a few changes, whose other entries are in the same places.
     """
     if old is new:
         return {}
-    others = compress(new, map(is_not, new.values(), map(old.get, new)))
+    others = compress(new, map(ne, new.items(), chain(old.items(), repeat(None))))
     found: dict[str, T | None] = {key: new[key] for key in others if new[key] != old.get(key)}
     if len(old) + sum(key not in old for key in found) != len(new):
         found.update((key, None) for key in old if key not in new)
