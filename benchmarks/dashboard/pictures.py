@@ -104,7 +104,8 @@ def main(folder="docs/images"):
             page.locator(".change summary").first.click()
             page.mouse.wheel(0, -1000)
             take("learner", 1366, 900)
-            page.get_by_role("link", name="Their own page").click()
+            link = stack.http.post("/v1/links", json={"learner": grown["learner"]}).json()
+            page.goto(link["url"])
             page.get_by_text("Hello").wait_for()
             take("own-page", 390, 900)
 

@@ -63,6 +63,25 @@ def test_too_few_answers_are_no_all_clear(page):
     check_access(page)
 
 
+def test_a_class_that_looks_low_is_pointed_out_in_the_map_and_nobody_is_named(page, running):
+    running.post(
+        [
+            row
+            for n in range(20)
+            for row in answers(f"low-{n}", "take", [int(n < 4)] * 2, 1, cohort="Low")
+        ]
+    )
+    go(page, "class?cohort=Low&toggled=Fractions")
+    weak = page.locator(".weak", has_text="16 of 20 look low")
+    expect(weak).to_contain_text("Check with the whole class")
+    expect(weak.get_by_role("link")).to_have_count(0)
+    page.get_by_label("Search").fill("low-1")
+    weak.get_by_role("button", name="See who").click()
+    expect(page.get_by_role("grid").get_by_role("button", name=TAKE)).to_be_focused()
+    expect(names(page).first).to_have_text("low-4")
+    expect(names(page).first).to_be_in_viewport()
+
+
 def test_gains_are_the_services_own_since_a_chosen_date(page, running):
     gained = card(page, "What the class gained")
     page.get_by_label("Since").fill(date_of(0))

@@ -59,6 +59,12 @@ def test_the_map_and_the_end_of_progress_agree_with_mastery(service, timed):
         assert line["mastery"][-1] > line["mastery"][len(line["mastery"]) // 4] + 0.2
 
 
+def test_an_answer_on_two_skills_is_one_answer(service):
+    answer = {"learner": "a", "item": "both", "skills": ["add", "take"], "score": 1}
+    (row,) = rows_of(service, enrol(service, [answer])[0])
+    assert (row.answers, [cell.answers for cell in row.cells]) == (1, [1, 1])
+
+
 def test_a_decline_is_marked_until_the_learner_recovers(service):
     items = [row for row in lesson(1, 240, timed=False) if row["skills"] == ["add"]]
     fall = [row | {"score": int(at < 40), "attempt": 1} for at, row in enumerate(items)]

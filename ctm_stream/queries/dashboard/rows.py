@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ctm_stream.messages.outgoing import shown_time
 from ctm_stream.model.detect.events import DECLINE, GROWTH, GUESSING, MASTERY
+from ctm_stream.model.filter.state import LEARNER
 from ctm_stream.model.review import due_times
 from ctm_stream.numerics.arrays import Floats
 from ctm_stream.queries.dashboard.traces import dated
@@ -17,6 +18,7 @@ from ctm_stream.scoring.events import StoredEvent, told
 from ctm_stream.scoring.mastery import standing
 from ctm_stream.scoring.past import rewind
 from ctm_stream.state import profiles
+from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
 
@@ -60,6 +62,8 @@ class Row(Struct, gc=False):
     """The learner's id, if they have no name."""
     cells: list[Cell]
     """For the skills on which an answer has counted."""
+    answers: int = 0
+    """One that is on several skills counts once."""
     guessing: list[str] = []
     """The skills on which they gave a run of rapid guesses, and few real answers since."""
 
@@ -148,10 +152,9 @@ def read_rows(
         _whole_seconds(times),
         _whole_seconds(due),
     )
-    rows = {
-        learner: Row(learner, profile.name or learner, [])
-        for learner, profile in zip(learners, profiles.load(transaction, names), strict=True)
-    }
+    totals = Heads.load(transaction, names).rows["model"].copy().view(LEARNER)["answers"].ravel()
+    named = zip(learners, profiles.load(transaction, names), totals.tolist(), strict=True)
+    rows = {who: Row(who, profile.name or who, [], answers) for who, profile, answers in named}
     for learner, cell in zip(found.learners, cells, strict=True):
         if cell.answers:  # A rapid guess, say, opens a skill and is no evidence of it.
             rows[learner].cells.append(cell)

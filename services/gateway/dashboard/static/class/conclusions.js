@@ -58,7 +58,7 @@ const ofThem = (some, all) =>
         ? "Both"
         : `All ${number(all)}`;
 
-function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wrong }) {
+function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wrong }, showInMap) {
   const { name, mean, begun, mastered } = shown.skillOf.get(skill);
   const lookLow = `${number(low)} ${reteach.length ? "more" : `of ${number(begun)}`} ${low === 1 ? "looks" : "look"} low`;
   const advice = low > reteach.length ? " A few more questions would settle it." : "";
@@ -74,7 +74,12 @@ function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wro
         : "Check with the whole class",
     ),
     names(shown, reteach, skill),
-    low > 0 && h("p", `${lookLow}, but it is too early to be sure.${advice}`),
+    low > 0 &&
+      h(
+        "p",
+        `${lookLow}, but it is too early to be sure.${advice} `,
+        showInMap && h("button.bare", { onClick: () => showInMap(skill) }, "See who"),
+      ),
     prerequisite &&
       h(
         "p.cause",
@@ -94,7 +99,8 @@ function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wro
   );
 }
 
-export function weakestCard(shown) {
+/** `showInMap(skill)` brings up that skill's column. Paper has none. */
+export function weakestCard(shown, showInMap) {
   const { weakest, too_few: tooFew } = shown.conclusions;
   const judged = shown.skills.filter(({ skill, begun }) => begun && !tooFew.includes(skill));
   const others = shown.skills.filter(
@@ -110,7 +116,7 @@ export function weakestCard(shown) {
     weakest.length
       ? h(
           "div.weakest",
-          weakest.map((weak) => weakSkill(shown, weak)),
+          weakest.map((weak) => weakSkill(shown, weak, showInMap)),
         )
       : h("p.conclusion", none),
     !weakest.length &&
@@ -182,7 +188,8 @@ function gainsInWords(shown, gains) {
     fell: `Down by about ${size}`,
     unclear: "No clear change overall",
   };
-  const range = `Likely ${signed(overall.lower)} to ${signed(overall.upper)}`;
+  const how = overall.change === "unclear" ? "It could be anything from" : "Likely";
+  const range = `${how} ${signed(overall.lower)} to ${signed(overall.upper)}`;
   const entry = ({ skill, gain, change }) =>
     h(
       "li",
@@ -224,7 +231,7 @@ export function reviewCard(shown) {
     : !shown.isDated
       ? "These answers have no dates, so nothing can fall due."
       : !next && !review.length
-        ? "None is planned, since the answers so far show no forgetting."
+        ? "None is planned, since no forgetting has been measured on these skills."
         : !review.length && `The first review falls due on ${day(next)}.`;
   return card(
     "Due for review",

@@ -50,6 +50,14 @@ const stop = (row, column, cursor) => ({
   id: cursor === column ? CURSOR : null,
 });
 
+/** Shows the map from its first row, with the focus on its cursor. */
+export function focusMap() {
+  const map = document.getElementById("map");
+  map.scrollTop = 0;
+  map.scrollIntoView();
+  document.getElementById(CURSOR).focus();
+}
+
 const Line = {
   props: ["row", "columns", "cursor", "time", "href"],
   setup: (props) => () => {
@@ -202,7 +210,7 @@ export const ClassMap = {
         onFocusin,
         onMouseover: explain,
       };
-      const cols = widths.map((width) => h("col", { style: `--width:${width}px` }));
+      const cols = widths.map((width) => h("col", { style: `width:${width}px` }));
       return h(
         "div.map.scrolls",
         { id: "map", ref: box, onScroll },

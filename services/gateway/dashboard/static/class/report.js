@@ -77,8 +77,7 @@ function setup() {
       }),
       weakestCard(shown),
       needyCard(shown),
-      gainsCard(shown, gains.data, since),
-      reviewCard(shown),
+      h("div.cards", gainsCard(shown, gains.data, since), reviewCard(shown)),
       sheets(shown),
     );
   };

@@ -6,7 +6,7 @@ import { gradebookCard } from "../gradebook.js";
 import { live, service } from "../live.js";
 import { attempt } from "../notices.js";
 import { recall, remember, session } from "../session.js";
-import { computed, h, ref, watch } from "../view.js";
+import { computed, h, nextTick, ref, watch } from "../view.js";
 import { sendView } from "../send.js";
 import { choice, dateBox, loading, searchBox } from "../widgets.js";
 import { byName, count, dateOf, day, endOfDay, now, number } from "../words.js";
@@ -20,7 +20,7 @@ import {
   weakestCard,
 } from "./conclusions.js";
 import { classQuery, loadClass, loadGains, ORDERS, searched, sorted } from "./data.js";
-import { ACTIVE_SECONDS, ClassMap, mapLegend, momentOf, ROWS_AT_ONCE } from "./map.js";
+import { ACTIVE_SECONDS, ClassMap, focusMap, mapLegend, momentOf, ROWS_AT_ONCE } from "./map.js";
 import { progressCard } from "./progress.js";
 
 const MOST_COLUMNS = 150;
@@ -30,7 +30,7 @@ const FEW_COHORTS = 20;
 const LAST_COHORT = "ctm-cohort";
 
 export function summaryOf(shown) {
-  const answers = shown.skills.reduce((sum, skill) => sum + skill.answers, 0);
+  const answers = shown.rows.reduce((sum, row) => sum + row.answers, 0);
   const active = shown.rows.filter((row) => now() - row.latest < ACTIVE_SECONDS).length;
   return [
     count(shown.rows.length, "learner") + (shown.isPaged ? " on this page" : ""),
@@ -137,6 +137,17 @@ function setup() {
     },
   };
 
+  async function showInMap(skill) {
+    const column = `skill:${skill}`;
+    Object.assign(state, { search: "", toggled: "" });
+    if (!columns.value.some(({ key }) => key === column))
+      state.search = found.data.skillOf.get(skill).name;
+    Object.assign(state, { order: column, reversed: "" });
+    Object.assign(place, { row: "skills", column });
+    await nextTick();
+    focusMap();
+  }
+
   function toolbar(shown) {
     const named = new Map((cohorts.data ?? []).map(({ cohort, name }) => [cohort, name ?? cohort]));
     if (shown.cohort) named.set(shown.cohort, shown.title);
@@ -218,7 +229,7 @@ function setup() {
     const since = shown.isDated && dateBox("Since", state.since, (date) => (state.since = date));
     const lines = progressCard(settled(progress), matching.value.skills, endOfDay(shown.date));
     return [
-      weakestCard(shown),
+      weakestCard(shown, showInMap),
       h("div.three", needyCard(shown), gainsCard(shown, settled(gains), since), reviewCard(shown)),
       mapCard(shown),
       shown.skills.length > 0 && h("div.with-aside", lines, newsCard(shown)),

@@ -76,7 +76,7 @@ export async function loadLearner({ id: learner, date }) {
     skills,
     guessing: sent.skills.filter(({ skill }) => row.guessing.includes(skill)),
     steps: sent.steps,
-    answers: skills.reduce((sum, skill) => sum + skill.answers, 0),
+    answers: row.answers,
     latest: Math.max(0, ...skills.map((skill) => skill.time ?? 0)),
     isCut: Boolean(path.next),
   };

@@ -5,16 +5,17 @@ import { live } from "../live.js";
 import { verdictChip } from "../verdicts.js";
 import { h } from "../view.js";
 import { card, loading, reportHead, table } from "../widgets.js";
+import { count } from "../words.js";
 import { sparkline } from "./chart.js";
 import { loadLearner } from "./data.js";
 import { standingCard, stepsCard, summaryOf } from "./view.js";
 
-const HEADINGS = ["Skill", "Mastery", "Answers", "Over time", "Where they stand"];
+const HEADINGS = ["Skill", "Mastery", "From", "Over time", "Where they stand"];
 
 const row = (skill) => [
   skill.name,
   [h("strong", skill.mastery), h("span.quiet", ` (${skill.lower}–${skill.upper})`)],
-  skill.answers,
+  count(skill.answers, "answer"),
   sparkline(skill),
   verdictChip(skill),
 ];

@@ -76,7 +76,7 @@ function changeInWords({ isGrowth, from, to, first, last }) {
 
 function suggestionInWords({ item, name, calibrated, chance, repeat }) {
   const odds = calibrated
-    ? `, with a ${percent(chance)} chance of success.`
+    ? `. Their chance of success is ${percent(chance)}.`
     : ". It is too new to say how hard it is.";
   return ["To try next: question ", h("strong", name ?? item), odds, repeat && " Seen before."];
 }
