@@ -75,5 +75,8 @@ def columns_of(rows: Sequence[Row], curriculum: Curriculum) -> list[Column]:
             too_few=verdicts[Verdict.TOO_FEW],
         )
 
-    listed = sorted(cells.keys() & places, key=lambda s: (places[groups.get(s, s)], places[s]))
+    def place(skill: str) -> tuple[int, int]:
+        return places[groups.get(skill, skill)], places[skill]
+
+    listed = sorted(cells.keys() & places, key=place)
     return [*map(column, [*listed, *sorted(cells.keys() - places, key=natural)])]
