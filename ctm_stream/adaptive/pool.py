@@ -125,7 +125,7 @@ class Pools:
     ) -> None:
         """`families` are the catalogue's, by variant."""
         self.model, self._family_of = model, families or {}
-        self.families: set[str] = set()
+        self.families = {item.id for item in model.bank.items if item.is_family}
         self._catalogue = catalogue
         self._listed = {skill for skills in catalogue.values() for skill in skills}
         self._barred = {

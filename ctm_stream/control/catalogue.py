@@ -25,8 +25,9 @@ def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Ba
     given = {item.id: item for item in known.items}
     changed = {item.id: item for item in bank.items if item.id in listings or item.id in given}
     for name, item in given.items():
-        skills = changed[name].skills if name in changed else ()
-        changed[name] = bank.item_from(known.values_of(item), id=name, skills=skills)
+        old = changed.get(name)
+        kept = {"skills": old.skills, "is_family": old.is_family} if old else {}
+        changed[name] = bank.item_from(known.values_of(item), id=name, **kept)
     for name, item in changed.items():
         changed[name] = replace(item, skills=listings.get(name, UNLISTED).skills or item.skills)
     if not changed:

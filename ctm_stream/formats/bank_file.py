@@ -34,7 +34,7 @@ MIN_DISPERSION = 0.001
 
 _OWN_FIELDS = {"id", "skill", "logistic", "steps", *CTM_NAMES, *LOGISTIC_NAMES}
 _LOCATIONS = ("beta", "b")
-_UNWRITTEN = (("step_errors", ()), ("dispersion", 1))
+_UNWRITTEN = (("step_errors", ()), ("dispersion", 1), ("is_family", False))
 _ADDED_IN_3: dict[type, tuple[str, ...]] = {
     Bank: ("populations", "prerequisite_leak", "prerequisites"),
     Dynamics: (

@@ -34,7 +34,7 @@ _SPELLINGS = {
 }
 _GREEK = dict(zip(CTM_NAMES, "αβγδ", strict=True))
 _HEADINGS = (*_IDS, *CTM_NAMES, *(name for names in _SPELLINGS.values() for name in names))
-_OTHERS = ("intercept", "skill", "skills", "flags", "answers", "dispersion", "group")
+_OTHERS = ("intercept", "skill", "skills", "flags", "answers", "dispersion", "is_family", "group")
 _UNSUPPORTED = re.compile(r"a[2-9]|[bd]0|ak\d|(alpha|beta|delta)j\d*|logit[gu]|slip(ping)?")
 
 
@@ -61,6 +61,10 @@ def bank_table(bank: Bank) -> pl.DataFrame:
     table = pl.DataFrame(rows, {"item": pl.String, **numbers, **rest}, orient="row")
     if any(item.dispersion != 1 for item in bank.items):
         table = table.with_columns(dispersion=pl.Series([item.dispersion for item in bank.items]))
+    if any(item.is_family for item in bank.items):
+        table = table.with_columns(
+            is_family=pl.Series([int(item.is_family) for item in bank.items])
+        )
     if not (most := max((len(item.steps) for item in bank.items), default=0)):
         return table
     if names != parameter_names(bank.model):
@@ -128,6 +132,7 @@ def import_bank(
     if heading := table.find("answers"):
         columns["answers"] = table.numbers(heading).cast(pl.Int64, strict=False).to_list()
     columns["dispersion"] = _column(table, table.find("dispersion"))
+    columns["is_family"] = [*map(bool, _column(table, table.find("is_family")))]
     columns["id"] = _ids(table)
     rows = [
         {name: value for name, value in zip(columns, row, strict=True) if value is not None}

@@ -60,6 +60,8 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     step_errors: tuple[float, ...] = ()
     dispersion: float = 1.0
     """The variance of its partial scores, as a share of a right-or-wrong answer's."""
+    is_family: bool = False
+    """Whether it is a template, of which each learner is to get a new variant."""
 
     @property
     def parameters(self) -> Four:

@@ -137,6 +137,9 @@ class Responses:
     def __len__(self) -> int:
         return len(self.learner)
 
+    def families(self) -> set[str]:
+        return {label.family for label in self.labels if label.family}
+
     def take(self, rows: Ints | Bools | slice) -> Self:
         """The chosen rows, beside the same lists of learners and labels."""
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})

@@ -97,12 +97,11 @@ def link(base: Bank, other: Bank, method: LinkMethod = "haebara") -> Link:
 def _moved(base: Bank, item: Item, steps: Floats) -> Item:
     """The item with these curves for its steps, which share their mean slope and asymptotes."""
     own = steps[: len(item.steps) or 1]
+    kept = "id", "skills", "flags", "answers", "dispersion", "is_family"
     return base.item_from(
         own.mean(0).tolist(),
         steps=tuple(sorted(own[: len(item.steps), 1].tolist())),
-        **{
-            name: getattr(item, name) for name in ("id", "skills", "flags", "answers", "dispersion")
-        },
+        **{name: getattr(item, name) for name in kept},
     )
 
 

@@ -5,8 +5,12 @@ import pytest
 import xxhash
 
 from ctm_stream import Tracker
+from ctm_stream.adaptive.pool import Pools
 from ctm_stream.calibration.fit import calibrate
+from ctm_stream.formats.bank_file import decode_bank, encode_bank
+from ctm_stream.formats.bank_table import bank_table, import_bank
 from ctm_stream.formats.response_files import read_responses
+from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.responses import Label
 from ctm_stream.state.labels import decode_label, label_key
 from tests.model.test_filter import BANK
@@ -33,6 +37,12 @@ def test_calibration_pools_variants_that_were_each_answered_once(tmp_path, stati
     assert {item.id: item.answers for item in bank.items} == {"easy": 240, "hard": 240}
     easy, hard = (Tracker(bank).answer("new", "v", 1, family=f).predicted for f in ("easy", "hard"))
     assert easy > hard + 0.3
+
+    # A service that is given this bank must offer them as families before any answer names them.
+    bank_table(bank).write_csv(path := tmp_path / "bank.csv")
+    for kept in decode_bank(encode_bank(bank)), import_bank(path):
+        assert Pools(Model(kept)).families == {"easy", "hard"}
+    assert not Pools(Model(decode_bank(encode_bank(BANK)))).families
 
 
 def test_a_stored_label_with_no_family_keeps_its_key():

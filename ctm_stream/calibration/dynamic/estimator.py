@@ -55,9 +55,12 @@ def _sample_items(responses: Responses, start: Bank) -> tuple[Item, ...]:
     uses = np.bincount(responses.label, minlength=len(responses.labels))
     items: dict[str, Item] = {}
     for index in np.argsort(uses, kind="stable").tolist():
-        name, skills = responses.labels[index].in_bank, responses.labels[index].skills
+        label = responses.labels[index]
+        name, skills = label.in_bank, tuple(dict.fromkeys(label.skills))
         item = items.get(name) or known.get(name) or replace(blank, id=name)
-        items[name] = replace(item, skills=tuple(dict.fromkeys(skills)) or item.skills)
+        items[name] = replace(
+            item, skills=skills or item.skills, is_family=item.is_family or bool(label.family)
+        )
     return tuple(items[name] for name in sorted(items))
 
 

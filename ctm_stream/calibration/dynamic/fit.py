@@ -186,6 +186,6 @@ def _items(
         flags = flags_of(count, right[i], *trend) + drifted
         if partial[i] and not changed[i]:  # It is now known as well as from twice its answers.
             count = max(2 * (old.answers or 0), anchoring.FINAL_ANSWERS)
-        same = {"id": old.id, "skills": old.skills, "dispersion": old.dispersion}
+        same = {name: getattr(old, name) for name in ("id", "skills", "dispersion", "is_family")}
         items.append(bank.item_from(values[i], flags=flags, answers=count, **same))
     return items

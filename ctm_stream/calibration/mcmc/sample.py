@@ -26,7 +26,7 @@ LEAST_ESS = 400
 MOST_DIVERGENT = 0.01
 MOST_VALUES = 200_000_000
 """Chains × draws × items × 4, which are all kept in memory."""
-_KEPT = ("id", "skills", "flags", "answers", "dispersion")
+_KEPT = ("id", "skills", "flags", "answers", "dispersion", "is_family")
 _STATS = ("diverging", "energy", "logp", "depth", "n_steps", "step_size")
 
 

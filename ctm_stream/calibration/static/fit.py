@@ -87,6 +87,7 @@ def fit_static(
     frame = _with_populations(frame, settings, design, groups, priors)
     settled = np.isfinite(errors).all(1).tolist()
     rows, row_errors, tops = values.tolist(), errors.tolist(), whole.top.tolist()
+    families = responses.families()
 
     def fitted(i: int) -> Item:
         steps = slice(FIRST_GAP, FIRST_GAP + tops[i] * (tops[i] > 1))
@@ -96,6 +97,7 @@ def fit_static(
             steps=tuple(rows[i][steps]),
             dispersion=round(float(1 / whole.weight[i]), 4),
             skills=design.item_skills[i],
+            is_family=design.items[i] in families,
             flags=flags_of(design.answers[i], design.right[i], trends.correlation[i], reverse[i]),
             answers=int(design.answers[i]),
             errors=tuple(row_errors[i][:FIRST_GAP]) if settled[i] else None,
