@@ -34,6 +34,11 @@ Service: TypeAlias = Callable[[Runtime], Awaitable[Mapping[str, Job]]]
 _REFRESH_SECONDS = 0.5
 _LONGEST_PAUSE = 5.0
 _GRACE_SECONDS = 7.0
+_NEW_OBJECTS = 5000
+"""Between searches for cycles. A batch makes many objects and no cycles, so fewer would waste CPU.
+
+Each request leaves a few cycles and waits while they are freed, so more would make longer pauses.
+"""
 
 
 async def _through_outages(name: str, job: Job) -> None:
@@ -126,9 +131,8 @@ async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
             jobs: dict[str, Job] = {"control reader": follow_control, "log's expiry": expire}
             for service in *services, WATCH.service:
                 jobs |= await service(runtime)
-            # A batch makes many short-lived containers and no cycles, so look for them rarely.
             gc.freeze()
-            gc.set_threshold(100_000)
+            gc.set_threshold(_NEW_OBJECTS)
             await _host(jobs)
 
 

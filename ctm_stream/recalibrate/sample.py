@@ -94,6 +94,8 @@ class Sample:
             self._learners.pop(erasure.digest, None)
 
     def _keep(self, entries: list[tuple[str, ledger.Entry]], scoring: Scoring) -> None:
+        if not entries:
+            return
         rows = iter(
             _rows([entry for _, entry in entries if isinstance(entry, ledger.Score)], scoring)
         )
