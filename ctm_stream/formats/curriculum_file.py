@@ -18,7 +18,7 @@ from ctm_stream.model.curriculum import MOST_LINKS, MOST_SKILLS, NO_CURRICULUM, 
 _ID = ("skill", "skill_id", "id", "code", "standard", *headings.SKILLS)
 _NAME = ("name", "skill_name", "title", "label")
 _PARENT = ("parent", "parent_id", "group")
-_PREREQUISITES = ("prerequisites", "prerequisite", "prereqs", "prereq", "requires")
+_PREREQUISITES = ("prerequisites", "prerequisite", "prereqs", "prereq", "requires", "depends_on")
 
 _Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 _Id = _Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -80,6 +80,8 @@ def read_entries(path: Source, *, sheet: str | None = None, encoding: str = "utf
         raise table.error(
             f"none of {listed(table.cells.columns)} is headed 'name', 'parent' or 'prerequisites'."
         )
+    if not (needs and parent):
+        _refuse_unread_links(table.without(filter(None, (name, parent, needs))), ids)
     entries = {each: Entry(each) for each in ids}
     for field, heading in ("name", name), ("parent", parent):
         for each, value in _one_each(table, ids, heading).items() if heading else ():
@@ -92,6 +94,19 @@ def read_entries(path: Source, *, sheet: str | None = None, encoding: str = "utf
         for each, prerequisites in found.items():
             entries[each].prerequisites = tuple(prerequisites)
     return [*entries.values()]
+
+
+def _refuse_unread_links(rest: Table, ids: list[str]) -> None:
+    """Parents or prerequisites under an unknown heading must not be dropped in silence."""
+    skills = {*ids}
+    for column in rest.cells:
+        pairs = [(each, split_skills(cell)) for each, cell in zip(ids, column, strict=True) if cell]
+        links = sum(each not in named and not skills.isdisjoint(named) for each, named in pairs)
+        if 2 * links > len(pairs):
+            raise rest.error(
+                f"the column {quoted(column.name)} names other skills. "
+                "Head it 'prerequisites' or 'parent', or delete it."
+            )
 
 
 def _one_each(table: Table, ids: list[str], heading: str) -> dict[str, str | None]:

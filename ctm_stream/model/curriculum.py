@@ -1,5 +1,6 @@
 """A curriculum: skills with names, a hierarchy of groups, and prerequisites."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
@@ -97,9 +98,22 @@ def _by_id(skills: Iterable[Skill]) -> dict[str, Skill]:
                 if other not in found:
                     raise InputError(
                         f"The skill {skill.id[:80]!r} has the {role} {other[:80]!r}, "
-                        "which is not in the curriculum"
+                        f"which is not in the curriculum{_advice(other, found)}"
                     )
     return found
+
+
+def _advice(unknown: str, skills: Mapping[str, Skill]) -> str:
+    parts = [part.strip() for part in re.split(r"[;,|~\n]", unknown)]
+    if len(parts) > 1 and parts[0] in skills:
+        return ". In a file, join several prerequisites with ~~"
+    alike = {
+        text.casefold(): skill.id
+        for skill in skills.values()
+        for text in (skill.name or "", skill.id)
+    }
+    meant = alike.get(unknown.casefold().rstrip("."))
+    return f". Did you mean {meant[:80]!r}?" if meant else ""
 
 
 def _groups_of(skills: Mapping[str, Skill]) -> dict[str, tuple[str, ...]]:

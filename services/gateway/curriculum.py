@@ -36,6 +36,10 @@ class ListedCurriculum(Struct):
     skills: list[ListedSkill]
 
 
+class LiveRules(Rules, frozen=True, kw_only=True, forbid_unknown_fields=False):
+    """As a reply has them, which may also list what it `ignored`."""
+
+
 class CurriculumReceipt(Struct):
     """What the curriculum has now."""
 
@@ -73,7 +77,7 @@ async def post_curriculum_file(
     return await _store(gateway, await table.read(read_entries), replace)
 
 
-@router.get("/v1/rules", dependencies=[ANY_READ], **shapes(Rules))
+@router.get("/v1/rules", dependencies=[ANY_READ], **shapes(LiveRules))
 async def get_rules(gateway: Running) -> Response:
     """The live rules, with every default spelt out."""
     return as_json((await gateway.control.live()).snapshot.rules)
@@ -87,14 +91,14 @@ async def _read_rules(request: Request) -> dict[str, Any]:
     return changes
 
 
-@router.post("/v1/rules", dependencies=[ADMIN], **shapes(Rules, Rules))
+@router.post("/v1/rules", dependencies=[ADMIN], **shapes(LiveRules, Rules))
 async def post_rules(request: Request, gateway: Running) -> Response:
     """Changes the rules that the request names. Every learner is scored again under them."""
     changes = await _read_rules(request)
     return as_json(await banks.set_rules(gateway.control, changes))
 
 
-@router.put("/v1/rules", dependencies=[ADMIN], **shapes(Rules, Rules))
+@router.put("/v1/rules", dependencies=[ADMIN], **shapes(LiveRules, Rules))
 async def put_rules(request: Request, gateway: Running) -> Response:
     """The same, but the rules that the request leaves out go back to their defaults."""
     changes = await _read_rules(request)

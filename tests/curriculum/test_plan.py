@@ -5,7 +5,7 @@ from itertools import groupby, product
 import numpy as np
 import pytest
 
-from ctm_stream import Bank, InputError, Tracker
+from ctm_stream import Bank, Curriculum, InputError, Skill, Tracker
 from ctm_stream.calibration.prerequisites import with_prerequisites
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.model.bank import Prior
@@ -16,6 +16,7 @@ from ctm_stream.model.knowledge.frontier import infer
 from ctm_stream.model.knowledge.graph import SkillGraph
 from ctm_stream.model.responses import Label, Responses
 from tests.curriculum.support import bank_of, curriculum_of, in_pairs, paired_skills
+from tests.integration.test_guides import snippets
 
 START, DAY = 1.75e9, 86_400
 CHAIN = {"z": "", "y": "z", "x": "y", "w": "x"}
@@ -145,6 +146,16 @@ def test_the_plan_agrees_with_mastery_at_any_time():
     assert [tracker.next("ada", at=at).skill for at in (due - 1, due + 1)] == ["y", "z"]
 
 
+def test_a_skill_with_no_prerequisites_comes_with_the_others_of_its_group():
+    needs = {"e": "", "a": "", "b": "a", "c": "b", "d": "c"}
+    skills = [Skill(s, None, "late" if s > "c" else "early", (*p,)) for s, p in needs.items()]
+    curriculum = Curriculum([*skills, Skill("late"), Skill("early")])
+    tracker = Tracker(bank_of(needs), curriculum=curriculum)
+    assert [s for s, _ in stints(practise(tracker, 60, lambda _: 1, decide=True))] == [*"abecd"]
+    with pytest.raises(InputError, match="'late' is a group of skills"):
+        tracker.next("ada", skill="late")
+
+
 def test_a_goal_narrows_the_plan():
     tracker = tracker_of({"a": "", "b": "", "c": "b"})
     assert lists(tracker.plan("ada", goal=["c"])) == {"ready": "b", "blocked": "c"}
@@ -191,3 +202,9 @@ def test_a_rapid_guess_or_a_hinted_success_presumes_nothing():
     for fields in {"seconds": 0.5}, {"hints": 3}:
         master(tracker := tracker_of(CHAIN), "x", **fields)
         assert lists(tracker.plan("ada")) == {"ready": "z", "blocked": "yxw"}
+
+
+def test_the_guide_for_moving_from_bkt_runs_to_mastery(capsys):
+    exec(snippets("from-bkt.md", "python"), {})
+    verdicts = [line.split()[-1] for line in capsys.readouterr().out.splitlines()]
+    assert (verdicts[0], verdicts[-1]) == ("False", "True")

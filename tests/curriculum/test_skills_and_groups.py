@@ -40,6 +40,22 @@ def test_a_file_is_read_as_people_write_it(text, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("prerequisites", "Comes after", "'Comes after' names other skills"),
+        ("parent", "Strand", "'Strand' names other skills"),
+        ("add~~take", "add; take", "join several prerequisites with ~~"),
+        ("add~~take", "ADD", "Did you mean 'add'"),
+        ("add~~take", "Adding", "Did you mean 'add'"),
+    ],
+)
+def test_a_file_in_doubt_is_refused_with_the_cause(old, new, cause, tmp_path):
+    (path := tmp_path / "c.csv").write_text(FILE.replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        read_curriculum(path)
+
+
+@pytest.mark.parametrize(
     ("skills", "cause"),
     [
         ([Skill("a", prerequisites=("b",))], "'a' has the prerequisite 'b', which is not"),

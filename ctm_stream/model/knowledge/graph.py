@@ -55,11 +55,9 @@ class SkillGraph:
 
         self.fitted: Bools = model.skills["own_population"][self.rows] > 0
         """Whether the bank knows where learners start on this skill in particular."""
-        self.depth: Ints = np.zeros(len(self), np.int64)
-        for place, needs in enumerate(self.needs):
-            self.depth[place] = 1 + self.depth[needs].max(initial=-1)
+        depth = self._depths(self._starts(self._depths(np.zeros(len(self)))))
         found = (model.skills["prior"][self.rows] * model.skills["high"][self.rows]).sum(1)
-        by_depth = 1 - (self.depth + 1) / (self.depth.max(initial=0) + 2)
+        by_depth = 1 - (depth + 1) / (depth.max(initial=0) + 2)
         self.share: Floats = np.where(self.fitted, found, by_depth)
         """Of newcomers, those who know the skill. Unless it is fitted, it goes by the depth."""
 
@@ -69,6 +67,28 @@ class SkillGraph:
 
     def __len__(self) -> int:
         return len(self.skills)
+
+    def _depths(self, starts: Floats) -> Floats:
+        """One more than a skill's deepest prerequisite or, if it has none, its start."""
+        depths = starts.copy()
+        for place, needs in enumerate(self.needs):
+            if needs:
+                depths[place] = 1 + depths[needs].max()
+        return depths
+
+    def _starts(self, depths: Floats) -> Floats:
+        """For each skill, the mean depth of those with prerequisites in its nearest group.
+
+        Published graphs leave many advanced skills without prerequisites. Their groups show that
+        they do not come first.
+        """
+        groups_of = [self.curriculum.groups_of.get(skill, ()) for skill in self.skills]
+        linked: dict[str, list[float]] = {}
+        for groups, needs, depth in zip(groups_of, self.needs, depths.tolist(), strict=True):
+            for group in groups if needs else ():
+                linked.setdefault(group, []).append(depth)
+        means = {group: sum(own) / len(own) for group, own in linked.items()}
+        return np.array([next((means[g] for g in own if g in means), 0.0) for own in groups_of])
 
     def name(self, place: int) -> str:
         return self._names[place]

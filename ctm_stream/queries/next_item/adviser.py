@@ -186,7 +186,7 @@ def next_for(
     if advice is None or advice.reason in ("exhausted", "no_items"):
         pools = stock(True)
         begun = {*compress(past.skills, past.states["answers"])}
-        _check_skills(pools, [skill for skill in skills if skill not in begun])
+        _check_skills(scoring, pools, [skill for skill in skills if skill not in begun])
         advice = advise(pools)
     reply = _reply(request, scoring, advice)
     reply.family = reply.item if reply.item in pools.families else None
@@ -227,10 +227,12 @@ def _course(
     return PlannedCourse(pools, request, past, syllabus, planner, placing=request.placement)
 
 
-def _check_skills(pools: Pools, skills: list[str]) -> None:
+def _check_skills(scoring: Scoring, pools: Pools, skills: list[str]) -> None:
     """A mistyped skill must not pass for a finished test. An empty installation cannot tell."""
     for skill in skills:
         if not pools.knows(skill) and pools.skills:
+            if skill in scoring.snapshot.curriculum.members:
+                raise InputError(f"{skill[:80]!r} is a group of skills. Send it in `goal`.")
             alike = get_close_matches(skill.lower(), pools.skills, 1)
             advice = f"Did you mean {alike[0]!r}?" if alike else "Give it items in the catalogue."
             raise InputError(f"No item has the skill {skill[:80]!r}. {advice}")
