@@ -17,6 +17,9 @@ from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.tenants import Sharing
 
+_ERASURE = "items removed"
+"""The reason of a snapshot that erases a tenant. The other tenants can read it."""
+
 
 class Change(NamedTuple):
     snapshot: Snapshot
@@ -119,10 +122,18 @@ async def set_rules(control: Control, changes: Mapping[str, Any], *, whole: bool
     return wanted
 
 
-async def publish(control: Control, bank: Bank, replaces: int, reason: str) -> Activation | None:
-    """A refit goes live unless the bank that it was fitted from has been replaced or pinned."""
+async def publish(
+    control: Control, bank: Bank, replaces: int, reason: str, read_under: int = 0
+) -> Activation | None:
+    """A refit goes live unless the bank that it was fitted from has been replaced or pinned.
+
+    Nor does it if a tenant has been erased since snapshot `read_under`, when its answers were read.
+    """
 
     def propose(current: Snapshot) -> Change | None:
+        since = (each for each in control.activations.values() if each.number > read_under)
+        if any(each.reason == _ERASURE for each in since):
+            return None
         if current.bank.version != replaces or control.latest.pinned:
             return None
         return Change(replace(current, bank=renumbered(control, bank)), reason)
@@ -158,10 +169,10 @@ async def forget_tenant(control: Control) -> None:
     """Takes the tenant's rules, catalogue and items out of the live snapshot."""
 
     def propose(current: Snapshot) -> Change | None:
-        if (rest := without_tenant(current, control.tenant)) == current:
-            return None
+        # Even if that changes nothing, it is activated, to stop a fit that has the tenant's items.
+        rest = without_tenant(current, control.tenant)
         bank = current.bank if rest.bank == current.bank else renumbered(control, rest.bank)
-        return Change(replace(rest, bank=bank), "catalogue")
+        return Change(replace(rest, bank=bank), _ERASURE)
 
     if control.tenant:
         await change(control.whole, propose)

@@ -93,6 +93,7 @@ class Calibrator:
     async def run(self) -> None:
         async with self._log.read(Topic.SCORES, self._positions) as reader:
             while True:
+                read_under = self._control.latest.number
                 spans = await self._log.spans(Topic.SCORES)
                 for partition, at in self._positions.items():
                     while at < spans[partition].end:
@@ -108,7 +109,7 @@ class Calibrator:
                                 self._lengths[part] = last.offset + 1
                         at = await reader.position(partition)
                 if self._is_due():
-                    await self._fit()
+                    await self._fit(read_under)
                 await asyncio.sleep(0.5)
 
     def _is_due(self) -> bool:
@@ -125,7 +126,7 @@ class Calibrator:
             return True
         return {i.id: i.flags for i in fitted.items} != {i.id: i.flags for i in current.items}
 
-    async def _fit(self) -> None:
+    async def _fit(self, read_under: int) -> None:
         control, began = self._control, self._control.clock()
         scoring = await control.scoring(control.latest.number)
         snapshot, current = scoring.snapshot, scoring.snapshot.bank
@@ -140,7 +141,9 @@ class Calibrator:
             if fitted.bank is not None and not self._is_worthwhile(fitted.bank, current):
                 reason = "Too little is new to score every learner again."
             elif fitted.bank is not None:
-                live = await banks.publish(control, fitted.bank, current.version, reason)
+                live = await banks.publish(
+                    control, fitted.bank, current.version, reason, read_under
+                )
                 outcome = "published" if live else "overtaken"
         now, total = control.clock(), sum(self._lengths.values())
         done = Calibration(now, now - began, total, len(responses), outcome, reason)

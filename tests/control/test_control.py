@@ -9,6 +9,7 @@ from ctm_stream.messages.incoming import decode_incoming
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.rules import Rules
 from ctm_stream.ports import Topic, scan
+from ctm_stream.tenancy.view import view
 from tests.support.data import BANK
 
 
@@ -69,3 +70,10 @@ async def test_a_pinned_bank_is_not_replaced_and_versions_are_never_reused(backe
     assert await live_bank(control) == BANK
     await banks.restore(control, 1, pinned=False)
     assert (await banks.publish(control, BANK, 1, "refit")).bank_version == 3
+
+
+async def test_a_fit_that_read_an_erased_tenants_answers_does_not_go_live(backend):
+    control = await started(backend, BANK)
+    await banks.forget_tenant(view(backend, control, "oak")[1])
+    assert await banks.publish(control, BANK, 1, "refit", read_under=1) is None
+    assert await banks.publish(control, BANK, 1, "refit", read_under=2)

@@ -5,11 +5,13 @@ All that is to go has the word `leaver` in it, and all that is to stay has `stay
 
 import gzip
 import time
+import zlib
 from contextlib import closing
 
 import httpx
 import redis
 
+from ctm_stream.formats.bank_file import encode_bank
 from ctm_stream.formats.stored_snapshot import decode_snapshot
 from ctm_stream.lti import courses
 from ctm_stream.messages.ledger import learner_digest
@@ -27,6 +29,12 @@ def ok(reply):
     return reply.json()
 
 
+def spelt_out(body):
+    """A bank's own `repr` leaves out its items."""
+    snapshot = decode_snapshot(body)
+    return snapshot, encode_bank(snapshot.bank)
+
+
 def stored(stack):
     """By place. Of Kafka's topics, it is what compaction will keep. The service has stopped."""
 
@@ -38,10 +46,10 @@ def stored(stack):
                 latest |= {(partition, record.key): record.value for record in records}
             found[topic] = repr([entry for entry in latest.items() if entry[1]])
         bodies = await runtime.control.encoded(range(1, runtime.control.latest.number + 1))
-        found["decoded snapshots"] = repr([*map(decode_snapshot, bodies)])
+        found["decoded snapshots"] = repr([*map(spelt_out, bodies)])
         raw = [r.value async for _, rs in scan(runtime.backend.log, Topic.SNAPSHOTS) for r in rs]
         if not runtime.settings.is_cluster:
-            found["stored snapshots"] = repr([*map(decode_snapshot, filter(None, raw))])
+            found["stored snapshots"] = repr([*map(zlib.decompress, filter(None, raw))])
         return found
 
     if "redis_url" not in stack.settings:

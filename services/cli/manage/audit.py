@@ -45,7 +45,10 @@ def audit(
 
 
 def _what(entry: dict[str, Any]) -> str:
-    details = [f"{name}={value}" for name, value in entry["details"].items()]
+    details = [
+        f"{name}={','.join(value) if isinstance(value, list) else value}"
+        for name, value in entry["details"].items()
+    ]
     return " ".join(
         [entry["route"], *details, *entry["learners"][:3], *["failed"] * entry["failed"]]
     )
