@@ -4,14 +4,18 @@ import asyncio
 import os
 import signal
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 from playwright.sync_api import expect
+from redis import from_url
 
 from ctm_stream.backends.sqlite.database import FILE_NAME
 from ctm_stream.ports import Commit, Parcel, Topic
+from ctm_stream.recalibrate.calibrator import Calibration
 from deploy.local import Kafka, Redis
 from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
 from tests.support.stack import Stack
@@ -83,6 +87,10 @@ def test_refusals_dead_letters_and_a_frozen_or_stopped_service(browser, stack):
         says(page, "No word from the service")
         expect(page.locator(".state")).to_contain_text("cannot be reached")
         check_access(page)
+        go(page, "send")
+        file = {"name": "late.csv", "mimeType": "text/csv", "buffer": b"learner,item,score"}
+        page.locator(".drop input").set_input_files(file)
+        expect(card(page, "late.csv")).to_contain_text("The service cannot be reached.")
 
 
 def test_a_locked_database_is_noticed_though_nobody_sends(browser, embedded):
@@ -94,6 +102,44 @@ def test_a_locked_database_is_noticed_though_nobody_sends(browser, embedded):
             assert embedded.http.get("/readyz").status_code == 503
             check_access(page)
         says(page, "Running")
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="It needs Linux's prlimit")
+def test_a_file_that_cannot_grow_is_noticed(browser, embedded):
+    process, unlimited = psutil.Process(embedded.serve("--frozen").popen.pid), psutil.RLIM_INFINITY
+    with system(browser, embedded) as page:
+        process.rlimit(psutil.RLIMIT_FSIZE, (1, unlimited))
+        assert embedded.post(ANSWER).status_code == 503
+        says(page, "The database cannot be used")
+        process.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
+        says(page, "Some of what is sent is turned away")
+        expect(card(page, "Turned away")).to_contain_text("could not store it")
+
+
+def test_a_failed_calibration_is_shown_with_its_reason(browser, stack):
+    failed = Calibration(time.time(), 1.0, 300, 300, "failed", "It did not converge.")
+    with elsewhere(stack, lambda runtime: runtime.control.put("calibration", "last", failed)):
+        pass
+    stack.serve("--frozen")
+    with system(browser, stack) as page:
+        says(page, "The last calibration failed")
+        expect(card(page, "Calibration")).to_contain_text(failed.reason)
+
+
+def test_a_store_that_is_full_or_has_been_wiped(browser, kafka, launch, tmp_path):
+    server = launch(Redis())
+    with Stack(tmp_path, kafka, server, partitions=1) as stack, from_url(server.url) as client:
+        stack.serve("--frozen")
+        stack.post(ANSWER)
+        with system(browser, stack) as page:
+            client.config_set("maxmemory", 1)
+            stack.post(ANSWER, wait=False)
+            says(page, "The store is full")
+            client.config_set("maxmemory", 0)
+            says(page, "Running")
+            client.flushall()
+            says(page, "The store cannot be used")
+            expect(page.locator(".state")).to_contain_text("ctm-stream rebuild")
 
 
 def test_no_scorer_a_backlog_and_servers_that_are_down(browser, launch, tmp_path):

@@ -54,7 +54,7 @@ const verdict = (found) =>
     "div.states",
     { role: "status" },
     (found.length ? found : [WELL]).map(({ tone, title, reason }) =>
-      h("div.state", { key: title, class: `is-${tone}` }, h("strong", title), h("p", reason)),
+      h("div.state", { key: title, class: `is-${tone}` }, h("strong", title), h("p", withCode(reason))),
     ),
   );
 
