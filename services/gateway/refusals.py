@@ -5,7 +5,6 @@ tenant in the control topic, so that any gateway can show them all. It names no 
 """
 
 import asyncio
-import logging
 import os
 import re
 import socket
@@ -18,10 +17,8 @@ from fastapi import Depends, HTTPException, Request
 from msgspec import Struct
 
 from ctm_services.gateway.context import Gateway, Running
-from ctm_stream.control.topic import Control
+from ctm_services.monitoring.watch import WATCH
 from ctm_stream.errors import CtmError, InputError
-
-logger = logging.getLogger(__name__)
 
 KEPT_SECONDS = 24 * 3600
 """A reason is forgotten when it has not come up for this long."""
@@ -61,20 +58,19 @@ def _merged(refusals: Iterable[Refusal], now: float) -> list[Refusal]:
     return [*found.values()][:MOST_REASONS]
 
 
-def listed(control: Control) -> list[Refusal]:
-    """Those of all gateways, the latest first."""
-    entries = control.entries(_KIND, _Entry).values()
-    return _merged((each for entry in entries for each in entry.refusals), control.clock())
-
-
 class _Recorder:
     """One tenant's. It writes in batches, so that a broken sender cannot flood the topic."""
 
     def __init__(self, gateway: Gateway) -> None:
         self._control = gateway.control
         self._name = f"{socket.gethostname()}/{os.getpid()}"
-        self._unwritten: list[Refusal] = []
+        self._own = self._written = self._control.entry(_KIND, self._name, _Entry) or _Entry([])
         self._writer: asyncio.Task[None] | None = None
+
+    def listed(self) -> list[Refusal]:
+        entries = self._control.entries(_KIND, _Entry) | {self._name: self._own}
+        every = (each for entry in entries.values() for each in entry.refusals)
+        return _merged(every, self._control.clock())
 
     def note(self, route: str, reasons: Iterable[str]) -> None:
         now = self._control.clock()
@@ -83,26 +79,30 @@ class _Recorder:
             for reason, count in Counter(reasons).items()
         ]
         if new:
-            self._unwritten = _merged(new + self._unwritten, now)
+            self._own = _Entry(_merged(new + self._own.refusals, now))
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._keep_writing())
 
     async def _keep_writing(self) -> None:
-        while self._unwritten:
-            new, self._unwritten = self._unwritten, []
+        while self._own is not self._written:
             try:
-                await self._write(new)
+                await self._write(self._own)
             except CtmError as error:
-                logger.debug("Refusals will be written after the outage. %s", error)
-                self._unwritten = _merged(self._unwritten + new, self._control.clock())
+                # On a full disk nothing else may fail: no answer gets as far as the scorer.
+                WATCH.note_failure("gateway", error, _PAUSE_SECONDS)
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def _write(self, new: list[Refusal]) -> None:
+    async def _write(self, own: _Entry) -> None:
         """It also removes the outdated entries, which stopped gateways leave behind."""
         now, entries = self._control.clock(), self._control.entries(_KIND, _Entry)
         outdated = {name: None for name, old in entries.items() if not _merged(old.refusals, now)}
-        own = _Entry(_merged(new + entries.get(self._name, _Entry([])).refusals, now))
         await self._control.put_many(_KIND, {**outdated, self._name: own})
+        self._written = own
+
+
+def listed(gateway: Gateway) -> list[Refusal]:
+    """Those of all gateways, the latest first. This one's show even if they cannot be written."""
+    return gateway.kept(_Recorder).listed()
 
 
 Note: TypeAlias = Callable[[Iterable[str]], None]

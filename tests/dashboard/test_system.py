@@ -58,7 +58,9 @@ def test_refusals_dead_letters_and_a_frozen_or_stopped_service(browser, stack):
             go(page, view)
             expect(page.get_by_role("main")).to_contain_text(words)
 
-        stack.post([ANSWER, {"learner": "ada"}, ANSWER | {"score": 7}, ANSWER | {"score": 8}])
+        stack.post([ANSWER, {"learner": "ada"}])
+        for score in 7, 8:
+            stack.post(ANSWER | {"score": score})
         stack.http.post("/v1/responses", content=b"[{")
         stack.http.post("/v1/responses", json=ANSWER, headers={"Authorization": "Bearer wrong"})
         says(page, "Some of what is sent is turned away")
@@ -110,7 +112,7 @@ def test_a_file_that_cannot_grow_is_noticed(browser, embedded):
     with system(browser, embedded) as page:
         process.rlimit(psutil.RLIMIT_FSIZE, (1, unlimited))
         assert embedded.post(ANSWER).status_code == 503
-        says(page, "The database cannot be used")
+        says(page, "The database cannot be used", "Some of what is sent is turned away")
         process.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
         says(page, "Some of what is sent is turned away")
         expect(card(page, "Turned away")).to_contain_text("could not store it")

@@ -82,7 +82,7 @@ async def system(gateway: Running, _: Reader) -> Response:
     return as_json(
         {
             "problem": health.problem(gateway),
-            "refusals": refusals.listed(gateway.control),
+            "refusals": refusals.listed(gateway),
             "installation": None if gateway.tenant else _installation(gateway),
         }
     )
