@@ -28,6 +28,15 @@ bkt() {
 }
 # Quix cannot take all our pins, but it runs our filter, so it gets the same compiler.
 quix() { environment quix -e . quixstreams==3.28.1 "$(grep -o '^numba==[^ ]*' constraints.txt)"; }
+# Release 0.2.0, from the checkout that RELEASED names, or else from this repository's history.
+released() {
+    source=${RELEASED:-$peers/released-source}
+    if [ ! -e "$source" ] && [ -z "${RELEASED:-}" ]; then
+        mkdir -p "$source"
+        git archive 55c396d | tar -x -C "$source"
+    fi
+    environment released -c "$source/constraints.txt" "$source"
+}
 
 rscript() {
     [ -e "$peers/r/bin/Rscript" ] ||
@@ -42,7 +51,7 @@ run() {
     "$python" -m "benchmarks.$module" "$@"
 }
 
-[ $# -gt 0 ] || set -- stream interfaces routes adaptive calibration
+[ $# -gt 0 ] || set -- stream interfaces commands routes adaptive calibration
 for group; do
     case $group in
     stream)
@@ -56,8 +65,10 @@ for group; do
         run interfaces.command_line
         run interfaces.gateway
         ;;
+    commands) run interfaces.whole_commands --mirt "$(irt)" --released "$(released)" ;;
     routes)
         run interfaces.growth
+        run interfaces.school
         run dashboard.open_class
         run dashboard.items
         ;;

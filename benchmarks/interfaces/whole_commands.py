@@ -4,6 +4,7 @@ python -m benchmarks.interfaces.whole_commands [JOB ...] --mirt PYTHON --release
 """
 
 import argparse
+import re
 import resource
 import shutil
 import tempfile
@@ -43,7 +44,7 @@ def show(job, times):
     for name, runs in times.items():
         clock, cpu = min(runs)
         ratio = "" if name == NOW else f"  {clock / ours[0]:.1f}×, and {cpu / ours[1]:.1f}× in CPU"
-        print(f"{job:20} {name:12} {clock:6.2f} s {cpu:6.2f} CPU s{ratio}", flush=True)
+        print(f"{job:20} {name:14} {clock:6.2f} s {cpu:6.2f} CPU s{ratio}", flush=True)
 
 
 def write_sitting(path, learners=120_000, items=60):
@@ -60,10 +61,15 @@ def calibrate(folder, programs, options):
     command = "calibrate", "wide.csv", "--model", "2pl", "--out", "bank.json"
     with Stack(folder) as stack:
         calls = {name: partial(stack.run, *command, program=at) for name, at in programs.items()}
-        if options.mirt:
-            calls["PyPI mirt"] = partial(stack.run, MIRT, "wide.csv", "out", program=options.mirt)
-        rounds = [{name: timed(call) for name, call in calls.items()} for _ in range(3)]
-    show("calibrate", {name: [each[name] for each in rounds] for name in calls})
+        for nodes in (21, 41) if options.mirt else ():
+            peer = MIRT, "wide.csv", "items.csv", nodes
+            calls[f"mirt, {nodes} nodes"] = partial(stack.run, *peer, program=options.mirt)
+        times, fits = {name: [] for name in calls}, {}
+        for name, call in [*calls.items()] * 3:
+            times[name].append(timed(call))
+            fits[name] = re.search(r"Log-likelihood +(\S+)", stack.processes[-1].output)[1]
+    show("calibrate", times)
+    print("Log-likelihoods:", "; ".join(f"{name} {fit}" for name, fit in fits.items()))
 
 
 def simulate(stack, programs, *sizes):
