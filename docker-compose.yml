@@ -68,7 +68,8 @@ services:
     <<: *container
     image: redis:7.4-alpine
     command:
-      [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction, --auto-aof-rewrite-min-size, 1gb]
+      [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction,
+       --auto-aof-rewrite-min-size, 1gb, --rdbcompression, "no"]
     networks: [inside]
     volumes: ["redis:/data"]
     stop_grace_period: 1m

@@ -6,6 +6,7 @@ offset all the same, and cost a hundred times more than a batch from aiokafka.
 
 import asyncio
 import gc
+import itertools
 import logging
 import os
 import signal
@@ -34,11 +35,7 @@ Service: TypeAlias = Callable[[Runtime], Awaitable[Mapping[str, Job]]]
 _REFRESH_SECONDS = 0.5
 _LONGEST_PAUSE = 5.0
 _GRACE_SECONDS = 7.0
-_NEW_OBJECTS = 5000
-"""Between searches for cycles. A batch makes many objects and no cycles, so fewer would waste CPU.
-
-Each request leaves a few cycles and waits while they are freed, so more would make longer pauses.
-"""
+_FULL_COLLECTION_SECONDS = 300
 
 
 async def _through_outages(name: str, job: Job) -> None:
@@ -52,6 +49,19 @@ async def _through_outages(name: str, job: Job) -> None:
             logger.warning("The %s will try again in %.1f s. %s", name, pause, error)
             WATCH.note_failure(name, error, pause)
             await asyncio.sleep(pause)
+
+
+async def _collect_garbage() -> None:
+    """By the clock, where Python would go by the number of new objects.
+
+    A batch makes very many objects and no cycles, so looking often wastes CPU. Requests make a few
+    cycles each, and all of them wait while those are freed, so looking seldom makes long pauses.
+    """
+    gc.freeze()
+    gc.set_threshold(100_000)
+    for seconds in itertools.count(1):
+        await asyncio.sleep(1)
+        gc.collect(1 if seconds % _FULL_COLLECTION_SECONDS else 2)
 
 
 async def _host(jobs: Mapping[str, Job]) -> None:
@@ -131,9 +141,7 @@ async def _run(settings: Settings, services: tuple[Service, ...]) -> None:
             jobs: dict[str, Job] = {"control reader": follow_control, "log's expiry": expire}
             for service in *services, WATCH.service:
                 jobs |= await service(runtime)
-            gc.freeze()
-            gc.set_threshold(_NEW_OBJECTS)
-            await _host(jobs)
+            await _host(jobs | {"garbage collector": _collect_garbage})
 
 
 def run(settings: Settings, *services: Service, log_level: int = logging.INFO) -> None:

@@ -100,11 +100,11 @@ class Scoring:
         if len(self._resolved) > _REMEMBERED:
             self._resolved = {}
         known = self._resolved.get
-        pairs = [known(label) or self._resolve(Label(*label)) for label in sent]
+        pairs = [known(label) or self._resolve(label) for label in sent]
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
-    def _resolve(self, sent: Label) -> tuple[Label, int]:
-        label = self._in_family(sent)
+    def _resolve(self, sent: _Sent) -> tuple[Label, int]:
+        label = self._in_family(Label(*sent))
         catalogue = {i: self._listing(i, label.tenant).skills for i in (label.item, label.in_bank)}
         label = label._replace(skills=skills_of(label, catalogue, self.model))
         self._resolved[sent] = pair = label, label_key(label)

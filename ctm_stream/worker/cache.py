@@ -33,7 +33,9 @@ class Cache:
         """
         if self._value_bytes + _ENTRY_BYTES * len(self.records) > self._limit:
             self.records, self._value_bytes = {}, 0
-        self._value_bytes += _bytes(writes.values()) - _bytes(map(self.records.get, writes))
+        else:
+            self._value_bytes -= _bytes(map(self.records.get, writes))
+        self._value_bytes += _bytes(writes.values())
         self.records.update(writes)
 
     def drop(self, keys: Iterable[bytes]) -> None:

@@ -76,6 +76,7 @@ class Redis(Server):
             "port": port,
             "appendonly": "yes",
             "auto-aof-rewrite-min-size": "1gb",
+            "rdbcompression": "no",
             "save": '""',
             "maxmemory-policy": "noeviction",
             "repl-diskless-sync-delay": 0,

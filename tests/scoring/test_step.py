@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.ports import Topic
+from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.state import keys
 from tests.support.data import lesson, untidy
 from tests.support.partition import NOW, Partition, after
@@ -210,3 +212,8 @@ def test_many_repeats_of_one_id_take_no_more_memory_than_distinct_ones():
         return most
 
     assert peak([0] * 2000) < 1.2 * peak(range(2000))
+
+
+def test_a_label_is_resolved_once():
+    scoring, sent = Scoring(Snapshot()), [("item", ("skill",), None)]
+    assert scoring.resolve(sent)[0][0] is scoring.resolve(sent)[0][0]

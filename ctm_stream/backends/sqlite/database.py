@@ -21,8 +21,8 @@ FILE_NAME = "ctm.sqlite"
 _ROWS_A_STATEMENT = 2048
 
 _SETTINGS = """
-PRAGMA cache_size = -131072; PRAGMA cache_spill = 65536;
-PRAGMA wal_autocheckpoint = 49152; PRAGMA journal_size_limit = 268435456;
+PRAGMA cache_size = -131072; PRAGMA cache_spill = 32768;
+PRAGMA wal_autocheckpoint = 24576; PRAGMA journal_size_limit = 268435456;
 """
 _FORMAT_1 = """
 BEGIN;
@@ -188,6 +188,8 @@ def copy_database(folder: Path, into: Path) -> None:
 def _prepare(path: Path) -> None:
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+            # Learners' records leave a quarter of a smaller page empty. It affects only a new file.
+            connection.execute("PRAGMA page_size = 8192")
             connection.execute("PRAGMA journal_mode = WAL")
             if version := connection.execute("PRAGMA user_version").fetchone()[0]:
                 check_format(version)
