@@ -9,6 +9,7 @@ const TYPING_MS = 300;
 const NO_CHOICES =
   "Its answers came as marks, without the option chosen, so they cannot be marked again here. " +
   "If they came in a file, undo that under Send, and send it again with the right marks.";
+const REFIT = "Its curve, and the flags that come from it, change at the next calibration.";
 const SHARED = "Others use this item too, so only whoever runs the service can";
 
 const effect = ({ raised, lowered }, tense) =>
@@ -73,7 +74,7 @@ export const ItemActions = {
       const key = chosen().join(" or ");
       const { items, done } = await regrade();
       const after = done ? "Mastery is up to date." : "Mastery will follow shortly.";
-      return `The key of ${title()} is now ${key}. ${effect(items[id()], "went")} ${after}`;
+      return `The key of ${title()} is now ${key}. ${effect(items[id()], "went")} ${after} ${REFIT}`;
     });
     const retire = doing(async () => {
       await send("DELETE", "v1/catalogue", { item: id() });
