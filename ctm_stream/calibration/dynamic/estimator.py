@@ -131,6 +131,12 @@ class Estimator:
         self.movement = dataclasses.replace(self.movement, own_population=own)
         self._show(self.items)
 
+    def set_dispersions(self, dispersions: Floats) -> None:
+        """Of the items that are not held."""
+        free = np.flatnonzero(~self.items.held)
+        self.model.items["power"][free] = 1 / dispersions[free]
+        self.model.items["plain"][free] = dispersions[free] == 1
+
     def off_scale(self, total: Floats) -> set[str]:
         """The skills whose items are no longer passed, on the whole, with about chance θ."""
         off = np.abs(self.items.off_diagonal(total)) > _MOST_OFF_SCALE

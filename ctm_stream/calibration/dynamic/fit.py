@@ -11,7 +11,7 @@ from ctm_stream.calibration.dynamic import anchoring
 from ctm_stream.calibration.dynamic.estimator import Estimator
 from ctm_stream.calibration.dynamic.network import fit_readout
 from ctm_stream.calibration.dynamic.rates import Movement
-from ctm_stream.calibration.dynamic.rubrics import with_graded_items
+from ctm_stream.calibration.dynamic.rubrics import dispersions, with_graded_items
 from ctm_stream.calibration.dynamic.screening import DRIFTED, Screening, first_answers, screen
 from ctm_stream.calibration.static.screen import flags_of
 from ctm_stream.errors import InputError
@@ -93,6 +93,7 @@ def fit_dynamic(
         released, partial = (released & ~graded) | loose, partial & ~graded & ~loose
         estimator.hold(estimator.items.held & ~released & ~partial)
     model.items["counts"][: len(items)] = ~tests.reversed
+    estimator.set_dispersions(dispersions(item, responses.score, contexts, len(items)))
     if tests.valid_from.any():
         estimator.keep_only(np.arange(len(item)) >= tests.valid_from[item])
     last = _LAST_ROUNDS * (2 if anchors.any() else 1)
@@ -186,6 +187,9 @@ def _items(
         flags = flags_of(count, right[i], *trend) + drifted
         if partial[i] and not changed[i]:  # It is now known as well as from twice its answers.
             count = max(2 * (old.answers or 0), anchoring.FINAL_ANSWERS)
-        same = {name: getattr(old, name) for name in ("id", "skills", "dispersion", "is_family")}
-        items.append(bank.item_from(values[i], flags=flags, answers=count, **same))
+        same = {name: getattr(old, name) for name in ("id", "skills", "is_family")}
+        dispersion = round(1 / float(estimator.model.items["power"][i]), 4)
+        items.append(
+            bank.item_from(values[i], flags=flags, answers=count, dispersion=dispersion, **same)
+        )
     return items

@@ -1,13 +1,16 @@
-"""Graded items in a fit with learning, which cannot estimate their steps by itself."""
+"""Scores between right and wrong in a fit with learning, which cannot estimate steps by itself."""
 
 import dataclasses
 
+import numpy as np
 from msgspec.structs import replace
 
 from ctm_stream.calibration.static.fit import Settings, fit_static
 from ctm_stream.calibration.static.priors import Priors
+from ctm_stream.calibration.static.screen import ENOUGH_ANSWERS, dispersions_from
 from ctm_stream.model.bank import UNCALIBRATED, Bank
 from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.numerics.arrays import Floats, Ints, Records
 
 
 def with_graded_items(start: Bank, responses: Responses, *, absolute: bool) -> Bank:
@@ -36,3 +39,18 @@ def with_graded_items(start: Bank, responses: Responses, *, absolute: bool) -> B
     scaled_here = skills & fitted.populations.keys() if held else skills
     populations = {skill: fitted.prior_of(skill) for skill in sorted(scaled_here)}
     return replace(bank, populations=start.populations | populations)
+
+
+def dispersions(item: Ints, score: Floats, contexts: Records, items: int) -> Floats:
+    """Each item's, from how far its scores lie from what the learners' other answers predict.
+
+    The error of those predictions counts as the item's own noise, which errs toward wide intervals.
+    """
+    chance = contexts["chance"]
+    answers, between, seen, coin = (
+        np.bincount(item, contexts["weight"] * each, items)
+        for each in (1.0, score * (1 - score), (score - chance) ** 2, chance * (1 - chance))
+    )
+    # A score s has s (1 − s) less variance than a coin, so a few partial scores take off little.
+    seen = np.maximum(seen, coin - between)
+    return dispersions_from(answers, seen, coin, (between > 0) & (answers >= ENOUGH_ANSWERS))

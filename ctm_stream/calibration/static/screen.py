@@ -56,6 +56,11 @@ def dispersions(runs: Runs, rest: LeftOut, among: Bools) -> Floats:
         np.bincount(runs.item, weight * values, items)
         for values in (1.0, (runs.score - rest.chance) ** 2 - rest.doubt, rest.noise)
     )
+    return dispersions_from(answers, seen, coin, partial)
+
+
+def dispersions_from(answers: Floats, seen: Floats, coin: Floats, partial: Bools) -> Floats:
+    """The same from each item's sums of variance: that `seen`, and a right-or-wrong answer's."""
     # The item's own slope and location have used up two answers, and half of one is imagined.
     ratio = np.maximum(seen, 0) / np.maximum(coin, 1e-12)
     found = (answers * ratio + 0.5) / (np.maximum(answers - 2, 0) + 0.5)
