@@ -292,7 +292,7 @@ def _ids(table: Table) -> list[str | None]:
         heading = first
     if heading is None:
         return [str(n + 1) for n in range(len(table))]
-    table.texts(heading, required=True)
+    table.ids(heading)
     return _texts(table, heading)
 
 

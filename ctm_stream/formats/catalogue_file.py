@@ -60,7 +60,7 @@ def read_catalogue(
     item = table.find(*_ITEM) or _unusual_item(table)
     table = without_total(table, item)
     notes = list(table.notes)
-    ids = table.texts(item, required=True).to_list() if item else _given_ids(table, items)
+    ids = table.ids(item).to_list() if item else _given_ids(table, items)
     table = table.without([item or ""])
     name = table.find(*_ITEM_NAME)
     names = table.texts(name).to_list() if name else [None] * len(ids)

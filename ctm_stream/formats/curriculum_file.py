@@ -73,7 +73,7 @@ def read_entries(path: Source, *, sheet: str | None = None, encoding: str = "utf
         raise table.error("there are no skills under the header.")
     if len(table) > MOST_SKILLS + MOST_LINKS:
         raise table.error(f"a curriculum may have at most {MOST_SKILLS + MOST_LINKS:,} rows.")
-    ids = [*map(_clean, table.texts(skill, required=True))]
+    ids = [*map(_clean, table.ids(skill))]
     table = table.without([skill])
     name, parent, needs = (table.find(*each) for each in (_NAME, _PARENT, _PREREQUISITES))
     if table.cells.width and not (name or parent or needs):

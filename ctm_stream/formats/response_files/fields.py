@@ -91,7 +91,7 @@ def read_learners(reading: Reading) -> pl.Series:
     if heading is None:
         reading.notes.append("There is no learner column, so learners are numbered from 1.")
         return table.places.cast(pl.String)
-    learners = table.texts(heading, required=True)
+    learners = table.ids(heading)
     if "learner" in reading.named or is_id(heading):
         return learners
     spare = reading.spare()

@@ -37,7 +37,7 @@ def read_key(source: Source, *, encoding: str = "utf-8", max_bytes: int | None =
     if right and not item and table.cells.width == 2:
         item = table.without([right]).cells.columns[0]
     if item and right and len(table):
-        entries = list(zip(table.texts(item, required=True), table.texts(right), strict=True))
+        entries = list(zip(table.ids(item), table.texts(right), strict=True))
     elif len(table) == 1:
         entries = list(table.cells.row(0, named=True).items())
     else:

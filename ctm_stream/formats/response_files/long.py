@@ -50,7 +50,7 @@ def read_long(reading: Reading) -> ResponseFile:
     else:
         reading.notes.append("The log names no learner, so it is learner 1's.")
         rows = {"learner": pl.repeat("1", len(table), eager=True)}
-    rows["item"] = table.texts(fields["item"], required=True)
+    rows["item"] = table.ids(fields["item"])
     _find_quiz(reading, rows["item"])
     if "choice" in fields:
         rows["choice"] = keys.choices(reading, table.texts(fields["choice"]))
@@ -59,7 +59,8 @@ def read_long(reading: Reading) -> ResponseFile:
     rows |= _scores(reading, rows) if "score" in fields else _marked(reading, rows)
     if "skills" in fields:
         rows["skills"] = _skills(reading)
-    rows |= {name: table.texts(fields[name]) for name in ("id", "family") if name in fields}
+    optional = (name for name in ("id", "family") if name in fields)
+    rows |= {name: table.ids(fields[name], required=False) for name in optional}
     if fields["item"] == fields.get("skills") and not reading.known:
         # The same skill twice running is two questions, and not a retry of one.
         rows["attempt"] = pl.repeat(1, len(table), dtype=pl.Int64, eager=True)
