@@ -5,7 +5,6 @@ import { h, onMounted, onUnmounted, onUpdated, ref } from "./view.js";
 export const BLUE = "#1f5f99";
 export const ORANGE = "#b8500a";
 export const GREY = "#5b6675";
-export const PALE = "rgba(31, 95, 153, 0.16)";
 
 const AXIS = {
   gridcolor: "#e8ecf1",
