@@ -75,7 +75,8 @@ class Items:
         # What a whole group's offsets share belongs to its centre, except the pinned slope's.
         offset[:, 1:] = _centred(offset, group)[:, 1:]
         evidence = Evidence.at(point - offset, *self._derivatives(right, total))
-        of_groups = pooled(evidence, self.item_precision, group, len(self.centres))
+        covariance = covariances(evidence, self.item_precision)
+        of_groups = pooled(evidence, self.item_precision, group, len(self.centres), covariance)
         bank = centre_of(of_groups, self.group_precision, self.family.usual, _usual_bank(model))
         if self.scaled.any():
             bank[0] = self.centres[self.scaled, 0].mean()
@@ -98,7 +99,7 @@ class Items:
         if last:
             return moved
         gaps = _centred(fit.coordinates - means, group) * free
-        of_items = gaps, covariances(evidence, self.item_precision)
+        of_items = gaps, covariance
         of_centres = (centres - bank) * free, covariances(of_groups, self.group_precision)
         return replace(
             moved,

@@ -13,6 +13,7 @@ from ctm_stream.model.predict.features import NAMES
 from ctm_stream.model.predict.readout import ITEM_COLUMNS, READOUT, layers, set_readout
 from ctm_stream.numerics.arrays import Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled, inlined
+from ctm_stream.numerics.prefetch import prefetch
 from ctm_stream.numerics.simd import at_least, load, store
 
 _BATCH = 128
@@ -55,6 +56,7 @@ def _descend(
     """One pass. `flat` is `nets` as seven rows of numbers, which `_adam` names."""
     net, slopes = nets[0], nets[1]
     for i in range(len(order)):
+        prefetch(features[order[min(i + 2, len(order) - 1)]])
         x = features[order[i]]
         odds, hidden = layers(x, net)
         error = (1 / (1 + math.exp(-odds)) - score[order[i]]) / _BATCH

@@ -6,6 +6,7 @@ What data says of a member is a Gaussian in information form, exp(shift · u −
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ctm_stream.numerics.arrays import Floats, Ints
 
@@ -34,17 +35,19 @@ def best(evidence: Evidence, centre: Floats, precision: Floats) -> Floats:
     return _times(covariances(evidence, precision), evidence.shift + precision * centre)
 
 
-def pooled(evidence: Evidence, precision: Floats, group: Ints, groups: int) -> Evidence:
-    """What the members say of their groups' centres."""
-    gain = precision[:, None] * covariances(evidence, precision)
+def pooled(
+    evidence: Evidence, precision: Floats, group: Ints, groups: int, known: Floats | None = None
+) -> Evidence:
+    """What the members say of their groups' centres. `known` saves finding their `covariances`."""
+    gain = precision[:, None] * (covariances(evidence, precision) if known is None else known)
     shift, weight = _times(gain, evidence.shift), np.diag(precision) - gain * precision
     return Evidence(sums(shift, group, groups), sums(weight, group, groups))
 
 
 def sums(values: Floats, group: Ints, groups: int) -> Floats:
-    columns = values.reshape(len(values), -1).T
-    each = [np.bincount(group, column, groups) for column in columns]
-    return np.stack(each, axis=-1, dtype=float).reshape(groups, *values.shape[1:])
+    places = np.ones(len(group)), group, np.arange(len(group) + 1)
+    members = sparse.csc_array(places, shape=(groups, len(group)))
+    return np.asarray(members @ values.reshape(len(values), -1)).reshape(groups, *values.shape[1:])
 
 
 def centre_of(evidence: Evidence, precision: Floats, usual: Floats, sureness: Floats) -> Floats:

@@ -44,6 +44,7 @@ from ctm_stream.model.filter.state import CELLS, COARSE
 from ctm_stream.model.filter.tables import CEILING_WIDTH, Model
 from ctm_stream.numerics.arrays import Bools, Floats, Records
 from ctm_stream.numerics.jit import compiled, inlined
+from ctm_stream.numerics.prefetch import prefetch
 from ctm_stream.numerics.simd import Grid, Record, at_least, load, paired, shifted, store, total
 
 _PARAMETERS = len(NAMES)
@@ -159,6 +160,11 @@ def _backward(
 ) -> None:
     shared = shared_rows[0]
     for r in range(len(retry) - 1, -1, -1):
+        if r > 0:
+            prefetch(item_rows[rows.item[r - 1]])
+            prefetch(counts[rows.item[r - 1]])
+            prefetch(steps[rows.link_start[r] - 1])
+            prefetch(slots[rows.link_slot[rows.link_start[r] - 1]])
         if retry[r]:
             continue
         item, count = item_rows[rows.item[r]], counts[rows.item[r]]

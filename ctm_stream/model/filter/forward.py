@@ -43,6 +43,7 @@ from ctm_stream.model.predict.features import (
 from ctm_stream.model.predict.readout import read_out
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled, inlined
+from ctm_stream.numerics.prefetch import prefetch
 from ctm_stream.numerics.simd import Grid, Record, at_least, load, store, total
 
 RETRY_SECONDS = 600.0
@@ -204,6 +205,9 @@ def forward(
         start, stop = rows.link_start[r], rows.link_start[r + 1]
         if count + 2 * (stop - start) > len(out.events):
             return r, count
+        if r + 1 < len(rows.learner):
+            prefetch(item_rows[rows.item[r + 1]])
+            prefetch(skills[rows.link_slot[stop]])
         learner, memory = learners[rows.learner[r]], memories[rows.memory[r]]
         item, score, time = item_rows[rows.item[r]], rows.score[r], rows.time[r]
         sitting, share = rows.sitting[r], 1 / (stop - start)
