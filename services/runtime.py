@@ -8,9 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import NamedTuple
 
 from ctm_services.settings import Settings
-from ctm_stream.backends.cluster import open_cluster
 from ctm_stream.backends.embedded import open_embedded
-from ctm_stream.backends.kafka.client import KafkaAccess
 from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import UnavailableError
@@ -35,6 +33,10 @@ class Runtime(NamedTuple):
 def _open_backend(settings: Settings, create: bool) -> AbstractAsyncContextManager[Backend]:
     if settings.kafka_brokers is None or settings.redis_url is None:
         return open_embedded(settings.data, create=create)
+    # Importing the servers' clients takes a tenth of a second, which an embedded command can save.
+    from ctm_stream.backends.cluster import open_cluster
+    from ctm_stream.backends.kafka.client import KafkaAccess
+
     access = KafkaAccess(
         brokers=settings.kafka_brokers,
         tls=settings.kafka_tls,

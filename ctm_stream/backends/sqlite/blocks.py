@@ -1,4 +1,4 @@
-"""The ledger and the events, kept in compressed blocks. Only the newest few are rows of the log.
+"""Responses, the ledger and events, in compressed blocks. Only the newest few are rows of the log.
 
 Block n holds what is left of the offsets from n × `BLOCK` on. It notes the lowest and the highest
 number that its keys begin with. A ledger key begins with an offset, so its tombstone opens only a
@@ -20,7 +20,7 @@ from msgspec import Struct
 from ctm_stream.ports import Topic
 
 BLOCK = 256
-IN_BLOCKS = (Topic.SCORES, Topic.EVENTS)
+IN_BLOCKS = (Topic.RESPONSES, Topic.SCORES, Topic.EVENTS)
 _ONE = "topic = ? AND part = ?"
 _OFFSET = attrgetter("offset")
 
@@ -93,7 +93,9 @@ class Blocks(NamedTuple):
 
     def _write(self, number: int, rows: list[Row]) -> None:
         if rows:
-            numbers = [_leading_number(row.key) for row in rows]
+            # Responses get no tombstones, so nothing looks for their keys.
+            keyed = () if self.topic == Topic.RESPONSES else rows
+            numbers = [_leading_number(row.key) for row in keyed] or [0]
             block = bytes(cramjam.zstd.compress(_encode(rows), level=1))
             insert = "INSERT OR FAIL INTO blocks VALUES (?,?,?,?,?,?)"
             self._execute(insert, number, min(numbers), max(numbers), block)
