@@ -19,7 +19,7 @@ _ABOUT = """Learners' responses in, mastery and growth events out.
 
 To try a route, give your key under **Authorize**, open the route and choose **Execute**. The
 examples act on this service, on a learner, item and class whose ids begin with `example`. Later
-ones build on the first.
+ones build on the first. Those that replace the rules or the retention, or pin a bank, act on all.
 
 A refusal is `{"detail": ...}` with 401 (no known key), 403 (not with this key), 404, 413 (too
 large), 422 (bad input) or 503 (try again after `Retry-After`). The Kafka topics are described at

@@ -101,6 +101,12 @@ def test_the_report_puts_flagged_items_first_and_shows_ids_as_typed(run, static)
         assert pl.read_csv("dif.csv").filter("flagged")["item"].to_list() == ["$x$"]
 
 
+def test_a_report_with_no_flag_says_so_in_a_sentence_of_its_own(run):
+    run("simulate --out sim --learners 300 --items 8 --model 1p --seed 3")
+    run("report sim/responses.csv --bank sim/bank.json --curves 0")
+    assert re.search(r"no item is flagged\.\s+In each", Page("report.html").text)
+
+
 def test_sampling_writes_a_bank_traces_and_a_file_for_arviz(run):
     run("simulate --out sim --learners 60 --items 3")
     output = run("sample sim/responses.csv --model 2p --chains 2 --draws 40 --tune 60 --out fit")
