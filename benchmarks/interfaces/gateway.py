@@ -1,13 +1,14 @@
 """The service over HTTP, in both backends: bulk ingest, and answering then asking.
 
-python -m benchmarks.interfaces.gateway [embedded] [cluster] [cluster-serve]
+python -m benchmarks.interfaces.gateway [--runs N] [--beside OTHER/bin/ctm-stream]
+    [embedded] [cluster] [cluster-serve]
 """
 
+import argparse
 import asyncio
-import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 import aiohttp
@@ -75,19 +76,31 @@ async def measure(backend: str, port: int) -> None:
         print(f"{backend}: answer and next item: median {p50:.0f} ms, p99 {p99:.0f} ms", flush=True)
 
 
+def run(name: str, setup: str, program: str, kafka: Kafka | None) -> None:
+    with ExitStack() as stack:
+        folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
+        save_bank(BANK, bank := folder / "bank.json")
+        settings = {"bank": str(bank), "data": str(folder)}
+        if kafka and setup != "embedded":
+            settings = installation(kafka.brokers, stack.enter_context(Redis()).url, bank)
+        settings |= {"port": str(port), "api_key": "a-key-for-benchmarks", "wait_seconds": "50"}
+        for command in SETUPS[setup]:
+            stack.enter_context(running(settings | {"frozen": "1"}, program, command))
+        asyncio.run(measure(name, port))
+
+
 def main() -> None:
-    for setup in sys.argv[1:] or SETUPS:
-        with ExitStack() as stack:
-            folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
-            save_bank(BANK, bank := folder / "bank.json")
-            settings = {"bank": str(bank), "data": str(folder)}
-            if setup != "embedded":
-                kafka, redis = stack.enter_context(Kafka()), stack.enter_context(Redis())
-                settings = installation(kafka.brokers, redis.url, bank)
-            settings |= {"port": str(port), "api_key": "a-key-for-benchmarks", "wait_seconds": "50"}
-            for command in SETUPS[setup]:
-                stack.enter_context(running(settings | {"frozen": "1"}, OURS, command))
-            asyncio.run(measure(setup, port))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("setups", nargs="*", default=[*SETUPS])
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--beside", help="the command of another release, to measure once too")
+    options = parser.parse_args()
+    with nullcontext() if options.setups == ["embedded"] else Kafka() as kafka:
+        for setup in options.setups:
+            for _ in range(options.runs):
+                run(setup, setup, OURS, kafka)
+            if options.beside:
+                run(f"{setup}, beside", setup, options.beside, kafka)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Seeded responses, and a cluster installation to put them through."""
 
 import asyncio
+import logging
 import os
 import subprocess
 import sys
@@ -87,6 +88,7 @@ def fill(settings: dict[str, str], workload: Workload) -> None:
             for batch in workload.batches():
                 await submit(backend.log, own.partitions, batch)
 
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # It waits for new topics' leaders.
     asyncio.run(send())
 
 
