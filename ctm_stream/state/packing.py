@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe import numbers
 
 from ctm_stream.model.filter.state import COARSE
 from ctm_stream.numerics.arrays import Ints, Records
@@ -18,7 +18,11 @@ from ctm_stream.numerics.jit import compiled, inlined
 
 _GROUP, _WIDTH_BITS = 8, 6
 _PLAIN, _GRID_32, _GRID_16 = range(3)
+_AT_ONCE = 128
+"""So many packed records stay in the processor's cache until they are cut apart."""
 _WORD = 0xFFFFFFFF
+_leading_zeros: Any = numbers.leading_zeros
+_trailing_zeros: Any = numbers.trailing_zeros
 
 
 def _grids(dtype: np.dtype[Any], start: int = 0) -> list[tuple[int, int, int]]:
@@ -49,12 +53,16 @@ class Packing:
         self._parts = np.array([(a // 4, b // 4, kind) for a, b, kind in parts if a < b])
 
     def pack(self, records: Records) -> list[bytes]:
-        words = records.view(np.uint32).reshape(-1, self._words)
-        stream = np.empty(2 * words.size + 1, np.uint32)
-        edges = np.zeros(len(words) + 1, np.int64)
-        _pack(words, words.view(np.uint16), self._parts, np.empty(_GROUP, np.int64), stream, edges)
-        whole, cuts = stream[: edges[-1]].tobytes(), (4 * edges).tolist()
-        return [whole[start:stop] for start, stop in pairwise(cuts)]
+        words, values = records.view(np.uint32).reshape(-1, self._words), []
+        stream = np.empty(2 * words[:_AT_ONCE].size + 1, np.uint32)
+        changes = np.empty(_GROUP, np.int64)
+        for first in range(0, len(words), _AT_ONCE):
+            some = words[first : first + _AT_ONCE]
+            edges = np.zeros(len(some) + 1, np.int64)
+            _pack(some, some.view(np.uint16), self._parts, changes, stream, edges)
+            whole, cuts = stream[: edges[-1]].tobytes(), (4 * edges).tolist()
+            values += [whole[start:stop] for start, stop in pairwise(cuts)]
+        return values
 
     def unpack(self, values: Sequence[bytes | None]) -> Ints:
         """A row of words for each. An absent record is zeros, and one of another format is junk."""
@@ -69,9 +77,9 @@ class Packing:
 
 
 @inlined
-def _put(stream: Ints, at: int, held: int, number: int, width: int) -> tuple[int, int]:
+def _put(stream: Ints, at: int, held: int, number: int | np.int64, width: int) -> tuple[int, int]:
     """Writes at bit `at`. `held` is what the word there has so far. Returns the next of both."""
-    held |= number << (at & 31)
+    held |= int(number) << (at & 31)
     stream[np.uint64(at >> 5)] = held
     return at + width, held >> ((at & 31) + width & 32)
 
@@ -87,11 +95,12 @@ def _get(stream: Ints, at: int, width: int) -> int:
 def _put_plain(stream: Ints, at: int, held: int, words: Ints) -> tuple[int, int]:
     for first in range(0, len(words), _GROUP):
         group, used = words[first : first + _GROUP], 0
-        for n in range(len(group)):
-            used |= (group[n] != 0) << n
+        for n in range(_GROUP):  # A fixed length lets the compiler unroll the loop.
+            used |= (n < len(group) and group[n] != 0) << n
         at, held = _put(stream, at, held, used, _GROUP)
-        for n in range(len(group) if used else 0):
-            at, held = _put(stream, at, held, np.int64(group[n]), 32 * (group[n] != 0))
+        while used:
+            at, held = _put(stream, at, held, np.int64(group[_trailing_zeros(used)]), 32)
+            used &= used - 1
     return at, held
 
 
@@ -99,9 +108,10 @@ def _put_plain(stream: Ints, at: int, held: int, words: Ints) -> tuple[int, int]
 def _get_plain(stream: Ints, at: int, words: Ints) -> int:
     for first in range(0, len(words), _GROUP):
         group, used, at = words[first : first + _GROUP], _get(stream, at, _GROUP), at + _GROUP
-        for n in range(len(group) if used else 0):
-            width = 32 * (used >> n & 1)
-            group[n], at = _get(stream, at, width), at + width
+        used &= (1 << len(group)) - 1
+        while used:
+            group[_trailing_zeros(used)], at = _get(stream, at, 32), at + 32
+            used &= used - 1
     return at
 
 
@@ -116,7 +126,7 @@ def _put_grid(stream: Ints, at: int, held: int, cells: Ints, changes: Ints) -> t
             last, slope = np.int64(group[n]), group[n] - last
             changes[n] = (change << 1 ^ change >> 31) & _WORD  # The sign goes last.
             bits |= changes[n]
-        width = 64 - leading_zeros(bits)
+        width = 64 - _leading_zeros(bits)
         at, held = _put(stream, at, held, width, _WIDTH_BITS)
         for n in range(_GROUP):
             at, held = _put(stream, at, held, changes[n], width)
