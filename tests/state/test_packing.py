@@ -14,7 +14,9 @@ EDGES = [0, 1, 0x7FFF, 0xFFFF, 0xFFFF0000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF]
 
 @pytest.mark.parametrize("dtype", [SKILL, LEARNER, np.dtype("V12")])
 @given(
-    seed=st.integers(0, 10**6), count=st.sampled_from([0, 1, 5, 130]), zeros=st.sampled_from([0, 0.5, 0.98, 1])
+    seed=st.integers(0, 10**6),
+    count=st.sampled_from([0, 1, 5, 130]),
+    zeros=st.sampled_from([0, 0.5, 0.98, 1]),
 )
 def test_any_bits_come_back_as_they_were(dtype, seed, count, zeros):
     random, shape = np.random.default_rng(seed), (count, dtype.itemsize // 4)
