@@ -19,6 +19,7 @@ from ctm_stream.calibration.static.fit import Settings, fit_static
 from ctm_stream.calibration.static.priors import Priors
 from ctm_stream.formats.bank_file import bank_from_fields, decode_bank, encode_bank
 from ctm_stream.formats.bank_table import bank_table, import_bank
+from ctm_stream.formats.response_files import read_responses
 from ctm_stream.model.curve import midpoints
 from ctm_stream.psychometrics import information
 from ctm_stream.psychometrics.ability import abilities, ability
@@ -167,6 +168,7 @@ def test_a_rubric_in_a_long_log_is_measured_as_in_a_matrix(model):
     marks = accuracy.rubric(np.random.default_rng(0), 150)[0]
     learner, item = np.indices(marks.shape).reshape(2, -1)
     log = pl.DataFrame({"learner": learner, "item": item, "score": marks.ravel(), "max_score": 4})
+    log = read_responses(log)
     bank = calibrate(log, model)
     assert not bank.static
     assert [len(item.steps) for item in bank.items] == [4] * 6

@@ -48,7 +48,7 @@ def dispersions(item: Ints, score: Floats, contexts: Records, items: int) -> Flo
     """
     chance = contexts["chance"]
     answers, between, seen, coin = (
-        np.bincount(item, contexts["weight"] * each, items)
+        np.bincount(item, contexts["weight"] * each, items).astype(float)
         for each in (1.0, score * (1 - score), (score - chance) ** 2, chance * (1 - chance))
     )
     # A score s has s (1 − s) less variance than a coin, so a few partial scores take off little.

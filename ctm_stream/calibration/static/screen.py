@@ -53,7 +53,7 @@ def dispersions(runs: Runs, rest: LeftOut, among: Bools) -> Floats:
         return np.ones(items)
     weight = np.repeat(runs.weight, np.diff(runs.start))
     answers, seen, coin = (
-        np.bincount(runs.item, weight * values, items)
+        np.bincount(runs.item, weight * values, items).astype(float)
         for values in (1.0, (runs.score - rest.chance) ** 2 - rest.doubt, rest.noise)
     )
     return dispersions_from(answers, seen, coin, partial)
