@@ -64,7 +64,7 @@ async def redis_wiped(rig):
         wipe(rig)
         await (await rig.start("scorer")).says("ctm-stream rebuild")
         await _check_noticed(rig)
-        await (await rig.start("rebuild", trap=Trap("rebuilding", after=1))).says(SPRUNG)
+        await (await rig.start("rebuild", trap=Trap("rebuilding"))).says(SPRUNG)
         await _check_noticed(rig)
         await rig.run("rebuild")
         await rig.caught_up()
