@@ -71,6 +71,7 @@ for group; do
         run interfaces.school
         run dashboard.open_class
         run dashboard.items
+        run curriculum.live
         ;;
     adaptive) run adaptive.library --peer "$(irt)" ;;
     calibration)
