@@ -128,6 +128,7 @@ def _list_access(control: Control) -> None:
             key.learner or ", ".join(key.cohorts or ["all"]),
         )
         for key_id, key in Keys(control, None).listed().items()
+        if not key.has_expired(control.clock())
     ]
     show(("Key", "Name", "Tenant", "Scopes", "Sees"), keys, "There are no stored keys.")
     hooks = [

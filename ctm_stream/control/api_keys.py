@@ -134,12 +134,12 @@ class Keys:
         return None
 
     def _admins(self) -> list[str]:
-        """The ids of the operator's admin keys that have not expired."""
+        """The ids of this tenant's admin keys that have not expired."""
         now = self._control.clock()
         return [
             key_id
             for key_id, key in self.listed().items()
-            if key.has("admin") and not key.tenant and not key.has_expired(now)
+            if key.has("admin") and key.tenant == self._tenant and not key.has_expired(now)
         ]
 
     async def make(
@@ -192,7 +192,7 @@ class Keys:
     async def revoke(self, key_id: str) -> bool:
         """False if there is no such key."""
         await self._control.refresh()
-        if self._admins() == [key_id] and not self._admin:
+        if self._admins() == [key_id] and (self._tenant or not self._admin):
             raise InputError("This is the last admin key. Make another before you revoke it")
         for digest in self._control.entries(_KIND, Key):
             if digest[:_ID_LENGTH] == key_id and key_id in self.listed():

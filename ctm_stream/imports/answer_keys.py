@@ -62,8 +62,11 @@ def _answers(
 
 async def correct_key(
     importer: Importer, key: Mapping[str, Sequence[str]], *, dry_run: bool, force: bool
-) -> Rekeyed:
-    """It is safe to do again. A key that looks mistyped is refused whole, unless `force`."""
+) -> tuple[Rekeyed, list[str]]:
+    """What it did, and whose scores it changed. It is safe to do again.
+
+    A key that looks mistyped is refused whole, unless `force`.
+    """
     await importer.sender.let_scorers_catch_up()
     right = {item: set(map(choice_key, options)) for item, options in key.items()}
     tallies, chosen, orders = {item: Tally() for item in key}, set(), []
@@ -91,7 +94,7 @@ async def correct_key(
     for first in () if dry_run else range(0, len(orders), MAX_BATCH):
         receipts = await importer.sender.send(orders[first : first + MAX_BATCH], wait=done)
         done = receipts[0].outcome != "accepted"
-    return Rekeyed(tallies, done)
+    return Rekeyed(tallies, done), [order.learner for order in orders]
 
 
 def _why_suspect(item: str, options: Sequence[str], tally: Tally) -> str:

@@ -8,7 +8,7 @@ from ctm_stream.formats.oneroster import OneRoster
 from ctm_stream.imports.rosters import RosterChange, change_roster
 from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Enrol
-from ctm_stream.queries.cohorts import enrolled
+from ctm_stream.queries.cohorts import enrolled, members
 from ctm_stream.queries.reading import Reading
 
 
@@ -25,6 +25,7 @@ async def load_oneroster(
         *(Enrol(each.learner, each.cohort, member=False) for each in package.leavers),
         *(Enrol(each.learner, each.cohort, name=each.name) for each in package.members),
     ]
+    doubts = await _doubts(reading, package)
     change = await change_roster(sender, reading, entries, whole=package.whole, dry_run=dry_run)
     await sender.control.refresh()
     before = cohorts.all_details(sender.control)
@@ -32,8 +33,21 @@ async def load_oneroster(
     if not dry_run:
         await cohorts.save(sender.control, after)
     archived = [c for c, new in after.items() if new.archived > before.get(c, Details()).archived]
-    change.notes += package.notes
+    change.notes += package.notes + doubts
     return OneRosterChange(**asdict(change), archived=sorted(archived))
+
+
+async def _doubts(reading: Reading, package: OneRoster) -> list[str]:
+    """Under the wrong column's ids, classes fill with learners who will never have an answer."""
+    found = await enrolled(reading, {each.learner for each in package.members})
+    if not found or any(each.is_known for each in found.values()):
+        return []
+    return [
+        f"None of these students is known here yet. Their ids are like {min(found)!r}, and those "
+        f"of the learners here like {known!r}. If they should match, choose another column of "
+        "users.csv as the learner id."
+        for known in (await members(reading, None, None, 1))[0]
+    ]
 
 
 async def _from_users(reading: Reading, package: OneRoster) -> list[Enrol]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctm_stream.model.bank import Bank, Item
+from ctm_stream.model.bank import Bank, Fit, Item
 from ctm_stream.model.responses import Label
 
 S = TypeVar("S", bound=Struct)
@@ -85,6 +85,17 @@ class BankViews:
         skills = (skill for item in self._bank.items for skill in item.skills)
         return self._items.keys() > {""} or any(_MARK in skill for skill in skills)
 
+    @cached_property
+    def outdated(self) -> int:
+        """How many items are filed as a tenant's own, or on its own skill, that is now shared."""
+        sharing = self._sharing
+        return sum(
+            (bool(tenant) and sharing.item(name, tenant) != item.id)
+            or any(owner and skill in sharing.skills for skill, owner in map(owned, item.skills))
+            for tenant, items in self._items.items()
+            for name, item in items.items()
+        )
+
     def of(self, tenant: str) -> Bank:
         if not (tenant or self.has_tenants):
             return self._bank
@@ -107,7 +118,16 @@ class BankViews:
             if sharing.item(name, tenant) == item.id
         }
         bank = _with_tables(self._bank, visible)
-        return replace(bank, items=tuple([_plain(item, tenant) for item in items.values()]))
+        fit = _own_fit(bank.fit, items.values()) if tenant and bank.fit else bank.fit
+        plain = tuple([_plain(item, tenant) for item in items.values()])
+        return replace(bank, items=plain, fit=fit)
+
+
+def _own_fit(fit: Fit, items: Iterable[Item]) -> Fit:
+    """The fit's totals would tell a tenant how much the others have sent."""
+    answers = [item.answers or 0 for item in items]
+    learners = max(answers, default=0)
+    return replace(fit, log_likelihood=0.0, learners=learners, responses=sum(answers))
 
 
 def _plain(item: Item, tenant: str) -> Item:

@@ -38,18 +38,21 @@ class Calibration(Struct, frozen=True):
 
 class Schedule(NamedTuple):
     """A fit is due at once when the ledger has grown by half. After a rest it is due when the
-    ledger has grown by 2%, or when `seconds` have passed and there is enough that is new."""
+    ledger has grown by 2%, or when `seconds` have passed and there is enough that is new, or when
+    tenants' own items or skills have become shared, which leaves them uncalibrated."""
 
     seconds: float = 900.0
 
-    def is_due(self, ledger: int, last: Calibration | None, now: float) -> bool:
+    def is_due(
+        self, ledger: int, last: Calibration | None, now: float, *, newly_shared: bool = False
+    ) -> bool:
         if last is None:
             return ledger >= _ENOUGH
         new, waited = ledger - last.ledger, now - last.time
         rested = waited >= max(3.0, 4 * last.seconds)
         if new >= _ENOUGH and (new >= last.ledger / 2 or (rested and waited >= self.seconds)):
             return True
-        return rested and new >= max(_ENOUGH / 10, last.ledger * _GROWTH)
+        return rested and (newly_shared or new >= max(_ENOUGH / 10, last.ledger * _GROWTH))
 
 
 def last_calibration(control: Control) -> Calibration | None:
@@ -108,23 +111,27 @@ class Calibrator:
                             if last := next((r for r in reversed(records) if r.value), None):
                                 self._lengths[part] = last.offset + 1
                         at = await reader.position(partition)
-                if self._is_due():
+                if await self._is_due():
                     await self._fit(read_under)
                 await asyncio.sleep(0.5)
 
-    def _is_due(self) -> bool:
-        if self._schedule is None or self._control.latest.pinned:
+    async def _is_due(self) -> bool:
+        control = self._control
+        if self._schedule is None or control.latest.pinned:
             return False
-        ledger, last = sum(self._lengths.values()), last_calibration(self._control)
-        return self._schedule.is_due(ledger, last, self._control.clock())
+        outdated = (await control.scoring(control.latest.number)).banks.outdated
+        newly_shared = outdated != (control.entry("calibration", "outdated", int) or 0)
+        ledger, last = sum(self._lengths.values()), last_calibration(control)
+        return self._schedule.is_due(ledger, last, control.clock(), newly_shared=newly_shared)
 
     def _is_worthwhile(self, fitted: Bank, current: Bank) -> bool:
         """A new bank costs a pass over every history. That stays in proportion to the responses
-        if it waits for the ledger to grow by a share, or for an item to be added or flagged."""
+        if it waits for the ledger to grow by a share, or an item is added, flagged or moved."""
         live = self._control.entry("calibration", "live", int) or 0
         if sum(self._lengths.values()) >= live * (1 + _GROWTH):
             return True
-        return {i.id: i.flags for i in fitted.items} != {i.id: i.flags for i in current.items}
+        new, old = ({i.id: (i.flags, i.skills) for i in each.items} for each in (fitted, current))
+        return new != old
 
     async def _fit(self, read_under: int) -> None:
         control, began = self._control, self._control.clock()
@@ -149,5 +156,7 @@ class Calibrator:
         done = Calibration(now, now - began, total, len(responses), outcome, reason)
         if outcome == "published":
             await control.put("calibration", "live", total)
+        if outcome != "overtaken":
+            await control.put("calibration", "outdated", scoring.banks.outdated)
         await control.put("calibration", "last", done)
         self._on_fit(done)

@@ -57,7 +57,7 @@ class Scoring:
         else:
             model = Model(snapshot.bank, snapshot.rules, curriculum=snapshot.curriculum)
         self._use(snapshot, with_tenants(model, self.sharing, rules), _stamp(basis or number))
-        self._banks = BankViews(snapshot.bank, self.sharing)
+        self.banks = BankViews(snapshot.bank, self.sharing)
         self._views: dict[str, Scoring] = {}
 
     def _use(self, snapshot: Snapshot, model: Model, stamp: int) -> None:
@@ -73,10 +73,10 @@ class Scoring:
 
     def of(self, tenant: str) -> "Scoring":
         """The snapshot as one tenant has it, in that tenant's plain ids."""
-        if not (tenant or self._banks.has_tenants):
+        if not (tenant or self.banks.has_tenants):
             return self
         if (view := self._views.get(tenant)) is None:
-            own = self.snapshot.of(tenant, self._banks.of(tenant), self.sharing)
+            own = self.snapshot.of(tenant, self.banks.of(tenant), self.sharing)
             model = TenantModel(self.model, tenant, own.bank, own.rules)
             view = _View(self, own, model, self.stamp_of(tenant))
             self._views = dict([*self._views.items(), (tenant, view)][-_VIEWS_KEPT:])

@@ -12,6 +12,7 @@ from ctm_services.gateway.callers import ADMIN, needs, warnings_about
 from ctm_services.gateway.context import Running, as_json, read_json
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.control.api_keys import Key, Scope
+from ctm_stream.control.tenants import registered
 from ctm_stream.delivery import webhooks
 from ctm_stream.errors import InputError, MissingError
 from ctm_stream.messages.incoming import Text, seconds
@@ -74,6 +75,15 @@ def _row(key: Key, key_id: str | None = None, secret: str | None = None) -> KeyR
     return KeyRow(key.name, key.scopes, key.cohorts, key.created, *limits, key_id, secret)
 
 
+def _lookalikes(tenant: str, known: set[str]) -> list[str]:
+    """A name that differs from a tenant's only in case or spaces is most likely a typo."""
+    return [
+        f"This key begins a new tenant, {tenant!r}. It sees nothing of {other!r}."
+        for other in sorted(known)
+        if tenant not in known and other.casefold().split() == tenant.casefold().split()
+    ]
+
+
 @router.get("/v1/key", **shapes(KeyRow))
 async def get_own_key(key: Annotated[Key, needs("send", "read", learners=True)]) -> Response:
     """What the caller's own key may do."""
@@ -95,6 +105,8 @@ async def make_key(request: Request, gateway: Running, maker: Annotated[Key, ADM
         raise InputError("A key cannot expire later than the key that makes it")
     tenant = new.tenant or gateway.tenant
     warnings = await warnings_about(gateway.of(gateway.tenant or tenant), new.cohorts or ())
+    if new.tenant and not gateway.tenant:
+        warnings += _lookalikes(new.tenant, {*registered(gateway.control)})
     key_id, secret = await gateway.keys.make(
         new.name, new.scopes, new.cohorts, learner=new.learner, expires=expires, tenant=tenant
     )

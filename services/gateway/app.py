@@ -3,6 +3,7 @@
 import logging
 import time
 
+from anyio import BrokenResourceError
 from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -66,7 +67,10 @@ class _Timed:
                 )
             await send(message)
 
-        await self._app(scope, receive, watch)
+        try:
+            await self._app(scope, receive, watch)
+        except* BrokenResourceError:
+            pass  # FastAPI's event stream raises this if the client hangs up while events wait.
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

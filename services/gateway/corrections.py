@@ -83,5 +83,6 @@ async def post_answer_key(
         for item, options in sent.items()
     }
     note_of(request).add(key=[f"{item}: {', '.join(right)}" for item, right in key.items()])
-    result = await correct_key(importer, key, dry_run=dry_run, force=force)
+    result, learners = await correct_key(importer, key, dry_run=dry_run, force=force)
+    note_of(request).add(learners)
     return as_json(result, 200 if result.done or dry_run else 202)

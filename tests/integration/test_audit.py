@@ -122,7 +122,8 @@ def test_each_kind_of_change_names_who_what_and_why(embedded, bank_file):
     assert (found[3]["details"], found[7]["details"]) == ({"cohort": "7b"}, {"version": 1})
     assert found[5]["details"]["name"] == "Teacher"
     assert not re.search(r"ctm_|whsec_|t0ken", str(trail(http)))
-    assert [e["action"] for e in trail(http, learner="ada")] == ["rosters", "export", "regrade"]
+    about_ada = [e["action"] for e in trail(http, learner="ada")]
+    assert about_ada == ["rosters", "export", "answer-key", "regrade"]
     assert trail(http, since=found[3]["time"], until=found[5]["time"]) == found[4:2:-1]
     rows = [*csv.DictReader(io.StringIO(http.get("/v1/audit.csv?action=export").text))]
     assert [(row["reason"], row["learners"]) for row in rows] == [("'=4", "ada"), ("'=3", "")]

@@ -15,7 +15,7 @@ from ctm_stream.formats.snapshot import Listing, Own, Snapshot
 from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.messages.ledger import entry_key, learner_digest, split_key
 from ctm_stream.messages.tenants import full_name, split_name
-from ctm_stream.model.bank import Item, Prior
+from ctm_stream.model.bank import Fit, Item, Prior
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.model.tenants import filed_as_own
 from ctm_stream.ports import Topic
@@ -148,6 +148,29 @@ def test_a_tenant_sees_the_shared_part_of_the_bank_and_its_own():
     assert b"operators" in encode_bank(operator.bank)
     assert b"reading" not in encode_bank(operator.bank)
     assert b"oak" not in encode_snapshot_text(without_tenant(scoring.snapshot, "oak"))
+
+
+def test_a_tenants_item_on_a_shared_skill_leaves_the_others_figures_alone():
+    own = replace(HARD, id=filed_as_own("hard", "oak"), skills=("add",))
+    found = []
+    for items in BANK.items, (*BANK.items, own):
+        partition = Partition(Scoring(Snapshot(replace(BANK, items=items), shared=SHARED)))
+        partition.take([row | {"tenant": "elm"} for row in lesson(3, 30)])
+        found.append(seen(partition, "elm"))
+    assert found[0] == found[1]
+
+
+def test_a_tenants_bank_counts_no_answer_to_anothers_items():
+    items = [
+        replace(HARD, id=filed_as_own(item, tenant), answers=answers)
+        for item, tenant, answers in [("a", "oak", 900), ("a", "elm", 30), ("b", "elm", 20)]
+    ]
+    fit = Fit(
+        method="EM", converged=True, rounds=3, log_likelihood=-500, learners=930, responses=950
+    )
+    scoring = Scoring(Snapshot(replace(BANK, items=tuple(items), fit=fit)))
+    own = replace(fit, log_likelihood=0, learners=30, responses=50)
+    assert [scoring.of(tenant).snapshot.bank.fit for tenant in ("elm", "")] == [own, fit]
 
 
 def encode_snapshot_text(snapshot):

@@ -144,7 +144,7 @@ class Model:
         chance = expected_scores(bank, points)
         usable = members.get(GENERAL) or sorted({row for rows in members.values() for row in rows})
         typical = chance[usable].mean(0) if usable else curves(DEFAULT_ITEM, points)[0]
-        groups = [members.get(name, []) for name in names] + [[]]
+        groups = [_defining(bank, name, members.get(name, [])) for name in names] + [[]]
         expected = np.array([chance[rows].mean(0) if rows else typical for rows in groups])
         sizes = np.array([[len(rows)] for rows in groups])
         unknown = (expected * sizes + typical * 2) / (sizes + 2)
@@ -239,6 +239,16 @@ class Model:
             below = np.concatenate([[0], answering["cells"][row].cumsum(dtype=float)])
             places[row] = np.interp(rank, below, edges).clip(0, CELLS - 1)
         _set_by_rank(self.items, self._link_start, self._link_row, places, prior)
+
+
+def _defining(bank: Bank, skill: str, rows: list[int]) -> list[int]:
+    """Those of a skill's items that make its mean curve.
+
+    What a tenant adds to a shared skill must not move the other tenants' expected scores, so it
+    counts only while the operator has no item there.
+    """
+    owner = owned(skill)[1]
+    return [row for row in rows if owned(bank.items[row].id)[1] == owner] or rows
 
 
 def _room_under(ceiling: float) -> Floats:

@@ -11,6 +11,7 @@ import typer
 from ctm_services.cli import console
 from ctm_services.cli.manage.remote import REASON, Key, Remote, Url, show, when
 
+_NAMED = 3
 _Reason = Annotated[str | None, typer.Option(help="Why, for the audit trail.")]
 _Time = Annotated[str | None, typer.Option(metavar="TIME", help="A date, or RFC 3339.")]
 
@@ -45,13 +46,16 @@ def audit(
 
 
 def _what(entry: dict[str, Any]) -> str:
-    details = [
-        f"{name}={','.join(value) if isinstance(value, list) else value}"
-        for name, value in entry["details"].items()
-    ]
-    return " ".join(
-        [entry["route"], *details, *entry["learners"][:3], *["failed"] * entry["failed"]]
-    )
+    details = [f"{name}={_detail(name, value)}" for name, value in entry["details"].items()]
+    learners = entry["learners"][:_NAMED]
+    more = ["and more"] * (len(entry["learners"]) > _NAMED)
+    return " ".join([entry["route"], *details, *learners, *more, *["failed"] * entry["failed"]])
+
+
+def _detail(name: str, value: Any) -> str:
+    if name == "expires":
+        return when(value)
+    return ",".join(value) if isinstance(value, list) else str(value)
 
 
 def with_reason(command: Callable[..., Any]) -> Callable[..., Any]:
