@@ -177,6 +177,7 @@ async def test_a_store_that_goes_back_during_a_batch_fences_it(backend):
         label = keys.label(label_key(Label("q", ("general",))))
         token = backend.store.position(partition).owner
         backend.store.commit(partition, token, 1, Commit(0, {label: None}, None, {}))
+        claim.cache.drop([label])
         with pytest.raises(FencedError) as caught:
             await owner.process({claim: records[1:]})
     assert isinstance(caught.value.__context__, DecodeError)
