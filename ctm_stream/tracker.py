@@ -88,7 +88,7 @@ def _seconds(name: str, at: object) -> float:
         raise InputError(
             f"`{name}` must be a datetime, RFC 3339 or Unix seconds: {error}"
         ) from None
-    return seconds(moment)
+    return seconds(moment, name)
 
 
 class _Slots:

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from ctm_stream.errors import InputError
 from ctm_stream.model.filter.known_before import FIRST_ANSWERS, evidence_of
-from ctm_stream.model.filter.state import MASTERED, SKILL, STRUGGLING
+from ctm_stream.model.filter.state import LEARNER, MASTERED, SKILL, STRUGGLING
+from ctm_stream.model.filter.summary import project
 from ctm_stream.model.knowledge.frontier import infer
 from ctm_stream.model.knowledge.graph import SkillGraph
 from ctm_stream.model.responses import Responses
@@ -96,13 +97,20 @@ class Planner:
 
         self.frontier = infer(graph, evidence_of(states))
         self.presumed = self._presumed(self.frontier.known)
-        own = np.einsum("sk,sk->s", states["posterior"], model.skills["high"][graph.rows])
-        early = self.answers < model.skills["min_answers"][graph.rows]
-        self.known: Floats = np.where(self.presumed | early, self.frontier.known, own)
+        self._states, self._at = states, progress.at
+        self.known = self._known(states)
+        """As of each skill's last answer."""
         self.met = self.mastered | self.presumed
         self.blocked = self.lacking(self.met) & ~self.met
         self.ready = ~self.met & ~self.blocked
         self.due: Bools = self.due_at <= progress.at
+
+    def _known(self, states: Records) -> Floats:
+        """From a skill's own answers once it has enough, and until then from the whole graph."""
+        rules, rows = self.graph.model.skills, self.graph.rows
+        own = np.einsum("sk,sk->s", states["posterior"], rules["high"][rows])
+        early = self.answers < rules["min_answers"][rows]
+        return np.where(self.presumed | early, self.frontier.known, own)
 
     def lacking(self, met: Bools) -> Bools:
         """The skills that have a prerequisite outside `met`."""
@@ -196,7 +204,9 @@ class Planner:
         return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
     def plan(self, learner: str) -> Plan:
-        graph, known, answers = self.graph, self.known.round(6).tolist(), self.answers.tolist()
+        graph, answers = self.graph, self.answers.tolist()
+        faded = project(graph.model, np.zeros(1, LEARNER), self._states, graph.rows, self._at)
+        known = self._known(faded).round(6).tolist()
         due = [time if math.isfinite(time) else None for time in self.due_at.tolist()]
 
         def entries(places: list[int]) -> list[PlannedSkill]:

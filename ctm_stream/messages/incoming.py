@@ -224,12 +224,12 @@ def why_unreadable(error: Exception) -> InputError:
     return InputError(str(error)[:300])
 
 
-def seconds(time: float | datetime) -> float:
+def seconds(time: float | datetime, field: str = "time") -> float:
     """Unix seconds. A time with no offset is in UTC."""
     if isinstance(time, datetime):
         time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     if not abs(time) <= MAX_TIME:
-        raise InputError("`time` is out of range: give RFC 3339 or Unix seconds")
+        raise InputError(f"`{field}` is out of range: give RFC 3339 or Unix seconds")
     return float(time)
 
 

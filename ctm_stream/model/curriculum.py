@@ -1,8 +1,9 @@
 """A curriculum: skills with names, a hierarchy of groups, and prerequisites."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -47,7 +48,7 @@ class Curriculum:
                 self.members[group].append(skill)
         self.needs = self._needs()
         """Each entry's direct prerequisites, none of which is a group."""
-        self.order = _sorted(self.needs, "The prerequisites form a cycle", "needs")
+        self.order = _sorted(self.needs, "The prerequisites form a cycle", self._need_in_words)
         """Every entry, after all that it needs."""
 
     def __eq__(self, other: object) -> bool:
@@ -81,6 +82,18 @@ class Curriculum:
             spelt_out = (member for each in listed for member in self.members.get(each, (each,)))
             needs[skill] = tuple(dict.fromkeys(spelt_out))
         return needs
+
+    def _need_in_words(self, skill: str, needed: str) -> str:
+        """Where groups make the link, it names the entry that the user has to change."""
+        holder, listed = next(
+            (holder, listed)
+            for holder in (skill, *self.groups_of[skill])
+            for listed in self.skills[holder].prerequisites
+            if listed == needed or listed in self.groups_of[needed]
+        )
+        inside = f"is in {holder[:80]!r}, which " * (holder != skill)
+        holding = f", which holds {needed[:80]!r}" * (listed != needed)
+        return f"{inside}needs {listed[:80]!r}{holding}"
 
 
 def _by_id(skills: Iterable[Skill]) -> dict[str, Skill]:
@@ -119,7 +132,7 @@ def _advice(unknown: str, skills: Mapping[str, Skill]) -> str:
 def _groups_of(skills: Mapping[str, Skill]) -> dict[str, tuple[str, ...]]:
     parents = {s.id: () if s.parent is None else (s.parent,) for s in skills.values()}
     groups: dict[str, tuple[str, ...]] = dict.fromkeys(skills, ())
-    for skill in _sorted(parents, "The parents form a cycle", "is in"):
+    for skill in _sorted(parents, "The parents form a cycle", lambda _, up: f"is in {up[:80]!r}"):
         for parent in parents[skill]:
             groups[skill] = (parent, *groups[parent])
         if len(groups[skill]) >= MOST_LEVELS:
@@ -129,13 +142,17 @@ def _groups_of(skills: Mapping[str, Skill]) -> dict[str, tuple[str, ...]]:
     return groups
 
 
-def _sorted(before: Mapping[str, Sequence[str]], problem: str, relation: str) -> list[str]:
+def _sorted(
+    before: Mapping[str, Sequence[str]], problem: str, link: Callable[[str, str], str]
+) -> list[str]:
+    """`link` puts one step of a cycle in words."""
     try:
         return [*TopologicalSorter(before).static_order()]
     except CycleError as error:
-        first, *rest = [repr(skill[:80]) for skill in reversed(error.args[1])]
-        chain = f", which {relation} ".join(rest[:20]) + ", and so on" * (len(rest) > 20)
-        raise InputError(f"{problem}: {first} {relation} {chain}") from None
+        cycle = error.args[1][::-1]
+        chain = ", which ".join(link(*pair) for pair in pairwise(cycle[:21]))
+        more = ", and so on" * (len(cycle) > 21)
+        raise InputError(f"{problem}: {cycle[0][:80]!r} {chain}{more}") from None
 
 
 NO_CURRICULUM = Curriculum()

@@ -71,11 +71,11 @@ def _moment(name: str, text: str | None, sittings: set[int]) -> Moment:
         return text
     with suppress(msgspec.ValidationError):
         day = datetime.combine(msgspec.convert(text, date), time.max if name == "to" else time.min)
-        return seconds(day)
+        return seconds(day, name)
     with suppress(msgspec.ValidationError):
-        return seconds(msgspec.convert(text, float, strict=False))
+        return seconds(msgspec.convert(text, float, strict=False), name)
     with suppress(msgspec.ValidationError):
-        return seconds(msgspec.convert(text, datetime))
+        return seconds(msgspec.convert(text, datetime), name)
     raise InputError(
         f"`{name}` is neither a sitting of these learners nor a time:"
         " give a date, RFC 3339 (with + as %2B) or Unix seconds"

@@ -22,10 +22,10 @@ def read_time(name: str, text: str | None) -> float | None:
         return None
     try:
         with suppress(msgspec.ValidationError):
-            return seconds(msgspec.convert(text, float, strict=False))
+            return seconds(msgspec.convert(text, float, strict=False), name)
         with suppress(msgspec.ValidationError):
             return datetime.combine(msgspec.convert(text, date), time(), UTC).timestamp()
-        return seconds(msgspec.convert(text, datetime))
+        return seconds(msgspec.convert(text, datetime), name)
     except msgspec.ValidationError:
         problem = f"`{name}` must be a date, RFC 3339 (with + as %2B) or Unix seconds"
         raise InputError(problem) from None

@@ -146,6 +146,28 @@ def test_the_plan_agrees_with_mastery_at_any_time():
     assert [tracker.next("ada", at=at).skill for at in (due - 1, due + 1)] == ["y", "z"]
 
 
+def test_known_fades_as_mastery_does():
+    tracker = tracker_of(CHAIN)
+    master(tracker, "z", time=START)
+    fresh = tracker.plan("ada").mastered[0].known
+    month = tracker.plan("ada", START + 30 * DAY).mastered[0].known
+    assert tracker.plan("ada", START + 1000 * DAY).due[0].known < month < fresh
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"goal": ["x"], "method": "variance"}, '`goal` needs `"method": "practice"`'),
+        ({"goal": ["x"], "skill": "x"}, "With `goal` .* leave out `skill`"),
+        ({"placement": True, "sitting": "s", "skill": "x"}, "With `placement` .* leave out"),
+        ({"at": START * 1000}, "`at` is out of range"),
+    ],
+)
+def test_a_refusal_names_the_option_to_change(options, cause):
+    with pytest.raises(InputError, match=cause):
+        tracker_of(CHAIN).next("ada", **options)
+
+
 def test_a_skill_with_no_prerequisites_comes_with_the_others_of_its_group():
     needs = {"e": "", "a": "", "b": "a", "c": "b", "d": "c"}
     skills = [Skill(s, None, "late" if s > "c" else "early", (*p,)) for s, p in needs.items()]

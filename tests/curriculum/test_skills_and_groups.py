@@ -62,7 +62,11 @@ def test_a_file_in_doubt_is_refused_with_the_cause(old, new, cause, tmp_path):
         ([Skill("a", parent="b")], "'a' has the parent 'b', which is not"),
         ([Skill("a"), Skill("a")], "'a' is listed twice"),
         ([Skill("a", parent="a")], "cycle: 'a' is in 'a'"),
-        ([Skill("g"), Skill("a", None, "g", ("g",))], "cycle: 'a' needs 'a'"),
+        ([Skill("g"), Skill("a", None, "g", ("g",))], "cycle: 'a' needs 'g', which holds 'a'$"),
+        (
+            [Skill("b", None, None, ("a",)), Skill("g", None, None, ("b",)), Skill("a", None, "g")],
+            "cycle: 'b' needs 'a', which is in 'g', which needs 'b'$",
+        ),
         (
             [Skill("0", prerequisites=("2",)), *chain(3, "prerequisites")[1:]],
             "'0' needs '2', which needs '1', which needs '0'",

@@ -51,6 +51,8 @@ def test_the_practice_guide_runs_and_plans_need_the_scope_read(service, client):
         plan = get(service.http, "/v1/plan", learner="nobody")
         assert [entry["skill"] for entry in plan["ready"]] == ["tables"]
         assert [entry["missing"] for entry in plan["blocked"]] == [["tables"], ["division"]]
+        in_milliseconds = service.http.get("/v1/plan", params={"learner": "a", "at": 1.8e12})
+        assert "`at` is out of range" in in_milliseconds.text
 
         sender = client("send")
         assert sender.get("/v1/plan", params={"learner": "pupil-9"}).status_code == 403

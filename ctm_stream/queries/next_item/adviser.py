@@ -62,7 +62,7 @@ class NextRequest(Policy, frozen=True, kw_only=True):
 
     @property
     def moment(self) -> float | None:
-        return None if self.at is None else seconds(self.at)
+        return None if self.at is None else seconds(self.at, "at")
 
     @property
     def is_planned(self) -> bool:
@@ -74,10 +74,12 @@ class NextRequest(Policy, frozen=True, kw_only=True):
         super().__post_init__()
         if self.placement and not _text(self.sitting):
             raise InputError("A placement test needs a `sitting`, on its responses too")
+        if self.goal and not (self.placement or self.method == "practice"):
+            raise InputError('`goal` needs `"method": "practice"` or `"placement": true`')
         if (self.placement or self.goal) and not self.is_planned:
             raise InputError(
-                "`placement`, and `goal` with it or with the method practice, choose the skill: "
-                "they go with no `skill`, `skills`, `content` or `start.items`"
+                f"With `{'placement' if self.placement else 'goal'}` the curriculum chooses the "
+                "skill, so leave out `skill`, `skills`, `content` and `start.items`"
             )
 
 
