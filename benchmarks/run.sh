@@ -59,6 +59,7 @@ for group; do
         run stream.size
         run stream.latency
         run stream.replay
+        run stream.tenants
         ;;
     interfaces)
         run interfaces.update --mirt "$(irt)" --pyBKT "$(bkt)"
@@ -69,10 +70,12 @@ for group; do
     routes)
         run interfaces.growth
         run interfaces.school
+        run interfaces.catalogue
         run dashboard.open_class
         run dashboard.items
         run curriculum.live
         ;;
+    year) run stream.year ;;
     adaptive) run adaptive.library --peer "$(irt)" ;;
     calibration)
         run calibration.fits --python "$(irt)" --rscript "$(rscript)"
