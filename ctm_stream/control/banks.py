@@ -115,6 +115,9 @@ async def set_rules(control: Control, changes: Mapping[str, Any], *, whole: bool
             raise InputError(str(error)) from None
         if len(wanted.skills) > MOST_SKILLS:
             raise InputError(f"At most {MOST_SKILLS:,} skills may have rules of their own")
+        for name in changes.get("skills", ()):
+            if name in current.curriculum.members:
+                raise InputError(f"{name[:80]!r} is a group. Give each of its skills the rules.")
         same = wanted == current.rules
         return None if same else Change(replace(current, rules=wanted), "new rules")
 

@@ -17,6 +17,8 @@ def test_a_curriculum_loads_changes_and_rolls_up(service, learner, cohort, tmp_p
     refusal = service.http.post("/v1/curriculum", json=cycle)
     assert refusal.status_code == 422
     assert first in refusal.text
+    refusal = service.http.post("/v1/rules", json={"skills": {group: {"min_answers": 50}}})
+    assert (refusal.status_code, f"'{group}' is a group" in refusal.text) == (422, True)
     assert get(service.http, "/v1/curriculum")["skills"][-2:] == [
         {"id": first, "name": first, "parent": group, "prerequisites": []},
         {"id": second, "name": "Second", "parent": group, "prerequisites": [first]},
