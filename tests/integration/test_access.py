@@ -15,7 +15,7 @@ SEND = {"/v1/responses", "/v1/corrections", "/xapi/statements", "/caliper"}
 EITHER = {"/v1/key", "/v1/next"}
 READ = (
     r"/v1/(mastery.*|trajectory|learner/events|learners|cohorts|gains|events|items|banks.*"
-    r"|plan|groups\.csv|curriculum|rules)"
+    r"|plan|groups\.csv|curriculum|rules|lti/(course|gradebook))"
 )
 
 
@@ -38,7 +38,7 @@ def test_every_route_demands_its_scope(service, client):
                 assert sender.request(method, address).status_code == 403, path
             is_read = path == "/v1/links" or (method == "get" and re.fullmatch(READ, path))
             if path not in EITHER and not is_read:
-                assert reader.request(method, address).status_code == 403, path
+                assert reader.request(method, f"{address}?cohort=c").status_code == 403, path
     assert sender.post("/v1/responses?wait=true", json=answer("anyone")).status_code == 200
 
 

@@ -80,7 +80,7 @@ def test_memory_is_bounded_by_neither_learners_nor_items_nor_one_long_history():
 
     def peak(count):
         tracemalloc.start()
-        Sample(2000).add(map(entry, range(count)))
+        Sample(2000).add(map(entry, range(count)), SCORING)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
