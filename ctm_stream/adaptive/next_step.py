@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.adaptive.plan import Planner, Run
+from ctm_stream.model.filter.known_before import FIRST_ANSWERS
 from ctm_stream.model.knowledge.frontier import worth_asking
 from ctm_stream.numerics.arrays import Bools
 
@@ -95,7 +96,8 @@ def _suspects(planner: Planner, place: int) -> list[int]:
 def placement(planner: Planner, has_items: Bools) -> Iterator[Step]:
     """The skills from the one whose answer would say most about all the others."""
     graph = planner.graph
-    order = np.argsort(-worth_asking(graph, planner.frontier), kind="stable")
+    is_spent = planner.answers >= FIRST_ANSWERS  # Later answers say nothing of other skills.
+    order = np.lexsort((-worth_asking(graph, planner.frontier), is_spent))
     for place in order[(planner.wanted & has_items)[order]].tolist():
         why = f"An answer on {graph.name(place)} says most about what is known already."
         yield Step(graph.skills[place], why, lambda _: True)

@@ -230,3 +230,17 @@ def test_the_guide_for_moving_from_bkt_runs_to_mastery(capsys):
     exec(snippets("from-bkt.md", "python"), {})
     verdicts = [line.split()[-1] for line in capsys.readouterr().out.splitlines()]
     assert (verdicts[0], verdicts[-1]) == ("False", "True")
+
+
+@pytest.mark.parametrize("known", ["", "z", "zy", "zyxw"])
+def test_placement_asks_no_skill_more_than_can_inform_it(known):
+    options = {"placement": True, "sitting": "entry", "length": 20}
+    offers = practise(tracker_of(CHAIN), 99, lambda skill: skill in known, **options)
+    assert sorted(offer.skill for offer in offers) == sorted([*CHAIN] * 5)
+
+
+def test_outside_a_sitting_every_method_follows_the_curriculum():
+    tracker = tracker_of(CHAIN)
+    assert tracker.next("ada", method="variance").skill == "z"
+    assert tracker.next("ada", method="variance", sitting="exam").skill == "w"
+    assert tracker_of(CHAIN, curriculum=False).next("ada", method="variance").skill == "w"

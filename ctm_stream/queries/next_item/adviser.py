@@ -64,11 +64,11 @@ class NextRequest(Policy, frozen=True, kw_only=True):
     def moment(self) -> float | None:
         return None if self.at is None else seconds(self.at, "at")
 
-    @property
-    def is_planned(self) -> bool:
-        """Whether the curriculum chooses the skill."""
+    def is_planned(self, has_curriculum: bool = False) -> bool:
+        """Whether the plan chooses the skill. With a curriculum, it does outside any sitting."""
         free = not (self.named or self.content or self.start.items)
-        return free and (self.placement or self.method == "practice")
+        is_practice = self.method == "practice" or (has_curriculum and not _text(self.sitting))
+        return free and (self.placement or is_practice)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,7 +76,7 @@ class NextRequest(Policy, frozen=True, kw_only=True):
             raise InputError("A placement test needs a `sitting`, on its responses too")
         if self.goal and not (self.placement or self.method == "practice"):
             raise InputError('`goal` needs `"method": "practice"` or `"placement": true`')
-        if (self.placement or self.goal) and not self.is_planned:
+        if (self.placement or self.goal) and not self.is_planned():
             raise InputError(
                 f"With `{'placement' if self.placement else 'goal'}` the curriculum chooses the "
                 "skill, so leave out `skill`, `skills`, `content` and `start.items`"
@@ -164,7 +164,8 @@ def next_for(
     asked = skills or [*request.content]
     at = request.moment
     is_guided = skills and request.method == "practice" and not request.start.items
-    needs_plan = request.is_planned or (is_guided and scoring.snapshot.curriculum)
+    has_curriculum = bool(scoring.snapshot.curriculum)
+    needs_plan = request.is_planned(has_curriculum) or (is_guided and has_curriculum)
     progress = read_progress(transaction, scoring, head, at) if needs_plan else None
     past = read_past(transaction, scoring, head, asked, sitting, at, progress)
 
