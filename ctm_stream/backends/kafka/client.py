@@ -90,7 +90,10 @@ async def shut(client: AIOKafkaProducer | AIOKafkaConsumer) -> None:
     if isinstance(client, AIOKafkaProducer):
         if sending := client._sender.sender_task:
             sending.remove_done_callback(client._sender._fail_all)  # It raises, if idempotent.
-        client._message_accumulator.fail_all(errors.KafkaConnectionError("the producer was closed"))
+        queue = client._message_accumulator
+        # A batch that waits for a retry takes itself out of this set as it fails, or else raises.
+        queue._pending_batches.update(*queue._batches.values())
+        queue.fail_all(errors.KafkaConnectionError("the producer was closed"))
         connections, workers = client.client, [client._sender]
     else:
         connections, workers = client._client, [client._coordinator, client._fetcher]
