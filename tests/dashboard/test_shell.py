@@ -3,12 +3,14 @@
 import os
 import re
 import signal
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.classes import ADD, GROWN, IDS, STUCK
-from tests.dashboard.support import card, cell, check_access, go, title, visit
+from tests.dashboard.support import PATIENCE_MS, card, cell, check_access, go, title, visit
+from tests.lti.lms import Lms
 from tests.support.stack import KEY
 
 
@@ -81,6 +83,41 @@ def test_a_link_to_a_class_shows_it_alone_and_survives_a_reload(browser, running
         check_access(page)
 
 
+def test_a_link_to_a_class_passes_to_a_new_tab_and_not_to_a_copied_address(browser, running):
+    link, other = (made(running, "/v1/links", cohort=cohort) for cohort in ("7B", "7C"))
+    with visit(browser, running.url, None) as page:
+        page.goto(other["url"])
+        expect(title(page)).to_have_text("7C")
+        first = page.context.new_page()
+        first.goto(link["url"])
+        with page.context.expect_page() as opened:
+            first.get_by_role("grid").get_by_role("link", name=GROWN).click(modifiers=["Control"])
+        expect(title(opened.value)).to_have_text(GROWN)
+        assert link["token"] not in first.content() + opened.value.url
+        with visit(browser, running.url, None) as elsewhere:
+            elsewhere.goto(opened.value.url)
+            expect(title(elsewhere)).to_have_text("This address alone opens nothing")
+        first.close()
+        opened.value.reload()
+        expect(title(opened.value)).to_have_text(GROWN)
+
+
+def test_a_class_in_another_sites_frame_opens_a_learner_in_a_new_tab(browser, running):
+    with Lms() as lms, browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_MS)
+        link = made(running, "/v1/links", cohort="7B", origins=[lms.url])
+        page = context.new_page()
+        page.goto(f"{lms.url}/app?{urlencode({'src': link['url']})}")
+        page.locator("#tool").evaluate("frame => { frame.width = 1200; frame.height = 700 }")
+        grid, control = page.frame_locator("#tool").get_by_role("grid"), {"modifiers": ["Control"]}
+        name, figure = grid.get_by_role("link", name=GROWN), cell(grid, GROWN, ADD)
+        for target, how in (name, control), (name, {"button": "middle"}), (figure, control):
+            with context.expect_page() as opened:
+                target.click(**how)
+            expect(title(opened.value)).to_have_text(GROWN)
+            assert link["token"] not in opened.value.url
+
+
 def test_a_link_to_a_learner_shows_their_own_page_until_it_ends(browser, running):
     key = made(running, "/v1/keys", name="app", scopes=["read"])
     bearer = {"Authorization": f"Bearer {key['key']}"}
@@ -94,6 +131,25 @@ def test_a_link_to_a_learner_shows_their_own_page_until_it_ends(browser, running
         running.http.delete(f"/v1/keys/{key['id']}").raise_for_status()
         expect(title(page)).to_have_text("This link has expired")
         check_access(page)
+
+
+def test_a_new_bank_is_explained_to_a_teacher_and_not_to_a_learner(page):
+    def go_live(version):
+        def pulse(route):
+            route.fulfill(json=route.fetch().json() | {"bank_version": version})
+
+        page.route("**/api/pulse*", pulse)
+        expect(page.locator(".live")).to_contain_text(f"bank {version}")
+
+    go(page, f"own?id={IDS[GROWN]}")
+    expect(title(page)).to_have_text(f"Hello, {GROWN}")
+    go_live(98)
+    assert page.locator("#notice").inner_text() == ""
+    go(page, "class")
+    expect(title(page)).to_have_text("7B")
+    go_live(99)
+    expect(page.locator("#notice")).to_contain_text("figures may move a little")
+    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_a_frozen_service_is_warned_of_in_view(page, running):

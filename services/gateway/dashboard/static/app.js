@@ -11,7 +11,7 @@ import { followPulse, service, sources } from "./live.js";
 import { announce, notice } from "./notices.js";
 import { sendView } from "./send.js";
 import { askOtherTabs, session, signOut } from "./session.js";
-import { linkExpired, signInForm } from "./sign_in.js";
+import { linkRefused, signInForm } from "./sign_in.js";
 import { systemView } from "./system.js";
 import { computed, createApp, h, nextTick, watch, watchEffect } from "./view.js";
 import { clockTime } from "./words.js";
@@ -88,7 +88,7 @@ function refused() {
 }
 
 function content() {
-  if (!session.key) return session.isLink ? linkExpired() : !session.asking && signInForm();
+  if (!session.key) return !session.asking && (session.isLink ? linkRefused() : signInForm());
   if (!service.pulse) return h("p.quiet", "Loading…");
   const shown = h(VIEWS[name.value].component, { key: address.visit });
   return [refusal.value && refused(), h("div", { id: `${name.value}-view` }, shown)];
@@ -100,8 +100,10 @@ function setup() {
   });
   watch(
     () => service.pulse?.bank_version,
-    (version, before) =>
-      version && before != null && announce(`Bank ${version} has just gone live.`),
+    (version, before) => {
+      if (version && before != null && name.value !== "own")
+        announce("The questions' difficulty was estimated afresh, so figures may move a little.");
+    },
   );
   const arrive = () => {
     scrollTo(0, 0);

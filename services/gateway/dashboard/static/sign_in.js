@@ -3,11 +3,12 @@
 import { session, signIn } from "./session.js";
 import { h } from "./view.js";
 
-export const linkExpired = () =>
+/** With no `reason`, the address never had a token: it was copied from a page. */
+export const linkRefused = () =>
   h(
     "section.card.refusal",
-    h("h1", "This link has expired"),
-    h("p", "Open it again from your course or app."),
+    h("h1", session.reason ? "This link has expired" : "This address alone opens nothing"),
+    h("p", "Open the page from your course or app."),
   );
 
 export function signInForm() {
