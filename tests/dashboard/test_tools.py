@@ -191,6 +191,19 @@ def test_a_file_is_shown_then_sent_then_undone(page, running):
     assert scores_of(running, "Zoë") == [1, 0]
 
 
+def test_a_class_list_gives_names_and_learners_who_have_not_answered(page, running):
+    running.post([{"learner": "r-1", "item": "r", "score": 1, "cohort": "Listed"}])
+    (upload,) = drop(page, list_csv="learner,name\nr-1,Zoë Müller\nr-2,José Álvarez\n")
+    button(upload, "Read it as a class list").click()
+    expect(upload.get_by_role("alert")).to_contain_text("There is no column headed 'cohort'")
+    upload.get_by_label("Class, if").fill("Listed")
+    expect(upload).to_contain_text("A list of 2 learners. New to the class: 1.")
+    check_access(page)
+    button(upload, "Send the list").click()
+    upload.get_by_role("link", name="See Listed").click()
+    expect(page.locator(".heat tbody th")).to_have_text(["José Álvarez", "Zoë Müller"])
+
+
 def test_two_files_are_both_taken_and_each_starts_afresh(page, running):
     head = "learner,item,score\n"
     first, second = drop(page, a_csv=f"{head}ann,a1,5\n", b_csv=f"{head}bob,b1,1\n")

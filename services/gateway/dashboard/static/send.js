@@ -10,6 +10,7 @@ import { card } from "./widgets.js";
 const EXAMPLES = [
   ["A row for each answer", "learner,item,skill,score\ns-01,q1,Fractions,1\ns-01,q2,Fractions,0"],
   ["A column for each item", "learner,q1,q2,q3 /4\ns-01,1,0,3\ns-02,1,1,4"],
+  ["A class list, to show names", "learner,name,class\ns-01,Zoë Müller,7B\ns-02,José Álvarez,7B"],
 ];
 
 const example = (label, text) =>

@@ -2,7 +2,7 @@
 
 import { link } from "./address.js";
 import { countsInWords, UndoButton } from "./imports.js";
-import { fixControls, optionControls } from "./upload_options.js";
+import { classControl, fixControls, optionControls } from "./upload_options.js";
 import { preview, remove, submit } from "./uploads.js";
 import { h, nextTick } from "./view.js";
 import { count, number, percent } from "./words.js";
@@ -78,8 +78,20 @@ function reading(upload) {
   ];
 }
 
+const rosterInWords = ({ entries, cohorts, added, notes }) => [
+  h(
+    "p.reading",
+    { role: "status" },
+    h("strong", `A list of ${count(entries, "learner")}`),
+    cohorts > 1 ? ` in ${number(cohorts)} classes. ` : ". ",
+    `New to the class: ${number(added.length)}. Names in it replace earlier ones, and nobody is taken out.`,
+  ),
+  list("notes", notes),
+];
+
 function beforeSending(upload) {
-  const { stage, reply, problem, file } = upload;
+  const { stage, reply, problem, file, isRoster } = upload;
+  const what = isRoster ? "the list" : reply && count(reply.rows, "answer");
   async function onClick() {
     await submit(upload);
     await nextTick();
@@ -89,8 +101,9 @@ function beforeSending(upload) {
     "fieldset",
     { disabled: stage === "sending", "aria-label": `How to read ${file.name}` },
     problem && [h("p.problem", { role: "alert" }, problem.text), fixControls(upload)],
-    reply && h("div", { "aria-busy": stage === "reading" }, reading(upload)),
-    optionControls(upload),
+    reply &&
+      h("div", { "aria-busy": stage === "reading" }, isRoster ? rosterInWords(reply) : reading(upload)),
+    isRoster ? h("div.fields", classControl(upload)) : optionControls(upload),
     h(
       "div.buttons",
       stage === "refused"
@@ -98,7 +111,7 @@ function beforeSending(upload) {
         : h(
             "button.primary",
             { disabled: stage !== "ready", onClick },
-            reply ? `Send ${count(reply.rows, "answer")}` : "Send",
+            what ? `Send ${what}` : "Send",
           ),
       h("button", { onClick: () => remove(upload) }, "Remove"),
     ),
@@ -108,6 +121,12 @@ function beforeSending(upload) {
 function afterSending(upload, undone) {
   const { reply } = upload;
   const close = h("button", { onClick: () => remove(upload) }, "Close");
+  const go = (text, ...place) => h("a.button", { href: link(...place) }, text);
+  if (upload.isRoster) {
+    const cohort = reply.added[0]?.cohort ?? upload.options.cohort;
+    const see = go(cohort ? `See ${cohort}` : "See your classes", "class", { cohort });
+    return [rosterInWords(reply), h("div.buttons", see, close)];
+  }
   if (undone) {
     const state = reply.state === "undone" ? "no longer count" : "are being taken out";
     const again = h(
@@ -119,7 +138,6 @@ function afterSending(upload, undone) {
   }
   const { cohorts } = reply.read;
   const [first, ...others] = countsInWords(reply.counts);
-  const go = (text, ...place) => h("a.button", { href: link(...place) }, text);
   return [
     h("p.reading", { role: "status" }, h("strong", first), ` ${others.join(" ")}`),
     list("notes", reply.notes),
@@ -138,7 +156,7 @@ function afterSending(upload, undone) {
 
 export function uploadCard(upload) {
   const isSent = upload.stage === "sent";
-  const undone = isSent && upload.reply.state.startsWith("undo");
+  const undone = isSent && upload.reply.state?.startsWith("undo");
   const [tone, state] = undone ? ["plain", "Undone"] : STAGES[upload.stage];
   return h(
     "section.card.upload",

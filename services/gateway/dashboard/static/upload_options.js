@@ -1,6 +1,7 @@
 // The controls for how one file is read: its columns, its options, and the ways out of a refusal.
 
-import { choose, useKeyFile } from "./uploads.js";
+import { service } from "./live.js";
+import { choose, readAsRoster, useKeyFile } from "./uploads.js";
 import { h } from "./view.js";
 import { choice } from "./widgets.js";
 import { count } from "./words.js";
@@ -125,10 +126,12 @@ function toggle(upload, [name, label]) {
 const ZONES = Object.fromEntries(Intl.supportedValuesOf("timeZone").map((zone) => [zone, zone]));
 const MARK = { type: "number", min: 0, step: "any" };
 
+export const classControl = (upload) => typed(upload, "Class, if the file names none", "cohort");
+
 export const optionControls = (upload) => [
   h(
     "div.fields",
-    typed(upload, "Class, if the file names none", "cohort"),
+    classControl(upload),
     typed(upload, "Quiz's name", "quiz"),
     typed(upload, "Full marks", "max_score", MARK),
     keyFile(upload, "Answer key, to mark options"),
@@ -210,11 +213,23 @@ function fixControl(upload, fix) {
   return h("form", { onSubmit }, h("label", h("span", label), input), h("button", "Apply"));
 }
 
+/** A file in which no item was found may be a roster. */
+const rosterFix = (upload) =>
+  upload.problem.fixes.some(({ option, value }) => option === "column" && value === "item=") &&
+  h(
+    "li",
+    h("span", "If it lists a class's learners and their names:"),
+    service.pulse?.is_admin
+      ? h("button", { onClick: () => readAsRoster(upload) }, "Read it as a class list")
+      : h("span", "that takes an admin key."),
+  );
+
 /** A control for each of a refusal's fixes. */
 export const fixControls = (upload) =>
   upload.problem.fixes.length > 0 &&
   h(
     "ul.fixes",
+    rosterFix(upload),
     upload.problem.fixes.map((fix) =>
       h("li", { key: JSON.stringify(fix) }, fixControl(upload, fix)),
     ),

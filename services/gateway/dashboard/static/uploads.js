@@ -12,6 +12,7 @@ const TYPING_MS = 400;
 /**
  * Each has its `file`; its `options`, by the names of the query parameters; and a `stage`, which is
  * reading, ready, refused, sending or sent. `reply` is the dry run's, and once sent the import's.
+ * One that `isRoster` lists learners instead of answers, and its `reply` is the roster's change.
  */
 export const uploads = reactive([]);
 watch(
@@ -24,13 +25,12 @@ const pairs = (entries) => Object.entries(entries).map(([name, value]) => `${nam
 
 async function post(upload, query) {
   const { file, options } = upload;
-  const given = {
-    ...options,
-    column: pairs(options.column),
-    answer_key: pairs(options.answer_key),
-  };
+  const { cohort, sheet, encoding, column, answer_key: key } = options;
+  const [path, given] = upload.isRoster
+    ? ["v1/roster/file", { cohort, sheet, encoding }]
+    : ["v1/imports", { ...options, column: pairs(column), answer_key: pairs(key) }];
   const reply = await request(
-    "v1/imports",
+    path,
     { name: file.name, ...given, ...query },
     { method: "POST", body: file },
   );
@@ -47,7 +47,7 @@ export function whyRefused(error, file) {
 }
 
 function refuse(upload, error) {
-  const problem = whyRefused(error, upload.file);
+  const problem = whyRefused(error, upload.isRoster ? { name: "The file" } : upload.file);
   Object.assign(upload, { stage: "refused", problem, reply: null });
   if (problem.headings.length) upload.headings = problem.headings;
   // A file that was edited or moved after it was chosen fails just as an outage does.
@@ -64,7 +64,7 @@ export async function preview(upload, wait = 0) {
   try {
     const reply = await post(upload, { dry_run: true });
     if (turn !== upload.turn) return;
-    const headings = Object.keys(reply.read.columns);
+    const headings = Object.keys(reply.read?.columns ?? {});
     Object.assign(upload, { stage: "ready", problem: null, reply, headings });
   } catch (error) {
     if (turn === upload.turn) refuse(upload, error);
@@ -94,6 +94,11 @@ export function remove(upload) {
 export function choose(upload, changes, { typing = false } = {}) {
   Object.assign(upload.options, changes);
   preview(upload, typing ? TYPING_MS : 0);
+}
+
+export function readAsRoster(upload) {
+  Object.assign(upload, { isRoster: true, problem: null });
+  preview(upload);
 }
 
 /** What a waiting file repeats, or clashes with, depends on the imports that stand. */
