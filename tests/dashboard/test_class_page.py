@@ -29,6 +29,16 @@ def names(page):
     return page.locator(".heat tbody th")
 
 
+def test_a_shared_cause_follows_the_learners_who_share_it(page, running):
+    rows = [answers(f"o-{n}", "take", [0] * 10, 1, choice="C") for n in range(8)]
+    rows += [answers(f"o-low-{n}", "take", [0, 0], 1) for n in range(2)]
+    running.post([row | {"cohort": "Order"} for own in rows for row in own])
+    go(page, "class?cohort=Order")
+    expect(title(page)).to_have_text("Order")
+    said = page.locator(".weak p:not(.quiet)")
+    expect(said).to_contain_text(["Reteach to 8", "All 8 chose the same", "2 others look low"])
+
+
 def test_it_leads_with_what_to_reteach_to_whom_and_why(page):
     reteach = card(page, "What to reteach")
     expect(reteach).to_be_in_viewport()

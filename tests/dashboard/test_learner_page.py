@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.dashboard.classes import ADD, AWAY, GROWN, HASTY, IDS, NEW, SHARE, STUCK, TAKE
+from tests.dashboard.classes import ADD, AWAY, GROWN, HASTY, IDS, NEW, SHARE, STUCK, TAKE, answers
 from tests.dashboard.support import card, cell, check_access, go, title
 
 JARGON = r"(?i)posterior|mastery|calibrat|probabilit|interval|\bbank\b|\bitem|cohort|struggl|%"
@@ -64,7 +64,12 @@ def test_the_map_the_learners_page_and_their_report_give_one_number(page):
 
 def test_their_own_page_is_plain_and_true(page):
     expected = {
-        GROWN: [f"{ADD}You are clearly better", "You got 5 of your last 5 right", f"Start {TAKE}"],
+        GROWN: [
+            f"{ADD}You are clearly better",
+            "You got 5 of your last 5 right",
+            f"Start {TAKE}",
+            "0 of your last 1 right, and 1 partly right",
+        ],
         STUCK[1]: [f"Get a hand with {ADD}", "Worth asking for help"],
         AWAY: [f"Refresh {SHARE}"],
         HASTY: ["were very quick"],
@@ -84,6 +89,16 @@ def test_their_own_page_is_plain_and_true(page):
             check_access(page)
 
 
+def test_a_skill_that_needs_help_comes_before_one_that_is_only_begun(page, running):
+    for stuck, begun, first in ("add", "share", ADD), ("share", "add", SHARE):
+        learner = f"stuck-on-{stuck}"
+        rows = answers(learner, stuck, [0] * 10, 2) + answers(learner, begun, [1], 1)
+        running.post([row | {"cohort": "Steps"} for row in rows])
+        go(page, f"learner?id={learner}")
+        expect(title(page)).to_have_text(learner)
+        expect(page.locator(".steps li").first).to_contain_text(f"Reteach {first}")
+
+
 def test_their_report_fits_one_sheet_and_names_nobody_else(page):
     cell(page, STUCK[0], TAKE).click()
     expect(page.locator(".skill h2").first).to_have_text(TAKE)
@@ -91,6 +106,7 @@ def test_their_report_fits_one_sheet_and_names_nobody_else(page):
     expect(page.get_by_role("button", name="Print")).to_be_visible()
     expect(card(page, "Where they stand")).to_contain_text(f"Needs help with{TAKE}")
     expect(card(page, "What comes next")).to_contain_text(f"Reteach {TAKE}")
+    expect(page.get_by_role("main")).to_contain_text(f"ID {IDS[STUCK[0]]}")
     assert [name for name in IDS if name in page.inner_text("body")] == [STUCK[0]]
     check_access(page)
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1

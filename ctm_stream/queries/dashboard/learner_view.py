@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ctm_stream.model.filter.summary import posterior
 from ctm_stream.queries.dashboard.columns import Column, columns_of
-from ctm_stream.queries.dashboard.rows import AsOf, Row, read_rows
+from ctm_stream.queries.dashboard.rows import NEEDS_HELP, AsOf, Row, read_rows
 from ctm_stream.queries.next_item.adviser import Adviser, NextItem
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
@@ -30,7 +30,7 @@ class LearnerView(Struct):
     skills: list[Column]
     posteriors: list[tuple[str, list[float]]]
     steps: list[Step] = []
-    """The best to take first is first."""
+    """In the plan's order, but with those that the learner needs help with first."""
     in_the_way: list[tuple[str, list[str]]] = []
     """Each begun skill that is blocked, with the names of its missing prerequisites."""
     suggestions: list[tuple[str, NextItem]] = []
@@ -52,9 +52,10 @@ async def learner_view(
     plan = await adviser.plan(learner, as_of.time)
     names = {each.skill: each.name for each in (*plan.ready, *plan.blocked)}
     due = plan.due[: _STEPS - bool(plan.ready)]
+    needy = {cell.skill for cell in view.row.cells if cell.verdict in NEEDS_HELP}
+    ready = sorted(plan.ready, key=lambda each: each.skill not in needy)
     view.steps = [
-        Step(each.skill, each.name, each in due)
-        for each in (*plan.ready[: _STEPS - len(due)], *due)
+        Step(each.skill, each.name, each in due) for each in (*ready[: _STEPS - len(due)], *due)
     ]
     view.in_the_way = [
         (each.skill, [names.get(skill, skill) for skill in each.missing])

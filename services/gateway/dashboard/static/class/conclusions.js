@@ -60,7 +60,7 @@ const ofThem = (some, all) =>
 
 function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wrong }, showInMap) {
   const { name, mean, begun, mastered } = shown.skillOf.get(skill);
-  const lookLow = `${number(low)} ${reteach.length ? "more" : `of ${number(begun)}`} ${low === 1 ? "looks" : "look"} low`;
+  const lookLow = `${number(low)} ${reteach.length ? `other${low === 1 ? "" : "s"}` : `of ${number(begun)}`} ${low === 1 ? "looks" : "look"} low`;
   const advice = low > reteach.length ? " A few more questions would settle it." : "";
   return h(
     "div.weak",
@@ -74,12 +74,6 @@ function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wro
         : "Check with the whole class",
     ),
     names(shown, reteach, skill),
-    low > 0 &&
-      h(
-        "p",
-        `${lookLow}, but it is too early to be sure.${advice} `,
-        showInMap && h("button.bare", { onClick: () => showInMap(skill) }, "See who"),
-      ),
     prerequisite &&
       h(
         "p.cause",
@@ -95,6 +89,12 @@ function weakSkill(shown, { skill, reteach, low, prerequisite, wrong_option: wro
         " to ",
         h("strong", wrong.item),
         !/[.?!]$/.test(wrong.item) && ".",
+      ),
+    low > 0 &&
+      h(
+        "p",
+        `${lookLow}, but it is too early to be sure.${advice} `,
+        showInMap && h("button.bare", { onClick: () => showInMap(skill) }, "See who"),
       ),
   );
 }

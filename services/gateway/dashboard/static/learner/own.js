@@ -68,7 +68,9 @@ function growthCard({ skills }) {
 function skillLine(skill) {
   const [tone, stage] = stageOf(skill);
   const latest = skill.history.slice(-LATEST_SHOWN);
-  const right = latest.filter((answer) => resultOf(answer) === "right").length;
+  const [right, part] = ["right", "part"].map(
+    (result) => latest.filter((answer) => resultOf(answer) === result).length,
+  );
   return h(
     "li",
     { key: skill.skill },
@@ -82,6 +84,7 @@ function skillLine(skill) {
       "p.quiet.latest",
       latest.map((answer) => resultMark(answer)),
       ` ${right} of your last ${latest.length} right`,
+      part > 0 && `, and ${part} partly right`,
     ),
   );
 }

@@ -12,7 +12,7 @@ import { stepList } from "./steps.js";
 
 export const summaryOf = ({ learner, name, answers, skills, latest }) =>
   [
-    name !== learner && learner,
+    name !== learner && `ID ${learner}`,
     `${count(answers, "answer")} on ${count(skills.length, "skill")}`,
     latest && `last on ${day(latest)}`,
   ]
