@@ -53,7 +53,7 @@ def test_similar_learners_get_a_low_reliability_from_a_good_given_bank():
     random = np.random.default_rng(0)
     ability = random.normal(0.3, 0.35, 1500)
     log = log_of(ability, range(24), random)
-    sitting = Sitting.of(TRUE_BANK, log)
+    sitting = Sitting.of(TRUE_BANK, read_responses(log))
     (found,) = reliability(sitting)
     true = np.corrcoef(abilities(sitting).estimate, ability)[0, 1] ** 2
     assert found.reliability == pytest.approx(true, abs=0.04)
@@ -66,7 +66,7 @@ def test_fitted_mastery_is_absolute_on_weak_and_strong_skills():
     weak = log_of(random.normal(-1.5, 0.6, 200), range(12), random, skill="weak")
     strong = log_of(random.normal(1.5, 1, 200), range(12, 24), random, skill="strong")
     both = pl.concat([weak, strong])
-    sitting = Sitting.of(calibrate(both, static=True), both)
+    sitting = Sitting.of(calibrate(both, static=True), read_responses(both))
     means = np.bincount(sitting.design.skill, abilities(sitting).estimate) / 200
     assert means == pytest.approx([weak["score"].mean(), strong["score"].mean()], abs=0.02)
 
@@ -83,7 +83,7 @@ def test_a_stronger_cohort_does_not_make_its_form_look_easy(model):
     random = np.random.default_rng(0)
     young = log_of(random.normal(-0.7, 0.7, 800), range(16), random, cohort="young")
     old = log_of(random.normal(0.7, 0.7, 700), range(8, 24), random, first=800, cohort="old")
-    fit = fit_static(pl.concat([young, old]), model)
+    fit = fit_static(read_responses(pl.concat([young, old])), model)
     means = {group.cohort: group.population.first for group in fit.groups}
     slope, location = np.transpose([item.logistic[:2] for item in fit.bank.items])
     assert slope.mean() * (means["old"] - means["young"]) == pytest.approx(1.5 * 1.4, rel=0.08)
@@ -123,7 +123,7 @@ def test_forms_that_share_no_item_are_compared_only_on_a_bank_from_elsewhere(run
         calibrate(log, static=True)
     pooled = calibrate(log.drop("sitting"), static=True)
     with pytest.raises(InputError, match="'pre' and 'post' share no item"):
-        abilities(Sitting.of(pooled, log))
+        abilities(Sitting.of(pooled, read_responses(log)))
     save_bank(TRUE_BANK, "bank.json")
     log.write_csv("log.csv")
     run("abilities log.csv --bank bank.json --method wle --out abilities.csv")
@@ -149,7 +149,7 @@ def test_a_prior_on_theta_keeps_the_papers_convention(run, static):
 def test_a_class_split_between_two_extremes_keeps_its_modes_and_its_person_fit():
     random = np.random.default_rng(0)
     log = log_of(random.normal(0, 2.2, 1000), range(24), random)
-    sitting = Sitting.of(calibrate(log, static=True), log)
+    sitting = Sitting.of(calibrate(log, static=True), read_responses(log))
     assert max(sitting.bank.prior.first, sitting.bank.prior.second) < 1
     assert abs(abilities(sitting, "map").estimate - abilities(sitting).estimate).max() < 0.12
     assert person_fit(sitting).unusual.mean() < 0.03
