@@ -31,6 +31,7 @@ _SERVER_FIXTURES = {
     "stack",
     "embedded",
     "browser",
+    "schools",
     "wheel",  # Building and installing need a package index.
 }
 

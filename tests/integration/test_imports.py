@@ -120,7 +120,7 @@ def test_numbered_learners_of_two_files_are_strangers(service, learner):
 
 def test_a_named_quiz_has_items_of_its_own(service, learner):
     first, second = (f"student,q1,q2\n{learner},{marks}" for marks in ("1,0", "1,1"))
-    send(service, first)
+    send(service, first, same_items=True)  # Other tests have sent a q1 to this service.
     assert refusal(service, second) == ["quiz", "same_items"]
     named = send(service, second, quiz="Fractions")
     assert (counts(named), named["notes"]) == ({"counted": 2}, [])
