@@ -95,6 +95,6 @@ def fit_from(
         form = dataclasses.replace(responses.form, levels={**responses.form.levels, **levels})
         responses = dataclasses.replace(responses, form=form)
         fresh = fit_static(responses, start.model, Settings(errors=False), progress=progress).bank
-        merged = {item.id: item for item in (*start.items, *fresh.items)}
-        return DynamicFit(replace(fresh, items=tuple(merged.values()), version=start.version), {})
+        items = start.with_items(fresh.items).items
+        return DynamicFit(replace(fresh, items=items, version=start.version), {})
     return fit_dynamic(responses, start, fixed=fixed, progress=progress or (lambda share: None))

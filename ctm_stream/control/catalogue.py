@@ -34,8 +34,7 @@ def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Ba
         return bank
     # Reading them back refuses a parameter that the bank's model does not have.
     few = Bank(items=tuple(changed.values()), model=bank.model, half_range=bank.half_range)
-    items = {item.id: item for item in (*bank.items, *decode_bank(encode_bank(few)).items)}
-    return replace(bank, items=tuple(items.values()))
+    return bank.with_items(decode_bank(encode_bank(few)).items)
 
 
 async def update(

@@ -37,8 +37,7 @@ def with_part(whole: Snapshot, sharing: Sharing, tenant: str, wanted: Snapshot) 
             )
             for item in wanted.bank.items
         ]
-        items = {item.id: item for item in (*bank.items, *own)}
-        bank = replace(bank, items=tuple(items.values()), version=wanted.bank.version)
+        bank = replace(bank.with_items(own), version=wanted.bank.version)
     rules = None if wanted.rules == whole.rules else wanted.rules
     if wanted.rules == before.rules:
         rules = whole.tenants.get(tenant, Own()).rules

@@ -100,8 +100,7 @@ def decode_snapshot(body: bytes, base: Snapshot | None = None) -> Snapshot:
     bank = decode_bank(bytes(stored.bank)) if stored.bank else old.bank
     if stored.items:
         changed = decode_bank(bytes(stored.items))
-        items = {item.id: item for item in (*bank.items, *changed.items)}
-        bank = replace(bank, items=tuple(items.values()), version=changed.version)
+        bank = replace(bank.with_items(changed.items), version=changed.version)
     tenants = {
         tenant: None if patch is None else _own(old.tenants.get(tenant, Own()), patch)
         for tenant, patch in stored.tenants.items()

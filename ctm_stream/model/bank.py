@@ -1,7 +1,7 @@
 """A bank: the items' parameters, and all else that calibration learns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -148,6 +148,11 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_logistic(self) -> bool:
         return self.model in LOGISTIC_MODELS
+
+    def with_items(self, items: Iterable[Item]) -> "Bank":
+        """Each takes the place of the item with its id, or else comes after the others."""
+        by_id = {item.id: item for item in (*self.items, *items)}
+        return msgspec.structs.replace(self, items=tuple(by_id.values()))
 
     def item_from(self, values: Four, **fields: Any) -> Item:
         """An item for this bank from (α, β, γ, δ) or, if the bank is logistic, (a, b, c, d)."""

@@ -84,7 +84,7 @@ def with_movement(
     A skill that the bank knows well keeps its population, unless it was `rescaled`. If it is on a
     scale of the bank's own it keeps its rates too, and so gives the mastery that it gave before.
     """
-    items = [*{item.id: item for item in (*start.items, *sampled)}.values()]
+    items = [*start.with_items(sampled).items]
     answers: Counter[str] = Counter()
     anchors = np.minimum(anchor_answers(start, items), FINAL_SKILL_ANSWERS)
     for item, count in zip(items, anchors.tolist(), strict=True):
