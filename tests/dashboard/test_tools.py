@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from ctm_stream.control import banks
 from ctm_stream.formats.bank_file import save_bank
-from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
+from tests.dashboard.support import MARKUP, card, check_access, go, visit
 from tests.support.data import BANK
 from tests.support.fixtures import BACKENDS, _servers
 from tests.support.stack import KEY, Stack, eventually
@@ -44,12 +44,6 @@ def running(request, tmp_path_factory):
         stack.serve("--bank", "bank.json", "--frozen")
         assert stack.post(quiz()).status_code == 200
         yield stack
-
-
-@pytest.fixture(scope="module")
-def browser(running):
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture
