@@ -64,7 +64,11 @@ def with_bases(wanted: Snapshot, current: Snapshot, sharing: Sharing, number: in
     for tenant, own in differences(current.tenants, wanted.tenants).items():
         if own is not None:
             was = current.tenants.get(tenant, Own())
-            tenants[tenant] = replace(own, basis=was.basis if own.scores_as(was) else number)
+            tenants[tenant] = replace(
+                own,
+                basis=was.basis if own.scores_as(was) else number,
+                additions=number if own.adds_to(was) else was.additions,
+            )
     given = () if wanted.shared is current.shared else wanted.shared
     is_same = (
         sharing.items.issuperset([*given, *(i for i in relisted if i in wanted.catalogue)])
@@ -72,4 +76,5 @@ def with_bases(wanted: Snapshot, current: Snapshot, sharing: Sharing, number: in
         and current.tenants.keys() <= tenants.keys()
     )
     basis = current.tenants_basis if is_same else number
-    return replace(wanted, tenants=tenants, tenants_basis=basis)
+    additions = number if wanted.adds_to(current) else current.additions
+    return replace(wanted, tenants=tenants, tenants_basis=basis, additions=additions)

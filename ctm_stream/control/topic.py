@@ -57,7 +57,7 @@ class Activation(Struct, frozen=True, kw_only=True):
     source: str | None = None
     """The digest of the bank file that it came from."""
     basis: int | None = None
-    """The earliest snapshot since which no result has changed. None stands for this one."""
+    """The last snapshot that made every learner stale. None stands for this one."""
     is_patch: bool = False
     """Whether it is stored as its differences from the snapshot before."""
     room: int = 0

@@ -48,6 +48,8 @@ class Listings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     catalogue: dict[str, Listing] = {}
     retired: dict[str, Listing] = {}
     """Items that were taken out of the catalogue. They keep their skills, and are not offered."""
+    additions: int = 0
+    """The last snapshot that gave skills or a family to an item that had no skills listed."""
 
     def listing(self, item: str) -> Listing | None:
         """The item is scored on its skills and as its family, whatever its responses say."""
@@ -58,12 +60,20 @@ class Listings(Struct, frozen=True, omit_defaults=True, kw_only=True):
         catalogue = differences(earlier.catalogue, self.catalogue)
         return {*catalogue, *differences(earlier.retired, self.retired)}
 
-    def scores_items_as(self, earlier: "Listings") -> bool:
+    def _moved(self, earlier: "Listings") -> list[Listing]:
+        """The earlier listing of each item that now has other skills or another family."""
         pairs = (
             (self.listing(item) or UNLISTED, earlier.listing(item) or UNLISTED)
             for item in self.relisted(earlier)
         )
-        return all((now.skills, now.family) == (then.skills, then.family) for now, then in pairs)
+        return [old for new, old in pairs if (new.skills, new.family) != (old.skills, old.family)]
+
+    def keeps_items_of(self, earlier: "Listings") -> bool:
+        """Whether each item whose skills were listed then is scored as it was."""
+        return not any(listing.skills for listing in self._moved(earlier))
+
+    def adds_to(self, earlier: "Listings") -> bool:
+        return not all(listing.skills for listing in self._moved(earlier))
 
     def families(self) -> dict[str, str]:
         listings = self.retired | self.catalogue
@@ -75,10 +85,10 @@ class Own(Listings, frozen=True, omit_defaults=True):
 
     rules: Rules | None = None
     basis: int = 0
-    """The last snapshot in which this part changed a result."""
+    """The last snapshot in which this part changed its rules, or an item's listed skills."""
 
     def scores_as(self, other: "Own") -> bool:
-        return self is other or (self.rules == other.rules and self.scores_items_as(other))
+        return self is other or (self.rules == other.rules and self.keeps_items_of(other))
 
 
 class Snapshot(Listings, frozen=True):
@@ -125,13 +135,13 @@ class Snapshot(Listings, frozen=True):
         )
 
     def scores_as(self, other: "Snapshot") -> bool:
-        """Whether every history gives the same result under both, so nobody needs re-scoring.
+        """Whether a history of the items whose skills `other` lists gives the same result here.
 
-        What concerns tenants alone is in their own bases.
+        What concerns other items is in `additions`, and what concerns tenants in their own bases.
         """
         in_force = self.bank.prerequisites.in_force
         return (
             (self.bank, self.rules) == (other.bank, other.rules)
             and in_force(self.curriculum) == in_force(other.curriculum)
-            and self.scores_items_as(other)
+            and self.keeps_items_of(other)
         )

@@ -33,6 +33,7 @@ class _Listings(Struct, omit_defaults=True, kw_only=True):
 
     catalogue: dict[str, Listing | None] = {}
     retired: dict[str, Listing | None] = {}
+    additions: int = 0
 
 
 class _Own(_Listings, omit_defaults=True):
@@ -80,6 +81,7 @@ def encode_snapshot(snapshot: Snapshot, base: Snapshot | None = None) -> bytes:
 def _note_listings(patch: _Listings, old: Listings, new: Listings) -> None:
     patch.catalogue = differences(old.catalogue, new.catalogue)
     patch.retired = differences(old.retired, new.retired)
+    patch.additions = new.additions
 
 
 def _changed_items(old: Bank, new: Bank) -> Bank | None:
@@ -114,13 +116,16 @@ def decode_snapshot(body: bytes, base: Snapshot | None = None) -> Snapshot:
         stored.tenants_basis,
         catalogue=_patched(old.catalogue, stored.catalogue),
         retired=_patched(old.retired, stored.retired),
+        additions=stored.additions,
     )
 
 
 def _own(old: Own, patch: _Own) -> Own:
     catalogue = _patched(old.catalogue, patch.catalogue)
     retired = _patched(old.retired, patch.retired)
-    return Own(patch.rules, patch.basis, catalogue=catalogue, retired=retired)
+    return Own(
+        patch.rules, patch.basis, catalogue=catalogue, retired=retired, additions=patch.additions
+    )
 
 
 def _patched(old: dict[str, T], patch: Mapping[str, T | None]) -> dict[str, T]:

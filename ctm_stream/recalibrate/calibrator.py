@@ -20,7 +20,9 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 _ENOUGH = 200
 """Responses that are worth a fit."""
-_GROWTH = 0.02
+_GROWTH, _GROWTH_FOR_ITEMS = 0.02, 0.005
+_SHORT = 1_000_000
+"""A pass over a ledger this long takes seconds, so new items need not wait."""
 
 
 class Calibration(Struct, frozen=True):
@@ -53,6 +55,16 @@ class Schedule(NamedTuple):
         if new >= _ENOUGH and (new >= last.ledger / 2 or (rested and waited >= self.seconds)):
             return True
         return rested and (newly_shared or new >= max(_ENOUGH / 10, last.ledger * _GROWTH))
+
+
+def is_worthwhile(fitted: Bank, current: Bank, then: int, now: int) -> bool:
+    """`then` and `now` are the ledger's lengths when `current` went live, and now.
+
+    A new bank costs a pass over every history. That stays in proportion to the responses if it
+    waits for the ledger to grow by a share, which is smaller if it adds, flags or moves an item.
+    """
+    new, old = ({i.id: (i.flags, i.skills) for i in each.items} for each in (fitted, current))
+    return now - then >= (then * _GROWTH if new == old else (then - _SHORT) * _GROWTH_FOR_ITEMS)
 
 
 def last_calibration(control: Control) -> Calibration | None:
@@ -124,15 +136,6 @@ class Calibrator:
         ledger, last = sum(self._lengths.values()), last_calibration(control)
         return self._schedule.is_due(ledger, last, control.clock(), newly_shared=newly_shared)
 
-    def _is_worthwhile(self, fitted: Bank, current: Bank) -> bool:
-        """A new bank costs a pass over every history. That stays in proportion to the responses
-        if it waits for the ledger to grow by a share, or an item is added, flagged or moved."""
-        live = self._control.entry("calibration", "live", int) or 0
-        if sum(self._lengths.values()) >= live * (1 + _GROWTH):
-            return True
-        new, old = ({i.id: (i.flags, i.skills) for i in each.items} for each in (fitted, current))
-        return new != old
-
     async def _fit(self, read_under: int) -> None:
         control, began = self._control, self._control.clock()
         scoring = await control.scoring(control.latest.number)
@@ -145,7 +148,8 @@ class Calibrator:
             outcome, reason = "failed", f"{type(error).__name__}: {error}"
         else:
             outcome, reason = "rejected", fitted.reason
-            if fitted.bank is not None and not self._is_worthwhile(fitted.bank, current):
+            lengths = control.entry("calibration", "live", int) or 0, sum(self._lengths.values())
+            if fitted.bank is not None and not is_worthwhile(fitted.bank, current, *lengths):
                 reason = "Too little is new to score every learner again."
             elif fitted.bank is not None:
                 live = await banks.publish(

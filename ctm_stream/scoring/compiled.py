@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
 from ctm_stream.formats.snapshot import UNLISTED, Listing, Snapshot
-from ctm_stream.messages.tenants import MARK, tenants_of
 from ctm_stream.model.filter.layout import skills_of
-from ctm_stream.model.filter.state import FILTER_STATE_VERSION, READOUT_STATE_VERSION
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.filter.tenant_tables import TenantModel, with_tenants
 from ctm_stream.model.responses import Label, Responses
 from ctm_stream.model.tenants import BankViews
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.rollup import Rollup
+from ctm_stream.scoring.stamps import Footing, Stamps
 from ctm_stream.state.labels import label_key
 
 FIRST_SNAPSHOT = 1
@@ -26,10 +26,6 @@ _Sent = tuple[str, tuple[str, ...], str | None] | Label
 """A `Label`, or a plain tuple of its fields."""
 
 
-def _stamp(basis: int) -> int:
-    return basis << 32 | FILTER_STATE_VERSION << 16 | READOUT_STATE_VERSION
-
-
 def _modelled(snapshot: Snapshot) -> tuple[object, ...]:
     return snapshot.bank, snapshot.rules, snapshot.curriculum
 
@@ -37,8 +33,8 @@ def _modelled(snapshot: Snapshot) -> tuple[object, ...]:
 class Scoring:
     """A snapshot with its model's tables, and the stamp of the states that are computed under it.
 
-    `basis` is the number of the earliest snapshot since which no result has changed, and `since`
-    the time at which that one went live. It scores all tenants together, and `of` gives the same
+    `basis` is the number of the last snapshot that made every learner stale, and `since` the
+    time at which that one went live. It scores all tenants together, and `of` gives the same
     numbers for one. It takes over the tables of an `earlier` one that has the same model.
     """
 
@@ -56,17 +52,14 @@ class Scoring:
             model = earlier.model
         else:
             model = Model(snapshot.bank, snapshot.rules, curriculum=snapshot.curriculum)
-        self._use(snapshot, with_tenants(model, self.sharing, rules), _stamp(basis or number))
+        self._use(snapshot, with_tenants(model, self.sharing, rules), "")
+        self._stamps = Stamps(snapshot, basis or number)
         self.banks = BankViews(snapshot.bank, self.sharing)
         self._views: dict[str, Scoring] = {}
 
-    def _use(self, snapshot: Snapshot, model: Model, stamp: int) -> None:
-        self.snapshot, self.model = snapshot, model
-        self.stamp = stamp
-        """A learner whose head has another stamp must be scored again before they are used."""
-        self._tenants_stamp = max(stamp, _stamp(snapshot.tenants_basis))
-        bases = {tenant: _stamp(own.basis) for tenant, own in snapshot.tenants.items()}
-        self._stamps = {tenant: own for tenant, own in bases.items() if own > self._tenants_stamp}
+    def _use(self, snapshot: Snapshot, model: Model, tenant: str) -> None:
+        self.snapshot, self.model, self._tenant = snapshot, model, tenant
+        self._footings: dict[Label, int] = {}
         self._resolved: dict[_Sent, tuple[Label, int]] = {}
         self._relabelled: dict[int, Label] = {}
         self._common: dict[_Sent, bool] = {}
@@ -78,18 +71,27 @@ class Scoring:
         if (view := self._views.get(tenant)) is None:
             own = self.snapshot.of(tenant, self.banks.of(tenant), self.sharing)
             model = TenantModel(self.model, tenant, own.bank, own.rules)
-            view = _View(self, own, model, self.stamp_of(tenant))
+            view = _View(self, own, model, tenant)
             self._views = dict([*self._views.items(), (tenant, view)][-_VIEWS_KEPT:])
         return view
 
     def stamp_of(self, tenant: str) -> int:
-        return self._stamps.get(tenant, self._tenants_stamp) if tenant else self.stamp
+        """It changes whenever any of the tenant's learners may have become stale."""
+        return int(self._stamps.of(self._tenant or tenant)[Footing.UNLISTED])
 
-    def stamps(self, names: Sequence[bytes]) -> int | Ints:
-        """The stamp that each of these learners should have, by their full names."""
-        if (self._tenants_stamp == self.stamp and not self._stamps) or MARK not in b"".join(names):
-            return self.stamp
-        return np.array([*map(self.stamp_of, tenants_of(names))], np.uint64)
+    def stamps(self, names: Sequence[bytes], footings: Ints) -> Ints:
+        """The stamp that each of these learners should have."""
+        return self._stamps.due(names, footings, self._tenant)
+
+    def footings(self, labels: Sequence[Label]) -> Ints:
+        if len(self._footings) > _REMEMBERED:
+            self._footings = {}
+        known = self._footings
+        for label in filterfalse(known.__contains__, labels):
+            listed = Footing.OWN if label.tenant else Footing.SHARED
+            is_listed = self._listing(label.item, label.tenant).skills
+            known[label] = listed if is_listed else Footing.UNLISTED
+        return np.fromiter(map(known.__getitem__, labels), np.int64, len(labels))
 
     @cached_property
     def roll_up(self) -> Rollup:
@@ -144,6 +146,7 @@ class Scoring:
 
 
 class _View(Scoring):
-    def __init__(self, whole: Scoring, snapshot: Snapshot, model: Model, stamp: int) -> None:
+    def __init__(self, whole: Scoring, snapshot: Snapshot, model: Model, tenant: str) -> None:
         self.number, self.since, self.sharing = whole.number, whole.since, whole.sharing
-        self._use(snapshot, model, stamp)
+        self._stamps = whole._stamps
+        self._use(snapshot, model, tenant)

@@ -12,9 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ctm_stream.messages.tenants import full_name, suffix
+from ctm_stream.model.responses import Responses
+from ctm_stream.numerics.arrays import Bools, Ints
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, forget_unpublished
 from ctm_stream.scoring.replay import Request, replay
+from ctm_stream.scoring.stamps import Footing, footings_of
 from ctm_stream.state import keys, lists
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
@@ -28,7 +31,7 @@ _TENANT_COST = 200
 
 
 class Sweep(NamedTuple):
-    """How far a partition's sweep of one tenant has come under one `Scoring.stamp`."""
+    """How far a partition's sweep of one tenant has come under one `Scoring.stamp_of`."""
 
     stamp: int = 0
     place: int = 0
@@ -36,20 +39,41 @@ class Sweep(NamedTuple):
     is_done: bool = False
 
 
+def _are_stale(scoring: Scoring, heads: Heads) -> Bools:
+    stamps = heads.rows["stamp"]
+    stale: Bools = stamps != scoring.stamps(heads.names, footings_of(stamps))
+    return stale
+
+
 def catch_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
     """Replays those of the learners who are stale. It publishes no event and saves no head."""
-    stale = heads.rows["stamp"] != (stamps := scoring.stamps(heads.names))
-    if not stale.any():
+    slots = np.flatnonzero(_are_stale(scoring, heads))
+    if not len(slots):
         return
-    heads.rows["stamp"] = stamps
-    slots = np.flatnonzero(stale & (heads.rows["count"] > 0))
+    firmest = np.full(len(slots), Footing.SHARED)
+    heads.rows["stamp"][slots] = scoring.stamps(heads.names_at(slots), firmest)
+    slots = slots[heads.rows["count"][slots] > 0]
     if not len(slots):
         return
     forget_unpublished(transaction, heads.names_at(slots))
     part = heads.rows["count"][slots].cumsum() // _ANSWERS_AT_ONCE
     for some in np.split(slots, np.flatnonzero(np.diff(part)) + 1):
         requests = [Request(slot, scoring.since, Cause.RESCORING) for slot in some.tolist()]
-        replay(transaction, scoring, heads, requests)
+        if done := replay(transaction, scoring, heads, requests).update:
+            note_footings(scoring, heads, done.responses)
+
+
+def note_footings(
+    scoring: Scoring, heads: Heads, responses: Responses, rows: Ints | slice = slice(None)
+) -> None:
+    """Lowers the footings of learners who are up to date to those of these answers of theirs."""
+    footings = footings_of(heads.rows["stamp"])
+    if not footings.any():
+        return
+    lowest, each_labels = footings.copy(), scoring.footings(responses.labels)
+    np.minimum.at(lowest, responses.learner[rows], each_labels[responses.label[rows]])
+    if len(slots := np.flatnonzero(lowest < footings)):
+        heads.rows["stamp"][slots] = scoring.stamps(heads.names_at(slots), lowest[slots])
 
 
 def bring_up_to_date(transaction: Transaction, scoring: Scoring, learners: Sequence[str]) -> None:
@@ -86,7 +110,7 @@ def _sweep(
     listed = lists.read(own, keys.LEARNERS, progress.place, lists.PAGE)
     places = [place for place, learner in enumerate(listed) if learner is not None]
     heads = Heads.load(transaction, [full_name(learner, tenant) for learner in listed if learner])
-    work = np.where(heads.rows["stamp"] == progress.stamp, 0, heads.rows["count"])
+    work = np.where(_are_stale(scoring, heads), heads.rows["count"], 0)
     count = int((work.cumsum() - work).searchsorted(most))
     _save_caught_up(transaction, scoring, Heads(heads.names[:count], heads.rows[:count]))
     passed = places[count] if count < len(places) else len(listed)
@@ -106,9 +130,7 @@ def _encoded(learners: Sequence[str]) -> list[bytes]:
 
 
 def _save_caught_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
-    slots = np.flatnonzero(
-        (heads.rows["stamp"] != scoring.stamps(heads.names)) & heads.rows["listed"]
-    )
+    slots = np.flatnonzero(_are_stale(scoring, heads) & heads.rows["listed"])
     if len(slots):
         stale = Heads(heads.names_at(slots), heads.rows[slots])
         catch_up(transaction, scoring, stale)

@@ -17,7 +17,7 @@ from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import announce
 from ctm_stream.scoring.ordering import place_in_time, stages
 from ctm_stream.scoring.replay import Request, replay
-from ctm_stream.scoring.rescoring import catch_up
+from ctm_stream.scoring.rescoring import catch_up, note_footings
 from ctm_stream.scoring.update import Update, load_skills, update
 from ctm_stream.state import history
 from ctm_stream.state.heads import Heads, take
@@ -66,6 +66,7 @@ def step(transaction: Transaction, scoring: Scoring, heads: Heads, batch: Batch)
     if not len(rows):
         return scored
     catch_up(transaction, scoring, heads)
+    note_footings(scoring, heads, responses, rows)
 
     answers = history.as_answers(responses, batch.label_keys, batch.ids, batch.offsets)
     answers["arrived"] = np.where(answers["timed"], 0.0, batch.received)

@@ -44,7 +44,7 @@ _HEADER = [
     ("corrected", "?"),  # Whether they have a record of corrections.
     ("shape", "<u4"),  # `SHAPE` when it was written, and 0 for a learner with no head.
     ("listed", "?"),  # Whether they are in the list of learners.
-    ("stamp", "<u8"),  # The `Scoring.stamp` that their model's state was computed under.
+    ("stamp", "<u8"),  # What their model's state was computed under: see scoring/stamps.py.
 ]
 
 

@@ -46,6 +46,7 @@ SNAPSHOTS = st.builds(
         st.builds(Own, st.none() | RULES, st.integers(0, 2), catalogue=LISTINGS, retired=LISTINGS),
     ),
     tenants_basis=st.integers(0, 2),
+    additions=st.integers(0, 2),
     catalogue=LISTINGS,
     retired=LISTINGS,
 )

@@ -1,13 +1,16 @@
 import random
 import tracemalloc
 
+import pytest
+from msgspec.structs import replace
+
 from ctm_stream.backends.sqlite.blocks import Row
 from ctm_stream.messages import ledger
 from ctm_stream.messages.incoming import encode
 from ctm_stream.ports import Topic
-from ctm_stream.recalibrate.calibrator import Calibration, Schedule
+from ctm_stream.recalibrate.calibrator import Calibration, Schedule, is_worthwhile
 from ctm_stream.recalibrate.sample import Sample
-from tests.support.data import lesson
+from tests.support.data import BANK, lesson
 from tests.support.partition import SCORING, Partition, after
 
 
@@ -107,3 +110,20 @@ def test_learners_answers_are_interleaved_as_they_arrived():
     sample = Sample(10_000)
     sample.add(partition.topics[Topic.SCORES], SCORING)
     assert sample.responses().time.tolist() == [row["time"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("adds", "then", "least"),
+    [
+        (False, 1000, 20),
+        (False, 21 * 10**6, 420_000),
+        (True, 21 * 10**6, 100_000),
+        (True, 10**6, 0),
+    ],
+)
+def test_a_refit_waits_for_a_share_of_the_ledger_so_that_rescoring_stays_in_proportion(
+    adds, then, least
+):
+    current = replace(BANK, items=BANK.items[adds:])
+    goes_live = [is_worthwhile(BANK, current, then, then + new) for new in (least - 1, least)]
+    assert goes_live == [False, True]

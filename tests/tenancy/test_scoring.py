@@ -114,7 +114,11 @@ def test_a_tenants_change_makes_its_own_learners_stale_and_a_read_agrees_with_th
     before = Scoring(Snapshot(BANK, shared=SHARED))
     changed = decode_snapshot(encode_snapshot(with_own_item("oak")))
     after = Scoring(changed, 2, basis=1)
-    assert [after.stamp_of(each) == before.stamp for each in TENANTS] == [True, False, True]
+    assert [after.stamp_of(each) == before.stamp_of(each) for each in TENANTS] == [
+        True,
+        False,
+        True,
+    ]
 
     after = Scoring(changed, 2)
     partition = Partition(before, after)
