@@ -18,6 +18,7 @@ from typing import TypeAlias
 
 import faust
 import mode
+import uvloop
 
 from ctm_services.monitoring.logs import start_logging
 from ctm_services.monitoring.probes import serve_probes
@@ -148,4 +149,4 @@ def run(settings: Settings, *services: Service, log_level: int = logging.INFO) -
     start_logging(log_level)
     if settings.metrics_port is not None:
         serve_probes(settings.host, settings.metrics_port)
-    asyncio.run(_run(settings, services))
+    uvloop.run(_run(settings, services))

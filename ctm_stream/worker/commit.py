@@ -2,7 +2,8 @@
 
 1. Claim: write a random owner token, and publish what an earlier owner left in the outbox.
 2. Commit a batch's state, outbox and next offset together, if token and offset are unchanged.
-3. Publish, await every acknowledgement, then clear the outbox.
+3. Publish, await every acknowledgement, then clear the outbox. A few scores may be held instead,
+   to go out with other partitions'. Until then each commit puts them in the outbox again.
 4. After any error, drop the claim and claim again.
 5. While idle, check the token and the offset, or a store that rolled back goes unseen.
 """
@@ -103,6 +104,8 @@ class Claim:
     offset: int = 0
     published: int = 0
     """All that came of the records before this offset is published. It trails `offset`."""
+    held: Parcel | None = None
+    """Ledger entries that are in the outbox, and wait for `Owner.publish_held`."""
     decided: int = 0
     """Records before this offset are scored. Until they are committed, see `cache`."""
     taken: int = 0
@@ -222,15 +225,27 @@ class Owner:
         return decision
 
     async def _settle(self, decisions: Mapping[Claim, Decision]) -> None:
+        can_wait = all(decision.can_wait for decision in decisions.values())
+        for claim, decision in decisions.items():
+            if claim.held:
+                decision.follow(claim.held)
         commits = {c.fence: decision.commit(c.decided) for c, decision in decisions.items()}
         await self._in_thread(partial(self._store.commit_many, commits))
-        for claim in decisions:
+        for claim, decision in decisions.items():
             claim.offset = claim.decided
-        if sending := [claim for claim, decision in decisions.items() if decision.parcels]:
+            if not decision.parcels:
+                claim.published = claim.offset
+            elif can_wait:
+                claim.held = decision.parcel(Topic.SCORES)
+        if not can_wait:
+            sending = [claim for claim, decision in decisions.items() if decision.parcels]
             parcels = [parcel for claim in sending for parcel in decisions[claim].parcels.values()]
             await self._publish(sending, parcels)
-        for claim in decisions:
-            claim.published = claim.offset
+
+    async def publish_held(self, claims: Iterable[Claim]) -> None:
+        """For partitions that are not being committed."""
+        if held := {claim: claim.held for claim in claims if claim.held}:
+            await self._publish([*held], [*held.values()])
 
     async def check(self, claim: Claim) -> None:
         """Raises `FencedError` if the claim no longer holds, and publishes any outbox that is left.
@@ -245,6 +260,7 @@ class Owner:
 
     async def sweep(self, claim: Claim) -> None:
         """Brings a few more learners up to date, for a partition that is not being committed."""
+        await self.publish_held([claim])
         scoring = await self._control.scoring(claim.snapshot)
 
         def work() -> bool:
@@ -290,6 +306,8 @@ class Owner:
     async def _publish(self, claims: list[Claim], parcels: list[Parcel]) -> None:
         await self._log.append(parcels)
         await self._in_thread(partial(self._store.clear_outboxes, [c.fence for c in claims]))
+        for claim in claims:
+            claim.published, claim.held = claim.offset, None
 
     def _transaction(self, claim: Claim) -> Transaction:
         """On the store itself, for a partition that is not being committed."""

@@ -30,6 +30,7 @@ from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker.outbox import encode_outbox
 
 CONFLICT_REASON = "This learner already has a response with this `id`, and another item or score"
+_FEW = 20
 
 
 def snapshot_number(transaction: Transaction) -> int:
@@ -70,6 +71,18 @@ class Decision:
     def parcel(self, topic: Topic, partition: int | None = None) -> Parcel:
         place = topic, self.partition if partition is None else partition
         return self.parcels.get(place) or self.parcels.setdefault(place, Parcel(*place))
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether all that it has to publish is a few scores, which nobody is alerted by."""
+        parcel = self.parcels.get((Topic.SCORES, self.partition))
+        count = len(parcel.keys) if parcel else 0
+        return len(self.parcels) == bool(parcel) and count == self.outcomes["scored"] < _FEW
+
+    def follow(self, held: Parcel) -> None:
+        """Puts ledger entries that are committed, and not yet published, before its own."""
+        own = self.parcel(Topic.SCORES)
+        own.keys[:0], own.values[:0] = held.keys, held.values
 
     def commit(self, offset: int) -> Commit:
         outbox = encode_outbox([*self.parcels.values()]) if self.parcels else None

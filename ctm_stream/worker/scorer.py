@@ -22,6 +22,8 @@ GROUP = "scorer"
 _OFFSET = attrgetter("offset")
 _POLL_SECONDS = 0.1
 _UPKEEP_SECONDS = 1.0
+_HOLD_SECONDS = 0.025
+"""Publishing one score costs as much as scoring it, so held ones go out at most this often."""
 _SWEEP_SHARE = 0.25
 """Of its time, the most that a scorer gives to re-scoring learners who are not answering."""
 _REMARK_SECONDS = 10.0
@@ -86,11 +88,10 @@ class Scorer:
             threads.shutdown(wait=False, cancel_futures=True)
 
     async def _follow(self, member: Member, owner: Owner) -> None:
-        epoch, upkeep_at, sweep_at = member.epoch, 0.0, 0.0
+        epoch, upkeep_at, sweep_at, publish_at = member.epoch, 0.0, 0.0, 0.0
         while True:
-            wait = _POLL_SECONDS
-            if self._unswept():
-                wait = min(max(sweep_at - time.monotonic(), 0.001), wait)
+            due = [publish_at] * bool(self._holding()) + [sweep_at] * bool(self._unswept())
+            wait = min([_POLL_SECONDS, *(max(at - time.monotonic(), 0.001) for at in due)])
             batches = await member.poll(wait, self._batch_size)
             if member.epoch != epoch:
                 epoch = member.epoch
@@ -104,6 +105,9 @@ class Scorer:
             # In a backlog, the next records are scored while these are committed and published.
             is_behind = sum(map(len, batches.values())) >= _SHARED_BELOW
             await self._finish(all_but=1 if is_behind else 0)
+            if (now := time.monotonic()) >= publish_at and (holding := self._holding()):
+                await self._each([([c.partition for c in holding], owner.publish_held(holding))])
+                publish_at = now + _HOLD_SECONDS
             if not is_behind and (began := time.monotonic()) >= sweep_at:
                 await self._each(([c.partition], owner.sweep(c)) for c in self._unswept()[:1])
                 sweep_at = began + (time.monotonic() - began) / _SWEEP_SHARE
@@ -114,6 +118,12 @@ class Scorer:
                     for p in member.assigned - self.claims.keys() - self.lost
                     if member.epoch == epoch
                 )
+
+    def _idle(self) -> set[Claim]:
+        return {*self.claims.values()}.difference(*self._rounds.values())
+
+    def _holding(self) -> list[Claim]:
+        return [claim for claim in self._idle() if claim.held]
 
     def _unswept(self) -> list[Claim]:
         return [claim for claim in self.claims.values() if claim.swept != claim.snapshot]
@@ -174,8 +184,7 @@ class Scorer:
             if reached > claim.taken and member.epoch == epoch:
                 self._on_commit([await owner.skip_to(claim, reached)])
 
-        idle = {*self.claims.values()}.difference(*self._rounds.values())
-        await self._each(([claim.partition], tend(claim)) for claim in idle)
+        await self._each(([claim.partition], tend(claim)) for claim in self._idle())
         # A rebuild relies on this: all that came of the responses before these is published.
         await member.acknowledge({p: claim.published for p, claim in self.claims.items()})
         tried = time.monotonic() - _TRIAL_SECONDS

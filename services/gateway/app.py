@@ -97,7 +97,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 def make_app(shared: Shared) -> FastAPI:
     app = descriptions.described_app()
     app.state.shared = shared
-    sending = responses, imports, corrections, platforms, next_item
+    sending = responses, next_item, imports, corrections, platforms  # They are tried in order.
     reading = learners, events, exports, banks, curriculum
     for module in (
         *sending,

@@ -6,24 +6,23 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Query, Request
 from fastapi.security import HTTPBearer
 
-from ctm_services.gateway.context import Gateway, Running
+from ctm_services.gateway.context import Gateway, Running, gateway_of
 from ctm_services.gateway.identity import secret_of
 from ctm_stream.control.api_keys import Key, Scope
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.queries.cohorts import cohorts
 from ctm_stream.queries.learners import cohorts_of
 
-_bearer = HTTPBearer(auto_error=False, scheme_name="key")
 
+class _Caller(HTTPBearer):
+    """As an `HTTPBearer`, it tells the API's description that its route needs a key."""
 
-def needs(*scopes: Scope, learners: bool = False) -> Any:
-    """A dependency that gives the caller's `Key`, if it has any one of these scopes.
+    def __init__(self, scopes: Sequence[Scope], learners: bool) -> None:
+        super().__init__(auto_error=False, scheme_name="key")
+        self._scopes, self._learners = scopes, learners
 
-    A key or link for one learner is refused, unless the route is open to `learners`.
-    """
-
-    async def caller(request: Request, gateway: Running, _: object = Depends(_bearer)) -> Key:
-        secret = secret_of(request)
+    async def __call__(self, request: Request) -> Key:  # type: ignore[override]
+        gateway, secret, scopes = await gateway_of(request), secret_of(request), self._scopes
         key: Key | None = request.state.key
         if secret and key is None and gateway.keys.has_expired(secret):
             raise HTTPException(401, "The key or link has expired", {"WWW-Authenticate": "Bearer"})
@@ -33,11 +32,17 @@ def needs(*scopes: Scope, learners: bool = False) -> Any:
         gateway.quotas.count_request(key)
         if not any(map(key.has, scopes)):
             raise HTTPException(403, f"This needs a key with the scope {' or '.join(scopes)}")
-        if key.learner is not None and not learners:
+        if key.learner is not None and not self._learners:
             raise HTTPException(403, "This key or link is limited to one learner's own data")
         return key
 
-    return Depends(caller)
+
+def needs(*scopes: Scope, learners: bool = False) -> Any:
+    """A dependency that gives the caller's `Key`, if it has any one of these scopes.
+
+    A key or link for one learner is refused, unless the route is open to `learners`.
+    """
+    return Depends(_Caller(scopes, learners))
 
 
 SEND, READ, ADMIN = needs("send"), needs("read"), needs("admin")

@@ -73,15 +73,19 @@ class Shared:
         return await tenants(self.backend, self.control)
 
 
-async def _gateway(request: Request) -> Gateway:
-    """The one place where a request is put in its tenant. `callers.needs` checks the same key."""
+async def gateway_of(request: Request) -> Gateway:
+    """The one place where a request is put in its tenant. `callers.needs` checks the same key.
+
+    Other dependencies call it, since FastAPI takes longer to find that it has the answer already.
+    """
     shared: Shared = request.app.state.shared
-    key = await key_of(request, shared.keys, is_cluster=shared.settings.is_cluster)
-    request.state.key = key
-    return shared.of(key.tenant if key else "")
+    state = request.state
+    if not hasattr(state, "key"):
+        state.key = await key_of(request, shared.keys, is_cluster=shared.settings.is_cluster)
+    return shared.of(state.key.tenant if state.key else "")
 
 
-Running = Annotated[Gateway, Depends(_gateway)]
+Running = Annotated[Gateway, Depends(gateway_of)]
 
 
 async def read_body(request: Request, most: int = MAX_BODY_BYTES) -> bytes:

@@ -16,7 +16,7 @@ from typing import Annotated, TypeAlias
 from fastapi import Depends, HTTPException, Request
 from msgspec import Struct
 
-from ctm_services.gateway.context import Gateway, Running
+from ctm_services.gateway.context import Gateway, gateway_of
 from ctm_services.monitoring.watch import WATCH
 from ctm_stream.errors import CtmError, InputError
 
@@ -108,8 +108,8 @@ def listed(gateway: Gateway) -> list[Refusal]:
 Note: TypeAlias = Callable[[Iterable[str]], None]
 
 
-async def _noting(request: Request, gateway: Running) -> AsyncIterator[Note]:
-    note = partial(gateway.kept(_Recorder).note, request.scope["route"].path)
+async def _noting(request: Request) -> AsyncIterator[Note]:
+    note = partial((await gateway_of(request)).kept(_Recorder).note, request.scope["route"].path)
     try:
         yield note
     except HTTPException as refusal:

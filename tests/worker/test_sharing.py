@@ -17,7 +17,7 @@ from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.messages.incoming import Enrol, Marker, Response, encode
+from ctm_stream.messages.incoming import Enrol, Erase, Marker, Response, encode
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import FencedError, Topic
 from ctm_stream.scoring.compiled import Scoring
@@ -141,3 +141,35 @@ async def test_a_batch_goes_nowhere_if_the_one_beneath_it_fails(owning, monkeypa
     assert [*map(type, errors)] == [UnavailableError, FencedError, FencedError]
     assert (backend.store.position(0).offset, claim.published) == (0, 0)
     assert await audit.flat(backend.log, Topic.SCORES) == []
+
+
+def quiet(*numbers):
+    return [Response(f"learner-{n}", "item-01", 1.0, str(n)) for n in numbers]
+
+
+async def in_ledger(backend):
+    return [each.key for each in await audit.flat(backend.log, Topic.SCORES)]
+
+
+@pytest.mark.parametrize("ending", ["publish", "sweep", "crash"])
+async def test_held_scores_stay_in_the_outbox_until_they_are_published(owning, ending):
+    backend, owner, claim = owning
+    for record in rows(quiet(0, 1, 2)):
+        await owner.process({claim: [record]})
+    assert (await in_ledger(backend), claim.offset, claim.published) == ([], 3, 0)
+    if ending == "crash":
+        claim = await owner.claim(0)
+    else:
+        await (owner.sweep(claim) if ending == "sweep" else owner.publish_held([claim]))
+    await owner.publish_held([claim])
+    assert await in_ledger(backend) == [b"%d:learner-%d" % (n, n) for n in range(3)]
+    assert (backend.store.position(0).outbox, claim.published) == (None, 3)
+
+
+@pytest.mark.parametrize("urgent", [Erase("learner-9"), Enrol("learner-9", "7B"), {"no": "use"}])
+async def test_anything_but_a_score_goes_out_at_once_behind_what_was_held(owning, urgent):
+    backend, owner, claim = owning
+    for record in rows([*quiet(0), urgent]):
+        await owner.process({claim: [record]})
+    assert (await in_ledger(backend))[0] == b"0:learner-0"
+    assert (backend.store.position(0).outbox, claim.held, claim.published) == (None, None, 2)

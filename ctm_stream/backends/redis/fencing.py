@@ -35,6 +35,9 @@ class Command(NamedTuple):
 
 def send(client: Any, commands: Sequence[Sequence[Any]]) -> list[Any]:
     """In one round trip to each server."""
+    if isinstance(client, redis.Redis):  # The client's own layers would take as long again.
+        with _Session(client, commands[0][1]) as session:
+            return session.finish(*commands)
     if len(commands) == 1:
         return [client.execute_command(*commands[0])]
     pipeline = client.pipeline(transaction=False)
@@ -83,8 +86,7 @@ def _transact(client: Any, fence: Fence, commands: Sequence[Command]) -> bool:
             return False
         if found != [fence.owner.encode(), b"%d" % fence.offset]:
             raise FencedError
-        *_, replies = session.ask(*((name, key, *words) for name, key, words in commands), ["EXEC"])
-        session.is_over = True
+        *_, replies = session.finish(*((name, k, *words) for name, k, words in commands), ["EXEC"])
     if replies is None:
         raise FencedError
     _checked(replies)
@@ -102,7 +104,7 @@ class _Session:
         if isinstance(client, redis.RedisCluster):
             client = client.get_redis_connection(client.get_node_from_key(key))
         self._pool = client.connection_pool
-        self.is_over = False
+        self._is_over = False
         """Whether the server holds nothing more of it, so that the socket can be used again."""
 
     def __enter__(self) -> Self:
@@ -112,7 +114,7 @@ class _Session:
 
     def __exit__(self, *_: object) -> None:
         self._connection.deregister_connect_callback(self._refuse)
-        if not self.is_over:
+        if not self._is_over:
             self._connection.disconnect()
         self._pool.release(self._connection)
 
@@ -123,3 +125,8 @@ class _Session:
         packed = self._connection.pack_commands(commands)
         self._connection.send_packed_command(packed, check_health=False)
         return [self._connection.read_response() for _ in commands]
+
+    def finish(self, *commands: Sequence[Any]) -> list[Any]:
+        replies = self.ask(*commands)
+        self._is_over = True
+        return replies

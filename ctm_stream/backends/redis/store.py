@@ -186,7 +186,7 @@ class RedisStore(Store):
             with self._calling():
                 if not wait:
                     return self._client.lpop(key, 10_000) or []
-                found = self._client.blpop([key], _TURN_SECONDS)
+                (found,) = send(self._client, [("BLPOP", key, _TURN_SECONDS)])
             return [found[1]] if found else []
 
         with suppress(TimeoutError):
