@@ -28,7 +28,7 @@ FITTED = replace(
         for at, item in enumerate(ITEMS)
         for tenant in TENANTS
     ),
-    populations={skill: Prior("beta", 5, 2) for skill in SKILLS},
+    populations={skill: Prior("beta", 2 + at * at, 2) for at, skill in enumerate(SKILLS)},
 )
 
 

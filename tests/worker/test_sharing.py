@@ -17,6 +17,7 @@ from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import UnavailableError
 from ctm_stream.formats.snapshot import Snapshot
+from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Enrol, Erase, Marker, Response, encode
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import FencedError, Topic
@@ -154,7 +155,8 @@ async def in_ledger(backend):
 @pytest.mark.parametrize("ending", ["publish", "sweep", "crash"])
 async def test_held_scores_stay_in_the_outbox_until_they_are_published(owning, ending):
     backend, owner, claim = owning
-    for record in rows(quiet(0, 1, 2)):
+    await submit(backend.log, 1, quiet(0, 1, 2))
+    for record in await audit.flat(backend.log, Topic.RESPONSES):
         await owner.process({claim: [record]})
     assert (await in_ledger(backend), claim.offset, claim.published) == ([], 3, 0)
     if ending == "crash":
