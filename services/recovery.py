@@ -18,9 +18,7 @@ from ctm_services.runtime import Runtime, open_runtime
 from ctm_services.settings import Settings
 from ctm_stream.backends.sqlite.database import copy_database, existing_database
 from ctm_stream.control import banks
-from ctm_stream.control.api_keys import Keys
 from ctm_stream.control.topic import Control
-from ctm_stream.delivery import webhooks
 from ctm_stream.errors import InputError
 from ctm_stream.formats.backup_file import Entries, Part, Unscored, read_backup, writing_backup
 from ctm_stream.formats.bank_file import load_bank
@@ -118,6 +116,9 @@ async def _take_in(settings: Settings, backup: _Backup, title: str) -> None:
 
 def _list_access(control: Control) -> None:
     """A backup cannot know what was revoked after it was taken, so its user has to look."""
+    from ctm_stream.control.api_keys import Keys  # Slow to import, and a rebuild needs neither.
+    from ctm_stream.delivery import webhooks
+
     out.print("These keys and webhooks are valid here. Remove any that you have withdrawn since.")
     keys = [
         (

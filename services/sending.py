@@ -14,15 +14,12 @@ import msgspec
 
 from ctm_services.settings import load_settings
 from ctm_stream.errors import InputError, NoServiceError, UnavailableError
-from ctm_stream.imports.importer import Importer, Sent
 from ctm_stream.imports.outline import Outline, Plan, encode_outline
-from ctm_stream.imports.records import Counts, Import
+from ctm_stream.imports.records import Counts, Import, Sent
 from ctm_stream.imports.sending import Destination
-from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Response, encode
 from ctm_stream.messages.limits import MAX_BODY_BYTES
 from ctm_stream.messages.receipts import Receipt, Receipts
-from ctm_stream.queries.reading import Reading
 
 T = TypeVar("T")
 Route: TypeAlias = Callable[[list[Response], bool], Awaitable[list[Receipt]]]
@@ -128,6 +125,9 @@ async def open_importer(url: str | None, key: str | None) -> AsyncIterator[Desti
     settings = load_settings()
     if url is None and settings.is_cluster:
         from ctm_services.runtime import open_runtime
+        from ctm_stream.imports.importer import Importer
+        from ctm_stream.ingest.sender import Sender
+        from ctm_stream.queries.reading import Reading
         from ctm_stream.tenancy.view import view
 
         async with open_runtime(settings, serving=False) as runtime:

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctm_stream.imports.outline import ROW, Outline, content_keys, moment_keys, row_keys
+from ctm_stream.imports.outline import ROW, Outline, moment_keys, row_keys
 from ctm_stream.imports.records import Import
 from ctm_stream.imports.repeats import Earlier, Rows
+from ctm_stream.model.ids import content_keys, derive_ids, text_keys
 from ctm_stream.model.responses import Label, Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 from ctm_stream.queries.cohorts import walk
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring import timeline
-from ctm_stream.scoring.batch import derive_ids, text_keys
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.state import history, keys
 from ctm_stream.state.heads import Heads

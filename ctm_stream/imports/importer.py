@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import Struct
 
 from ctm_stream.control.backpressure import check_room
 from ctm_stream.errors import InputError
@@ -24,7 +23,7 @@ from ctm_stream.imports.earlier import (
     read_past,
 )
 from ctm_stream.imports.outline import ERASED, NEW, REPEAT, Outline, Plan
-from ctm_stream.imports.records import Counts, Import, Resemblance, id_of
+from ctm_stream.imports.records import Counts, Import, Resemblance, Sent, id_of
 from ctm_stream.imports.repeats import Comparison, compare
 from ctm_stream.ingest.sender import Sender
 from ctm_stream.messages.incoming import Response, Undo
@@ -34,14 +33,6 @@ _UNDONE_AT_ONCE = 500
 """Learners. Live answers get their turn between one lot and the next."""
 _NUMBERED_TO_COMPARE = 20
 """A file with no learner column is compared with so many of the latest such files."""
-
-
-class Sent(Struct):
-    """What came of one batch of an import's rows."""
-
-    counts: Counts
-    events: dict[str, int]
-    """How many there were of each type."""
 
 
 @dataclass(frozen=True)
@@ -152,13 +143,13 @@ class Importer:
         return prefix, *await self._against(sent, prefix, live)
 
     async def send(self, import_id: str, rows: Sequence[Response], *, wait: bool) -> Sent:
-        record = await self._under_way(import_id)
+        number = (await self._under_way(import_id)).number
         for row in rows:
             if row.id is None:
                 raise InputError("Every row of an import needs an `id`")
-            row.ctm_import, row.ctm_reply, row.ctm_statement = record.number, None, False
+            row.ctm_import, row.ctm_reply, row.ctm_statement = number, None, False
         receipts = await self.sender.send(rows, wait=wait)
-        events = Counter(event.type for receipt in receipts for event in receipt.events or ())
+        events = Counter([e.type for each in receipts if each.events for e in each.events])
         return Sent(Counts.of(receipts), events)
 
     async def finish(self, import_id: str, counts: Counts) -> Import:

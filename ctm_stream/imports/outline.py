@@ -14,8 +14,8 @@ from ctm_stream.formats.response_files import ResponseFile
 from ctm_stream.imports.records import Count, Import
 from ctm_stream.messages.incoming import UNREADABLE, Text, why_unreadable
 from ctm_stream.messages.limits import MAX_BODY_BYTES, MAX_TEXT
+from ctm_stream.model.ids import content_keys, text_keys
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
-from ctm_stream.scoring.batch import text_keys
 
 MAX_COMPARED_ROWS = 5_000_000
 MAX_MOMENTS = 400_000
@@ -87,16 +87,6 @@ def compared(file: ResponseFile) -> Ints:
     if file.numbered:
         return np.arange(len(file.responses))
     return np.flatnonzero(np.isnan(file.responses.time) & anonymous(file).any())
-
-
-def content_keys(*columns: Ints) -> Ints:
-    """A 64-bit hash of each row of these columns. Stored ids hold it, so it must not change."""
-    keys = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        keys = (keys ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        keys = (keys ^ keys >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-        keys ^= keys >> np.uint64(29)
-    return keys
 
 
 def row_keys(learner: Ints, item: Ints, rows: Records) -> Ints:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
-from ctm_stream.control.topic import Control
 from ctm_stream.errors import MissingError, StateError
 from ctm_stream.messages.receipts import Receipt
+
+if TYPE_CHECKING:  # `send` needs the records, and can start without the model.
+    from ctm_stream.control.topic import Control
 
 IMPORT_FORMAT = 1
 _KIND = "import"
@@ -34,11 +36,19 @@ class Counts(Struct, frozen=True):
     @classmethod
     def of(cls, receipts: Iterable[Receipt]) -> Self:
         names = {"scored": "counted", "duplicate": "repeats", "conflict": "conflicts"}
-        outcomes = ("retries" if r.retry else names.get(r.outcome, r.outcome) for r in receipts)
-        return cls(**Counter(outcomes))
+        outcomes = Counter(["retries" if each.retry else each.outcome for each in receipts])
+        return cls(**{names.get(outcome, outcome): count for outcome, count in outcomes.items()})
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+class Sent(Struct):
+    """What came of one batch of an import's rows."""
+
+    counts: Counts
+    events: dict[str, int]
+    """How many there were of each type."""
 
 
 class Resemblance(Struct, frozen=True):
@@ -100,17 +110,17 @@ def _readable(record: Import) -> Import:
     return record
 
 
-def listed(control: Control) -> list[Import]:
+def listed(control: "Control") -> list[Import]:
     """Oldest first."""
     return sorted(map(_readable, control.entries(_KIND, Import).values()), key=lambda i: i.time)
 
 
-async def find(control: Control, import_id: str) -> Import:
+async def find(control: "Control", import_id: str) -> Import:
     await control.refresh()
     if (record := control.entry(_KIND, import_id, Import)) is None:
         raise MissingError("There is no such import")
     return _readable(record)
 
 
-async def save(control: Control, record: Import) -> None:
+async def save(control: "Control", record: Import) -> None:
     await control.put(_KIND, record.id, record)

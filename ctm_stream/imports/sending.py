@@ -4,22 +4,22 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ctm_stream.formats.response_files import ResponseFile
-from ctm_stream.imports.importer import Sent
 from ctm_stream.imports.outline import ERASED, NEW, REPEAT, Outline, Plan, anonymous, compared
-from ctm_stream.imports.records import Counts, Import
+from ctm_stream.imports.records import Counts, Import, Sent
 from ctm_stream.messages.convert import from_columns
 from ctm_stream.messages.incoming import Response
 from ctm_stream.messages.limits import MAX_BATCH
+from ctm_stream.model.ids import derive_ids
 from ctm_stream.numerics.arrays import Ints
-from ctm_stream.scoring.batch import derive_ids
 
 _AS_READ = ("sitting", "attempt", "choice", "hints", "seconds")
 """The columns of a file that go into a response unchanged."""
@@ -127,8 +127,11 @@ async def send_file(
 
     async def send_in_turn(batches: list[Ints]) -> None:
         nonlocal counts, done
-        for places in batches:
-            batch = await asyncio.to_thread(rows.at, places)
+        making = map(rows.at, batches)
+        make_next = partial(asyncio.get_running_loop().run_in_executor, None, next, making, [])
+        coming: Awaitable[list[Response]] = make_next()
+        while batch := await coming:
+            coming = make_next()  # It is made while this one is scored.
             if rate:
                 await asyncio.sleep(began + done / rate - time.monotonic())
             sent = await destination.send(record.id, batch, wait=wait and not counts.accepted)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ctm_stream.control.backpressure import check_room
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import BehindError
+from ctm_stream.ingest.backlog import POLL_SECONDS, read_backlog
 from ctm_stream.ingest.submit import submit, submit_and_wait, time_order
 from ctm_stream.messages.incoming import Instruction, Response
 from ctm_stream.messages.receipts import Receipt
@@ -39,19 +40,16 @@ class Sender:
         if not wait:
             await submit(self.backend.log, partitions, ordered)
         elif results := await submit_and_wait(self.backend, partitions, ordered, self.wait_seconds):
-            by_row = dict(zip(order, results, strict=True))
-            return [Receipt.of(by_row[row]) for row in range(len(messages))]
+            places = sorted(range(len(messages)), key=order.__getitem__)
+            return [Receipt.of(results[place]) for place in places]
         return [Receipt("accepted", getattr(message, "id", None)) for message in messages]
 
     async def let_scorers_catch_up(self) -> None:
         """Waits until all that is in the log now has reached the store."""
         log, store = self.backend
         deadline = time.monotonic() + self.wait_seconds
-        for partition, (start, end) in (await log.spans(Topic.RESPONSES)).items():
-            while start < end:
-                position = await asyncio.to_thread(store.position, partition)
-                if position and position.offset >= end:
-                    break
-                if time.monotonic() > deadline:
-                    raise BehindError
-                await asyncio.sleep(0.02)
+        spans = await log.spans(Topic.RESPONSES)
+        while (await read_backlog(store, spans)).unscored:
+            if time.monotonic() > deadline:
+                raise BehindError
+            await asyncio.sleep(POLL_SECONDS)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -32,10 +33,13 @@ async def submit(
 ) -> dict[int, list[int]]:
     """Returns once they are durable, with the rows that went to each partition."""
     learners = [(message.learner or "").encode() for message in messages]
-    rows: dict[int, list[int]] = {}
+    rows: dict[int, list[int]] = defaultdict(list)
     for row, target in enumerate(partitions_of(learners, partitions)):
-        for partition in (target,) if learners[row] else range(partitions):
-            rows.setdefault(partition, []).append(row)
+        if learners[row]:
+            rows[target].append(row)
+        else:
+            for partition in range(partitions):
+                rows[partition].append(row)
     bodies = [*map(encode, messages)]
     await log.append(
         [
@@ -67,6 +71,8 @@ async def submit_and_wait(
                 # They are durable by now, so an error would only make the sender send them again.
                 await asyncio.sleep(min(left, 0.05))
 
+    if len(rows) == 1:
+        return replies.popitem()[1][: len(messages)]
     results: dict[int, Result] = {}
     for partition, own in rows.items():
         for row, result in zip(own, replies[partition], strict=False):
@@ -82,13 +88,13 @@ def time_order(responses: Sequence[Response]) -> list[int]:
     An untimed response keeps its place after its learner's earlier rows, and a repeat after the
     first response with its id.
     """
-    latest: dict[str, float] = {}
+    latest: dict[str, float] = defaultdict(lambda: -math.inf)
     clocks: dict[tuple[str, str | None], float] = {}
     ahead, places = time.time() + CLOCK_TOLERANCE, []
     for each in responses:
-        so_far = latest.get(each.learner, -math.inf)
+        so_far = latest[each.learner]
         clock = so_far if each.time is None or each.time > ahead else each.time
-        clock = clocks.setdefault((each.learner, each.id), clock)
-        latest[each.learner] = max(so_far, clock)
+        if (clock := clocks.setdefault((each.learner, each.id), clock)) > so_far:
+            latest[each.learner] = clock
         places.append(clock)
     return sorted(range(len(responses)), key=places.__getitem__)

@@ -1,6 +1,7 @@
 """What travels on `ctm.responses`: responses, and instructions that must keep their place."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -31,7 +32,8 @@ _Attempt: TypeAlias = Annotated[int, Meta(ge=1, le=2**31)]
 _Hints: TypeAlias = Annotated[int, Meta(ge=0, le=2**31)]
 _Duration: TypeAlias = Annotated[float, Meta(ge=0, le=MAX_DURATION)]
 _Import: TypeAlias = Annotated[int, Meta(ge=0, lt=2**32)]
-_Token: TypeAlias = Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
+_TOKEN = re.compile("^[0-9a-f]{32}$")
+_Token: TypeAlias = Annotated[str, Meta(pattern=_TOKEN.pattern)]
 _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 """With room for what the gateway adds to a response that it has accepted."""
 
@@ -90,8 +92,8 @@ class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True)
     """Old news, whatever its time says: its events should alert nobody."""
     ctm_statement: bool = False
     """Its id is unique among all learners, so a void may name it without the learner."""
-    ctm_reply: _Token | None = None
-    """The token of a gateway request that is waiting for the result."""
+    ctm_reply: str | None = None
+    """The token of a gateway request that is waiting for the result. `decode_all` checks it."""
     ctm_import: _Import = 0
     """The number of the import that brought it, if it came from a file."""
     choice: Text | None = None
@@ -343,5 +345,9 @@ def decode_all(bodies: Sequence[bytes | None]) -> Sequence[Incoming | InputError
     present = [*filter(None, bodies)]
     if len(present) == len(bodies) and max(map(len, present), default=0) <= _MAX_RECORD_BYTES:
         with suppress(*UNREADABLE):
-            return [*map(_decode_clean, present)]
+            responses = [*map(_decode_clean, present)]
+            # A request's responses share a token, and matching it costs more than decoding one.
+            tokens = {each.ctm_reply for each in responses}
+            if all(token is None or _TOKEN.match(token) for token in tokens):
+                return responses
     return [*map(decode_incoming, bodies)]

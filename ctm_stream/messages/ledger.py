@@ -1,7 +1,7 @@
 """The records of `ctm.scores`. Each is immutable, and replay writes the same bytes again."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 from typing import TypeAlias
 from urllib.parse import unquote_to_bytes
@@ -131,19 +131,26 @@ Entry: TypeAlias = Score | Correction | RegradedAt | Remarked | Undone | Enrolme
 _decode = msgspec.json.Decoder(Entry).decode
 
 
-def decode_entry(value: bytes) -> Entry:
+def decode_entries(values: Iterable[bytes]) -> list[Entry]:
     try:
-        entry: Entry = _decode(value)
+        entries: list[Entry] = [*map(_decode, values)]
     except msgspec.DecodeError as error:
         raise StateError(f"The ledger holds a record that no scorer wrote: {error}") from None
-    if entry.format > LEDGER_FORMAT:
-        raise StateError(f"The ledger has format {entry.format}: upgrade ctm-stream to read it")
-    return entry
+    if (newest := max([entry.format for entry in entries], default=0)) > LEDGER_FORMAT:
+        raise StateError(f"The ledger has format {newest}: upgrade ctm-stream to read it")
+    return entries
+
+
+def decode_entry(value: bytes) -> Entry:
+    return decode_entries([value])[0]
 
 
 def responses_of(scores: Sequence[Score]) -> list[Response]:
     """The responses behind these entries, each with the skills that it was scored on."""
-    skills = (tuple([each.skill for each in score.skills]) for score in scores)
+    skills = [
+        (own[0].skill,) if len(own := score.skills) == 1 else tuple([each.skill for each in own])
+        for score in scores
+    ]
     return converted(scores, Response, skills=skills, ctm_reply=repeat(None))
 
 
@@ -152,7 +159,7 @@ def entry_key(offset: int, name: bytes) -> bytes:
 
     It is unique in its partition, so that compaction removes only repeats and tombstoned entries.
     """
-    if MARK not in name:
+    if MARK[0] not in name:  # A number is found several times as fast as bytes are.
         return b"%d:%b" % (offset, name)
     learner, _, tenant = name.partition(MARK)
     return b"%d/%b:%b" % (offset, quoted(tenant).encode(), learner)
@@ -163,6 +170,16 @@ def split_key(key: bytes) -> tuple[int, bytes]:
     place, _, learner = key.partition(b":")
     offset, _, tenant = place.partition(b"/")
     return int(offset), learner + MARK + unquote_to_bytes(tenant) if tenant else learner
+
+
+def key_offsets(keys: Iterable[bytes]) -> list[int]:
+    """The first part of each one's `split_key`."""
+    return [int(key.partition(b":")[0].partition(b"/")[0]) for key in keys]
+
+
+def rows_without_learner(keys: Sequence[bytes]) -> list[int]:
+    """Where the keys are of entries that have no learner, as erasures do."""
+    return [row for row, key in enumerate(keys) if key[-1:] == b":" and not split_key(key)[1]]
 
 
 def learner_digest(name: bytes) -> str:

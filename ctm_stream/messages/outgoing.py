@@ -103,7 +103,7 @@ class Mastery(Struct):
     """Of the last timed answer."""
 
 
-class Result(Struct, omit_defaults=True):
+class Result(Struct, omit_defaults=True, gc=False):
     """What became of one message, for a sender that waits."""
 
     id: str | None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from ctm_stream.control.topic import Control
+from ctm_stream.ingest.backlog import read_backlog
 from ctm_stream.ports import Backend, Topic
 from ctm_stream.worker.outbox import uncompressed
 
@@ -40,18 +41,13 @@ _decode_outbox = msgspec.msgpack.Decoder(list[_Parcel]).decode
 
 async def progress(backend: Backend, now: float) -> Progress:
     log, store = backend
-    # The log first: what arrives between the two reads is then never mistaken for lag.
     spans, dead = await asyncio.gather(log.spans(Topic.RESPONSES), log.spans(Topic.DEAD_LETTERS))
-    positions = await asyncio.to_thread(lambda: [*map(store.position, spans)])
-    offsets = [position.offset if position else 0 for position in positions]
-    waiting = [
-        end - max(start, at) for (start, end), at in zip(spans.values(), offsets, strict=True)
-    ]
+    _, positions = backlog = await read_backlog(store, spans)
     outboxes = [uncompressed(each.outbox) for each in positions if each and each.outbox]
     return Progress(
         time=now,
-        handled=sum(offsets),
-        lag=sum(max(count, 0) for count in waiting),
+        handled=sum(backlog.offsets),
+        lag=backlog.unscored,
         expired=sum(
             max(span.start - position.offset, 0)
             for span, position in zip(spans.values(), positions, strict=True)

@@ -6,14 +6,16 @@ regrade, a void, an undone import or an erasure takes effect in the next fit.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
 from ctm_stream.messages import ledger
+from ctm_stream.model.ids import text_keys
 from ctm_stream.model.responses import Label, Responses, text_key
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.ports import LogRecord
-from ctm_stream.scoring.batch import columns, in_tenants, text_keys, usable
+from ctm_stream.scoring.batch import columns, in_tenants, usable
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.ordering import add_correction, as_they_apply, place_in_time
 from ctm_stream.state import history
@@ -69,6 +71,7 @@ class Sample:
         """
         strays: list[bytes] = []
         sampled: list[tuple[str, ledger.Entry]] = []
+        digest_of = lru_cache(_AT_ONCE)(ledger.learner_digest)
         for record in records:
             if record.key is None or record.value is None:
                 continue
@@ -78,7 +81,7 @@ class Sample:
                     self._keep(sampled, scoring)
                     self._erase(entry)
                     sampled = []
-            elif offset < self._erased.get(digest := ledger.learner_digest(learner), -np.inf):
+            elif offset < self._erased.get(digest := digest_of(learner), -np.inf):
                 strays.append(record.key)
             elif digest < self._below:
                 sampled.append((digest, ledger.decode_entry(record.value)))

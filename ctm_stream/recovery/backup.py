@@ -14,7 +14,7 @@ from ctm_stream.formats import backup_file as parts
 from ctm_stream.formats.backup_file import BACKUP_FORMAT, Part
 from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Instruction, Marker, Response, decode_incoming, encode
-from ctm_stream.messages.ledger import Correction, Entry, Erasure, decode_entry, entry_key
+from ctm_stream.messages.ledger import Correction, Entry, Erasure, decode_entries, entry_key
 from ctm_stream.messages.tenants import suffix
 from ctm_stream.partitioning import partitions_of
 from ctm_stream.ports import Backend, Log, LogRecord, Parcel, Topic, scan
@@ -54,7 +54,8 @@ async def export(
 
     statement_voids: dict[tuple[str | None, str], Entry] = {}
     for partition in range(installation.partitions):
-        async with sorted_ledger(log, partition, lambda _: None) as ledger:
+        with sorted_ledger(log, partition) as ledger:
+            await ledger.read()
             responses = (await log.spans(Topic.RESPONSES))[partition]
             below = max(reached[partition], responses.start)
             if max(below, ledger.end()) > responses.end:  # The responses topic was made anew.
@@ -136,7 +137,7 @@ async def restore(backend: Backend, control: Control, backup: AsyncIterable[Part
                 if activation.number not in control.activations:
                     await control.adopt(activation, part.snapshot)
             case parts.Entries():
-                await ledger.add([*map(decode_entry, part.values)])
+                await ledger.add(decode_entries(part.values))
             case parts.Unscored():
                 await _send(log, partitions, part.values)
                 unscored += len(part.values)

@@ -1,6 +1,7 @@
 """Makes a partition's state anew from the ledger, by the scorer's own decisions.
 
 1. Reset the partition. That fences its scorer, which waits while responses gather in the log.
+   The ledger is read meanwhile, and read on to its end afterwards.
 2. Choose the offset at which the scorer will go on: all before it must have been published.
 3. Decide each ledger entry below that offset again, with the snapshot that it names.
 4. If the ledger has an erasure beyond that offset, do the scorer's work up to it.
@@ -74,9 +75,16 @@ class _Rebuild:
 
     async def run(self, rescore_with: int | None) -> Counter[str]:
         control, partition = self._control, self._partition
-        offset, responses = await self._reset()
-        if partition < control.installation.partitions:
-            async with sorted_ledger(self._log, partition, self._advance) as ledger:
+        if partition >= control.installation.partitions:
+            offset, _ = await self._reset()
+        else:
+            with sorted_ledger(self._log, partition) as ledger:
+                resetting = asyncio.create_task(self._reset())
+                try:
+                    await ledger.read(self._advance)
+                finally:
+                    offset, responses = await resetting
+                await ledger.read(self._advance)  # What was published until the reset, or by it.
                 if max(offset, ledger.end()) > (await self._responses()).end:
                     raise ShortLogError(partition)
                 # What has expired cannot be done again, so the ledger must speak for it.

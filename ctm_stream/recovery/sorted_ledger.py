@@ -6,8 +6,8 @@ compaction keeps the last copy. So they are sorted in a temporary file, in bound
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import compress, count, groupby
 from operator import itemgetter
 
@@ -15,41 +15,61 @@ import msgspec
 import numpy as np
 
 from ctm_stream.errors import StateError
-from ctm_stream.messages.ledger import Entry, Erasure, decode_entry, learner_digest, split_key
+from ctm_stream.messages.ledger import (
+    Entry,
+    Erasure,
+    decode_entries,
+    decode_entry,
+    key_offsets,
+    learner_digest,
+    rows_without_learner,
+    split_key,
+)
 from ctm_stream.ports import Log, LogRecord, Topic, scan
 
 _PAGE = 2**14
 """The file's unit is a page of so many consecutive offsets, which is sorted in memory."""
 _BATCH = 50_000
+_TABLES = """
+PRAGMA page_size = 65536; PRAGMA journal_mode = OFF;
+CREATE TABLE pieces (page INTEGER, records BLOB);
+CREATE INDEX by_page ON pieces (page);
+"""
 _pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
 
 
 class SortedLedger:
-    def __init__(self, file: sqlite3.Connection) -> None:
+    def __init__(self, file: sqlite3.Connection, log: Log, partition: int) -> None:
         self.erasures: dict[str, Erasure] = {}
         """Each erased learner's last erasure, by digest."""
         self.strays: list[bytes] = []
         """Keys that `batches` has passed over as erased, and that have no tombstone yet."""
-        self._file, self._last = file, -1
-        file.execute("CREATE TABLE pieces (page INTEGER, records BLOB)")
-        file.execute("CREATE INDEX by_page ON pieces (page)")
+        self._file, self._log, self._partition = file, log, partition
+        self._last, self._unread = -1, 0
+        file.executescript(_TABLES)
 
-    def add(self, records: Sequence[LogRecord]) -> None:
+    async def read(self, on_read: Callable[[int], None] = lambda count: None) -> None:
+        """Takes in what the log has gained since the last call."""
+        async for _, records in scan(self._log, Topic.SCORES, {self._partition: self._unread}):
+            await asyncio.to_thread(self._add, records)
+            self._unread = records[-1].offset + 1
+            on_read(len(records))
+
+    def _add(self, records: Sequence[LogRecord]) -> None:
         keys, values = [r.key or b"" for r in records], [r.value for r in records]
         try:
-            places, learners = zip(*map(split_key, keys), strict=True)
-            offsets = np.array(places, np.int64)
+            offsets = np.array(places := key_offsets(keys), np.int64)
         except (ValueError, OverflowError):
             raise StateError("The ledger holds a record that no scorer wrote") from None
         self._last = max(self._last, int(offsets.max()))
         is_kept = np.ones(len(keys), np.bool_)
-        for row in [row for row, learner in enumerate(learners) if not learner]:
+        for row in rows_without_learner(keys):
             if (value := values[row]) and isinstance(entry := decode_entry(value), Erasure):
                 is_kept[row] = False
                 if entry.offset >= self.erasures.get(entry.digest, entry).offset:
                     self.erasures[entry.digest] = entry
         pages = offsets // _PAGE
-        for page in np.unique(pages).tolist():
+        for page in {*pages.tolist()}:
             rows = np.flatnonzero(is_kept & (pages == page)).tolist()
             piece = [[column[row] for row in rows] for column in (places, keys, values)]
             self._file.execute("INSERT INTO pieces VALUES (?,?)", [page, _pack(piece)])
@@ -88,20 +108,15 @@ class SortedLedger:
                 erased = {at for at in offsets if self.is_erased(split_key(keys[at])[1], at)}
                 self.strays += [keys[at] for at in sorted(erased)]
                 offsets = [at for at in offsets if at not in erased]
-            yield [decode_entry(values[at]) for at in offsets]
+            yield decode_entries([values[at] for at in offsets])
 
 
-@asynccontextmanager
-async def sorted_ledger(
-    log: Log, partition: int, on_read: Callable[[int], None]
-) -> AsyncIterator[SortedLedger]:
+@contextmanager
+def sorted_ledger(log: Log, partition: int) -> Iterator[SortedLedger]:
+    """It is empty until it is told to `read`."""
     # With no name, SQLite makes a private file that goes when it is closed, or the process dies.
     with closing(sqlite3.connect("", check_same_thread=False)) as file:
         try:
-            ledger = SortedLedger(file)
-            async for _, records in scan(log, Topic.SCORES, {partition: 0}):
-                await asyncio.to_thread(ledger.add, records)
-                on_read(len(records))
-            yield ledger
+            yield SortedLedger(file, log, partition)
         except sqlite3.OperationalError as error:
             raise StateError(f"Cannot sort the ledger in TMPDIR: {error}") from None

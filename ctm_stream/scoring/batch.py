@@ -6,14 +6,13 @@ from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-import xxhash
 
 from ctm_stream.messages.incoming import Response
 from ctm_stream.messages.tenants import suffix
 from ctm_stream.model.filter.layout import number_pairs
+from ctm_stream.model.ids import derive_ids, text_keys
 from ctm_stream.model.responses import DETAILS, Detail, Label, Responses
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
-from ctm_stream.numerics.jit import compiled
 from ctm_stream.scoring.compiled import Scoring
 
 CLOCK_TOLERANCE = 24 * 3600
@@ -47,38 +46,6 @@ class Batch(NamedTuple):
         return dict(zip(self.label_keys, self.responses.labels, strict=True))
 
 
-def text_keys(texts: Sequence[str]) -> Ints:
-    """`text_key` of each."""
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
-
-
-@compiled(brief=True)
-def _mix(state: Ints, word: Ints) -> Ints:
-    state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ state >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return state ^ state >> np.uint64(29)
-
-
-def _contents(responses: Responses) -> Ints:
-    state = _mix(text_keys(responses.learners), np.ones(1, np.uint64))[responses.learner]
-    items = text_keys([label[0] for label in responses.labels])[responses.label]
-    time = np.where(np.isnan(responses.time), np.inf, responses.time.round(6)) + 0.0
-    for word in items, time.view(np.uint64), (responses.score + 0.0).view(np.uint64):
-        state = _mix(state, word)
-    return state
-
-
-def derive_ids(responses: Responses, *, count_repeats: bool) -> list[str]:
-    """Ids from learner, item, time and score. Within a file, equal rows are numbered apart."""
-    contents = _contents(responses)
-    occurrence = np.zeros(len(contents), np.uint64)
-    if count_repeats:
-        order = np.argsort(contents, kind="stable")
-        ordered = contents[order]
-        occurrence[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
-    return _mix(contents, occurrence).astype(">u8").tobytes().hex(" ", 8).split()
-
-
 def columns(sent: Sequence[Response]) -> Responses:
     """As sent: the labels are plain tuples, until `Scoring.resolve` replaces them."""
     learners: dict[str, int] = {}
@@ -100,7 +67,8 @@ def _coded(sent: Sequence[Response], name: str, detail: Detail) -> Any:
     values = [*map(attrgetter(name), sent)]
     if not any(values):
         return np.zeros(len(values), detail.dtype)
-    return np.array([detail.code(value) if value else 0 for value in values], detail.dtype)
+    codes = {value: detail.code(value) if value else 0 for value in {*values}}
+    return np.fromiter(map(codes.__getitem__, values), detail.dtype, len(values))
 
 
 def fill_ids(sent: Sequence[Response], responses: Responses | None = None) -> None:

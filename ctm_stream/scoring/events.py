@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -13,7 +13,15 @@ from msgspec import Struct
 
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData, shown_time
 from ctm_stream.messages.tenants import split_name, suffix
-from ctm_stream.model.detect.events import DECLINE, EVENT_KINDS, GROWTH, GUESSING, MASTERY, STRUGGLE
+from ctm_stream.model.detect.events import (
+    DECLINE,
+    EVENT,
+    EVENT_KINDS,
+    GROWTH,
+    GUESSING,
+    MASTERY,
+    STRUGGLE,
+)
 from ctm_stream.model.filter.state import MASTERED, STRUGGLING, UNTOLD
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Floats
@@ -29,6 +37,9 @@ _ECHO = 20
 of the skill, it is the same event."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIGURES = ("mastery", "sd", "lower", "upper", "expected_score", "from_mastery", "to_mastery")
+
+Finding: TypeAlias = np.void | Mapping[str, Any]
+"""An EVENT record, or its fields by name."""
 
 
 class StoredEvent(Struct, array_like=True):
@@ -164,7 +175,7 @@ def _is_news(
     )
 
 
-def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
+def tell(earlier: list[StoredEvent], found: Finding, on: Occasion, cause: Cause) -> Event | None:
     """Adds a detector's finding to the learner's events, unless it has been told already."""
     kind, ordinal = int(found["kind"]), int(found["ordinal"])
     if cause is Cause.ANSWER and kind in (MASTERY, STRUGGLE):
@@ -175,7 +186,7 @@ def tell(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause)
     return keep(earlier, found, on, cause)
 
 
-def keep(earlier: list[StoredEvent], found: np.void, on: Occasion, cause: Cause) -> Event | None:
+def keep(earlier: list[StoredEvent], found: Finding, on: Occasion, cause: Cause) -> Event | None:
     """Adds an EVENT record to the learner's events. Returns it, unless it is not to be sent."""
     which = int(found["kind"]), int(found["ordinal"]), on.skill
     identity = msgspec.json.encode((on.learner, len(earlier), *which, on.item, on.answers, on.time))
@@ -218,26 +229,29 @@ def announce(
     responses, layout, outcome = done
     if not len(outcome.events):
         return []
-    rows, links = outcome.events["row"].tolist(), outcome.events["link"].tolist()
+    # Python's own numbers are far quicker to read one at a time than an array's.
+    findings = [dict(zip(EVENT.names or (), each, strict=True)) for each in outcome.events.tolist()]
+    rows, links = outcome.events["row"], outcome.events["link"]
     whose = heads.names_at(responses.learner[rows])
     names = [*dict.fromkeys(whose)]
     history = dict(zip(names, told(transaction, names), strict=True))
+    columns = (
+        responses.learner[rows],
+        layout.link_skill[links],
+        responses.label[rows],
+        outcome.answers[links],
+        responses.time[rows],
+        received[rows],
+        backfill[rows],
+    )
     events = []
-    for found, row, link, name in zip(outcome.events, rows, links, whose, strict=True):
+    for found, name, slot, skill, label, *facts in zip(
+        findings, whose, *(column.tolist() for column in columns), strict=True
+    ):
         learner, tenant = split_name(name)
-        on = Occasion(
-            learner,
-            layout.skills[layout.link_skill[link]],
-            responses.labels[responses.label[row]].item,
-            int(outcome.answers[link]),
-            float(responses.time[row]),
-            float(received[row]),
-            bool(backfill[row]),
-            bank_version,
-            tenant or transaction.tenant,
-        )
-        cause = causes.get(int(responses.learner[row]), Cause.ANSWER)
-        if event := tell(history[name], found, on, cause):
-            events.append((row, event))
+        where = learner, layout.skills[skill], responses.labels[label].item
+        on = Occasion._make((*where, *facts, bank_version, tenant or transaction.tenant))
+        if event := tell(history[name], found, on, causes.get(slot, Cause.ANSWER)):
+            events.append((found["row"], event))
     transaction.save(map(keys.events, names), history.values())
     return events

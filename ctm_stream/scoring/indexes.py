@@ -7,8 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ctm_stream.messages.tenants import beside
+from ctm_stream.model.ids import text_keys
 from ctm_stream.numerics.arrays import Ints
-from ctm_stream.scoring.batch import Batch, text_keys
+from ctm_stream.scoring.batch import Batch
 from ctm_stream.state import keys, labels, lists, profiles
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.profiles import Profile

@@ -14,12 +14,13 @@ from ctm_stream.model.bank import Bank
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.filter.state import SKILL
 from ctm_stream.model.filter.summary import Summary
+from ctm_stream.model.ids import text_keys
 from ctm_stream.model.matrix import Frame, ResponsesLike
 from ctm_stream.model.responses import GENERAL, Responses
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.scoring.admit import SCORED
-from ctm_stream.scoring.batch import Batch, prepare, text_keys
+from ctm_stream.scoring.batch import Batch, prepare
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.mastery import Standing, standing
 from ctm_stream.scoring.rollup import as_frame

@@ -36,7 +36,9 @@ def stages(learners: int, learner: Ints, late: Bools, sent_with: Floats) -> tupl
     """
     last_late, key = np.full(learners, -1), np.full(learners, np.nan)
     shared = np.full(len(learner), -1)
-    for row in np.flatnonzero(late)[::-1]:
+    for row in range(len(learner) - 1, -1, -1):
+        if not late[row]:
+            continue
         slot = learner[row]
         if sent_with[row] == key[slot]:
             shared[row] = shared[last_late[slot]] = last_late[slot]

@@ -37,7 +37,9 @@ class TenantLog:
         await self._append([*map(self._owned, parcels)])
 
     def _owned(self, parcel: Parcel) -> Parcel:
-        keys, values = parcel.keys, [*map(self._named, parcel.values)]
+        keys, values = parcel.keys, parcel.values
+        if self._tenant or b'"tenant"' in b"".join(filter(None, values)):
+            values = [*map(self._named, values)]
         if parcel.topic == Topic.DEAD_LETTERS:
             keys = [key + self._letter_ending for key in keys]
         elif parcel.topic != Topic.RESPONSES:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctm_stream.errors import UnavailableError
+from ctm_stream.ingest.backlog import POLL_SECONDS, read_backlog
 from ctm_stream.ports import Backend, Parcel, Topic
 
 SLICE = 1000
@@ -49,20 +50,15 @@ class Pace:
 
     async def _room(self, deadline: float) -> bool:
         """Waits until less than a slice is unscored. False if that is not worth waiting for."""
-        scored, moved_at = -1, time.monotonic()
+        scored, moved_at = None, time.monotonic()
         with suppress(UnavailableError):
             while (now := time.monotonic()) < min(deadline, moved_at + _STALLED_SECONDS):
-                spans = await self._log.spans(Topic.RESPONSES)
-                positions = await asyncio.to_thread(list, map(self._store.position, spans))
-                offsets = [
-                    max(span.start, position.offset if position else 0)
-                    for span, position in zip(spans.values(), positions, strict=True)
-                ]
-                if sum(span.end for span in spans.values()) - sum(offsets) <= SLICE:
+                backlog = await read_backlog(self._store, await self._log.spans(Topic.RESPONSES))
+                if backlog.unscored <= SLICE:
                     return True
-                if sum(offsets) != scored:
-                    scored, moved_at = sum(offsets), now
-                await asyncio.sleep(0.01)
+                if backlog.offsets != scored:
+                    scored, moved_at = backlog.offsets, now
+                await asyncio.sleep(POLL_SECONDS)
         return False
 
 

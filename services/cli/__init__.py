@@ -23,7 +23,7 @@ from ctm_services.cli import (
 from ctm_services.cli.console import errors
 from ctm_stream.errors import CtmError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 app = typer.Typer(
     help="Learners' responses in, mastery and growth events out.",
@@ -62,7 +62,7 @@ for group in adaptive, manage, recover:
 
 
 def main() -> None:
-    # Importing makes a great many objects that last. Looking for cycles among them every 700
+    # Imports and batches make a great many objects, and few cycles. Looking for those every 700
     # objects, and again on the way out, would take a fifth of a short command's time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:

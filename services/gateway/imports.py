@@ -17,10 +17,10 @@ from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import ResponseFile, Upload, read_responses
 from ctm_stream.imports import records
-from ctm_stream.imports.importer import Importer, Sent
+from ctm_stream.imports.importer import Importer
 from ctm_stream.imports.outline import Outline, Plan, decode_outline, outline
 from ctm_stream.imports.preview import Preview, preview
-from ctm_stream.imports.records import Counts, Import
+from ctm_stream.imports.records import Counts, Import, Sent
 from ctm_stream.imports.sending import send_file
 from ctm_stream.messages import incoming
 from ctm_stream.messages.paging import page_of

@@ -29,11 +29,14 @@ from ctm_stream.ports import Commit, FencedError, Parcel, Topic
 from ctm_stream.psychometrics.simulate import simulate_bank
 from ctm_stream.recovery.backup import check_restored, export, restore
 from ctm_stream.recovery.rebuild import rebuild
+from ctm_stream.recovery.refill import Refill
+from ctm_stream.recovery.sorted_ledger import SortedLedger
 from ctm_stream.scoring.rescoring import is_swept
 from ctm_stream.state import keys
 from ctm_stream.state.labels import label_key
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker.commit import Owner
+from ctm_stream.worker.outbox import encode_outbox
 from ctm_stream.worker.scorer import GROUP, Scorer
 from faults import audit, traffic
 from faults.launcher import until
@@ -110,6 +113,31 @@ async def test_a_rebuild_gives_the_same_whatever_the_ledgers_order(
     assert min(applied[kind] for kind in ("responses", "corrections", "erasures")) > 0
     assert await portraits(backend, control) == before
     assert await backend.log.spans(Topic.EVENTS) == events
+
+
+async def test_a_rebuild_takes_in_what_its_own_reset_publishes(backend, monkeypatch):
+    """The ledger is read during the reset, which here waits until it has been."""
+    control = await under_two_banks(backend)
+    before = await portraits(backend, control)
+    last = [*audit.live((await audit.records_of(backend.log, Topic.SCORES))[0])][-20:]
+    unpublished = Parcel(Topic.SCORES, 0, *map(list, zip(*last, strict=True)))
+    await backend.log.append([Parcel(Topic.SCORES, 0, unpublished.keys, [None] * len(last))])
+    offset = backend.store.claim(0, "owner", control.installation.id, create=False).offset
+    backend.store.commit(0, "owner", offset, Commit(offset, {}, encode_outbox([unpublished]), {}))
+    is_read, read, empty = asyncio.Event(), SortedLedger.read, Refill.empty
+
+    async def read_and_tell(*arguments):
+        await read(*arguments)
+        is_read.set()
+
+    async def empty_later(refill):
+        await is_read.wait()
+        return await empty(refill)
+
+    monkeypatch.setattr(SortedLedger, "read", read_and_tell)
+    monkeypatch.setattr(Refill, "empty", empty_later)
+    await rebuild(backend, control, [0])
+    assert await portraits(backend, control) == before
 
 
 async def test_learners_end_as_if_the_newer_bank_had_always_been_there(backend, tmp_path):

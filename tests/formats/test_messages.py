@@ -137,3 +137,12 @@ def test_a_snapshot_comes_back_whole():
 def test_a_ledger_from_a_later_release_is_refused():
     with pytest.raises(StateError, match="upgrade"):
         ledger.decode_entry(encode(ledger.Erasure(ledger.LEDGER_FORMAT + 1, 0, 0.0, 1, "x", 0.0)))
+
+
+@pytest.mark.parametrize("token", ["", "{0}" + "0" * 29, "0" * 33, "A" * 32])
+def test_a_reply_token_that_no_gateway_made_spoils_only_its_own_message(token):
+    good, bad = (Response("ada", "q1", 1.0, ctm_reply=each) for each in ("0" * 32, token))
+    first, second = decode_all([encode(good), encode(bad)])
+    assert first == good
+    assert "ctm_reply" in str(second)
+    assert isinstance(second, InputError)

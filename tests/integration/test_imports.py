@@ -10,7 +10,7 @@ import pytest
 from ctm_stream.formats.response_files import Upload, read_responses
 from ctm_stream.imports.outline import Plan, encode_outline, outline
 from ctm_stream.imports.sending import Rows
-from ctm_stream.scoring.batch import derive_ids
+from ctm_stream.model.ids import derive_ids
 from tests.integration.tools import answer, command, every_page, get
 
 _QUIZ = "student,item-01,item-02,item-03"

@@ -7,9 +7,9 @@ block or two.
 
 import sqlite3
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, groupby, starmap
+from itertools import starmap
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ import cramjam
 import msgspec
 from msgspec import Struct
 
+from ctm_stream.backends.sqlite.database import run, with_rows
 from ctm_stream.ports import Topic
 
 BLOCK = 256
@@ -39,9 +40,10 @@ def unpack(block: bytes) -> list[Row]:
     return _decode(bytes(cramjam.zstd.decompress(block)))
 
 
-def _leading_number(key: bytes | None) -> int:
-    digits = (key or b"").partition(b":")[0].partition(b"/")[0]
-    return int(digits) if digits.removeprefix(b"-").isdigit() and len(digits) < 19 else 0
+def _leading_numbers(keys: Iterable[bytes | None]) -> list[int]:
+    """0 for a key that begins with none."""
+    heads = [(key or b"").partition(b":")[0].partition(b"/")[0] for key in keys]
+    return [int(h) if h.removeprefix(b"-").isdigit() and len(h) < 19 else 0 for h in heads]
 
 
 class Blocks(NamedTuple):
@@ -59,9 +61,7 @@ class Blocks(NamedTuple):
         below, loose = end - end % BLOCK, f"FROM log WHERE {_ONE} AND offset < ?"
         count = bisect_left(new, below, key=_OFFSET)
         old = self._execute(f"SELECT offset, time, key, value {loose} ORDER BY offset", below)
-        rows = chain(starmap(Row, old), new[:count])
-        for number, own in groupby(rows, lambda row: row.offset // BLOCK):
-            self._write(number, [*own])
+        self._write([*starmap(Row, old), *new[:count]])
         self._execute(f"DELETE {loose}", below)
         return new[count:]
 
@@ -73,7 +73,7 @@ class Blocks(NamedTuple):
                 yield from rows[bisect_left(rows, start, key=_OFFSET) :]
 
     def delete(self, keys: Collection[bytes]) -> None:
-        wanted = sorted(map(_leading_number, keys))
+        wanted = sorted(_leading_numbers(keys))
         query = f"SELECT number, low, high FROM blocks WHERE {_ONE} AND high >= ? AND low <= ?"
         for number, low, high in self._execute(query, wanted[0], wanted[-1]).fetchall():
             if bisect_left(wanted, low) < bisect_right(wanted, high):
@@ -89,16 +89,22 @@ class Blocks(NamedTuple):
         for (block,) in self._execute(query, number).fetchall():
             if len(kept := [*filter(is_kept, rows := unpack(block))]) < len(rows):
                 self._execute(f"DELETE FROM blocks WHERE {_ONE} AND number = ?", number)
-                self._write(number, kept)
+                self._write(kept)
 
-    def _write(self, number: int, rows: list[Row]) -> None:
-        if rows:
+    def _write(self, rows: list[Row]) -> None:
+        """Rows in order of offset, of blocks that are not stored."""
+        blocks, stop = [], 0
+        while (start := stop) < len(rows):
+            number = rows[start].offset // BLOCK
+            stop = bisect_left(rows, (number + 1) * BLOCK, start, key=_OFFSET)
             # Responses get no tombstones, so nothing looks for their keys.
-            keyed = () if self.topic == Topic.RESPONSES else rows
-            numbers = [_leading_number(row.key) for row in keyed] or [0]
-            block = bytes(cramjam.zstd.compress(_encode(rows), level=1))
-            insert = "INSERT OR FAIL INTO blocks VALUES (?,?,?,?,?,?)"
-            self._execute(insert, number, min(numbers), max(numbers), block)
+            keyed = () if self.topic == Topic.RESPONSES else rows[start:stop]
+            numbers = _leading_numbers([row.key for row in keyed]) or [0]
+            block = bytes(cramjam.zstd.compress(_encode(rows[start:stop]), level=1))
+            blocks.append((self.topic, self.part, number, min(numbers), max(numbers), block))
+        if blocks:
+            columns = zip(*blocks, strict=True)
+            run(self.connection, with_rows("INSERT OR FAIL INTO blocks VALUES {}", *columns))
 
     def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
         return self.connection.execute(statement, [self.topic, self.part, *values])
