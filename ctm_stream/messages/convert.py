@@ -1,32 +1,32 @@
 """Makes many messages at once: from columns, or from another kind with fields of the same names."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from itertools import repeat
+from collections import deque
+from collections.abc import Iterable, Sequence
+from itertools import repeat, starmap
+from operator import add, attrgetter, itemgetter
 from typing import Any, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import fields
+from msgspec.structs import astuple, fields
 
 T = TypeVar("T", bound=Struct)
 
 
 def converted(sources: Sequence[Struct], kind: type[T], **columns: Iterable[Any]) -> list[T]:
-    """One `kind` for each source. A field comes from `columns` if named there, else from it."""
-    convert: Callable[..., list[T]] = _converter(kind, tuple(columns))
-    return convert(kind, zip(sources, *columns.values(), strict=False))
+    """One `kind` for each source. The sources are of one type.
 
-
-@cache
-def _converter(kind: type[Struct], given: tuple[str, ...]) -> Any:
-    """A loop that is written out for these fields, as `dataclasses` writes an `__init__`.
-
-    It takes a third of the time of one that looks each field up by its name.
+    A field comes from `columns` if it is named there, as at least one is, and else from the source.
     """
-    values = {name: name if name in given else f"source.{name}" for name in kind.__struct_fields__}
-    arguments = [v if name in kind.__match_args__ else f"{name}={v}" for name, v in values.items()]
-    row = ", ".join(("source", *given))
-    return eval(f"lambda make, rows: [make({', '.join(arguments)}) for {row}, in rows]")
+    if not sources:
+        return []
+    # Each source becomes a row, with the columns' values before its own, which is then reordered.
+    names, wanted = [*columns, *sources[0].__struct_fields__], kind.__match_args__
+    rows = map(add, zip(*columns.values(), strict=False), map(astuple, sources))
+    made = [*starmap(kind, map(itemgetter(*map(names.index, wanted)), rows))]
+    for name in kind.__struct_fields__[len(wanted) :]:  # Keyword-only, and seldom given.
+        if any(column := [*map(attrgetter(name), sources)]):
+            deque(map(setattr, made, repeat(name), column), 0)
+    return made
 
 
 def from_columns(kind: type[T], **columns: Iterable[Any]) -> list[T]:
