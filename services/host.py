@@ -36,7 +36,7 @@ Service: TypeAlias = Callable[[Runtime], Awaitable[Mapping[str, Job]]]
 _REFRESH_SECONDS = 0.5
 _LONGEST_PAUSE = 5.0
 _GRACE_SECONDS = 7.0
-_FULL_COLLECTION_SECONDS = 300
+_COLLECTION_SECONDS, _FULL_COLLECTION_SECONDS = 4, 300
 
 
 async def _through_outages(name: str, job: Job) -> None:
@@ -60,8 +60,8 @@ async def _collect_garbage() -> None:
     """
     gc.freeze()
     gc.set_threshold(100_000)
-    for seconds in itertools.count(1):
-        await asyncio.sleep(1)
+    for seconds in itertools.count(_COLLECTION_SECONDS, _COLLECTION_SECONDS):
+        await asyncio.sleep(_COLLECTION_SECONDS)
         gc.collect(1 if seconds % _FULL_COLLECTION_SECONDS else 2)
 
 

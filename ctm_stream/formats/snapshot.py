@@ -26,6 +26,8 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 UNLISTED = Listing()
+_SHARED_BY = "bank", "curriculum", "shared", "retired", "tenants"
+"""What decides the sharing, besides the catalogue."""
 
 
 def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | None]:
@@ -119,6 +121,18 @@ class Snapshot(Listings, frozen=True):
             for item in items.intersection(own.catalogue) | items.intersection(own.retired):
                 kept.setdefault(item, set()).add(tenant)
         return Sharing(items, frozenset(self.curriculum.skills).union(*listed), kept)
+
+    def sharing_after(self, earlier: "Snapshot", its: Sharing) -> Sharing:
+        """`sharing`, at the cost of the new items alone if they are all that differs."""
+        if all(getattr(self, name) is getattr(earlier, name) for name in _SHARED_BY):
+            changes = differences(earlier.catalogue, self.catalogue)
+            new = {item: listing for item, listing in changes.items() if listing}
+            more = Snapshot(self.bank, tenants=self.tenants, catalogue=new).sharing()
+            are_new = its.items.isdisjoint(more.items) and more.items.isdisjoint(self.retired)
+            if are_new and len(new) == len(changes):
+                kept = {**its.kept, **more.kept}
+                return Sharing(its.items | more.items, its.skills | more.skills, kept)
+        return self.sharing()
 
     def of(self, tenant: str, bank: Bank, sharing: Sharing) -> "Snapshot":
         """As one tenant has it, given its view of the bank."""

@@ -12,7 +12,7 @@ from ctm_stream.model.filter.layout import skills_of
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.filter.tenant_tables import TenantModel, with_tenants
 from ctm_stream.model.responses import Label, Responses
-from ctm_stream.model.tenants import BankViews
+from ctm_stream.model.tenants import BankViews, Sharing
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.rollup import Rollup
 from ctm_stream.scoring.stamps import Footing, Stamps
@@ -46,7 +46,12 @@ class Scoring:
         since: float = 0.0,
         earlier: "Scoring | None" = None,
     ) -> None:
-        self.number, self.since, self.sharing = number, since, snapshot.sharing()
+        self.number, self.since = number, since
+        self.sharing: Sharing = (
+            snapshot.sharing_after(earlier.snapshot, earlier.sharing)
+            if earlier
+            else snapshot.sharing()
+        )
         rules = {tenant: own.rules for tenant, own in snapshot.tenants.items() if own.rules}
         if earlier and _modelled(earlier.snapshot) == _modelled(snapshot):
             model = earlier.model

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import zip_longest
+from typing import Any
 
 from ctm_stream.errors import InputError
 from ctm_stream.messages.incoming import (
@@ -59,16 +60,14 @@ def _runs(
     run: list[Response] = []
     sources: list[LogRecord] = []
     orders: list[Order] = []
-    message: Incoming | InputError | None
-    for record, message in zip(records, decode_all([r.value for r in records]), strict=True):
-        if type(message) is InputError:
-            message = _if_forwarded(decision, record, installation, message)
-        if isinstance(message, Response):
+    for message, own in _stretches(decision, records, installation):
+        record = own[0]
+        if isinstance(message, list):
             if orders:
                 obey(decision, orders)
                 orders = []
-            run.append(message)
-            sources.append(record)
+            run += message
+            sources += own
         elif message is None:
             decision.outcomes["duplicate"] += 1
         elif isinstance(message, InputError):
@@ -87,6 +86,26 @@ def _runs(
                 orders.append(Order(message, record.offset, record.timestamp / 1000))
     obey(decision, orders)
     yield _own(decision, run, sources, partitions, installation)
+
+
+def _stretches(
+    decision: Decision, records: Sequence[LogRecord], installation: str
+) -> Iterator[
+    tuple[list[Response] | Marker | Instruction | InputError | None, Sequence[LogRecord]]
+]:
+    """Each stretch of responses and each other message, with the records that they came in."""
+    messages: list[Any] = [*decode_all([record.value for record in records])]
+    start = 0
+    for row in [row for row, each in enumerate(messages) if type(each) is not Response]:
+        if type(messages[row]) is InputError:
+            messages[row] = _if_forwarded(decision, records[row], installation, messages[row])
+        if type(messages[row]) is not Response:
+            if start < row:
+                yield messages[start:row], records[start:row]
+            yield messages[row], records[row : row + 1]
+            start = row + 1
+    if start < len(messages):
+        yield messages[start:], records[start:]
 
 
 def _if_forwarded(
@@ -140,12 +159,14 @@ def _own(
     """The responses of this partition's learners. The rest are forwarded."""
     here = decision.partition
     name_untimed(run, sources, here)
-    targets = partitions_of([response.learner.encode() for response in run], partitions)
+    learners = [*{response.learner for response in run}]
+    targets = partitions_of([*map(str.encode, learners)], partitions)
     if targets.count(here) < len(targets):
-        for response, record, target in zip(run, sources, targets, strict=True):
-            if target != here:
+        target_of = dict(zip(learners, targets, strict=True))
+        for response, record in zip(run, sources, strict=True):
+            if (target := target_of[response.learner]) != here:
                 _forward(decision, response, record, target, installation)
-        rows = [row for row, target in enumerate(targets) if target == here]
+        rows = [row for row, response in enumerate(run) if target_of[response.learner] == here]
         run, sources = [run[row] for row in rows], [sources[row] for row in rows]
     return Run(decision, run, [r.offset for r in sources], [r.timestamp / 1000 for r in sources])
 

@@ -109,3 +109,12 @@ async def test_a_shared_item_stays_shared_once_it_is_retired_or_leaves_its_famil
     await catalogue.update(control, {"bare": Listing(), "v1": Listing(family="old")}, Bank())
     await catalogue.update(control, {"v1": Listing(family="new")}, Bank(), whole=True)
     assert (await control.live()).sharing.items == {"bare", "v1", "old", "new"}
+
+
+@given(SNAPSHOTS, LISTINGS, LISTINGS, st.booleans())
+def test_sharing_from_the_new_items_alone_is_that_of_the_whole(base, old, new, is_sparse):
+    base = replace(
+        base, catalogue=old, **{"shared": frozenset(), "retired": {}} if is_sparse else {}
+    )
+    for later in replace(base, catalogue=old | new), replace(base, catalogue=new):
+        assert later.sharing_after(base, base.sharing()) == later.sharing()
