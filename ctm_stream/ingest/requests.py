@@ -7,7 +7,7 @@ from msgspec import Raw
 from ctm_stream.control.tenants import is_registered
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import NoFullMarksError, ReadResponse, read_response
+from ctm_stream.messages.incoming import NoFullMarksError, ReadResponse, decode_clean, read_response
 from ctm_stream.messages.limits import EARLIEST_DATE
 
 _OTHER_SCALE = (
@@ -18,9 +18,12 @@ _OTHER_SCALE = (
 
 def _read(body: bytes | Raw, control: Control) -> ReadResponse | InputError:
     try:
-        read = read_response(body)
+        return _checked(read_response(body), control)
     except InputError as error:
         return error
+
+
+def _checked(read: ReadResponse, control: Control) -> ReadResponse | InputError:
     response = read.response
     if (named := response.tenant) not in (None, control.tenant):
         if control.tenant or is_registered(control, named or ""):
@@ -42,6 +45,8 @@ def read_request(
     Where most scores are marks or percentages that lack their `max_score`, the zeros and ones among
     them are rejected too. Otherwise only the learners' failures would count.
     """
+    if responses := decode_clean(bodies):
+        return [_checked(ReadResponse(each, (), True), control) for each in responses]
     read = [_read(body, control) for body in bodies]
     if too_high := sum(isinstance(each, NoFullMarksError) for each in read):
         unscaled = {

@@ -36,6 +36,7 @@ _TOKEN = re.compile("^[0-9a-f]{32}$")
 _Token: TypeAlias = Annotated[str, Meta(pattern=_TOKEN.pattern)]
 _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 """With room for what the gateway adds to a response that it has accepted."""
+_CLEAN_AT_ONCE = 100
 
 
 class SentResponse(Struct, gc=False):
@@ -93,7 +94,7 @@ class Response(Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True)
     ctm_statement: bool = False
     """Its id is unique among all learners, so a void may name it without the learner."""
     ctm_reply: str | None = None
-    """The token of a gateway request that is waiting for the result. `decode_all` checks it."""
+    """The token of a gateway request that is waiting for the result. `decode_clean` checks it."""
     ctm_import: _Import = 0
     """The number of the import that brought it, if it came from a file."""
     choice: Text | None = None
@@ -340,14 +341,28 @@ def tenant_in(body: bytes | None) -> str | None:
     return None
 
 
-def decode_all(bodies: Sequence[bytes | None]) -> Sequence[Incoming | InputError]:
-    """`decode_incoming` of each, at half the cost where all are responses in clean spelling."""
-    present = [*filter(None, bodies)]
-    if len(present) == len(bodies) and max(map(len, present), default=0) <= _MAX_RECORD_BYTES:
-        with suppress(*UNREADABLE):
-            responses = [*map(_decode_clean, present)]
-            # A request's responses share a token, and matching it costs more than decoding one.
-            tokens = {each.ctm_reply for each in responses}
-            if all(token is None or _TOKEN.match(token) for token in tokens):
-                return responses
-    return [*map(decode_incoming, bodies)]
+def decode_clean(
+    bodies: Sequence[bytes | msgspec.Raw], limit: int = MAX_MESSAGE_BYTES
+) -> list[Response] | None:
+    """The responses at a third of the usual cost, or None unless all are in clean spelling."""
+    if max(map(len, bodies), default=0) > limit:
+        return None
+    try:
+        responses = [*map(_decode_clean, bodies)]
+    except UNREADABLE:
+        return None
+    # These repeat from one response to the next, and checking one costs more than decoding it.
+    repeated = {(each.ctm_reply, each.choice) for each in responses}
+    for token, choice in repeated:
+        if (token is not None and not _TOKEN.match(token)) or (choice and choice != choice.strip()):
+            return None
+    return responses
+
+
+def decode_all(bodies: Sequence[bytes | None]) -> list[Incoming | InputError]:
+    """`decode_incoming` of each. An instruction slows down only the few messages around it."""
+    messages: list[Incoming | InputError] = []
+    for start in range(0, len(bodies), _CLEAN_AT_ONCE):
+        some = [body or b"" for body in bodies[start : start + _CLEAN_AT_ONCE]]
+        messages += decode_clean(some, _MAX_RECORD_BYTES) or map(decode_incoming, some)
+    return messages

@@ -94,7 +94,7 @@ def _stretches(
     tuple[list[Response] | Marker | Instruction | InputError | None, Sequence[LogRecord]]
 ]:
     """Each stretch of responses and each other message, with the records that they came in."""
-    messages: list[Any] = [*decode_all([record.value for record in records])]
+    messages: list[Any] = decode_all([record.value for record in records])
     start = 0
     for row in [row for row, each in enumerate(messages) if type(each) is not Response]:
         if type(messages[row]) is InputError:

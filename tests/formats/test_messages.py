@@ -124,6 +124,15 @@ def test_reading_a_batch_is_reading_each_message(batch):
     assert repr(decode_all(bodies)) == repr([*map(decode_incoming, bodies)])
 
 
+@pytest.mark.parametrize("odd", [{"choice": " b"}, {"choice": " "}, {"correct": True}])
+def test_a_message_reads_the_same_whatever_comes_beside_it(odd):
+    plain, body, order = (
+        json.dumps(each).encode() for each in (PLAIN, PLAIN | odd, {"ctm": "erase", "learner": "a"})
+    )
+    bodies = [*[plain] * 150, body, *[plain] * 100, order, None, body]
+    assert repr(decode_all(bodies)) == repr([*map(decode_incoming, bodies)])
+
+
 def test_instructions_are_told_from_responses():
     for message in Marker(2, "abc"), Regrade("a", "id", 0.5):
         assert decode_incoming(encode(message)) == message
