@@ -24,14 +24,13 @@ def is_rapid(seconds: Floats, limit: Floats) -> Bools:
     return (seconds > 0) & (seconds < limit)
 
 
-def as_evidence(responses: Responses, bank: Bank) -> tuple[Responses, Ints]:
+def as_evidence(responses: Responses, bank: Bank) -> tuple[Responses, Ints | range]:
     """For calibration: the unaided scores of all but rapid guesses, and which rows those are."""
-    rows = np.arange(len(responses))
     if not (responses.hints.any() or responses.seconds.any()):
-        return responses, rows
+        return responses, range(len(responses))
     own, usual = bank.dynamics.items_rapid_seconds, bank.dynamics.rapid_seconds
     limits = np.array([own.get(label.in_bank, usual) for label in responses.labels], np.float32)
-    rows = rows[~is_rapid(responses.seconds, limits[responses.label])]
+    rows = np.flatnonzero(~is_rapid(responses.seconds, limits[responses.label]))
     plain = dataclasses.replace(
         responses,
         score=unaided(responses.score, responses.hints),

@@ -82,7 +82,8 @@ def fill_ids(sent: Sequence[Response], responses: Responses | None = None) -> No
 
 def usable(time: Floats, received: Floats | float) -> Floats:
     """The times, with NaN for each that is too far ahead of its arrival to be true."""
-    return np.where(time > received + CLOCK_TOLERANCE, np.nan, time)
+    is_ahead = time > received + CLOCK_TOLERANCE
+    return np.where(is_ahead, np.nan, time) if is_ahead.any() else time
 
 
 def prepare(

@@ -200,7 +200,8 @@ def _group(
     for row in range(len(learner)):
         ends[learner[row] + 1] += 1
         in_order &= row == 0 or learner[row - 1] <= learner[row]
-    ends = np.cumsum(ends)
+    for who in range(learners):  # With np.cumsum, loading this would import scipy.linalg.
+        ends[who + 1] += ends[who]
     rows, cursor = np.empty(0 if in_order else len(learner), np.int64), ends.copy()
     for row in range(len(rows)):
         rows[cursor[learner[row]]] = row

@@ -25,6 +25,7 @@ from ctm_stream.calibration.static.problem import Problem, State
 from ctm_stream.model.levels import level_of
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.jit import compiled
+from ctm_stream.numerics.threads import in_threads
 
 MOST_JOINT_PARAMETERS = 6_000
 """Past this, each item's errors take the other items as known."""
@@ -199,8 +200,11 @@ def _coefficients(scores: _Scores, first: int, last: int, size: int) -> Floats:
 def _missing_dense(scores: _Scores, size: int) -> Floats:
     """`_missing` as matrix products, which is quicker when learners answer many of the items."""
     total, count = np.zeros((size, size)), len(scores.runs.weight)
-    for first in range(0, count, _STRETCH):
-        flat = _coefficients(scores, first, min(first + _STRETCH, count), size).reshape(-1, size)
+
+    def stretch(first: int) -> Floats:
+        return _coefficients(scores, first, min(first + _STRETCH, count), size).reshape(-1, size)
+
+    for flat in in_threads(stretch, range(0, count, _STRETCH)):
         total += flat.T @ flat
     return total
 

@@ -6,6 +6,9 @@ fewer runs, or where items have more levels. In a sparse design each answer is i
 """
 
 import math
+from functools import reduce
+from itertools import pairwise
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +18,12 @@ from ctm_stream.calibration.static.estep import LEAST_CHANCE, Table
 from ctm_stream.model.levels import level_of
 from ctm_stream.numerics.arrays import Floats, Ints
 from ctm_stream.numerics.jit import compiled
+from ctm_stream.numerics.threads import MOST_THREADS, in_threads
 
 _FEWEST_PATTERNS, _MOST_PATTERNS = 8, 640
 _RUNS_TO_A_PATTERN = 16
 _WORTH_IT = 2000
+_WORTH_A_THREAD = 50_000
 
 
 class Packed(NamedTuple):
@@ -35,9 +40,22 @@ class Packed(NamedTuple):
         """As `estep.expect` on the runs that were packed."""
         rows = table.chance.reshape(-1, priors.shape[1])
         patterns, peaks = _likelihoods(self.members, rows)
-        log_likelihood, counts, learners = _expect(self, patterns, peaks, priors)
+        found = in_threads(lambda part: _expect(part, patterns, peaks, priors), self._parts())
+        log_likelihood, counts, learners = (reduce(add, each) for each in zip(*found, strict=True))
         by_item = _by_item(self.members, counts, len(rows)).reshape(table.chance.shape)
         return log_likelihood, by_item, learners
+
+    def _parts(self) -> list["Packed"]:
+        """The runs in a stretch for each thread, if there are enough to be worth its own counts."""
+        if len(self.pattern) < MOST_THREADS * max(_WORTH_A_THREAD, 10 * len(self.members)):
+            return [self]
+        cuts = (len(self.weight) * n // MOST_THREADS for n in range(MOST_THREADS + 1))
+        return [
+            self._replace(
+                start=self.start[a : b + 1], weight=self.weight[a:b], group=self.group[a:b]
+            )
+            for a, b in pairwise(cuts)
+        ]
 
 
 def pack(runs: Runs, top: Ints) -> Packed | None:

@@ -12,6 +12,7 @@ from ctm_stream.formats.response_files.scores import Cells, Kind, checked_shares
 from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import counted, quoted
 from ctm_stream.numerics.arrays import Bools, Floats
+from ctm_stream.numerics.threads import in_threads
 
 _BATCH_CELLS = 500_000
 
@@ -41,12 +42,15 @@ class Matrix(NamedTuple):
         cells = Cells(np.empty(shape), np.empty(shape, np.uint8))
         # Many columns are parsed as one, since a matrix may have thousands of short ones.
         step = _BATCH_CELLS // len(reading.table) + 1
-        for start in range(0, len(questions), step):
-            text = pl.concat([each.marks for each in questions[start : start + step]])
-            for whole, part in zip(
-                cells, parse_cells(text, reading.options.no_answer), strict=True
-            ):
-                whole[start : start + step] = part.reshape(-1, len(reading.table))
+        batches = [slice(start, start + step) for start in range(0, len(questions), step)]
+
+        def parsed(batch: slice) -> Cells:
+            text = pl.concat([each.marks for each in questions[batch]])
+            return parse_cells(text, reading.options.no_answer)
+
+        for batch, found in zip(batches, in_threads(parsed, batches), strict=True):
+            for whole, part in zip(cells, found, strict=True):
+                whole[batch] = part.reshape(-1, len(reading.table))
         width = max((np.size(each.full) for each in questions), default=1)
         full = np.array([np.broadcast_to(each.full, width) for each in questions], float)
         return cls(questions, cells, full.reshape(-1, width))
@@ -80,9 +84,10 @@ def unstack(reading: Reading, matrix: Matrix, *fixes: Fix) -> pl.DataFrame:
     if blanks := shares.size - len(row):
         reading.notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
     items = [each.item for each in questions]
+    named = pl.Series(items, dtype=pl.Enum(list(dict.fromkeys(items))))
     columns = {
         "row": row,
-        "item": pl.Series(items, dtype=pl.Enum(list(dict.fromkeys(items)))).gather(column),
+        "item": named.gather(pl.Series(column)),
         "score": shares.T[filled],
         "levels": matrix.cells.levels(matrix.full).T[filled],
     }

@@ -27,8 +27,8 @@ class ResponseFile:
     """A file's responses in the order in which they apply. Every column is in that order."""
 
     responses: Responses
-    position: Ints
-    """int64: each row's place among the responses in the file's own order."""
+    moved_from: Ints | None
+    """Each row's `position`, or None where nothing in the file could give it another order."""
     id: pl.Series
     cohort: pl.Series
     sitting: pl.Series
@@ -54,6 +54,11 @@ class ResponseFile:
 
     def __repr__(self) -> str:
         return f"ResponseFile({self.responses!r}, {'wide' if self.wide else 'long'})"
+
+    @property
+    def position(self) -> Ints:
+        """int64: each row's place among the responses in the file's own order."""
+        return np.arange(len(self.responses)) if self.moved_from is None else self.moved_from
 
     @property
     def wide(self) -> bool:
@@ -102,14 +107,17 @@ def assemble(
         cause = f"the item {quoted(longest)} is longer than {MAX_TEXT:,} characters."
         raise reading.table.error(cause)
     time = rows["time"].to_numpy() if "time" in rows.columns else np.full(rows.height, np.nan)
-    position = _positions(learner, time, rows.get_column("order", default=None))
-    is_sorted = "time" in rows.columns or "order" in rows.columns
+    position = None
+    if "time" in rows.columns or "order" in rows.columns:
+        position = _positions(learner, time, rows.get_column("order", default=None))
 
     def in_order(values: Any) -> Any:
-        return values[position] if is_sorted else np.require(values, requirements="W")
+        return np.require(values, requirements="W") if position is None else values[position]
 
     def ordered(name: str) -> pl.Series:
-        return rows[name].gather(position) if name in rows.columns else optional(name).alias(name)
+        if name not in rows.columns:
+            return optional(name).alias(name)
+        return rows[name] if position is None else rows[name].gather(position)
 
     def detail(values: pl.Series, most: int | None = None) -> Any:
         """As `Responses` holds it, with 0 where it is not given."""
@@ -128,7 +136,7 @@ def assemble(
         keyed = each_distinct(sitting, lambda names: pl.Series([*map(sitting_key, names)]))
     cohorts = {}
     if cohort.count():
-        members = pl.DataFrame([rows["learner"].gather(position), cohort]).drop_nulls()
+        members = pl.DataFrame([ordered("learner"), cohort]).drop_nulls()
         cohorts = dict(members.unique("learner", keep="last", maintain_order=True).iter_rows())
     responses = Responses(
         learners=learners.to_list(),
@@ -153,7 +161,7 @@ def assemble(
     item_heading = reading.fields.get("item", "")
     return ResponseFile(
         responses=responses,
-        position=position,
+        moved_from=position,
         id=ordered("id"),
         cohort=cohort,
         sitting=sitting,

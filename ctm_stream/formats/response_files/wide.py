@@ -54,6 +54,7 @@ def read_wide(reading: Reading) -> ResponseFile:
     context = _context(reading, len(matrix.questions))
     answers = unstack(reading, matrix, *_ABOVE_FULL_MARKS)
     check_total(reading, matrix, totals)
+    del matrix  # Memory is at its peak in the next step.
     return _assembled(reading, context, answers)
 
 

@@ -73,6 +73,22 @@ def test_packing_changes_nothing(learners, items, levels, share):
     assert pack(runs._replace(score=runs.score / 2), top) is None
 
 
+@pytest.mark.parametrize("answers", [4, 30])
+def test_runs_that_are_shared_among_threads_give_the_same(monkeypatch, answers):
+    monkeypatch.setattr("ctm_stream.calibration.static.packing._WORTH_A_THREAD", 1)
+    runs = lay_design(simulate_responses(simulate_bank(30), 9001, answers=answers).responses).runs
+    random, top = np.random.default_rng(0), np.ones(30, np.int64)
+    runs = runs._replace(group=np.arange(9001) % 3, weight=random.uniform(1, 2, 9001))
+    table = Table(random.uniform(0.05, 0.95, (30, 2, 16)), top, np.ones(30))
+    weights, packed = random.dirichlet(np.ones(16), 3), pack(runs, top)
+    assert len(packed._parts()) > 1
+    for cores in 1, 2:
+        monkeypatch.setattr("os.cpu_count", lambda cores=cores: cores)
+        found = zip(packed.expect(table, weights), expect(runs, table, weights), strict=True)
+        for shared, plain in found:
+            assert shared == pytest.approx(plain, rel=1e-10)
+
+
 def test_lsat_2pl_matches_r_mirt():
     """From mirt(data, 1, SE = TRUE, TOL = 1e-8), read with IRTpars = TRUE."""
     bank = fit_static(lsat(), "2pl", FLAT).bank
