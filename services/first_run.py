@@ -8,25 +8,25 @@ import gc
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal
 
 from numba.core import event
 
-Part = Literal["fitting", "scoring"]
+Part = Literal["filter", "fitting", "calibration", "scoring"]
 """The names of `ctm_services.compile.PARTS`."""
 
 
 class _Helpers(event.Listener):
     """Starts them when the first function turns out not to be in the cache."""
 
-    def __init__(self, parts: tuple[Part, ...], running: ExitStack) -> None:
-        self._waiting, self._running = [*parts], running
+    def __init__(self, shares: Sequence[Sequence[Part]], running: ExitStack) -> None:
+        self._waiting, self._running = [*shares], running
 
     def on_start(self, _: Any) -> None:
         while self._waiting:
-            command = [sys.executable, "-P", "-m", "ctm_services.compile", self._waiting.pop()]
+            command = [sys.executable, "-P", "-m", "ctm_services.compile", *self._waiting.pop(0)]
             quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             helper = self._running.enter_context(subprocess.Popen(command, **quiet))
             self._running.callback(helper.kill)
@@ -36,9 +36,14 @@ class _Helpers(event.Listener):
 
 
 @contextmanager
-def compiling_beside(*parts: Part) -> Iterator[None]:
-    """If this block has to compile anything, these parts are compiled beside it."""
+def compiling_beside(*shares: Sequence[Part]) -> Iterator[None]:
+    """If this block has to compile anything, a process for each share compiles its parts in turn.
+
+    The filter takes longest, and much waits for it, so it should begin a share.
+    """
     with ExitStack() as running:
         if (os.cpu_count() or 1) > 1:
-            running.enter_context(event.install_listener("numba:compile", _Helpers(parts, running)))
+            running.enter_context(
+                event.install_listener("numba:compile", _Helpers(shares, running))
+            )
         yield

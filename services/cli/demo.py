@@ -19,5 +19,5 @@ def demo(
     from ctm_services.demo import run_demo
     from ctm_services.first_run import compiling_beside
 
-    with compiling_beside("fitting"):
+    with compiling_beside(["filter"], ["fitting", "calibration"]):
         run_demo(port, seconds)

@@ -23,9 +23,10 @@ def score(
     curriculum: CurriculumFile = None,
 ) -> None:
     """Score a file: writes its predictions, mastery, events and gains."""
-    from ctm_services.first_run import compiling_beside
+    from ctm_services.first_run import Part, compiling_beside
 
-    with compiling_beside("scoring") if bank else compiling_beside("scoring", "fitting"):
+    shares: list[list[Part]] = [["filter", "scoring"], ["fitting", "scoring"]]
+    with compiling_beside(*shares[: 1 if bank else 2]):
         _score(source, out, bank, rules, curriculum)
 
 

@@ -10,11 +10,27 @@ from numba import typeof
 from ctm_stream.model.detect.events import EVENT
 from ctm_stream.model.filter.forward import STEP, Answers, Filtered, forward
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.filter.tables import ITEM_ROW, SHARED, SKILL_ROW, Model
 from ctm_stream.model.predict.features import FEATURES
 from ctm_stream.numerics.arrays import Records
 
 NO_STEPS = np.empty(0, STEP)
+_NO_INTS = np.empty(0, np.int64)
+NO_ANSWERS = Answers(
+    learner=_NO_INTS,
+    memory=_NO_INTS,
+    item=_NO_INTS,
+    item_key=np.empty(0, np.uint64),
+    score=np.empty(0, np.float32),
+    rapid=np.empty(0, np.bool_),
+    time=np.empty(0),
+    sitting=np.empty(0, np.uint32),
+    attempt=np.empty(0, np.uint8),
+    link_start=np.zeros(1, np.int64),
+    link_slot=_NO_INTS,
+    link_row=_NO_INTS,
+    link_needs=np.empty((0, 0), np.int64),
+)
 _EVENTS_AT_ONCE = 1 << 14
 
 
@@ -71,9 +87,7 @@ def prepared(model: Model, answers: Answers) -> Callable[[Records, Records, Reco
     """
     out, features = _empty_output(answers), np.empty(1, FEATURES)
     items, skill_rows, shared = model.items, model.skills, model.shared
-    state = (np.empty(1, kind) for kind in (LEARNER, SKILL, MEMORY))
-    example = items, skill_rows, shared, *state, answers, out, features, NO_STEPS, 0
-    entry_point = _entry_point(tuple(map(typeof, example)))
+    entry_point = compile_forward(answers)
     outcomes = [Filtered(*out[:-1], out.events[:count]) for count in range(len(out.events) + 1)]
 
     def apply(learners: Records, skills: Records, memories: Records) -> Filtered:
@@ -94,6 +108,13 @@ def prepared(model: Model, answers: Answers) -> Callable[[Records, Records, Reco
         return outcome
 
     return apply
+
+
+def compile_forward(answers: Answers = NO_ANSWERS) -> Any:
+    """The step's machine code, for answers of these types. It does not check its arguments."""
+    records = (np.empty(1, kind) for kind in (ITEM_ROW, SKILL_ROW, SHARED, LEARNER, SKILL, MEMORY))
+    example = *records, answers, _empty_output(answers), np.empty(1, FEATURES), NO_STEPS, 0
+    return _entry_point(tuple(map(typeof, example)))
 
 
 @cache
