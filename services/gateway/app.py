@@ -4,7 +4,8 @@ import logging
 import time
 
 from anyio import BrokenResourceError
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -36,6 +37,7 @@ from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_services.gateway.ignored import NameIgnored
 from ctm_services.gateway.lti import manage as lti
 from ctm_services.gateway.lti import pages as lti_pages
+from ctm_services.gateway.refusals import note_refused
 from ctm_stream.errors import (
     BehindError,
     CtmError,
@@ -74,6 +76,10 @@ class _Timed:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    if not isinstance(error, ClientDisconnect):
+        await note_refused(request, error)
+    if isinstance(error, HTTPException):
+        return await http_exception_handler(request, error)
     if isinstance(error, MissingError):
         return as_json({"detail": str(error)}, 404)
     if isinstance(error, ForbiddenError):
@@ -116,7 +122,7 @@ def make_app(shared: Shared) -> FastAPI:
         dashboard,
     ):
         app.include_router(module.router)
-    for kind in CtmError, ClientDisconnect:
+    for kind in CtmError, ClientDisconnect, HTTPException:
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Audited)
     app.add_middleware(NameIgnored)

@@ -76,7 +76,7 @@ class Shared:
 async def gateway_of(request: Request) -> Gateway:
     """The one place where a request is put in its tenant. `callers.needs` checks the same key.
 
-    Other dependencies call it, since FastAPI takes longer to find that it has the answer already.
+    The busiest routes call it, since FastAPI takes longer to find that it has the answer already.
     """
     shared: Shared = request.app.state.shared
     state = request.state

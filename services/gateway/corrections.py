@@ -10,7 +10,7 @@ from ctm_services.gateway.auditing import note_of
 from ctm_services.gateway.callers import ADMIN, SEND
 from ctm_services.gateway.context import Running, as_json, decode, read_body, read_json, split
 from ctm_services.gateway.imports import Importing
-from ctm_services.gateway.refusals import NOTED, NoteRefused
+from ctm_services.gateway.refusals import note_rejected
 from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
@@ -53,15 +53,13 @@ def _read(part: msgspec.Raw) -> Regrade | Void | InputError:
 
 @router.post(
     "/v1/corrections",
-    dependencies=[NOTED, SEND],
+    dependencies=[SEND],
     **shapes(Receipts, SentCorrection | list[SentCorrection], (202, 200)),
 )
-async def post_corrections(
-    request: Request, gateway: Running, note: NoteRefused, wait: Wait = False
-) -> Response:
+async def post_corrections(request: Request, gateway: Running, wait: Wait = False) -> Response:
     """One correction or an array. One that comes before its response is `pending` until then."""
     read = [*map(_read, split(await read_body(request)))]
-    note(str(each) for each in read if isinstance(each, InputError))
+    note_rejected(request, gateway, (str(each) for each in read if isinstance(each, InputError)))
     good = [each for each in read if not isinstance(each, InputError)]
     voids = sum(isinstance(each, Void) for each in good)
     learners = filter(None, (each.learner for each in good))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from msgspec.structs import replace
 
 from ctm_services.gateway.callers import VisibleLearner, check_learner, needs
-from ctm_services.gateway.context import Gateway, Running, as_json, read_json
+from ctm_services.gateway.context import Gateway, Running, as_json, gateway_of, read_json
 from ctm_services.gateway.parameters import At
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.adaptive.plan import Plan
@@ -32,13 +32,13 @@ Advising = Annotated[Adviser, Depends(_adviser)]
 
 @router.post("/v1/next", **shapes(NextItem, NextRequest))
 async def next_item(
-    request: Request, gateway: Running, key: Annotated[Key, needs("send", "read", learners=True)]
+    request: Request, key: Annotated[Key, needs("send", "read", learners=True)]
 ) -> Response:
     """The most useful item for a learner now, or the reason why their test is over.
 
     Asking again before they answer gives the same item.
     """
-    wanted = await read_json(request, NextRequest)
+    gateway, wanted = await gateway_of(request), await read_json(request, NextRequest)
     if wanted.max_rate is not None and not key.has("send"):
         raise HTTPException(403, "`max_rate` counts exposures, so it needs the scope send")
     await check_learner(gateway, key, str(wanted.learner))

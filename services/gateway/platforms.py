@@ -12,7 +12,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
 from ctm_services.gateway.context import Running, as_json, check_batch, decode, read_body, split
-from ctm_services.gateway.refusals import NOTED, NoteRefused
+from ctm_services.gateway.refusals import note_rejected
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.formats.platforms import caliper, xapi
@@ -44,12 +44,10 @@ class _Intake:
         self,
         request: Request,
         gateway: Running,
-        note: NoteRefused,
         wait: Annotated[bool, Query(description="Answer once they are scored.")] = False,
         explain: Annotated[bool, Query(description="Answer with verdicts, not ids.")] = False,
     ) -> None:
         self._request, self._gateway, self._wait, self._explain = request, gateway, wait, explain
-        self._note = note
 
     async def take(
         self, source: str, read: Callable[[list[msgspec.Raw]], list[Verdict]]
@@ -66,7 +64,7 @@ class _Intake:
         messages = [message for verdict in verdicts for message in verdict.messages()]
         await gateway.sender.send(messages, wait=self._wait)
         rejected = [verdict for verdict in verdicts if verdict.action == "reject"]
-        self._note(verdict.reason or "" for verdict in rejected)
+        note_rejected(self._request, gateway, (verdict.reason or "" for verdict in rejected))
         await keep_rejected(gateway.backend.log, source, rejected, gateway.control.clock())
         for verdict in verdicts:
             metrics.SUBMITTED.labels(_OUTCOMES.get(verdict.action, "accepted")).inc()
@@ -77,7 +75,7 @@ Intake = Annotated[_Intake, Depends()]
 _Statements = xapi.Statement | list[xapi.Statement]
 
 
-@router.post("/xapi/statements", dependencies=[NOTED, SEND], **shapes(_Reply, _Statements))
+@router.post("/xapi/statements", dependencies=[SEND], **shapes(_Reply, _Statements))
 async def post_statements(intake: Intake) -> Response:
     """One statement or an array. Answers with every id, whatever came of each."""
     answer = await intake.take("xAPI", lambda parts: [*map(xapi.read_statement, parts)])
@@ -85,7 +83,7 @@ async def post_statements(intake: Intake) -> Response:
     return answer
 
 
-@router.put("/xapi/statements", dependencies=[NOTED, SEND], **shapes(None, xapi.Statement, [204]))
+@router.put("/xapi/statements", dependencies=[SEND], **shapes(None, xapi.Statement, [204]))
 async def put_statement(
     intake: Intake,
     given: Annotated[str | None, Query(alias="statementId", max_length=MAX_TEXT)] = None,
@@ -106,7 +104,7 @@ async def about(response: Response) -> dict[str, list[str]]:
     return {"version": [*_VERSION.values()]}
 
 
-@router.post("/caliper", dependencies=[NOTED, SEND], **shapes(_Reply, dict[str, Any] | list[Any]))
+@router.post("/caliper", dependencies=[SEND], **shapes(_Reply, dict[str, Any] | list[Any]))
 async def post_caliper(intake: Intake) -> Response:
     """An envelope, an event, or an array of either. Answers with every id."""
 

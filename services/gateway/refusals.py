@@ -9,11 +9,9 @@ import os
 import re
 import socket
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable
-from functools import partial
-from typing import Annotated, TypeAlias
+from collections.abc import Iterable
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import HTTPException, Request
 from msgspec import Struct
 
 from ctm_services.gateway.context import Gateway, gateway_of
@@ -24,6 +22,7 @@ KEPT_SECONDS = 24 * 3600
 """A reason is forgotten when it has not come up for this long."""
 MOST_REASONS = 20
 _KIND = "refusals"
+_SENDING = "/v1/responses", "/v1/corrections", "/xapi/statements", "/caliper"
 _PAUSE_SECONDS = 3.0
 """Between two writes for one tenant."""
 _LONGEST_REASON = 200
@@ -78,10 +77,9 @@ class _Recorder:
             Refusal(route, _QUOTED.sub("…", reason)[:_LONGEST_REASON], count, now, now)
             for reason, count in Counter(reasons).items()
         ]
-        if new:
-            self._own = _Entry(_merged(new + self._own.refusals, now))
-            if self._writer is None or self._writer.done():
-                self._writer = asyncio.create_task(self._keep_writing())
+        self._own = _Entry(_merged(new + self._own.refusals, now))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._keep_writing())
 
     async def _keep_writing(self) -> None:
         while self._own is not self._written:
@@ -105,25 +103,18 @@ def listed(gateway: Gateway) -> list[Refusal]:
     return gateway.kept(_Recorder).listed()
 
 
-Note: TypeAlias = Callable[[Iterable[str]], None]
+def note_rejected(request: Request, gateway: Gateway, reasons: Iterable[str]) -> None:
+    """Counts the entries that a request which goes through has had rejected."""
+    if reasons := [*reasons]:
+        gateway.kept(_Recorder).note(request.scope["route"].path, reasons)
 
 
-async def _noting(request: Request) -> AsyncIterator[Note]:
-    note = partial((await gateway_of(request)).kept(_Recorder).note, request.scope["route"].path)
-    try:
-        yield note
-    except HTTPException as refusal:
-        note([refusal.detail])
-        raise
-    except InputError as refusal:
-        note([str(refusal)])
-        raise
-    except CtmError:
-        note(["The service could not store it, and told the sender to try again"])
-        raise
-
-
-NOTED = Depends(_noting)
-"""Counts a request that is refused whole. Put it before the dependency that checks the key."""
-NoteRefused = Annotated[Note, NOTED]
-"""Takes the reasons for the entries that a request which goes through has had rejected."""
+async def note_refused(request: Request, refusal: Exception) -> None:
+    """Counts a request that is refused whole, if it is one that sends answers."""
+    route = request.scope.get("route")
+    if not (route and route.path in _SENDING and request.method in route.methods):
+        return
+    reason = "The service could not store it, and told the sender to try again"
+    if isinstance(refusal, HTTPException | InputError):
+        reason = refusal.detail if isinstance(refusal, HTTPException) else str(refusal)
+    note_rejected(request, await gateway_of(request), [reason])

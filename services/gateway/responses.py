@@ -8,8 +8,8 @@ from fastapi import Response as HttpResponse
 
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
-from ctm_services.gateway.context import Running, as_json, read_body, split
-from ctm_services.gateway.refusals import NOTED, NoteRefused
+from ctm_services.gateway.context import as_json, gateway_of, read_body, split
+from ctm_services.gateway.refusals import note_rejected
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.ingest.requests import read_request
@@ -17,7 +17,7 @@ from ctm_stream.ingest.submit import give_ids
 from ctm_stream.messages.incoming import ReadResponse, SentResponse
 from ctm_stream.messages.receipts import Receipt, Receipts
 
-router = APIRouter(tags=["Send"], dependencies=[NOTED, SEND])
+router = APIRouter(tags=["Send"], dependencies=[SEND])
 Wait = Annotated[bool, Query(description="Answer once they are scored, with the results.")]
 
 
@@ -34,12 +34,11 @@ def answer(read: Sequence[object], receipts: list[Receipt], waited: bool) -> Htt
 
 
 @router.post("/v1/responses", **shapes(Receipts, SentResponse | list[SentResponse], (202, 200)))
-async def post_responses(
-    request: Request, gateway: Running, note: NoteRefused, wait: Wait = False
-) -> HttpResponse:
+async def post_responses(request: Request, wait: Wait = False) -> HttpResponse:
     """One response or an array. 202 once they are durable; with `wait`, 200 and their scores."""
+    gateway = await gateway_of(request)
     read = read_request(split(await read_body(request)), gateway.control)
-    note(str(each) for each in read if isinstance(each, InputError))
+    note_rejected(request, gateway, (str(each) for each in read if isinstance(each, InputError)))
     good = [each for each in read if isinstance(each, ReadResponse)]
     responses = [each.response for each in good]
     give_ids(responses)
