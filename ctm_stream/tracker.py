@@ -140,6 +140,7 @@ class Tracker:
         curriculum = NO_CURRICULUM if curriculum is None else curriculum
         if not isinstance(curriculum, Curriculum):
             curriculum = read_curriculum(Path(curriculum))
+        curriculum.refuse_groups(rules.skills if rules else ())
         self._scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
         self.model = self._scoring.model
         self._learners: dict[str, _Learner] = {}

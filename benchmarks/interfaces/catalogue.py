@@ -42,15 +42,25 @@ def measure(cluster):
             stack.post({"learner": "ada", "item": items[0]["id"], "score": 1}).raise_for_status()
             return time.perf_counter() - began
 
+        def ask(number):
+            """The first request for an item after one has been added."""
+            add(item := _item(number))
+            began = time.perf_counter()
+            wanted = {"learner": "ada", "skills": item["skills"]}
+            stack.http.post("/v1/next", json=wanted).raise_for_status()
+            return time.perf_counter() - began
+
         add(*map(_item, range(100_000)))
         add(_item(100_000))
         spent = cpu_seconds(service)
         waits = [add(_item(100_001 + number)) for number in range(_ADDED)]
         spent = cpu_seconds(service) - spent
+        asking = [ask(100_001 + _ADDED + number) for number in range(9)]
         stack.processes[0].stop()
         print(
             f"{'Cluster' if cluster else 'Embedded'}: {1000 * spent / _ADDED:.0f} ms of CPU an "
             f"item, and a median wait of {1000 * statistics.median(waits):.0f} ms. "
+            f"The next /v1/next takes {1000 * statistics.median(asking):.0f} ms. "
             f"{stack.inside(_sizes)}"
         )
 

@@ -20,6 +20,7 @@ from ctm_services.runtime import open_runtime
 from ctm_services.settings import Settings
 from ctm_stream.control import catalogue
 from ctm_stream.formats.snapshot import Listing
+from ctm_stream.ingest.backlog import read_backlog
 from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Erase, Regrade, Response
 from ctm_stream.model.bank import Bank
@@ -109,8 +110,7 @@ class Year:
 async def _until_lag(backend, most):
     while True:
         spans = await backend.log.spans(Topic.RESPONSES)
-        scored = sum(at.offset for p in spans if (at := backend.store.position(p)))
-        if sum(span.end for span in spans.values()) - scored <= most:
+        if (await read_backlog(backend.store, spans)).unscored <= most:
             return
         await asyncio.sleep(0.2)
 
@@ -194,6 +194,7 @@ async def run(stack, kafka, redis, options):
                 "Responses, millions": f"{year.responses / 1e6:.1f}",
                 "Redis, MB": f"{stored / 1e6:,.0f}",
                 "Ledger, MB": f"{_on_disk(kafka, 'scores') / 1e6:,.0f}",
+                "Banks": control.latest.bank_version,
                 "Snapshots": control.latest.number,
                 "Their MB": f"{_on_disk(kafka, 'snapshots') / 1e6:.1f}",
                 "Scorer, µs": f"{cost * 1e6:.0f}",

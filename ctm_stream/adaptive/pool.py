@@ -1,7 +1,9 @@
 """The items that can measure one skill, with the tables that selection reads."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -178,6 +180,22 @@ class Pools:
             self._members, self._spare = {**self._members, **new}, self._spare - tagged
             kept = {} if tagged else self._pools.copy()
             self._pools = {skill: pool for skill, pool in kept.items() if skill not in new}
+
+    def with_listed(self, model: Model, listed: Catalogue) -> Self | None:
+        """A copy whose catalogue has these items too, for a model of the same bank.
+
+        None if any is known already, since that may have to leave its pools.
+        """
+        known = self._members.get(None, ()), self._catalogue, self._barred, self.families
+        if any(item in each for item in listed for each in known):
+            return None
+        more = copy(self)
+        more.model, more._catalogue = model, {**self._catalogue, **listed}
+        more._listed = self._listed.union(*listed.values())
+        more._named, more.families = self._named | more._listed, self.families.copy()
+        more._built, more._pools, more._areas = 0, {}, {}
+        more.add(Label(item, ()) for item in listed)
+        return more
 
     def of(self, skill: str | None) -> Pool:
         """With no skill, every item."""

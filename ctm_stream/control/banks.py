@@ -17,9 +17,6 @@ from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.tenants import Sharing
 
-_ERASURE = "items removed"
-"""The reason of a snapshot that erases a tenant. The other tenants can read it."""
-
 
 class Change(NamedTuple):
     snapshot: Snapshot
@@ -27,6 +24,7 @@ class Change(NamedTuple):
     pinned: bool | None = None
     """Whether the calibrator must leave the bank alone. None keeps it as it is."""
     source: str | None = None
+    erases: bool = False
 
 
 async def change(
@@ -49,16 +47,16 @@ async def change(
         if tenant:
             snapshot = with_part(current, sharing, tenant, snapshot)
         pinned = bool(number and control.latest.pinned) if wanted.pinned is None else wanted.pinned
-        basis = None
-        if number and snapshot.scores_as(current):
-            basis = control.activations[number].basis or number
+        snapshot, are_all_stale = with_bases(snapshot, current, sharing, number + 1)
+        basis = None if are_all_stale or not number else control.activations[number].basis or number
         won = await control.activate(
             number + 1,
-            with_bases(snapshot, current, sharing, number + 1),
+            snapshot,
             wanted.reason,
             pinned=pinned,
             source=wanted.source,
             basis=basis,
+            erases=wanted.erases,
         )
         if won:
             if number:
@@ -86,6 +84,7 @@ async def start(
 
     def propose(current: Snapshot) -> Change | None:
         wanted = replace(current, rules=rules or current.rules)
+        current.curriculum.refuse_groups(rules.skills if rules else ())
         if bank is not None:
             wanted = replace(wanted, shared=wanted.shared.union(item.id for item in bank.items))
         if bank is not None and all(a.source != source for a in control.activations.values()):
@@ -115,9 +114,7 @@ async def set_rules(control: Control, changes: Mapping[str, Any], *, whole: bool
             raise InputError(str(error)) from None
         if len(wanted.skills) > MOST_SKILLS:
             raise InputError(f"At most {MOST_SKILLS:,} skills may have rules of their own")
-        for name in changes.get("skills", ()):
-            if name in current.curriculum.members:
-                raise InputError(f"{name[:80]!r} is a group. Give each of its skills the rules.")
+        current.curriculum.refuse_groups(changes.get("skills", ()))
         same = wanted == current.rules
         return None if same else Change(replace(current, rules=wanted), "new rules")
 
@@ -135,7 +132,7 @@ async def publish(
 
     def propose(current: Snapshot) -> Change | None:
         since = (each for each in control.activations.values() if each.number > read_under)
-        if any(each.reason == _ERASURE for each in since):
+        if any(each.erases for each in since):
             return None
         if current.bank.version != replaces or control.latest.pinned:
             return None
@@ -175,7 +172,7 @@ async def forget_tenant(control: Control) -> None:
         # Even if that changes nothing, it is activated, to stop a fit that has the tenant's items.
         rest = without_tenant(current, control.tenant)
         bank = current.bank if rest.bank == current.bank else renumbered(control, rest.bank)
-        return Change(replace(rest, bank=bank), _ERASURE)
+        return Change(replace(rest, bank=bank), "items removed", erases=True)
 
     if control.tenant:
         await change(control.whole, propose)

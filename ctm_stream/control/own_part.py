@@ -25,7 +25,7 @@ def with_part(whole: Snapshot, sharing: Sharing, tenant: str, wanted: Snapshot) 
     before, bank = part_of(whole, tenant), whole.bank
     if wanted.curriculum != whole.curriculum:
         raise ForbiddenError("All tenants share the curriculum, so only the operator may change it")
-    for item in sorted(wanted.relisted(before)):
+    for item in sorted(wanted.relisted(before).items):
         if sharing.item(item, tenant) == item:
             raise ForbiddenError(f"All tenants share {item!r}, so only the operator may change it")
     if wanted.bank != before.bank:
@@ -50,12 +50,15 @@ def without_tenant(whole: Snapshot, tenant: str) -> Snapshot:
     return replace(whole, bank=without(whole.bank, tenant), tenants=tenants)
 
 
-def with_bases(wanted: Snapshot, current: Snapshot, sharing: Sharing, number: int) -> Snapshot:
-    """Notes in snapshot `number` whose learners it makes stale, besides everyone's.
+def with_bases(
+    wanted: Snapshot, current: Snapshot, sharing: Sharing, number: int
+) -> tuple[Snapshot, bool]:
+    """Notes in snapshot `number` whose learners it makes stale. Returns too whether all are.
 
     It also keeps shared whatever has been, by the current `sharing`: stored answers rely on that.
     """
-    relisted = wanted.relisted(current)
+    changes = wanted.relisted(current)
+    relisted = changes.items
     families = ((current.listing(item) or UNLISTED).family for item in relisted)
     at_risk = sharing.items.intersection([*relisted, *filter(None, families)])
     if unlisted := at_risk.difference(wanted.catalogue):
@@ -64,10 +67,11 @@ def with_bases(wanted: Snapshot, current: Snapshot, sharing: Sharing, number: in
     for tenant, own in differences(current.tenants, wanted.tenants).items():
         if own is not None:
             was = current.tenants.get(tenant, Own())
+            _, moves, adds = own.relisted(was)
             tenants[tenant] = replace(
                 own,
-                basis=was.basis if own.scores_as(was) else number,
-                additions=number if own.adds_to(was) else was.additions,
+                basis=number if moves or own.rules != was.rules else was.basis,
+                additions=number if adds else was.additions,
             )
     given = () if wanted.shared is current.shared else wanted.shared
     is_same = (
@@ -76,5 +80,6 @@ def with_bases(wanted: Snapshot, current: Snapshot, sharing: Sharing, number: in
         and current.tenants.keys() <= tenants.keys()
     )
     basis = current.tenants_basis if is_same else number
-    additions = number if wanted.adds_to(current) else current.additions
-    return replace(wanted, tenants=tenants, tenants_basis=basis, additions=additions)
+    additions = number if changes.adds else current.additions
+    noted = replace(wanted, tenants=tenants, tenants_basis=basis, additions=additions)
+    return noted, not wanted.scores_as(current, changes)

@@ -58,6 +58,8 @@ class Activation(Struct, frozen=True, kw_only=True):
     """The digest of the bank file that it came from."""
     basis: int | None = None
     """The last snapshot that made every learner stale. None stands for this one."""
+    erases: bool = False
+    """Whether it takes a tenant out. Other tenants can read `reason`, so that does not say so."""
     is_patch: bool = False
     """Whether it is stored as its differences from the snapshot before."""
     room: int = 0
@@ -183,6 +185,7 @@ class Control:
         pinned: bool = False,
         source: str | None = None,
         basis: int | None = None,
+        erases: bool = False,
     ) -> Activation | None:
         """Claims an activation number for a snapshot. None if another process got it first."""
         earlier = await self.scoring(number - 1) if number > 1 else None
@@ -205,6 +208,7 @@ class Control:
             pinned=pinned,
             source=source,
             basis=basis,
+            erases=erases,
             is_patch=base is not None,
             room=room,
         )

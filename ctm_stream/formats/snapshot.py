@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import chain, compress, repeat
 from operator import attrgetter, ne
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -44,6 +44,14 @@ def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | Non
     return found
 
 
+class Relisted(NamedTuple):
+    items: set[str]
+    moves: bool
+    """Whether an item whose skills were listed now has other skills or another family."""
+    adds: bool
+    """The same, for an item whose skills were not listed."""
+
+
 class Listings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What the operator or a tenant has said of its items."""
 
@@ -57,25 +65,14 @@ class Listings(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """The item is scored on its skills and as its family, whatever its responses say."""
         return self.catalogue.get(item) or self.retired.get(item)
 
-    def relisted(self, earlier: "Listings") -> set[str]:
+    def relisted(self, earlier: "Listings") -> Relisted:
         """The items that were added, changed, retired or brought back since then."""
         catalogue = differences(earlier.catalogue, self.catalogue)
-        return {*catalogue, *differences(earlier.retired, self.retired)}
-
-    def _moved(self, earlier: "Listings") -> list[Listing]:
-        """The earlier listing of each item that now has other skills or another family."""
-        pairs = (
-            (self.listing(item) or UNLISTED, earlier.listing(item) or UNLISTED)
-            for item in self.relisted(earlier)
-        )
-        return [old for new, old in pairs if (new.skills, new.family) != (old.skills, old.family)]
-
-    def keeps_items_of(self, earlier: "Listings") -> bool:
-        """Whether each item whose skills were listed then is scored as it was."""
-        return not any(listing.skills for listing in self._moved(earlier))
-
-    def adds_to(self, earlier: "Listings") -> bool:
-        return not all(listing.skills for listing in self._moved(earlier))
+        items = {*catalogue, *differences(earlier.retired, self.retired)}
+        pairs = ((self.listing(i) or UNLISTED, earlier.listing(i) or UNLISTED) for i in items)
+        moved = [old for new, old in pairs if (new.skills, new.family) != (old.skills, old.family)]
+        had_skills = {bool(listing.skills) for listing in moved}
+        return Relisted(items, moves=True in had_skills, adds=False in had_skills)
 
     def families(self) -> dict[str, str]:
         listings = self.retired | self.catalogue
@@ -88,9 +85,6 @@ class Own(Listings, frozen=True, omit_defaults=True):
     rules: Rules | None = None
     basis: int = 0
     """The last snapshot in which this part changed its rules, or an item's listed skills."""
-
-    def scores_as(self, other: "Own") -> bool:
-        return self is other or (self.rules == other.rules and self.keeps_items_of(other))
 
 
 class Snapshot(Listings, frozen=True):
@@ -148,7 +142,7 @@ class Snapshot(Listings, frozen=True):
             bank, rules, self.curriculum, catalogue=catalogue, retired=retired | own.retired
         )
 
-    def scores_as(self, other: "Snapshot") -> bool:
+    def scores_as(self, other: "Snapshot", relisted: Relisted | None = None) -> bool:
         """Whether a history of the items whose skills `other` lists gives the same result here.
 
         What concerns other items is in `additions`, and what concerns tenants in their own bases.
@@ -157,5 +151,5 @@ class Snapshot(Listings, frozen=True):
         return (
             (self.bank, self.rules) == (other.bank, other.rules)
             and in_force(self.curriculum) == in_force(other.curriculum)
-            and self.keeps_items_of(other)
+            and not (relisted or self.relisted(other)).moves
         )

@@ -69,6 +69,12 @@ class Curriculum:
         entry = self.skills.get(skill)
         return (entry and entry.name) or skill
 
+    def refuse_groups(self, with_rules: Iterable[str]) -> None:
+        """A group's rules would pass unseen, since its skills do not take them."""
+        for name in with_rules:
+            if name in self.members:
+                raise InputError(f"{name[:80]!r} is a group. Give each of its skills the rules.")
+
     def _needs(self) -> dict[str, tuple[str, ...]]:
         needs, links = {}, 0
         for skill, groups in self.groups_of.items():

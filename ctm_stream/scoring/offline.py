@@ -71,6 +71,7 @@ def score_responses(
     `now` is by default the time of the call. It decides which times come from a wrong clock.
     """
     responses, now = to_responses(responses), time.time() if now is None else now
+    curriculum.refuse_groups(rules.skills if rules else ())
     scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
     predicted, retry = np.full(len(responses), np.nan), np.zeros(len(responses), np.bool_)
     events: list[tuple[int, Event]] = []

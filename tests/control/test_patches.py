@@ -118,3 +118,12 @@ def test_sharing_from_the_new_items_alone_is_that_of_the_whole(base, old, new, i
     )
     for later in replace(base, catalogue=old | new), replace(base, catalogue=new):
         assert later.sharing_after(base, base.sharing()) == later.sharing()
+
+
+async def test_only_moving_a_listed_item_makes_everyone_stale(backend):
+    control = await started(backend, BANK)
+    bases = []
+    for item, skill in ("new", "add"), ("newer", "add"), ("new", "take"):
+        await catalogue.update(control, {item: Listing((skill,))}, Bank())
+        bases.append((control.latest.basis, (await control.live()).snapshot.additions))
+    assert bases == [(1, 2), (1, 3), (None, 3)]

@@ -9,6 +9,10 @@ from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.curriculum import MOST_SKILLS
+from ctm_stream.model.rules import Rules, SkillRules
+from ctm_stream.psychometrics.simulate import simulate_responses
+from ctm_stream.scoring.offline import score_responses
+from tests.support.data import BANK
 
 FILE = "skill,name,parent,prerequisites\nn,Number,,\nadd,Adding,n,\ntake,,n,add\nmul,,,add~~take\n"
 SMALL = Curriculum(
@@ -115,3 +119,11 @@ def test_a_groups_interval_holds_the_true_mean(assessed, answers, alike):
         assert (group.skills, group.assessed) == (8, assessed / 8)
         held.append(group.lower <= levels.mean() <= group.upper)
     assert np.mean(held) >= 0.85
+
+
+def test_rules_for_a_group_are_refused_by_the_library():
+    rules = Rules(skills={"n": SkillRules(min_answers=9)})
+    with pytest.raises(InputError, match="'n' is a group"):
+        Tracker(rules=rules, curriculum=SMALL)
+    with pytest.raises(InputError, match="'n' is a group"):
+        score_responses(simulate_responses(BANK, 2).responses, BANK, rules, curriculum=SMALL)

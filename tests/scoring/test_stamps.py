@@ -46,9 +46,10 @@ class Installation(Partition):
         wanted = replace(own, catalogue=own.catalogue | {item: listing})
         if tenant:
             wanted = with_part(current, live.sharing, tenant, wanted)
-        if not (self.spares and wanted.scores_as(current)):
+        wanted, are_all_stale = with_bases(wanted, current, live.sharing, number)
+        if are_all_stale or not self.spares:
             self.basis = number
-        stored = encode_snapshot(with_bases(wanted, current, live.sharing, number), current)
+        stored = encode_snapshot(wanted, current)
         self.scorings[number] = Scoring(decode_snapshot(stored, current), number, self.basis)
         self.take([{"ctm": "marker", "snapshot": number, "digest": "d"}])
 

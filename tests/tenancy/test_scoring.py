@@ -107,7 +107,7 @@ def with_own_item(tenant):
         part, bank=replace(part.bank, items=(HARD,)), catalogue={HARD.id: Listing(HARD.skills)}
     )
     wanted = with_part(whole, whole.sharing(), tenant, replace(wanted, rules=LENIENT))
-    return with_bases(wanted, whole, whole.sharing(), 2)
+    return with_bases(wanted, whole, whole.sharing(), 2)[0]
 
 
 def test_a_tenants_change_makes_its_own_learners_stale_and_a_read_agrees_with_the_sweep():

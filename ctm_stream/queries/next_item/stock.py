@@ -7,6 +7,7 @@ from functools import partial
 
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.errors import WipedError
+from ctm_stream.formats.snapshot import Snapshot, differences
 from ctm_stream.model.responses import Label
 from ctm_stream.ports import Store
 from ctm_stream.scoring.compiled import Scoring
@@ -28,6 +29,7 @@ class Stock:
         self._read = [0] * partitions
         self._named: dict[Label, None] = {}
         self._pools: dict[int, Pools] = {}
+        self._last: tuple[Snapshot, Pools] | None = None
         self._looked: float | None = None
         self._looking, self._changing = threading.Lock(), threading.Lock()
 
@@ -68,12 +70,27 @@ class Stock:
     def _compile(self, scoring: Scoring) -> Pools:
         with self._changing:
             if (pools := self._pools.get(scoring.number)) is None:
-                listings = scoring.snapshot.retired | scoring.snapshot.catalogue
-                catalogue = {item: each.skills for item, each in listings.items()}
-                pools = Pools(
-                    scoring.model, catalogue, scoring.snapshot.retired, scoring.snapshot.families()
-                )
-                pools.add(self._named)
+                pools = self._extended(scoring) or self._whole(scoring)
+                self._last = scoring.snapshot, pools
                 kept = [*self._pools.items(), (scoring.number, pools)]
                 self._pools = dict(kept[-_SNAPSHOTS_KEPT:])
             return pools
+
+    def _whole(self, scoring: Scoring) -> Pools:
+        snapshot = scoring.snapshot
+        listings = snapshot.retired | snapshot.catalogue
+        catalogue = {item: each.skills for item, each in listings.items()}
+        pools = Pools(scoring.model, catalogue, snapshot.retired, snapshot.families())
+        pools.add(self._named)
+        return pools
+
+    def _extended(self, scoring: Scoring) -> Pools | None:
+        """The last pools with more items, if new items with no family are all that differs."""
+        if self._last is None:
+            return None
+        (earlier, pools), snapshot = self._last, scoring.snapshot
+        if (earlier.bank, earlier.retired) != (snapshot.bank, snapshot.retired):
+            return None
+        changes = differences(earlier.catalogue, snapshot.catalogue)
+        new = {item: each.skills for item, each in changes.items() if each and not each.family}
+        return pools.with_listed(scoring.model, new) if len(new) == len(changes) else None
