@@ -82,15 +82,19 @@ async def submit_and_wait(
     return [results[row] for row in range(len(messages))]
 
 
-def time_order(responses: Sequence[Response]) -> list[int]:
+def time_order(responses: Sequence[Response]) -> Sequence[int]:
     """The rows in the order in which they will apply, so that none is late to another of them.
 
     An untimed response keeps its place after its learner's earlier rows, and a repeat after the
     first response with its id.
     """
+    ahead, places = time.time() + CLOCK_TOLERANCE, []
+    times = [each.time for each in responses if each.time is not None]
+    all_timed = len(times) == len(responses)
+    if not times or (all_timed and times == sorted(times) and times[-1] <= ahead):
+        return range(len(responses))  # As most requests come, an import's among them.
     latest: dict[str, float] = defaultdict(lambda: -math.inf)
     clocks: dict[tuple[str, str | None], float] = {}
-    ahead, places = time.time() + CLOCK_TOLERANCE, []
     for each in responses:
         so_far = latest[each.learner]
         clock = so_far if each.time is None or each.time > ahead else each.time

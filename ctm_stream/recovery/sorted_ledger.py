@@ -32,7 +32,7 @@ _PAGE = 2**14
 _BATCH = 50_000
 _TABLES = """
 PRAGMA page_size = 65536; PRAGMA journal_mode = OFF;
-CREATE TABLE pieces (page INTEGER, records BLOB);
+CREATE TABLE pieces (page INTEGER, offsets BLOB, keys BLOB, entries BLOB);
 CREATE INDEX by_page ON pieces (page);
 """
 _pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
@@ -71,8 +71,8 @@ class SortedLedger:
         pages = offsets // _PAGE
         for page in {*pages.tolist()}:
             rows = np.flatnonzero(is_kept & (pages == page)).tolist()
-            piece = [[column[row] for row in rows] for column in (places, keys, values)]
-            self._file.execute("INSERT INTO pieces VALUES (?,?)", [page, _pack(piece)])
+            piece = [_pack([column[row] for row in rows]) for column in (places, keys, values)]
+            self._file.execute("INSERT INTO pieces VALUES (?,?,?,?)", [page, *piece])
 
     def end(self) -> int:
         """The offset in the responses topic after the last one that has an entry."""
@@ -99,10 +99,10 @@ class SortedLedger:
         for _, pieces in groupby(self._file.execute(query, [below // _PAGE]), itemgetter(0)):
             keys: dict[int, bytes] = {}
             values: dict[int, bytes] = {}
-            for _, piece in pieces:
-                places, own_keys, own_values = _unpack(piece)
-                keys.update(zip(places, own_keys, strict=True))
-                values.update(zip(places, own_values, strict=True))
+            for _, own_offsets, own_keys, own_values in pieces:
+                values.update(zip(places := _unpack(own_offsets), _unpack(own_values), strict=True))
+                if self.erasures:
+                    keys.update(zip(places, _unpack(own_keys), strict=True))
             offsets = [at for at in sorted(values) if at < below and values[at] is not None]
             if self.erasures:
                 erased = {at for at in offsets if self.is_erased(split_key(keys[at])[1], at)}
