@@ -122,8 +122,9 @@ class Reading:
         """Raises unless each partition is in the store, or has never been scored."""
         log, store = self._backend
         ledger = await log.spans(Topic.SCORES)
-        for partition in partitions or self.partitions:
-            position = await asyncio.to_thread(store.position, partition)
+        wanted = partitions or self.partitions
+        positions = await asyncio.to_thread(list, map(store.position, wanted))
+        for partition, position in zip(wanted, positions, strict=True):
             if position is None and ledger[partition].end:
                 raise WipedError(partition)
             if position and position.installation != self._control.installation.id:

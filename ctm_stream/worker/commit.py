@@ -116,6 +116,8 @@ class Claim:
     swept: int = 0
     """The last snapshot under which all of its learners were found to be up to date."""
     since: float = field(default_factory=time.monotonic)
+    committed: float = 0.0
+    """When its last commit was taken, by the same clock."""
 
     @property
     def fence(self) -> Fence:
@@ -232,7 +234,7 @@ class Owner:
         commits = {c.fence: decision.commit(c.decided) for c, decision in decisions.items()}
         await self._in_thread(partial(self._store.commit_many, commits))
         for claim, decision in decisions.items():
-            claim.offset = claim.decided
+            claim.offset, claim.committed = claim.decided, time.monotonic()
             if not decision.parcels:
                 claim.published = claim.offset
             elif can_wait:

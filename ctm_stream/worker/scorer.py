@@ -22,6 +22,8 @@ GROUP = "scorer"
 _OFFSET = attrgetter("offset")
 _POLL_SECONDS = 0.1
 _UPKEEP_SECONDS = 1.0
+_QUIET_SECONDS = 0.25
+"""A commit checks its claim, so upkeep checks only those that have had none for this long."""
 _HOLD_SECONDS = 0.025
 """Publishing one score costs as much as scoring it, so held ones go out at most this often."""
 _SWEEP_SHARE = 0.25
@@ -179,7 +181,8 @@ class Scorer:
 
     async def _keep_up(self, member: Member, owner: Owner, epoch: int) -> None:
         async def tend(claim: Claim) -> None:
-            await owner.check(claim)
+            if time.monotonic() - claim.committed > _QUIET_SECONDS:
+                await owner.check(claim)
             reached = await member.position(claim.partition)
             if reached > claim.taken and member.epoch == epoch:
                 self._on_commit([await owner.skip_to(claim, reached)])
