@@ -224,6 +224,8 @@ def why_unreadable(error: Exception) -> InputError:
         return InputError("The JSON is nested too deeply")
     if isinstance(error, UnicodeDecodeError):
         return InputError("The text is not UTF-8")
+    if str(error) == "Input data was truncated":
+        return InputError("The JSON is empty or cut short")
     return InputError(str(error)[:300])
 
 

@@ -1,12 +1,15 @@
 """All that is held about one learner."""
 
+import asyncio
+
 from msgspec import Raw, Struct
 
 from ctm_stream.ingest import dead_letters
 from ctm_stream.messages.ledger import split_key
 from ctm_stream.messages.outgoing import Event, Mastery, shown_time
+from ctm_stream.messages.tenants import full_name
 from ctm_stream.partitioning import partition_of
-from ctm_stream.ports import Log, Topic, scan
+from ctm_stream.ports import Backend, Topic, scan
 from ctm_stream.queries.learners import all_events
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring import timeline
@@ -16,6 +19,7 @@ from ctm_stream.scoring.rollup import GroupMastery
 from ctm_stream.state import history, profiles
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
+from ctm_stream.worker.outbox import unpublished
 
 EXPORT_FORMAT = 1
 
@@ -64,20 +68,31 @@ def _answers(transaction: Transaction, scoring: Scoring, learner: str) -> list[A
     ]
 
 
-async def _entries(log: Log, partition: int, learner: bytes) -> list[Raw]:
+async def _entries(backend: Backend, partition: int, learner: str, tenant: str) -> list[Raw]:
+    """The outbox is read first, so an entry that is being published is in one or the other."""
     found: dict[int, bytes | None] = {}
-    async for _, records in scan(log, Topic.SCORES, {partition: 0}):
+
+    def take(key: bytes, value: bytes | None, name: bytes) -> None:
+        offset, whose = split_key(key)
+        # A tombstone stands, even if a stale scorer has published the entry again.
+        if whose == name and found.get(offset, b"") is not None:
+            found[offset] = value
+
+    for key, value in unpublished(await asyncio.to_thread(backend.store.position, partition)):
+        take(key, value, full_name(learner, tenant))
+    plain = learner.encode()
+    async for _, records in scan(backend.log, Topic.SCORES, {partition: 0}):
         for record in records:
-            if record.key and record.key.endswith(learner):
-                offset, whose = split_key(record.key)
-                # A tombstone stands, even if a stale scorer has published the entry again.
-                if whose == learner and found.get(offset, b"") is not None:
-                    found[offset] = record.value
+            if record.key and record.key.endswith(plain):
+                take(record.key, record.value, plain)
     return [Raw(value) for _, value in sorted(found.items()) if value]
 
 
-async def export(log: Log, reading: Reading, learner: str, *, ledger: bool = False) -> Export:
-    """`ledger` reads the learner's whole partition of `ctm.scores`."""
+async def export(
+    backend: Backend, reading: Reading, learner: str, tenant: str, *, ledger: bool = False
+) -> Export:
+    """`backend` and `reading` are the tenant's. `ledger` reads the learner's whole partition."""
+    log = backend.log
     letters = await dead_letters.matching(log, lambda one: learner in dead_letters.learners_in(one))
 
     def query(transaction: Transaction, scoring: Scoring) -> Export:
@@ -98,5 +113,5 @@ async def export(log: Log, reading: Reading, learner: str, *, ledger: bool = Fal
     found = await reading.learner(learner, query)
     if ledger:
         partition = partition_of(learner, len(reading.partitions))
-        found.ledger = await _entries(log, partition, learner.encode())
+        found.ledger = await _entries(backend, partition, learner, tenant)
     return found

@@ -22,6 +22,7 @@ from ctm_stream.messages.tenants import full_name, split_name, suffix
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import Backend, Log, Parcel, Topic, scan
 from ctm_stream.recovery import audit
+from ctm_stream.worker.outbox import unpublished
 
 REQUESTED, ERASING = "erasure-requested", "erasing"
 _PAUSE_SECONDS = 0.1
@@ -147,9 +148,12 @@ async def let_ledger_catch_up(sender: Sender) -> None:
 
 
 async def _published(backend: Backend, partition: int) -> None:
-    """Waits until the outbox that is there now has gone out."""
+    """Waits until the outbox that is there now has gone out. Held scores outlast a commit."""
     first = now = await asyncio.to_thread(backend.store.position, partition)
-    while first and now and now.outbox and now.offset == first.offset:
+    oldest = unpublished(first)[:1]
+    while first and now and now.outbox:
+        if now.offset != first.offset and not (oldest and unpublished(now)[:1] == oldest):
+            return
         await asyncio.sleep(0.01)
         now = await asyncio.to_thread(backend.store.position, partition)
 

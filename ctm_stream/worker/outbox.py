@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cramjam
 import msgspec
 
-from ctm_stream.ports import Parcel
+from ctm_stream.ports import Parcel, Position, Topic
 from ctm_stream.state.transaction import pack
 
 _COMPRESSED = b"\0"
@@ -29,3 +29,10 @@ def uncompressed(outbox: bytes) -> bytes:
 
 def decode_outbox(outbox: bytes) -> list[Parcel]:
     return _decode(uncompressed(outbox))
+
+
+def unpublished(position: Position | None) -> list[tuple[bytes, bytes | None]]:
+    """The keys and values in a partition's outbox that are for the ledger, oldest first."""
+    parcels = decode_outbox(position.outbox) if position and position.outbox else []
+    entries = [parcel for parcel in parcels if parcel.topic == Topic.SCORES]
+    return [pair for parcel in entries for pair in zip(parcel.keys, parcel.values, strict=True)]

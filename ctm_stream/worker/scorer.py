@@ -6,12 +6,13 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
 from ctm_stream.control import backpressure
 from ctm_stream.control.topic import Control
-from ctm_stream.errors import NoRoomError, WipedError
+from ctm_stream.errors import CtmError, NoRoomError, WipedError
 from ctm_stream.ports import Backend, FencedError, LogRecord, Member, Topic
 from ctm_stream.worker.commit import Claim, OutdatedError, Owner, Shares
 from ctm_stream.worker.decision import Decision
@@ -29,6 +30,7 @@ _HOLD_SECONDS = 0.025
 _SWEEP_SHARE = 0.25
 """Of its time, the most that a scorer gives to re-scoring learners who are not answering."""
 _REMARK_SECONDS = 10.0
+_WIND_UP_SECONDS = 2.0
 _TRIAL_SECONDS = 2.0
 """A claim that lasts this long has made its first commit, so the store is no longer full."""
 _THREADS = 6
@@ -71,14 +73,18 @@ class Scorer:
         self._on_commit = on_commit
         self._marked: dict[int, int] = {}
         self._rounds: dict[asyncio.Task[None], set[Claim]] = {}
-        """The task of each poll that is still being scored, with its claims, oldest first."""
+        """Each task that is still scoring or publishing, with its claims, oldest first."""
 
     async def run(self) -> None:
         threads = ThreadPoolExecutor(_THREADS, "scorer")
         try:
             async with self._backend.log.join(Topic.RESPONSES, GROUP) as member:
+                owner = Owner(self._backend, self._control, threads)
                 try:
-                    await self._follow(member, Owner(self._backend, self._control, threads))
+                    await self._follow(member, owner)
+                except asyncio.CancelledError:
+                    await self._wind_up(member, owner)
+                    raise
                 finally:
                     for task in self._rounds:
                         task.cancel()
@@ -108,7 +114,7 @@ class Scorer:
             is_behind = sum(map(len, batches.values())) >= _SHARED_BELOW
             await self._finish(all_but=1 if is_behind else 0)
             if (now := time.monotonic()) >= publish_at and (holding := self._holding()):
-                await self._each([([c.partition for c in holding], owner.publish_held(holding))])
+                await self._publish_held(owner, holding)
                 publish_at = now + _HOLD_SECONDS
             if not is_behind and (began := time.monotonic()) >= sweep_at:
                 await self._each(([c.partition], owner.sweep(c)) for c in self._unswept()[:1])
@@ -121,6 +127,25 @@ class Scorer:
                     if member.epoch == epoch
                 )
 
+    async def _wind_up(self, member: Member, owner: Owner) -> None:
+        """Ends what it has begun, if it can, so that the next owner publishes nothing again."""
+        with suppress(CtmError, TimeoutError):
+            async with asyncio.timeout(_WIND_UP_SECONDS):
+                await self._finish()
+                await owner.publish_held(self.claims.values())
+                await self._acknowledge(member)
+
+    async def _acknowledge(self, member: Member) -> None:
+        """A rebuild relies on this: all that came of the responses before these is published."""
+        await member.acknowledge({p: claim.published for p, claim in self.claims.items()})
+
+    async def _publish_held(self, owner: Owner, claims: list[Claim]) -> None:
+        """As a round, so that a stop lets it end."""
+        job = [claim.partition for claim in claims], owner.publish_held(claims)
+        self._rounds[task := asyncio.create_task(self._each([job]))] = {*claims}
+        await asyncio.shield(task)
+        del self._rounds[task]
+
     def _idle(self) -> set[Claim]:
         return {*self.claims.values()}.difference(*self._rounds.values())
 
@@ -132,7 +157,7 @@ class Scorer:
 
     async def _finish(self, all_but: int = 0) -> None:
         while len(self._rounds) > all_but:
-            await (oldest := next(iter(self._rounds)))
+            await asyncio.shield(oldest := next(iter(self._rounds)))
             del self._rounds[oldest]
 
     def _unscored(
@@ -188,8 +213,7 @@ class Scorer:
                 self._on_commit([await owner.skip_to(claim, reached)])
 
         await self._each(([claim.partition], tend(claim)) for claim in self._idle())
-        # A rebuild relies on this: all that came of the responses before these is published.
-        await member.acknowledge({p: claim.published for p, claim in self.claims.items()})
+        await self._acknowledge(member)
         tried = time.monotonic() - _TRIAL_SECONDS
         await backpressure.note_room(
             self._control, [p for p, c in self.claims.items() if c.since < tried]

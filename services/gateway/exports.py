@@ -83,4 +83,5 @@ async def export_learner(
     ledger: Annotated[bool, Query(description="Add their ledger entries, which is slow.")] = False,
 ) -> Response:
     """All that is held about one learner."""
-    return as_json(await export(gateway.backend.log, gateway.reading, learner, ledger=ledger))
+    backend, reading = gateway.backend, gateway.reading
+    return as_json(await export(backend, reading, learner, gateway.tenant, ledger=ledger))

@@ -111,3 +111,9 @@ async def test_a_scrub_leaves_no_stale_copy_from_a_page_split(tmp_path):
         stored = in_data_folder(tmp_path)
     assert {*re.findall(rb"pupil-[0-9a-f]{16}", stored)} >= {*names[2000:]}
     assert {*re.findall(rb"pupil-[0-9a-f]{16}", stored)}.isdisjoint(names[:2000])
+
+
+def test_an_export_has_the_ledger_entry_of_an_answer_that_has_only_just_counted(service, learner):
+    for count in range(1, 9):
+        service.post({"learner": learner, "item": f"new-{count}", "score": count % 2})
+        assert len(export(service, learner)["ledger"]) == count

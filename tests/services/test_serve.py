@@ -74,3 +74,16 @@ def test_sigterm_ends_a_first_start_that_is_still_compiling(embedded, tmp_path, 
     assert service.stop() == 0
     assert "Listening" not in service.output
     assert "Traceback" not in service.output
+
+
+def test_an_orderly_stop_straight_after_an_event_publishes_everything_once(stack):
+    service, count, events = stack.serve("--frozen"), 0, []
+    while not events:
+        count += 1
+        events = stack.post(ANSWER | {"item": f"q{count}"}).json()["results"][0]["events"]
+    assert service.stop() == 0
+    assert [len(stack.topic(t)) for t in (Topic.SCORES, Topic.EVENTS)] == [count, len(events)]
+    service = stack.serve("--frozen")
+    stack.post(ANSWER | {"learner": "b"})
+    assert service.stop() == 0
+    assert [len(stack.topic(t)) for t in (Topic.SCORES, Topic.EVENTS)] == [count + 1, len(events)]

@@ -21,6 +21,7 @@ from ctm_stream.ingest.submit import submit
 from ctm_stream.messages.incoming import Enrol, Erase, Marker, Response, encode
 from ctm_stream.partitioning import partition_of
 from ctm_stream.ports import FencedError, Topic
+from ctm_stream.recovery import erasure
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker.commit import Owner
@@ -175,3 +176,13 @@ async def test_anything_but_a_score_goes_out_at_once_behind_what_was_held(owning
         await owner.process({claim: [record]})
     assert (await in_ledger(backend))[0] == b"0:learner-0"
     assert (backend.store.position(0).outbox, claim.held, claim.published) == (None, None, 2)
+
+
+async def test_an_erasure_waits_for_scores_that_are_held_across_a_commit(owning, monkeypatch):
+    backend, owner, claim = owning
+    first, second = rows(quiet(0, 1))
+    await owner.process({claim: [first]})
+    steps = [partial(owner.process, {claim: [second]}), partial(owner.publish_held, [claim])]
+    monkeypatch.setattr(erasure.asyncio, "sleep", lambda _: steps.pop(0)())
+    await erasure._published(backend, 0)
+    assert await in_ledger(backend) == [b"0:learner-0", b"1:learner-1"]
