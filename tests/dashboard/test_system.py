@@ -66,7 +66,7 @@ def test_refusals_dead_letters_and_a_frozen_or_stopped_service(browser, stack):
         says(page, "Some of what is sent is turned away")
         refusals = card(page, "Turned away").locator("tbody tr")
         expect(refusals).to_have_count(4)
-        for reason in "missing required field item", "truncated", "The key is not known":
+        for reason in "missing required field item", "cut short", "The key is not known":
             expect(refusals.filter(has_text=reason)).to_contain_text("once/v1/responses")
         expect(refusals.filter(has_text="add max_score")).to_contain_text("2 times")
 
