@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import UnknownTopicOrPartitionError
 
 from ctm_stream.backends.kafka.topics import settings_of
 
@@ -49,6 +50,13 @@ async def expire_all(brokers, name):
 
 async def set_on_topic(brokers, name, settings):
     async with admin_client(brokers) as admin:
-        found = await settings_of(admin, name)
+        for tries_left in reversed(range(100)):
+            try:
+                found = await settings_of(admin, name)
+                break
+            except UnknownTopicOrPartitionError:  # A broker hears of a new topic a moment later.
+                if not tries_left:
+                    raise
+                await asyncio.sleep(0.1)
         own = {setting: each.value for setting, each in found.items() if not each.is_inherited}
         await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, own | settings)])

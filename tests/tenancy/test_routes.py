@@ -225,7 +225,7 @@ def test_a_backup_and_a_rebuild_keep_each_tenant_whole(schools, tmp_path):
         ]
 
     def serve(on):
-        on.process = on.serve("--frozen")
+        on.process = on.serve("--frozen", private_calls=True)
         for school in tenants:
             school.http.base_url = on.url
         return [*map(kept, tenants)]
