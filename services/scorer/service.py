@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
+from itertools import chain
 
 from ctm_services import metrics
 from ctm_services.host import Job
@@ -18,18 +19,19 @@ logger = logging.getLogger(__name__)
 
 
 def count(decisions: list[Decision]) -> None:
+    outcomes: Counter[str] = Counter()
     for decision in decisions:
-        for outcome, number in decision.outcomes.items():
-            metrics.RESPONSES.labels(outcome).inc(number)
-        for kind, number in Counter(event.type for event in decision.events).items():
-            metrics.EVENTS.labels(kind).inc(number)
-        for batch, scored in decision.scored:
-            counted = scored.outcome == SCORED
-            first_tries = counted & ~scored.retry
-            metrics.LATENCY.observe(time.time() - batch.received[counted])
-            metrics.QUALITY.observe(
-                scored.predicted[first_tries], batch.responses.score[first_tries]
-            )
+        outcomes.update(decision.outcomes)
+    for outcome, number in outcomes.items():
+        metrics.RESPONSES.labels(outcome).inc(number)
+    for kind, number in Counter(event.type for d in decisions for event in d.events).items():
+        metrics.EVENTS.labels(kind).inc(number)
+    now = time.time()
+    for batch, scored in chain.from_iterable(decision.scored for decision in decisions):
+        counted = scored.outcome == SCORED
+        metrics.LATENCY.observe(now - batch.received[counted])
+        first_tries = counted & ~scored.retry
+        metrics.QUALITY.observe(scored.predicted[first_tries], batch.responses.score[first_tries])
 
 
 async def scorer(runtime: Runtime) -> dict[str, Job]:
