@@ -3,7 +3,7 @@
 Both raise `UnavailableError` when their server cannot be reached or refuses a write.
 """
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -114,10 +114,6 @@ class Log(Protocol):
         """
 
 
-class FencedError(CtmError):
-    """Another owner has the partition, or the store is not where this owner left it."""
-
-
 REBUILDING = -1
 """The offset of a partition that is not whole: it has been `reset`, or committed as lost."""
 
@@ -148,6 +144,13 @@ class Fence(NamedTuple):
     partition: int
     owner: str
     offset: int
+
+
+class FencedError(CtmError):
+    """Another owner has the partition, or the store is not where this owner left it."""
+
+    written: Collection[Fence] = ()
+    """Of several partitions that were written to together, those that took their write."""
 
 
 class Store(Protocol):

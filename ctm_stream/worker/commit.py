@@ -128,10 +128,19 @@ Shares: TypeAlias = Mapping[Claim, Sequence[LogRecord]]
 
 
 class Owner:
-    def __init__(self, backend: Backend, control: Control, threads: Executor) -> None:
+    """`on_commit` is told of every decision that the store took, whatever befalls it next."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        control: Control,
+        threads: Executor,
+        on_commit: Callable[[list[Decision]], None] = lambda decisions: None,
+    ) -> None:
         self._log, self._store = backend
         self._control = control
         self._threads = threads
+        self._on_commit = on_commit
         self._loop = asyncio.get_running_loop()
 
     async def claim(self, partition: int) -> Claim:
@@ -166,7 +175,7 @@ class Owner:
         await self._in_thread(partial(self._store.commit_many, {claim.fence: lost}))
         raise OutdatedError(claim.partition)
 
-    async def process(self, shares: Shares) -> list[Decision]:
+    async def process(self, shares: Shares) -> None:
         """Scores, commits and publishes the next records of some partitions, together.
 
         It may be called again before it ends. A partition is then scored while its last batch is
@@ -195,7 +204,6 @@ class Owner:
             turn.decided.set()
             await self._settle(decisions)
             turn.failed = False
-            return [*decisions.values()]
         finally:
             turn.decided.set()
             turn.ended.set()
@@ -212,7 +220,7 @@ class Owner:
         span = (await self._log.spans(Topic.RESPONSES)).get(claim.partition)
         return range(claim.decided, min(below, span.start) if span else 0)
 
-    async def skip_to(self, claim: Claim, offset: int) -> Decision:
+    async def skip_to(self, claim: Claim, offset: int) -> None:
         """Moves a partition that is not being committed over offsets that hold no message.
 
         They have expired, or are a transactional producer's markers and aborted records.
@@ -224,7 +232,6 @@ class Owner:
         _note_expired(decision, expired, int(1000 * self._control.clock()))
         claim.decided = claim.taken = offset
         await self._settle({claim: decision})
-        return decision
 
     async def _settle(self, decisions: Mapping[Claim, Decision]) -> None:
         can_wait = all(decision.can_wait for decision in decisions.values())
@@ -232,7 +239,18 @@ class Owner:
             if claim.held:
                 decision.follow(claim.held)
         commits = {c.fence: decision.commit(c.decided) for c, decision in decisions.items()}
-        await self._in_thread(partial(self._store.commit_many, commits))
+        try:
+            await self._in_thread(partial(self._store.commit_many, commits))
+        except FencedError as error:
+            self._on_commit([each for c, each in decisions.items() if c.fence in error.written])
+            raise
+        try:
+            await self._follow_up(decisions, can_wait)
+        finally:
+            self._on_commit([*decisions.values()])
+
+    async def _follow_up(self, decisions: Mapping[Claim, Decision], can_wait: bool) -> None:
+        """Publishes what committed decisions have to tell, or holds it."""
         for claim, decision in decisions.items():
             claim.offset, claim.committed = claim.decided, time.monotonic()
             if not decision.parcels:

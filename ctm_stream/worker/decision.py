@@ -58,8 +58,8 @@ class Decision:
         """What is to be published, by topic and partition."""
         self.outcomes: Counter[str] = Counter()
         self.events: list[Event] = []
-        self.scored: list[tuple[Batch, Scored]] = []
-        """For the metrics. A step that partitions shared is listed by the first of them."""
+        self.scored: list[tuple[Batch, Scored, range]] = []
+        """For the metrics: each step, with this partition's rows in it."""
         self._scoring_of = scoring_of
         self._replies: dict[str, list[Result]] = {}
         self._letter_offsets: list[int] = []

@@ -61,7 +61,8 @@ def score(runs: Sequence[Run], read: ReadMany | None = None) -> Scored:
     """
     sent, spans, batch, scored = update_state(runs, read)
     scoring, starts = runs[0].decision.scoring, [rows.start for rows in spans]
-    runs[0].decision.scored.append((batch, scored))
+    for run, rows in zip(runs, spans, strict=True):
+        run.decision.scored.append((batch, scored, rows))
 
     outcomes = [*map(OUTCOMES.__getitem__, scored.outcome.tolist())]
     entries = _entries(scoring, sent, batch, scored)

@@ -79,7 +79,7 @@ class Scorer:
         threads = ThreadPoolExecutor(_THREADS, "scorer")
         try:
             async with self._backend.log.join(Topic.RESPONSES, GROUP) as member:
-                owner = Owner(self._backend, self._control, threads)
+                owner = Owner(self._backend, self._control, threads, self._on_commit)
                 try:
                     await self._follow(member, owner)
                 except asyncio.CancelledError:
@@ -199,10 +199,8 @@ class Scorer:
             self._marked.pop(partition, None)
 
     async def _round(self, owner: Owner, shares: Shares) -> None:
-        async def process(group: Shares) -> None:
-            self._on_commit(await owner.process(group))
-
-        await self._each(([c.partition for c in each], process(each)) for each in _groups(shares))
+        groups = _groups(shares)
+        await self._each(([c.partition for c in each], owner.process(each)) for each in groups)
 
     async def _keep_up(self, member: Member, owner: Owner, epoch: int) -> None:
         async def tend(claim: Claim) -> None:
@@ -210,7 +208,7 @@ class Scorer:
                 await owner.check(claim)
             reached = await member.position(claim.partition)
             if reached > claim.taken and member.epoch == epoch:
-                self._on_commit([await owner.skip_to(claim, reached)])
+                await owner.skip_to(claim, reached)
 
         await self._each(([claim.partition], tend(claim)) for claim in self._idle())
         await self._acknowledge(member)

@@ -6,11 +6,16 @@ import time
 from collections import Counter
 from itertools import chain
 
+import numpy as np
+
 from ctm_services import metrics
 from ctm_services.host import Job
 from ctm_services.runtime import Runtime
 from ctm_stream.model.detect.events import EVENT_KINDS
+from ctm_stream.numerics.arrays import Bools
 from ctm_stream.scoring.admit import OUTCOMES, SCORED
+from ctm_stream.scoring.batch import Batch
+from ctm_stream.scoring.step import Scored
 from ctm_stream.worker.decision import Decision
 from ctm_stream.worker.scorer import Scorer
 from ctm_stream.worker.warm_up import warm_up
@@ -26,9 +31,14 @@ def count(decisions: list[Decision]) -> None:
         metrics.RESPONSES.labels(outcome).inc(number)
     for kind, number in Counter(event.type for d in decisions for event in d.events).items():
         metrics.EVENTS.labels(kind).inc(number)
+    steps: dict[int, tuple[Batch, Scored, Bools]] = {}
+    for batch, scored, rows in chain.from_iterable(decision.scored for decision in decisions):
+        if id(batch) not in steps:
+            steps[id(batch)] = batch, scored, np.zeros(len(scored.outcome), np.bool_)
+        steps[id(batch)][2][rows.start : rows.stop] = True
     now = time.time()
-    for batch, scored in chain.from_iterable(decision.scored for decision in decisions):
-        counted = scored.outcome == SCORED
+    for batch, scored, committed in steps.values():
+        counted = committed & (scored.outcome == SCORED)
         metrics.LATENCY.observe(now - batch.received[counted])
         first_tries = counted & ~scored.retry
         metrics.QUALITY.observe(scored.predicted[first_tries], batch.responses.score[first_tries])

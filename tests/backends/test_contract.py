@@ -102,8 +102,9 @@ async def test_partitions_are_read_and_committed_together(backend):
     with pytest.raises(WipedError, match="partition 2"):
         store.read_many({0: [b"k"], 2: [b"k"]})
     change = Commit(3, {b"k": b"new"}, None, {})
-    with pytest.raises(FencedError):
+    with pytest.raises(FencedError) as refused:
         store.commit_many({Fence(0, "me", 2): change, Fence(1, "stale", 2): change})
+    assert [*refused.value.written] == [Fence(0, "me", 2)] * (store.position(0).offset == 3)
     assert store.read(1, [b"k"]) == [b"1"]
     assert (store.position(0).offset, *store.read(0, [b"k"])) in [(2, b"0"), (3, b"new")]
 

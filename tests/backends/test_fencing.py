@@ -72,6 +72,15 @@ def test_a_stale_commit_writes_nothing(store, writes, owner, offset):
     assert is_untouched(store)
 
 
+@either
+def test_a_refusal_names_the_partitions_that_were_written(store, writes):
+    fences = Fence(1, "me", 0), Fence(0, "old", 0), Fence(2, "me", 0)
+    with pytest.raises(FencedError) as refused:
+        store.commit_many(dict.fromkeys(fences, Commit(7, writes, b"out", {})))
+    assert {*refused.value.written} == {fences[0], fences[2]}
+    assert [store.position(partition).offset for partition in range(3)] == [0, 7, 7]
+
+
 def test_a_claim_after_the_check_stops_the_transaction(store, monkeypatch):
     before_the_transaction(monkeypatch, lambda: store.claim(0, "next", "ours", create=False))
     with pytest.raises(FencedError):

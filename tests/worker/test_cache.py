@@ -24,7 +24,12 @@ from tests.support.partition import NOW, Partition, after
 
 
 @pytest.fixture
-async def owning(tmp_path, request):
+def committed():
+    return []
+
+
+@pytest.fixture
+async def owning(tmp_path, request, committed):
     async with open_embedded(tmp_path, getattr(request, "param", 1)) as backend:
         control = Control(backend.log)
         await control.install()
@@ -32,7 +37,7 @@ async def owning(tmp_path, request):
         # A claim checks that the log reaches as far as the store.
         await backend.log.append([Parcel(Topic.RESPONSES, 0, [b""] * 3, [b""] * 3)])
         with ThreadPoolExecutor(3) as threads:
-            yield backend.store, commit.Owner(backend, control, threads)
+            yield backend.store, commit.Owner(backend, control, threads, committed.extend)
 
 
 def rows(messages):
@@ -75,12 +80,13 @@ async def test_a_learner_in_a_lesson_is_read_once(owning, monkeypatch):
     assert reads.count(keys.head(b"ada")) == 1
 
 
-async def test_nothing_is_committed_from_the_cache_once_the_store_has_gone_back(owning):
+async def test_nothing_is_committed_from_the_cache_once_the_store_has_gone_back(owning, committed):
     store, owner = owning
     claim, records = await owner.claim(0), lesson(3)
     await owner.process({claim: records[:1]})
     then = after([records[0].value]).state
-    (lost,) = await owner.process({claim: records[1:2]})
+    await owner.process({claim: records[1:2]})
+    lost = committed[-1]
     store.commit(
         0, claim.token, 2, Commit(1, dict.fromkeys(lost.transaction.writes) | then, None, {})
     )
@@ -92,7 +98,7 @@ async def test_nothing_is_committed_from_the_cache_once_the_store_has_gone_back(
 
 
 @pytest.mark.parametrize("is_lost", [False, True])
-async def test_a_sweep_is_seen_as_the_store_has_it_even_if_it_was_lost(owning, is_lost):
+async def test_a_sweep_is_seen_as_the_store_has_it_even_if_it_was_lost(owning, committed, is_lost):
     store, owner = owning
     records = rows(Response("ada", "q", 1.0, str(n), skills=(s,)) for n, s in enumerate("aba"))
     await owner.process({await owner.claim(0): records[:2]})
@@ -108,7 +114,8 @@ async def test_a_sweep_is_seen_as_the_store_has_it_even_if_it_was_lost(owning, i
     await owner.sweep(claim)
     if is_lost:
         store.commit(0, claim.token, 2, back)
-    (decision,) = await owner.process({claim: records[2:]})
+    await owner.process({claim: records[2:]})
+    decision = committed[-1]
     due = after([record.value for record in records]).state
     assert store.read(0, [*due]) == [*due.values()]
     assert sum(key.startswith(b"S") for key in decision.transaction.writes) == 1 + is_lost

@@ -1,6 +1,7 @@
 """Runs a partition's Redis commands all or none, and only if its owner and offset are unchanged."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import redis
@@ -56,13 +57,20 @@ def _checked(replies: list[Any]) -> list[Any]:
 
 def run_fenced(client: Any, work: Mapping[Fence, Sequence[Command]]) -> None:
     """Each partition's first command must be on its position."""
-    scripts = []
+    written, scripts = [], {}
     for fence, commands in work.items():
         is_large = sum(len(command.words) for command in commands) > _SCRIPT_WORDS
-        if not (is_large and _transact(client, fence, commands)):
-            scripts.append(_script(fence, commands))
-    if scripts and not all(send(client, scripts)):
-        raise FencedError
+        held = _transact(client, fence, commands) if is_large else None
+        if held is None:
+            scripts[fence] = _script(fence, commands)
+        elif held:
+            written.append(fence)
+    if scripts:
+        written += compress(scripts, send(client, [*scripts.values()]))
+    if len(written) < len(work):
+        error = FencedError()
+        error.written = written
+        raise error
 
 
 def _script(fence: Fence, commands: Sequence[Command]) -> list[Any]:
@@ -74,8 +82,8 @@ def _script(fence: Fence, commands: Sequence[Command]) -> list[Any]:
     return call
 
 
-def _transact(client: Any, fence: Fence, commands: Sequence[Command]) -> bool:
-    """False, with nothing written, if Redis opens none: say the slot is moving to another node."""
+def _transact(client: Any, fence: Fence, commands: Sequence[Command]) -> bool | None:
+    """Whether the fence held. None if Redis opens no transaction: say the slot is moving."""
     position = commands[0].key
     with _Session(client, position) as session:
         try:
@@ -83,14 +91,11 @@ def _transact(client: Any, fence: Fence, commands: Sequence[Command]) -> bool:
                 ("WATCH", position), ("HMGET", position, "owner", "offset"), ("MULTI",)
             )
         except redis.ResponseError:
-            return False
+            return None
         if found != [fence.owner.encode(), b"%d" % fence.offset]:
-            raise FencedError
+            return False
         *_, replies = session.finish(*((name, k, *words) for name, k, words in commands), ["EXEC"])
-    if replies is None:
-        raise FencedError
-    _checked(replies)
-    return True
+    return replies is not None and bool(_checked(replies))
 
 
 class _Session:
