@@ -43,9 +43,10 @@ from ctm_stream.scoring.mastery import Standing, mastery
 from ctm_stream.scoring.past import rewind
 from ctm_stream.scoring.rollup import GroupMastery
 from ctm_stream.scoring.step import Scored
-from ctm_stream.scoring.update import load_skills, skill_names
+from ctm_stream.scoring.update import load_skills
 from ctm_stream.state import hash_pages
 from ctm_stream.state.heads import Heads
+from ctm_stream.state.skill_names import skill_names
 from ctm_stream.state.transaction import Transaction
 from ctm_stream.worker import runs
 from ctm_stream.worker.decision import Decision
@@ -310,7 +311,7 @@ class Tracker:
         sent, own.since = [each for each, _ in own.since], []
 
         head, slots = Heads.load(store, [sent[-1].learner.encode()]), np.zeros(1, np.int64)
-        (names,), (own.events,) = skill_names(store, head.names), told(store, head.names)
+        (names,), (own.events,) = skill_names(store, head), told(store, head.names)
         own.overall = head.rows["model"].copy().view(LEARNER)
         own.skills = _Slots(names, load_skills(store, [(head.names[0], name) for name in names]))
         _, item_keys, memories = hash_pages.contents(store, hash_pages.ITEMS, head, slots)

@@ -190,7 +190,7 @@ def _answers(rows: Records) -> Records:
 def _rows(scores: list[ledger.Score], scoring: Scoring) -> list[tuple[bytes, int, Label]]:
     """Each entry as the bytes of a `_ROW`, with its label's key and its label."""
     responses, received = ledger.responses_of(scores), np.array([s.received for s in scores])
-    sent, _ = in_tenants(scoring, columns(responses), responses)
+    sent, _ = in_tenants(scoring, columns(responses), [r.tenant for r in responses])
     labels = [Label(*label) for label in sent.labels]
     keys = [*map(label_key, labels)]
     ids, offsets = text_keys([s.id for s in scores]), np.array([s.offset for s in scores], np.int64)

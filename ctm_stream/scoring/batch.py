@@ -1,11 +1,13 @@
 """Responses made ready for the step: with ids, skills and usable times."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from operator import add, attrgetter
-from typing import Any, NamedTuple
+from itertools import compress, count, repeat
+from operator import add
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec.structs import astuple
 
 from ctm_stream.messages.incoming import Response
 from ctm_stream.messages.tenants import suffix
@@ -17,6 +19,9 @@ from ctm_stream.scoring.compiled import Scoring
 
 CLOCK_TOLERANCE = 24 * 3600
 """A response timed further ahead than this comes from a wrong clock, and counts as untimed."""
+
+_Fields: TypeAlias = dict[str, tuple[Any, ...]]
+"""The values of some responses, by the name of the field."""
 
 
 class Batch(NamedTuple):
@@ -46,25 +51,39 @@ class Batch(NamedTuple):
         return dict(zip(self.label_keys, self.responses.labels, strict=True))
 
 
+def _fields(sent: Sequence[Response]) -> _Fields:
+    """One pass over the responses, which are scattered in memory, serves every field."""
+    values = zip(*map(astuple, sent), strict=True) if sent else repeat(())
+    return dict(zip(Response.__struct_fields__, values, strict=False))
+
+
 def columns(sent: Sequence[Response]) -> Responses:
     """As sent: the labels are plain tuples, until `Scoring.resolve` replaces them."""
-    learners: dict[str, int] = {}
-    labels: dict[tuple[str, tuple[str, ...], str | None], int] = {}
-    learner = [learners.setdefault(r.learner, len(learners)) for r in sent]
-    label = [labels.setdefault((r.item, r.skills, r.family), len(labels)) for r in sent]
+    return _columns(_fields(sent))
+
+
+def _columns(fields: _Fields) -> Responses:
+    learner, learners = _numbered(fields["learner"])
+    label, labels = _numbered(zip(fields["item"], fields["skills"], fields["family"], strict=True))
     return Responses(
-        learners=[*learners],
-        labels=[*labels],  # type: ignore[list-item]
-        learner=np.array(learner, np.int64),
-        label=np.array(label, np.int64),
-        score=np.array([r.score for r in sent], np.float64),
-        time=np.array([np.nan if r.time is None else r.time for r in sent], np.float64),
-        **{name: _coded(sent, name, detail) for name, detail in DETAILS.items()},
+        learners=learners,
+        labels=labels,
+        learner=learner,
+        label=label,
+        score=np.fromiter(fields["score"], np.float64),
+        time=np.fromiter(fields["time"], np.float64),  # None becomes NaN.
+        **{name: _coded(fields[name], detail) for name, detail in DETAILS.items()},
     )
 
 
-def _coded(sent: Sequence[Response], name: str, detail: Detail) -> Any:
-    values = [*map(attrgetter(name), sent)]
+def _numbered(values: Iterable[Any]) -> tuple[Ints, list[Any]]:
+    """Each value's index among the distinct ones, and those in order of appearance."""
+    numbers: dict[Any, int] = {}
+    index = [numbers.setdefault(value, len(numbers)) for value in values]
+    return np.fromiter(index, np.int64, len(index)), [*numbers]
+
+
+def _coded(values: Sequence[Any], detail: Detail) -> Any:
     if not any(values):
         return np.zeros(len(values), detail.dtype)
     codes = {value: detail.code(value) if value else 0 for value in {*values}}
@@ -95,11 +114,14 @@ def prepare(
 
 
 def in_tenants(
-    scoring: Scoring, responses: Responses, sent: Sequence[Response]
+    scoring: Scoring, responses: Responses, named: Sequence[str | None]
 ) -> tuple[Responses, list[bytes]]:
-    """The columns of `sent` with each tenant's learners and own labels apart, and full names."""
+    """The responses with each tenant's learners and own labels apart, and their full names.
+
+    `named` has the tenant of each.
+    """
     names = [*map(str.encode, responses.learners)]
-    if not any(named := [r.tenant for r in sent]):
+    if not any(named):
         return responses, names
     numbers: dict[str | None, int] = {None: 0}
     tenant = np.array([numbers.setdefault(each, len(numbers)) for each in named])
@@ -126,16 +148,20 @@ def from_messages(
     scoring: Scoring, sent: Sequence[Response], offsets: Sequence[int], received: Sequence[float]
 ) -> Batch:
     """Each response must have an id or a time. Derived ids are written back into `sent`."""
-    responses, arrival = columns(sent), np.array(received, np.float64)
-    fill_ids(sent, responses)
-    responses, names = in_tenants(scoring, responses, sent)
+    fields = _fields(sent)
+    responses, ids, cohorts = _columns(fields), fields["id"], fields["cohort"]
+    if not all(ids):
+        fill_ids(sent, responses)
+        ids = tuple(r.id or "" for r in sent)
+    responses, names = in_tenants(scoring, responses, fields["tenant"])
+    arrival = np.fromiter(received, np.float64)
     return Batch(
         *prepare(scoring, responses, arrival),
-        ids=text_keys([r.id or "" for r in sent]),
-        offsets=np.array(offsets, np.int64),
+        ids=text_keys(ids),
+        offsets=np.fromiter(offsets, np.int64),
         received=arrival,
-        backfill=np.array([r.backfill for r in sent], np.bool_),
-        cohorts={row: r.cohort for row, r in enumerate(sent) if r.cohort},
-        statements=[row for row, r in enumerate(sent) if r.ctm_statement],
+        backfill=np.frombuffer(bytearray(fields["backfill"]), np.bool_),
+        cohorts=dict(compress(enumerate(cohorts), cohorts)) if any(cohorts) else {},
+        statements=[*compress(count(), fields["ctm_statement"])],
         names=names,
     )

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Ints
-from ctm_stream.scoring.update import skill_names
 from ctm_stream.state import hash_pages, keys
 from ctm_stream.state.heads import Heads
+from ctm_stream.state.skill_names import skill_names
 from ctm_stream.state.transaction import Transaction, to_array
 
 
@@ -26,12 +26,14 @@ class Checkpoint(Struct, array_like=True):
     item_level: int = 0
     records: dict[bytes, bytes | None] = {}
     recent_items: bytes = b""
+    recent_skills: bytes = b""
 
 
 def model_keys(transaction: Transaction, heads: Heads, slots: Ints) -> list[bytes]:
     """The keys of all that the model derives from these learners' histories, besides the heads."""
     names, found = heads.names_at(slots), []
-    for slot, name, skills in zip(slots, names, skill_names(transaction, names), strict=True):
+    lists = skill_names(transaction, heads.some(slots))
+    for slot, name, skills in zip(slots, names, lists, strict=True):
         found += [keys.skill(text_key(skill), name) for skill in skills]
         found += [keys.skill_names(name), *hash_pages.ITEMS.page_keys(heads, slot)]
     return found
@@ -54,6 +56,7 @@ def restore(
     rows["model"][slots] = to_array([each.learner for each in checkpoints], rows.dtype["model"])
     recent = [each.recent_items for each in checkpoints]
     rows["recent_items"][slots] = to_array(recent, rows.dtype["recent_items"])
+    rows["recent_skills"][slots] = [each.recent_skills for each in checkpoints]
     rows["items"][slots] = [each.items for each in checkpoints]
     rows["item_level"][slots] = [each.item_level for each in checkpoints]
 
@@ -72,5 +75,6 @@ def save(
         item_level=int(row["item_level"]),
         records=dict(zip(own, transaction.get_many(own), strict=True)),
         recent_items=row["recent_items"].tobytes(),
+        recent_skills=bytes(row["recent_skills"]),
     )
     transaction.save([keys.checkpoint(heads.names[slot])], [checkpoint])

@@ -9,7 +9,7 @@ from ctm_stream.messages.incoming import RegradeAt
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.model.responses import text_key
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.mastery import standing
+from ctm_stream.scoring.mastery import standing_of
 from ctm_stream.scoring.ordering import add_correction
 from ctm_stream.scoring.overturned import overturned
 from ctm_stream.scoring.replay import Request, replay
@@ -89,7 +89,7 @@ def correct(
         heads.rows["corrected"][slot] = True
     if changed:
         requests = [Request(slot, received) for slot in sorted(changed)]
-        before = standing(transaction, [heads.names[slot].decode() for slot in sorted(changed)])
+        before = standing_of(transaction, heads.some(np.array(sorted(changed))))
         for slot, event in replay(transaction, scoring, heads, requests).events:
             last_result[slot].events.append(event)
         for event in overturned(transaction, scoring.model, before, received, backfill=False):

@@ -11,8 +11,10 @@ from ctm_stream.model.filter.state import LEARNER
 from ctm_stream.model.filter.summary import Summary, project, summarise
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.numerics.arrays import Ints, Records
-from ctm_stream.scoring.update import load_skills, skill_names
+from ctm_stream.scoring.update import load_skills
+from ctm_stream.state import keys
 from ctm_stream.state.heads import Heads
+from ctm_stream.state.skill_names import skill_names
 from ctm_stream.state.transaction import Transaction
 
 
@@ -47,14 +49,23 @@ class Standing(NamedTuple):
         return [*map(Mastery, self.learners, self.skills, *figures, *counts_and_flags, times)]
 
 
+def _heads(transaction: Transaction, learners: Sequence[str]) -> Heads:
+    """It reads their lists of skills in the same round trip."""
+    names = [*map(str.encode, learners)]
+    transaction.read_ahead([*keys.heads(names), *map(keys.skill_names, names)])
+    return Heads.load(transaction, names)
+
+
 def standing(transaction: Transaction, learners: Sequence[str]) -> Standing:
     """All skills of these learners, each learner's in the order of their names."""
-    names = [learner.encode() for learner in learners]
-    rows = [
-        (at, skill)
-        for at, own in enumerate(skill_names(transaction, names))
-        for skill in sorted(own)
-    ]
+    return standing_of(transaction, _heads(transaction, learners))
+
+
+def standing_of(transaction: Transaction, heads: Heads) -> Standing:
+    """The same from heads that are at hand, under their plain names."""
+    names, lists = heads.names, skill_names(transaction, heads)
+    learners = [*map(bytes.decode, names)]
+    rows = [(at, skill) for at, own in enumerate(lists) for skill in sorted(own)]
     return Standing(
         [learners[at] for at, _ in rows],
         [skill for _, skill in rows],
@@ -66,8 +77,8 @@ def mastery(
     transaction: Transaction, model: Model, learner: str, at: float | None = None
 ) -> list[Mastery]:
     """As of the learner's last answer, or projected to a later time."""
-    found = standing(transaction, [learner])
+    head = _heads(transaction, [learner])
+    found = standing_of(transaction, head)
     if at is not None:
-        state = Heads.load(transaction, [learner.encode()]).rows["model"].copy().view(LEARNER)
-        found = found.projected(model, state, at)
+        found = found.projected(model, head.rows["model"].copy().view(LEARNER), at)
     return found.rows(model)

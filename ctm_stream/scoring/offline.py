@@ -22,7 +22,7 @@ from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.scoring.admit import SCORED
 from ctm_stream.scoring.batch import Batch, prepare
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.mastery import Standing, standing
+from ctm_stream.scoring.mastery import Standing, standing_of
 from ctm_stream.scoring.rollup import as_frame
 from ctm_stream.scoring.step import step
 from ctm_stream.state.heads import Heads
@@ -90,7 +90,7 @@ def score_responses(
         predicted[rows] = np.where(scored.outcome == SCORED, scored.predicted, np.nan)
         retry[rows] = scored.retry
         events += [(int(rows[row]), event) for row, event in scored.events]
-        found = standing(transaction, part.learners)
+        found = standing_of(transaction, heads)
         summary = found.summary(scoring.model)
         frames.append(_frame(found, summary))
         if curriculum.members:

@@ -7,8 +7,9 @@ from ctm_stream.messages.limits import EARLIEST_DATE
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.past import came_after
-from ctm_stream.scoring.update import load_skills, skill_names
+from ctm_stream.scoring.update import load_skills
 from ctm_stream.state.heads import Heads
+from ctm_stream.state.skill_names import skill_names
 from ctm_stream.state.transaction import Transaction
 
 
@@ -25,7 +26,7 @@ def read_progress(
     `rewound` says that the transaction shows the learner as they stood at `at`.
     """
     count = int(head.rows["count"][0])
-    skills = skill_names(transaction, head.names)[0] if count else []
+    skills = skill_names(transaction, head)[0] if count else []
     states = load_skills(transaction, [(head.names[0], skill) for skill in skills])
     if at is None:
         at = float(np.fmax.reduce(states["time"], initial=np.nan))

@@ -132,6 +132,6 @@ def _encoded(learners: Sequence[str]) -> list[bytes]:
 def _save_caught_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
     slots = np.flatnonzero(_are_stale(scoring, heads) & heads.rows["listed"])
     if len(slots):
-        stale = Heads(heads.names_at(slots), heads.rows[slots])
+        stale = heads.some(slots)
         catch_up(transaction, scoring, stale)
         stale.save(transaction)

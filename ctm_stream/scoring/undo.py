@@ -6,7 +6,7 @@ import numpy as np
 
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.mastery import standing
+from ctm_stream.scoring.mastery import standing_of
 from ctm_stream.scoring.ordering import place_in_time
 from ctm_stream.scoring.overturned import overturned
 from ctm_stream.scoring.replay import Request, replay
@@ -36,7 +36,7 @@ def undo(
         return {}
     heads = Heads.open(transaction, [*own])
     catch_up(transaction, scoring, heads)
-    before = standing(transaction, [*map(bytes.decode, own)])
+    before = standing_of(transaction, heads)
     stored = history.read(transaction, heads)
     undone = stored.answers["ctm_import"] == number
     cuts = stored.learner[undone].searchsorted(np.arange(1, len(own)))

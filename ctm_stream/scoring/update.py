@@ -16,6 +16,7 @@ from ctm_stream.model.responses import Responses, text_key
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.state import hash_pages, keys, skill_states
 from ctm_stream.state.heads import Heads
+from ctm_stream.state.skill_names import add_skills
 from ctm_stream.state.transaction import Transaction
 
 
@@ -23,11 +24,6 @@ class Update(NamedTuple):
     responses: Responses
     layout: Layout
     outcome: Filtered
-
-
-def skill_names(transaction: Transaction, learners: Sequence[bytes]) -> list[list[str]]:
-    """Each learner's skills, in the order in which they met them."""
-    return transaction.load([*map(keys.skill_names, learners)], list[str], list)
 
 
 def load_skills(transaction: Transaction, pairs: Sequence[tuple[bytes, str]]) -> Records:
@@ -61,8 +57,8 @@ def update(transaction: Transaction, model: Model, heads: Heads, responses: Resp
     items.save(heads.rows["items"], payload=memories)
     skill_states.save(transaction, skill_keys, skills[: len(stored)])
     if new := [slot for slot, value in enumerate(stored) if value is None]:
-        pairs = zip(layout.slot_learner[new].tolist(), layout.slot_skill[new].tolist(), strict=True)
-        _list_skills(transaction, [(names[slot], layout.skills[skill]) for slot, skill in pairs])
+        owners, met = layout.slot_learner[new], layout.slot_skill[new]
+        add_skills(transaction, heads, owners, layout.skills, met)
     return Update(responses, layout, outcome)
 
 
@@ -77,11 +73,3 @@ def _prerequisites(
     records = np.zeros(len(outside.skill), SKILL)
     records[wanted] = load_skills(transaction, [(names[n], outside.skills[s]) for n, s in pairs])
     return records
-
-
-def _list_skills(transaction: Transaction, new: list[tuple[bytes, str]]) -> None:
-    learners = [*{learner: None for learner, _ in new}]
-    lists = dict(zip(learners, skill_names(transaction, learners), strict=True))
-    for learner, skill in new:
-        lists[learner].append(skill)
-    transaction.save(map(keys.skill_names, lists), lists.values())

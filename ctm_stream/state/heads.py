@@ -43,8 +43,12 @@ class Heads(NamedTuple):
         names, rows = self
         slots = np.flatnonzero(rows["listed"] | rows["corrected"])
         if len(slots) < len(names):
-            names, rows = self.names_at(slots), take(rows, slots)
+            names, rows = self.some(slots)
         transaction.put_many(keys.heads(names), head_packing().pack(rows))
+
+    def some(self, slots: Ints) -> "Heads":
+        """A copy of these learners' heads."""
+        return Heads(self.names_at(slots), take(self.rows, slots))
 
     def names_at(self, slots: Ints) -> list[bytes]:
         return [self.names[slot] for slot in slots.tolist()]

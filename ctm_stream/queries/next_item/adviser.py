@@ -29,9 +29,9 @@ from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.past import rewind
 from ctm_stream.scoring.progress import read_progress
-from ctm_stream.scoring.update import skill_names
 from ctm_stream.state import keys
 from ctm_stream.state.heads import Heads
+from ctm_stream.state.skill_names import skill_names
 from ctm_stream.state.transaction import Transaction
 
 _Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -138,7 +138,8 @@ class Adviser:
 
         def query(transaction: Transaction, scoring: Scoring) -> Plan:
             pools = self._stock.pools(scoring)
-            if not all(map(pools.has, skill_names(transaction, [learner.encode()])[0])):
+            (met,) = skill_names(transaction, Heads.load(transaction, [learner.encode()]))
+            if not all(map(pools.has, met)):
                 pools = self._stock.pools(scoring, fresh=True)
             return plan_for(transaction, scoring, pools, learner, at, goal)
 

@@ -15,10 +15,11 @@ from ctm_stream.model.responses import GENERAL, Label, sitting_key
 from ctm_stream.numerics.arrays import Ints, Records
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.update import load_skills, skill_names
+from ctm_stream.scoring.update import load_skills
 from ctm_stream.state import hash_pages
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.history import History
+from ctm_stream.state.skill_names import skill_names
 from ctm_stream.state.transaction import Transaction
 
 SITTING_GAP = 500
@@ -65,7 +66,7 @@ def _states(
     names: list[str] = []
     if head.rows["count"][0]:
         needs = [other for skill in skills for other in scoring.model.needs.get(skill, ())]
-        names = [*skills, *needs, GENERAL] if skills else skill_names(transaction, head.names)[0]
+        names = [*skills, *needs, GENERAL] if skills else skill_names(transaction, head)[0]
     return names, load_skills(transaction, [(head.names[0], skill) for skill in names])
 
 
