@@ -109,6 +109,6 @@ class Result(Struct, omit_defaults=True, gc=False):
     id: str | None
     outcome: Outcome
     score: Score | None = None
-    """Not for the rows of an import, whose sender only counts them."""
+    """An import's sender only counts its rows, so one that is scored has neither this nor `id`."""
     events: list[Event] = []
     retry: bool = False

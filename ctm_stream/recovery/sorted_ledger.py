@@ -69,9 +69,9 @@ class SortedLedger:
                 if entry.offset >= self.erasures.get(entry.digest, entry).offset:
                     self.erasures[entry.digest] = entry
         pages = offsets // _PAGE
-        for page in {*pages.tolist()}:
-            rows = np.flatnonzero(is_kept & (pages == page)).tolist()
-            piece = [_pack([column[row] for row in rows]) for column in (places, keys, values)]
+        for page in np.unique(pages).tolist():
+            within = (is_kept & (pages == page)).tolist()
+            piece = [_pack([*compress(column, within)]) for column in (places, keys, values)]
             self._file.execute("INSERT INTO pieces VALUES (?,?,?,?)", [page, *piece])
 
     def end(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, count, repeat
+from itertools import chain, compress, count
 from operator import add
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ from ctm_stream.scoring.compiled import Scoring
 CLOCK_TOLERANCE = 24 * 3600
 """A response timed further ahead than this comes from a wrong clock, and counts as untimed."""
 
-_Fields: TypeAlias = dict[str, tuple[Any, ...]]
+_Fields: TypeAlias = dict[str, list[Any]]
 """The values of some responses, by the name of the field."""
 
 
@@ -53,8 +53,8 @@ class Batch(NamedTuple):
 
 def _fields(sent: Sequence[Response]) -> _Fields:
     """One pass over the responses, which are scattered in memory, serves every field."""
-    values = zip(*map(astuple, sent), strict=True) if sent else repeat(())
-    return dict(zip(Response.__struct_fields__, values, strict=False))
+    names, values = Response.__struct_fields__, [*chain.from_iterable(map(astuple, sent))]
+    return {name: values[at :: len(names)] for at, name in enumerate(names)}
 
 
 def columns(sent: Sequence[Response]) -> Responses:
@@ -152,7 +152,7 @@ def from_messages(
     responses, ids, cohorts = _columns(fields), fields["id"], fields["cohort"]
     if not all(ids):
         fill_ids(sent, responses)
-        ids = tuple(r.id or "" for r in sent)
+        ids = [r.id or "" for r in sent]
     responses, names = in_tenants(scoring, responses, fields["tenant"])
     arrival = np.fromiter(received, np.float64)
     return Batch(

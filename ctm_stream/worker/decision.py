@@ -1,7 +1,7 @@
 """What one partition's messages change and publish, gathered for a single commit."""
 
 from bisect import bisect
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import compress
 
@@ -61,7 +61,7 @@ class Decision:
         self.scored: list[tuple[Batch, Scored, range]] = []
         """For the metrics: each step, with this partition's rows in it."""
         self._scoring_of = scoring_of
-        self._replies: dict[str, list[Result]] = {}
+        self._replies: defaultdict[str, list[Result]] = defaultdict(list)
         self._letter_offsets: list[int] = []
 
     @property
@@ -116,15 +116,18 @@ class Decision:
             for response, outcome, entry in zip(sent, outcomes, entries, strict=True):
                 if outcome == "conflict":
                     self.set_aside(_conflict_letter(response, entry, self.partition))
-        results = {
-            row: self.reply(r.ctm_reply, Result(r.id, outcomes[row]))
-            for row, r in enumerate(sent)
-            if r.ctm_reply
-        }
-        for row, result in results.items():
-            if result.outcome == "scored":
-                entry = entries[row]
-                result.score, result.retry = None if entry.ctm_import else entry, entry.retry
+        results = {}
+        for row, response in enumerate(sent):
+            if token := response.ctm_reply:
+                entry, outcome = entries[row], outcomes[row]
+                if outcome != "scored":
+                    result = Result(response.id, outcome)
+                elif entry.ctm_import:
+                    result = Result(None, outcome, retry=entry.retry)
+                else:
+                    result = Result(response.id, outcome, entry, retry=entry.retry)
+                self.reply(token, result)
+                results[row] = result
         return results
 
     def set_aside(self, letter: DeadLetter) -> None:
@@ -139,9 +142,8 @@ class Decision:
         for event in events:
             self.parcel(Topic.EVENTS).add(event.key, encode(event))
 
-    def reply(self, token: str, result: Result) -> Result:
-        self._replies.setdefault(token, []).append(result)
-        return result
+    def reply(self, token: str, result: Result) -> None:
+        self._replies[token].append(result)
 
 
 def _conflict_letter(response: Response, entry: Score, partition: int) -> DeadLetter:
