@@ -95,7 +95,7 @@ def _known(transaction: Transaction, _: Scoring, learners: list[str]) -> list[_K
 async def apply(school: School, cohort: str, roster: Roster) -> str | None:
     """Makes the roster's learners the cohort's members. Returns what is amiss, if anything is.
 
-    An erased learner stays out until they answer or launch again.
+    An erased learner stays out until they answer or launch again. The teacher is told how many do.
     """
     members = (await members_of(school.reading, [cohort]))[cohort]
     everyone = sorted({*members, *roster.learners})
@@ -114,4 +114,18 @@ async def apply(school: School, cohort: str, roster: Roster) -> str | None:
         if not known[learner].is_erased
     ]
     await change_roster(school.sender, school.reading, entries, whole=[] if problem else [cohort])
-    return problem
+    return (
+        ". ".join(filter(None, [problem, _left_out(len(roster.learners) - len(entries))])) or None
+    )
+
+
+def _left_out(erased: int) -> str | None:
+    if not erased:
+        return None
+    who = (
+        "1 learner of this course is" if erased == 1 else f"{erased:,} learners of this course are"
+    )
+    return (
+        f"{who} not listed, since their data was erased. "
+        "A learner is listed again once they answer, or open this tool from the course"
+    )

@@ -187,6 +187,7 @@ def test_launches_store_nothing_and_an_erased_learner_stays_erased(embedded, ban
         embedded.http.delete("/v1/learner", params={"learner": learner_of(lms, erased)})
         with closing(launched(lms, course, teacher)) as page:
             assert [*names(page, cohort).values()] == ["Kept"]
+            assert problems(page, cohort)[0].startswith("1 learner of this course is not listed")
         process.stop()
     assert len(course.scores) == 2
     control = embedded.topic(Topic.CONTROL)
@@ -197,6 +198,26 @@ def test_launches_store_nothing_and_an_erased_learner_stays_erased(embedded, ban
     for text in erased, "Erasable Pupil", "ctm_link_":
         assert text.encode() not in stored
         assert text not in process.output
+
+
+def test_a_class_that_was_erased_says_why_it_is_empty(service, lms):
+    course = lms.course()
+    teacher, cohort = course.enrol("Instructor", "T"), cohort_of(lms, course)
+    pupils = [course.enrol("Learner", name) for name in ("One", "Two")]
+    launched(lms, course, teacher).close()
+    erased = service.http.post("/v1/erasures", json={"cohorts": [cohort], "confirm": 2})
+    assert erased.json()["finished"]
+    with closing(launched(lms, course, teacher)) as page:
+        assert names(page, cohort) == {}
+        assert problems(page, cohort) == [
+            "2 learners of this course are not listed, since their data was erased. "
+            "A learner is listed again once they answer, or open this tool from the course"
+        ]
+    for sub in pupils:
+        launched(lms, course, sub).close()
+    with closing(launched(lms, course, teacher)) as page:
+        assert sorted(names(page, cohort).values()) == ["One", "Two"]
+        assert problems(page, cohort) == []
 
 
 @pytest.mark.parametrize("choice", [{"learner": "{name}"}, {"cohort": "one"}, {"origins": ["*"]}])
