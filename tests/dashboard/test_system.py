@@ -71,7 +71,8 @@ def test_refusals_dead_letters_and_a_frozen_or_stopped_service(browser, stack):
         expect(refusals.filter(has_text="add max_score")).to_contain_text("2 times")
 
         nobodys = {"actor": {}, "verb": {"id": "urn:x/answered"}, "object": {"id": MARKUP}}
-        stack.http.post("/xapi/statements", json=[nobodys, {"not": "a statement"}])
+        for _ in range(2):  # A letter that is published twice counts once.
+            stack.http.post("/xapi/statements", json=[nobodys, {"not": "a statement"}])
         says(page, "Some of what is sent is turned away", "2 messages could not be used")
         letters = card(page, "Dead letters").locator("tbody tr")
         expect(letters.filter(has_text="names no learner")).to_contain_text(f"item {MARKUP}")
