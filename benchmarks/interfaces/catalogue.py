@@ -1,10 +1,16 @@
 """The CPU time and the lasting bytes of adding one item to a catalogue of 100,000.
 
-python -m benchmarks.interfaces.catalogue
+python -m benchmarks.interfaces.catalogue [embedded] [cluster] [--parameters none|new|all]
+
+`--parameters` says which items come with parameters, and so join the bank of 1,000: none, the new
+ones, or all of them. By default it times each in turn.
 """
 
+import argparse
+import math
 import statistics
 import time
+from functools import partial
 
 import psutil
 
@@ -12,7 +18,8 @@ from benchmarks.serving import serving
 from benchmarks.stream.workload import BANK, cpu_seconds
 from ctm_stream.messages.incoming import encode
 
-_ADDED = 40
+_LISTED, _ADDED = 100_000, 40
+_FIRST_WITH_PARAMETERS = {"none": math.inf, "new": _LISTED, "all": 0}
 
 
 async def _sizes(runtime):
@@ -27,11 +34,14 @@ async def _sizes(runtime):
     )
 
 
-def _item(number):
-    return {"id": f"listed-{number}", "skills": [f"skill-{number % 300}"], "name": f"No. {number}"}
+def _item(first_with_parameters, number):
+    item = {"id": f"listed-{number}", "skills": [f"skill-{number % 300}"], "name": f"No. {number}"}
+    known = {"alpha": 1 + number % 29 / 10, "beta": (5 + number % 91) / 100}
+    return item | known if number >= first_with_parameters else item
 
 
-def measure(cluster):
+def measure(cluster, parameters):
+    item_at = partial(_item, _FIRST_WITH_PARAMETERS[parameters])
     with serving(BANK, cluster) as stack:
         service = psutil.Process(stack.processes[0].popen.pid)
 
@@ -44,27 +54,38 @@ def measure(cluster):
 
         def ask(number):
             """The first request for an item after one has been added."""
-            add(item := _item(number))
+            add(item := item_at(number))
             began = time.perf_counter()
             wanted = {"learner": "ada", "skills": item["skills"]}
             stack.http.post("/v1/next", json=wanted).raise_for_status()
             return time.perf_counter() - began
 
-        add(*map(_item, range(100_000)))
-        add(_item(100_000))
+        add(*map(item_at, range(_LISTED)))
+        add(item_at(_LISTED))
         spent = cpu_seconds(service)
-        waits = [add(_item(100_001 + number)) for number in range(_ADDED)]
+        waits = [add(item_at(_LISTED + 1 + number)) for number in range(_ADDED)]
         spent = cpu_seconds(service) - spent
-        asking = [ask(100_001 + _ADDED + number) for number in range(9)]
+        asking = [ask(_LISTED + 1 + _ADDED + number) for number in range(9)]
         stack.processes[0].stop()
         print(
-            f"{'Cluster' if cluster else 'Embedded'}: {1000 * spent / _ADDED:.0f} ms of CPU an "
-            f"item, and a median wait of {1000 * statistics.median(waits):.0f} ms. "
+            f"{'Cluster' if cluster else 'Embedded'}, with parameters for {parameters}: "
+            f"{1000 * spent / _ADDED:.0f} ms of CPU an item, "
+            f"and a median wait of {1000 * statistics.median(waits):.0f} ms. "
             f"The next /v1/next takes {1000 * statistics.median(asking):.0f} ms. "
-            f"{stack.inside(_sizes)}"
+            f"{stack.inside(_sizes)}",
+            flush=True,
         )
 
 
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("backends", nargs="*", default=["embedded", "cluster"])
+    parser.add_argument("--parameters", choices=_FIRST_WITH_PARAMETERS, action="append")
+    options = parser.parse_args()
+    for backend in options.backends:
+        for parameters in options.parameters or _FIRST_WITH_PARAMETERS:
+            measure(backend == "cluster", parameters)
+
+
 if __name__ == "__main__":
-    measure(cluster=False)
-    measure(cluster=True)
+    main()
