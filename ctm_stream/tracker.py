@@ -6,6 +6,7 @@ the scorer's own step, over a store in memory, so ordering and replay are those 
 
 import math
 import os
+import reprlib
 import time as clock
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.curriculum_file import read_curriculum
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.messages.incoming import Response, SentResponse, clean, encode, seconds
+from ctm_stream.messages.incoming import Response, SentResponse, clean, encode, from_fields, seconds
 from ctm_stream.messages.ledger import SkillScore
 from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
@@ -36,6 +37,7 @@ from ctm_stream.model.responses import DETAILS, Label
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.queries.next_item.adviser import NextItem, NextRequest, next_for, plan_for
+from ctm_stream.reasons import in_plain_words
 from ctm_stream.scoring.batch import CLOCK_TOLERANCE, columns, prepare
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell, told
@@ -77,16 +79,24 @@ def _converted(sent: dict[str, Any]) -> SentResponse:
         return msgspec.convert(sent, SentResponse)
     except msgspec.ValidationError:
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in sent.items()}
-        return msgspec.convert(plain, SentResponse)
+        return from_fields(plain)
+
+
+def _score(given: Any) -> float:
+    try:
+        return float(given)
+    except (ValueError, TypeError, OverflowError):
+        problem = f"`score` cannot be {reprlib.repr(given)}: give a number from 0 to 1"
+        raise InputError(problem) from None
 
 
 def _seconds(name: str, at: object) -> float:
     try:
         plain = at.item() if isinstance(at, np.generic) else at
         moment: Any = msgspec.convert(plain, float | datetime)
-    except msgspec.ValidationError as error:
+    except msgspec.ValidationError:
         raise InputError(
-            f"`{name}` must be a datetime, RFC 3339 or Unix seconds: {error}"
+            f"`{name}` must be a datetime, RFC 3339 or Unix seconds, not {reprlib.repr(at)}"
         ) from None
     return seconds(moment, name)
 
@@ -173,13 +183,13 @@ class Tracker:
         """
         try:
             sent = {
-                "learner": learner, "item": item, "score": float(score), "time": time,
+                "learner": learner, "item": item, "score": _score(score), "time": time,
                 "skill": skill, "skills": skills, "sitting": sitting, "attempt": attempt,
                 "hints": hints, "seconds": seconds, "family": family,
             }  # fmt: skip
             response = clean(_converted(sent))
             encode(response)  # Refuses text that is not Unicode, such as a lone surrogate.
-        except (msgspec.ValidationError, ValueError, TypeError) as error:
+        except (ValueError, TypeError) as error:
             raise InputError(str(error)) from None
         arrival = clock.time() if received is None else _seconds("received", received)
         if response.time is not None and response.time > arrival + CLOCK_TOLERANCE:
@@ -230,7 +240,7 @@ class Tracker:
         try:
             request = msgspec.convert({"learner": str(learner), **usual, **options}, NextRequest)
         except msgspec.ValidationError as error:
-            raise InputError(str(error)) from None
+            raise InputError(in_plain_words(error)) from None
         return next_for(
             request, self._records(str(learner)), self._scoring, lambda _: self._stock()
         )

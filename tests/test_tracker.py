@@ -106,3 +106,13 @@ def test_answers_sent_newest_first_tell_steady_learners_of_no_change():
     told = [event.type for row in rows for event in tracker.answer(**row).events]
     assert told == [event["type"] for event in after(rows).published(Topic.EVENTS)]
     assert not {"ctm.growth", "ctm.decline"} & {*told}
+
+
+def test_a_bad_value_is_refused_with_what_to_give():
+    tracker = ctm_stream.Tracker()
+    with pytest.raises(ctm_stream.InputError, match="`score` cannot be 'lots': give a number from"):
+        tracker.answer("ada", "q", "lots")
+    with pytest.raises(ctm_stream.InputError, match="`hints` cannot be 'some': give a whole"):
+        tracker.answer("ada", "q", 1, hints="some")
+    with pytest.raises(ctm_stream.InputError, match="`skills` cannot be a whole number: give a"):
+        tracker.next("ada", skills=3)

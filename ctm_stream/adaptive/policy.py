@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ctm_stream.errors import InputError
+from ctm_stream.reasons import in_plain_words
 
 DEFAULT_LENGTH = 30
 MAX_LENGTH = 1000
@@ -93,4 +94,4 @@ def checked(policy: Policy) -> Policy:
     try:
         return msgspec.convert(msgspec.to_builtins(policy, enc_hook=_plain), Policy)
     except msgspec.ValidationError as error:
-        raise InputError(str(error)) from None
+        raise InputError(in_plain_words(error)) from None

@@ -16,6 +16,7 @@ from ctm_stream.model.bank import Bank
 from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.tenants import Sharing
+from ctm_stream.reasons import in_plain_words
 
 
 class Change(NamedTuple):
@@ -111,7 +112,7 @@ async def set_rules(control: Control, changes: Mapping[str, Any], *, whole: bool
         try:
             wanted = msgspec.convert({**kept, **changes}, Rules)
         except msgspec.ValidationError as error:
-            raise InputError(str(error)) from None
+            raise InputError(in_plain_words(error)) from None
         if len(wanted.skills) > MOST_SKILLS:
             raise InputError(f"At most {MOST_SKILLS:,} skills may have rules of their own")
         current.curriculum.refuse_groups(changes.get("skills", ()))

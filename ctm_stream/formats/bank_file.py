@@ -23,6 +23,7 @@ from ctm_stream.model.bank import (
 )
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
+from ctm_stream.reasons import in_plain_words
 
 FORMAT = 3
 """Format 2 adds the items' own read-out weights, and 3 steps, dispersions and `_ADDED_IN_3`."""
@@ -171,7 +172,7 @@ def _head(fields: dict[str, Any], rows: list[Any]) -> Bank:
     try:
         bank = msgspec.convert(head, Bank)
     except msgspec.ValidationError as error:
-        raise InputError(f"The bank has a bad setting: {error}.") from None
+        raise InputError(f"The bank has a bad setting: {in_plain_words(error)}.") from None
     if not 0 <= bank.version < 2**31:
         raise InputError(f"The bank's version must be from 0 to {2**31 - 1}, not {bank.version}.")
     if not 0.1 <= bank.half_range <= 100:
@@ -216,7 +217,7 @@ def _item(row: Any, place: int, bank: Bank) -> Item:
         item = msgspec.convert({"id": name, **fields, **_parameters(row, bank)}, Item)
         _check_levels(item)
     except (InputError, msgspec.ValidationError) as error:
-        raise InputError(f"Item {name!r}: {error}.") from None
+        raise InputError(f"Item {name!r}: {in_plain_words(error)}.") from None
     if len(item.skills) > MAX_SKILLS or not all(0 < len(s) <= MAX_TEXT for s in item.skills):
         raise InputError(
             f"Item {name!r} may have up to {MAX_SKILLS} skills, of 1 to {MAX_TEXT} characters."

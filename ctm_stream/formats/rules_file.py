@@ -1,16 +1,22 @@
-"""A JSON file of rules for events."""
+"""A JSON file of rules for events, or of other settings."""
 
+from codecs import BOM_UTF8
 from pathlib import Path
-
-import msgspec
+from typing import TypeVar
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import UNREADABLE, why_unreadable
+from ctm_stream.messages.incoming import decode_json
 from ctm_stream.model.rules import Rules
+
+T = TypeVar("T")
 
 
 def load_rules(path: Path) -> Rules:
+    return load_settings(path, Rules)
+
+
+def load_settings(path: Path, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(path.read_text("utf-8-sig"), type=Rules)
-    except UNREADABLE as error:
-        raise InputError(f"{path}: {why_unreadable(error)}") from None
+        return decode_json(path.read_bytes().removeprefix(BOM_UTF8), shape)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

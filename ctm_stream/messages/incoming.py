@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, TypeAlias
+from typing import Annotated, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -20,7 +20,9 @@ from ctm_stream.messages.limits import (
 )
 from ctm_stream.messages.spelling import meaningless, respell
 from ctm_stream.messages.tenants import MAX_TENANT, Tenant
+from ctm_stream.reasons import in_plain_words
 
+T = TypeVar("T")
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 _Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -37,6 +39,14 @@ _Token: TypeAlias = Annotated[str, Meta(pattern=_TOKEN.pattern)]
 _MAX_RECORD_BYTES = MAX_MESSAGE_BYTES + 1024
 """With room for what the gateway adds to a response that it has accepted."""
 _CLEAN_AT_ONCE = 100
+_ALLOWED = {
+    "score": "a share from 0 to 1, a mark with its `max_score`, a percentage such as 60%, "
+    "or a word such as `correct` or `wrong`",
+    "correct": "true or false, or 1 or 0",
+    "time": "RFC 3339 or Unix seconds",
+    "tenant": f"a name of at most {MAX_TENANT} characters, with no control characters",
+}
+"""What a response's field may be, where its type does not say."""
 
 
 class SentResponse(Struct, gc=False):
@@ -215,18 +225,35 @@ _decode_sent = msgspec.json.Decoder(SentResponse).decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_tag = msgspec.json.Decoder(_Tag).decode
 _decode_instruction = msgspec.json.Decoder(Marker | Instruction).decode
+_check_syntax = msgspec.json.Decoder(msgspec.Raw).decode
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
-def why_unreadable(error: Exception) -> InputError:
-    """One of `UNREADABLE`, in words for the sender."""
+def why_unreadable(error: Exception, body: bytes | msgspec.Raw | str | None = None) -> InputError:
+    """One of `UNREADABLE`, in words for the sender.
+
+    A decoder stops at the first bad field. If `body` is broken further on, that is the reason.
+    """
+    if body is not None and isinstance(error, msgspec.ValidationError):
+        try:
+            _check_syntax(body)
+        except UNREADABLE as broken:
+            error = broken
     if isinstance(error, RecursionError):
         return InputError("The JSON is nested too deeply")
     if isinstance(error, UnicodeDecodeError):
         return InputError("The text is not UTF-8")
     if str(error) == "Input data was truncated":
         return InputError("The JSON is empty or cut short")
-    return InputError(str(error)[:300])
+    return InputError(in_plain_words(error)[:300])
+
+
+def decode_json(body: bytes | msgspec.Raw | str, shape: type[T]) -> T:
+    """JSON that a user wrote, or an `InputError` that says why it cannot be used."""
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except UNREADABLE as error:
+        raise why_unreadable(error, body) from None
 
 
 def seconds(time: float | datetime, field: str = "time") -> float:
@@ -287,10 +314,18 @@ def clean(sent: SentResponse) -> Response:
     )
 
 
+def from_fields(fields: Mapping[str, object]) -> SentResponse:
+    """The response with these documented fields, or an `InputError` that names the bad one."""
+    try:
+        return msgspec.convert(fields, SentResponse)
+    except msgspec.ValidationError as error:
+        raise InputError(in_plain_words(error, _ALLOWED, fields)) from None
+
+
 def _is_valid(field: str, value: object) -> bool:
     try:
-        clean(msgspec.convert({"learner": 0, "item": 0, "score": 0, field: value}, SentResponse))
-    except (msgspec.ValidationError, InputError):
+        clean(from_fields({"learner": 0, "item": 0, "score": 0, field: value}))
+    except InputError:
         return False
     return True
 
@@ -311,9 +346,9 @@ def read_response(body: bytes | msgspec.Raw, limit: int = MAX_MESSAGE_BYTES) -> 
             except (msgspec.ValidationError, InputError):
                 pass  # A value may need respelling.
         fields, ignored = respell(sent, documented, _is_valid)
-        return _with_notes(msgspec.convert(fields, SentResponse), ignored)
+        return _with_notes(from_fields(fields), ignored)
     except UNREADABLE as error:
-        raise why_unreadable(error) from None
+        raise why_unreadable(error, body) from None
 
 
 def decode_incoming(body: bytes | None) -> Incoming | InputError:
@@ -328,7 +363,7 @@ def decode_incoming(body: bytes | None) -> Incoming | InputError:
     except InputError as refusal:
         return InputError(str(refusal))
     except UNREADABLE as error:
-        return why_unreadable(error)
+        return why_unreadable(error, body)
 
 
 class _Named(Struct):

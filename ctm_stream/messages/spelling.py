@@ -97,8 +97,8 @@ def _score(value: Any) -> dict[str, Any]:
     text = str(value).strip().lower() if isinstance(value, str | bool) else ""
     if text in headings.SCORE_WORDS and text not in headings.YES_NO:
         return {"score": headings.SCORE_WORDS[text], "max_score": 1}
-    if text.endswith("%"):
-        return {"score": _number(text.removesuffix("%")), "max_score": 100}
+    if text.endswith("%") and not isinstance(percent := _number(text.removesuffix("%")), str):
+        return {"score": percent, "max_score": 100}
     return {"score": _number(value)}
 
 

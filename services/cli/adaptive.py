@@ -62,15 +62,12 @@ def simulate_tests(
     from ctm_stream.errors import InputError
     from ctm_stream.formats.bank_file import load_bank
     from ctm_stream.formats.csv_out import write_csv
+    from ctm_stream.formats.rules_file import load_settings
     from ctm_stream.reports import adaptive as report
 
     if slips and guesses:
         raise InputError("Give --slips or --guesses, not both: each sets the first answers.")
-    try:
-        text = policy.read_text("utf-8-sig") if policy else "{}"
-        rules = msgspec.json.decode(text, type=Policy)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{policy}: {error}") from None
+    rules = load_settings(policy, Policy) if policy else Policy()
     given = {"method": method, "length": length, "precision": precision, "max_rate": max_rate}
     options = {name: value for name, value in given.items() if value is not None}
     rules = msgspec.structs.replace(rules, **options, decide=decide or rules.decide)

@@ -18,7 +18,7 @@ from ctm_stream.control.topic import Control
 from ctm_stream.delivery.feed import Feed
 from ctm_stream.delivery.outbound import is_public_only
 from ctm_stream.ingest.sender import Sender
-from ctm_stream.messages.incoming import UNREADABLE, why_unreadable
+from ctm_stream.messages.incoming import decode_json
 from ctm_stream.messages.limits import MAX_BATCH, MAX_BODY_BYTES
 from ctm_stream.ports import Backend
 from ctm_stream.queries.reading import Reading
@@ -100,20 +100,13 @@ async def read_body(request: Request, most: int = MAX_BODY_BYTES) -> bytes:
     return bytes(body)
 
 
-def decode(body: bytes | msgspec.Raw, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(body, type=shape)
-    except UNREADABLE as error:
-        raise why_unreadable(error) from None
-
-
 async def read_json(request: Request, shape: type[T]) -> T:
-    return decode(await read_body(request), shape)
+    return decode_json(await read_body(request), shape)
 
 
 def split(body: bytes) -> list[msgspec.Raw]:
     """The members of a JSON array, or the one value that is no array, each still unread."""
-    parts = decode(body, list[msgspec.Raw]) if _ARRAY.match(body) else [msgspec.Raw(body)]
+    parts = decode_json(body, list[msgspec.Raw]) if _ARRAY.match(body) else [msgspec.Raw(body)]
     check_batch(parts)
     return parts
 

@@ -8,14 +8,14 @@ from msgspec import Meta, Struct
 
 from ctm_services.gateway.auditing import note_of
 from ctm_services.gateway.callers import ADMIN, SEND
-from ctm_services.gateway.context import Running, as_json, decode, read_body, read_json, split
+from ctm_services.gateway.context import Running, as_json, read_body, read_json, split
 from ctm_services.gateway.imports import Importing
 from ctm_services.gateway.refusals import note_rejected
 from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.imports.answer_keys import Rekeyed, correct_key
-from ctm_stream.messages.incoming import Regrade, Share, Text, Void
+from ctm_stream.messages.incoming import Regrade, Share, Text, Void, decode_json
 from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.messages.receipts import Receipts
 
@@ -38,7 +38,7 @@ class SentCorrection(Struct, forbid_unknown_fields=True):
 
 def _read(part: msgspec.Raw) -> Regrade | Void | InputError:
     try:
-        sent = decode(part, SentCorrection)
+        sent = decode_json(part, SentCorrection)
         learner = None if sent.learner is None else str(sent.learner)
         if sent.void == (sent.score is not None):
             raise InputError('Give either `score` or `"void": true`')

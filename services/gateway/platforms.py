@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from ctm_services import metrics
 from ctm_services.gateway.callers import SEND
-from ctm_services.gateway.context import Running, as_json, check_batch, decode, read_body, split
+from ctm_services.gateway.context import Running, as_json, check_batch, read_body, split
 from ctm_services.gateway.refusals import note_rejected
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
@@ -19,6 +19,7 @@ from ctm_stream.formats.platforms import caliper, xapi
 from ctm_stream.formats.platforms.verdict import Verdict
 from ctm_stream.ingest import h5p_parents
 from ctm_stream.ingest.dead_letters import keep_rejected
+from ctm_stream.messages.incoming import decode_json
 from ctm_stream.messages.limits import MAX_TEXT
 
 router = APIRouter(tags=["Send"])
@@ -56,7 +57,7 @@ class _Intake:
         content_type = self._request.headers.get("content-type", "")
 
         def judge() -> list[Verdict]:
-            return read(split(bytes(decode(_json_part(content_type, body), msgspec.Raw))))
+            return read(split(bytes(decode_json(_json_part(content_type, body), msgspec.Raw))))
 
         verdicts = await asyncio.to_thread(judge)
         await h5p_parents.tell_apart(gateway.control, verdicts)

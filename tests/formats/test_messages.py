@@ -64,7 +64,9 @@ def test_spellings_of_a_response(fields, expected):
         (None, "empty"),
         (b"not json", "malformed"),
         (b'{"learner": "\xff", "item": "q", "score": 1}', "UTF-8"),
-        (b"[]", "Expected `object`"),
+        (b"[]", "^The JSON cannot be a list: give an object$"),
+        (b"[1,", "cut short"),
+        (b'{"ctm": "erase", "learner": 7,}', "malformed"),
         (b'{"learner": "a", "item": "q"}', "`score`"),
         (b'{"item": "q", "score": 1}', "`learner`"),
         (b'{"learner": "a", "item": "q", "score": NaN}', "malformed"),
@@ -74,7 +76,7 @@ def test_spellings_of_a_response(fields, expected):
         (b'{"learner": ' + b"9" * 2000 + b', "item": "q", "score": 1}', "learner"),
         (b" " * 70_000 + b"{}", "limit"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_message_is_refused_with_its_cause(body, cause):
     with pytest.raises(InputError, match=cause):
@@ -103,6 +105,35 @@ def test_a_bad_field_is_named(fields, cause):
         raise read(**fields)
 
 
+SCORES = (
+    "give a share from 0 to 1, a mark with its `max_score`, a percentage such as 60%, "
+    "or a word such as `correct` or `wrong`"
+)
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"score": "lots"}, f"`score` cannot be 'lots': {SCORES}"),
+        ({"score": "most%"}, f"`score` cannot be 'most%': {SCORES}"),
+        ({"score": [1]}, f"`score` cannot be a list: {SCORES}"),
+        ({"correct": "maybe"}, "`correct` cannot be 'maybe': give true or false, or 1 or 0"),
+        ({"max_score": "ten"}, "`max_score` cannot be 'ten': give a number"),
+        ({"max_score": 0}, "`max_score` is too small: give more than 0"),
+        ({"time": "yesterday"}, "`time` cannot be 'yesterday': give RFC 3339 or Unix seconds"),
+        ({"hints": "some"}, "`hints` cannot be 'some': give a whole number"),
+        ({"seconds": 2e9}, "`seconds` is too large: give at most 1000000000"),
+        ({"learner": 1234.5}, "`learner` cannot be a decimal: give a whole number or text"),
+        ({"learner": ""}, "`learner` cannot be empty"),
+        ({"item": "q" * 1025}, "`item` is too long: give at most 1024 characters"),
+        ({"skills": [{}]}, "`skills[0]` cannot be an object: give a whole number or text"),
+        ({"ctm": "regrade", "id": "1", "score": "lots"}, "`score` cannot be text: give a number"),
+    ],
+)
+def test_a_bad_value_is_refused_with_what_to_give(fields, reason):
+    assert str(read(**fields)) == reason
+
+
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=4
 )
@@ -115,7 +146,10 @@ fields = st.dictionaries(names, values, max_size=2)
 @given(fields)
 def test_any_fields_give_a_reason_or_a_response_that_survives_forwarding(fields):
     message = read(**fields)
-    assert isinstance(message, InputError) or decode_incoming(encode(message)) == message
+    if isinstance(message, InputError):
+        assert not str(message).startswith("Expected `")
+    else:
+        assert decode_incoming(encode(message)) == message
 
 
 @given(st.lists(fields, max_size=3))

@@ -1,5 +1,6 @@
 """What the gateway makes of requests as people really write them."""
 
+import re
 import time
 
 import pytest
@@ -18,6 +19,39 @@ def test_query_parameters_that_a_route_does_not_take_are_named(service, learner)
     assert "ignored" not in clean.json()
     assert "Ctm-Ignored" not in clean.headers
     assert service.http.post("/xapi/statements?wait=true&x=1", json=[]).json() == []
+
+
+@pytest.mark.parametrize("broken", [b'{"colour": "red", "id": [], ', b'[{"colour": 1}, {"id" 2}]'])
+def test_every_route_that_takes_json_says_first_that_it_is_broken(service, broken):
+    routes = [
+        (method, path.replace("{id}", "1"))
+        for path, methods in get(service.http, "/openapi.json")["paths"].items()
+        for method, route in methods.items()
+        if "application/json" in route.get("requestBody", {}).get("content", ())
+    ]
+    assert ("post", "/v1/corrections") in routes
+    for method, path in routes:
+        query, kind = {"cohort": "7B"}, {"Content-Type": "application/json"}
+        reply = service.http.request(method, path, params=query, content=broken, headers=kind)
+        assert reply.status_code == 422, path
+        assert re.search("cut short|JSON is malformed", reply.text), (path, reply.text)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "reason"),
+    [
+        ("/v1/responses", answer("ada", score="lots"), "`score` cannot be 'lots': give a share"),
+        ("/v1/corrections", {"id": 1, "score": "lots"}, "`score` cannot be text: give a number"),
+        ("/v1/corrections", {"id": 1, "score": 7}, "`score` is too large: give at most 1"),
+        ("/v1/corrections/key", {"": "A"}, "A name in the JSON cannot be empty"),
+        ("/v1/rules", {"threshold": "high"}, "`threshold` cannot be text: give a number"),
+        ("/v1/curriculum", {"skills": [3]}, "`skills[0]` cannot be a whole number: give an object"),
+    ],
+)
+def test_a_bad_value_is_refused_with_what_to_give(service, path, body, reason):
+    reply = service.http.post(path, json=body)
+    assert reply.status_code == 422
+    assert reason in reply.text
 
 
 def results(service, body):

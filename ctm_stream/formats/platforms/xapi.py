@@ -263,5 +263,5 @@ def read_statement(body: bytes | msgspec.Raw, fallback_id: str | None = None) ->
     except NoEvidenceError as why:
         return Verdict("ignore", sent_id or derived_id(bytes(body)), str(why))
     except (InputError, *UNREADABLE) as error:
-        reason = str(why_unreadable(error))
+        reason = str(why_unreadable(error, body))
         return Verdict("reject", sent_id or derived_id(bytes(body)), reason, known=known)

@@ -13,12 +13,13 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from msgspec import Struct
 
-from ctm_services.gateway.context import Gateway, Running, as_json, decode, read_body
+from ctm_services.gateway.context import Gateway, Running, as_json, read_body
 from ctm_services.gateway.links import framed_by, page_url
 from ctm_services.gateway.lti.schools import school_of, tool_urls
 from ctm_stream.control.origins import origin
 from ctm_stream.errors import InputError
 from ctm_stream.lti import arrival, invitations, launch, platforms
+from ctm_stream.messages.incoming import decode_json
 from ctm_stream.recovery import audit
 
 router = APIRouter(prefix="/lti/{school}", include_in_schema=False)
@@ -129,7 +130,7 @@ class Opened(Struct):
 @router.post("/open")
 async def lti_open(request: Request, gateway: Addressed) -> Response:
     """Ends a launch, with a link to the teacher's class or to the learner's own page."""
-    school, proof = school_of(gateway), decode(await read_body(request, _BODY_BYTES), Proof)
+    school, proof = school_of(gateway), decode_json(await read_body(request, _BODY_BYTES), Proof)
     try:
         platform, message = await launch.finish(school, proof.state, proof.id_token, proof.verifier)
         token = await arrival.admit(school, platform, message)
