@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ctm_stream.model.bank import REVERSED
+from ctm_stream.model.bank import REVERSED, Item
 from ctm_stream.model.filter.layout import NO_CATALOGUE, Catalogue
 from ctm_stream.model.filter.tables import DEFAULT_ITEM, THETA, Model
 from ctm_stream.model.levels import CHANCE, ItemCurves, from_mastery, score_moments
@@ -127,25 +127,33 @@ class Pools:
     ) -> None:
         """`families` are the catalogue's, by variant."""
         self.model, self._family_of = model, families or {}
-        self.families = {item.id for item in model.bank.items if item.is_family}
-        self._catalogue = catalogue
-        self._listed = {skill for skills in catalogue.values() for skill in skills}
-        self._barred = {
-            item.id
-            for item in model.bank.items
-            if REVERSED in item.flags or item.delta <= item.gamma
-        }.union(retired)
-        self._named = {skill for item in model.bank.items for skill in item.skills} | self._listed
+        self.families, self._barred, self._spare = set[str](), set(retired), set[str]()
+        self._catalogue, self._listed, self._named = NO_CATALOGUE, set[str](), set[str]()
         self._members: Mapping[str | None, Set[str]] = {}
+        self._is_bare = True
+        """Whether none of the bank's items that may be offered has a skill."""
+        self._take_in(model.bank.items, catalogue)
+
+    def _take_in(self, in_bank: Sequence[Item], listed: Catalogue) -> None:
+        """Adds items of the bank and the catalogue. It changes no set, as a copy may share it."""
+        self.families = self.families | {item.id for item in in_bank if item.is_family}
+        self._catalogue = {**self._catalogue, **listed}
+        self._listed = self._listed.union(*listed.values())
+        self._barred = self._barred.union(
+            item.id for item in in_bank if REVERSED in item.flags or item.delta <= item.gamma
+        )
+        self._named = self._named.union(self._listed, *{item.skills for item in in_bank})
         self._built = 0
         self._pools: dict[str | None, Pool] = {}
         self._areas: dict[tuple[str | None, str], tuple[Pool, Set[str], Bools]] = {}
 
-        items = [item for item in model.bank.items if item.id not in self._barred]
-        bare = all(set(item.skills) <= {GENERAL} for item in items)
-        self._spare = {item.id for item in items if bare or not (item.skills or item.answers)}
+        items = [item for item in in_bank if item.id not in self._barred]
+        self._is_bare &= all(set(item.skills) <= {GENERAL} for item in items)
+        self._spare = self._spare.union(
+            item.id for item in items if self._is_bare or not (item.skills or item.answers)
+        )
         labels = [Label(item.id, item.skills) for item in items]
-        labels += [Label(item, model.item_skills(item)) for item in catalogue]
+        labels += [Label(item, self.model.item_skills(item)) for item in listed]
         self.add(labels)
 
     @property
@@ -181,21 +189,19 @@ class Pools:
             kept = {} if tagged else self._pools.copy()
             self._pools = {skill: pool for skill, pool in kept.items() if skill not in new}
 
-    def with_listed(self, model: Model, listed: Catalogue) -> Self | None:
-        """A copy whose catalogue has these items too, for a model of the same bank.
+    def with_listed(self, model: Model, listed: Catalogue, in_bank: Sequence[Item]) -> Self | None:
+        """A copy whose catalogue has these items too, for a model whose bank has gained `in_bank`.
 
-        None if any is known already, since that may have to leave its pools.
+        None if an item may have to leave its pools: if one of these is known already, or if they
+        bring the bank its first skill.
         """
         known = self._members.get(None, ()), self._catalogue, self._barred, self.families
         if any(item in each for item in listed for each in known):
             return None
         more = copy(self)
-        more.model, more._catalogue = model, {**self._catalogue, **listed}
-        more._listed = self._listed.union(*listed.values())
-        more._named, more.families = self._named | more._listed, self.families.copy()
-        more._built, more._pools, more._areas = 0, {}, {}
-        more.add(Label(item, ()) for item in listed)
-        return more
+        more.model = model
+        more._take_in(in_bank, listed)
+        return more if more._is_bare == self._is_bare else None
 
     def of(self, skill: str | None) -> Pool:
         """With no skill, every item."""

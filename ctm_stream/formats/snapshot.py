@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ctm_stream.model.bank import EMPTY_BANK, Bank
+from ctm_stream.model.bank import EMPTY_BANK, Bank, Item
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.rules import Rules
@@ -26,8 +26,8 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 UNLISTED = Listing()
-_SHARED_BY = "bank", "curriculum", "shared", "retired", "tenants"
-"""What decides the sharing, besides the catalogue."""
+_SHARED_BY = "curriculum", "shared", "tenants"
+"""What decides the sharing, besides the items."""
 
 
 def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | None]:
@@ -50,6 +50,12 @@ class Relisted(NamedTuple):
     """Whether an item whose skills were listed now has other skills or another family."""
     adds: bool
     """The same, for an item whose skills were not listed."""
+
+
+class Added(NamedTuple):
+    listings: dict[str, Listing]
+    in_bank: tuple[Item, ...]
+    """Those of the new items that came with parameters."""
 
 
 class Listings(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -116,14 +122,23 @@ class Snapshot(Listings, frozen=True):
                 kept.setdefault(item, set()).add(tenant)
         return Sharing(items, frozenset(self.curriculum.skills).union(*listed), kept)
 
+    def added_since(self, earlier: "Snapshot") -> Added | None:
+        """None unless the items differ only by new listings, and by those items' parameters."""
+        known, items = earlier.bank.items, self.bank.items
+        if self.retired != earlier.retired or items[: len(known)] != known:
+            return None
+        changes = differences(earlier.catalogue, self.catalogue)
+        new = {item: each for item, each in changes.items() if each and not earlier.listing(item)}
+        added = Added(new, items[len(known) :])
+        is_all = len(new) == len(changes) and all(item.id in new for item in added.in_bank)
+        return added if is_all else None
+
     def sharing_after(self, earlier: "Snapshot", its: Sharing) -> Sharing:
         """`sharing`, at the cost of the new items alone if they are all that differs."""
-        if all(getattr(self, name) is getattr(earlier, name) for name in _SHARED_BY):
-            changes = differences(earlier.catalogue, self.catalogue)
-            new = {item: listing for item, listing in changes.items() if listing}
-            more = Snapshot(self.bank, tenants=self.tenants, catalogue=new).sharing()
-            are_new = its.items.isdisjoint(more.items) and more.items.isdisjoint(self.retired)
-            if are_new and len(new) == len(changes):
+        is_same = all(getattr(self, name) is getattr(earlier, name) for name in _SHARED_BY)
+        if is_same and (added := self.added_since(earlier)):
+            more = Snapshot(self.bank, tenants=self.tenants, catalogue=added.listings).sharing()
+            if its.items.isdisjoint(more.items) and more.items.isdisjoint(self.retired):
                 kept = {**its.kept, **more.kept}
                 return Sharing(its.items | more.items, its.skills | more.skills, kept)
         return self.sharing()

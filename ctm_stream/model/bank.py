@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -151,8 +152,9 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
 
     def with_items(self, items: Iterable[Item]) -> "Bank":
         """Each takes the place of the item with its id, or else comes after the others."""
-        by_id = {item.id: item for item in (*self.items, *items)}
-        return msgspec.structs.replace(self, items=tuple(by_id.values()))
+        given = {item.id: item for item in items}
+        in_place = tuple(map(given.pop, map(attrgetter("id"), self.items), self.items))
+        return msgspec.structs.replace(self, items=in_place + tuple(given.values()))
 
     def item_from(self, values: Four, **fields: Any) -> Item:
         """An item for this bank from (α, β, γ, δ) or, if the bank is logistic, (a, b, c, d)."""

@@ -7,6 +7,8 @@ tenant with the empty name.
 
 from collections.abc import Callable, Container, Iterable, Mapping
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -82,8 +84,9 @@ class BankViews:
     @cached_property
     def has_tenants(self) -> bool:
         """Whether any of the bank is a tenant's own."""
-        skills = (skill for item in self._bank.items for skill in item.skills)
-        return self._items.keys() > {""} or any(_MARK in skill for skill in skills)
+        items = self._bank.items
+        skills = chain.from_iterable({*map(attrgetter("skills"), items)})
+        return _MARK in " ".join(chain(map(attrgetter("id"), items), skills))
 
     @cached_property
     def outdated(self) -> int:

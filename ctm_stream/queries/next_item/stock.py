@@ -7,7 +7,7 @@ from functools import partial
 
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.errors import WipedError
-from ctm_stream.formats.snapshot import Snapshot, differences
+from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.responses import Label
 from ctm_stream.ports import Store
 from ctm_stream.scoring.compiled import Scoring
@@ -88,9 +88,9 @@ class Stock:
         """The last pools with more items, if new items with no family are all that differs."""
         if self._last is None:
             return None
-        (earlier, pools), snapshot = self._last, scoring.snapshot
-        if (earlier.bank, earlier.retired) != (snapshot.bank, snapshot.retired):
+        earlier, pools = self._last
+        added = scoring.snapshot.added_since(earlier)
+        if added is None or any(each.family for each in added.listings.values()):
             return None
-        changes = differences(earlier.catalogue, snapshot.catalogue)
-        new = {item: each.skills for item, each in changes.items() if each and not each.family}
-        return pools.with_listed(scoring.model, new) if len(new) == len(changes) else None
+        listed = {item: each.skills for item, each in added.listings.items()}
+        return pools.with_listed(scoring.model, listed, added.in_bank)
