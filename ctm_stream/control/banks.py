@@ -42,11 +42,12 @@ async def change(
         number = len(control.activations)
         live = await control.scoring(number) if number else None
         current, sharing = (live.snapshot, live.sharing) if live else (Snapshot(), Sharing())
-        if (wanted := propose(part_of(current, tenant) if tenant else current)) is None:
+        own = part_of(current, tenant) if tenant else current
+        if (wanted := propose(own)) is None:
             return None
         snapshot = wanted.snapshot
         if tenant:
-            snapshot = with_part(current, sharing, tenant, snapshot)
+            snapshot = with_part(current, sharing, tenant, own, snapshot)
         pinned = bool(number and control.latest.pinned) if wanted.pinned is None else wanted.pinned
         snapshot, are_all_stale = with_bases(snapshot, current, sharing, number + 1)
         basis = None if are_all_stale or not number else control.activations[number].basis or number

@@ -20,9 +20,11 @@ def part_of(whole: Snapshot, tenant: str) -> Snapshot:
     return Snapshot(bank, rules, whole.curriculum, catalogue=own.catalogue, retired=own.retired)
 
 
-def with_part(whole: Snapshot, sharing: Sharing, tenant: str, wanted: Snapshot) -> Snapshot:
-    """The whole, once the tenant has changed what `part_of` gave it into `wanted`."""
-    before, bank = part_of(whole, tenant), whole.bank
+def with_part(
+    whole: Snapshot, sharing: Sharing, tenant: str, before: Snapshot, wanted: Snapshot
+) -> Snapshot:
+    """The whole, once the tenant has changed `before`, which `part_of` gave it, into `wanted`."""
+    bank = whole.bank
     if wanted.curriculum != whole.curriculum:
         raise ForbiddenError("All tenants share the curriculum, so only the operator may change it")
     for item in sorted(wanted.relisted(before).items):

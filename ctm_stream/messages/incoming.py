@@ -282,6 +282,10 @@ def _share(sent: SentResponse) -> float:
     return max(0.0, score / full)
 
 
+def _choice(given: str | int) -> str | None:
+    return str(given).strip() or None
+
+
 def clean(sent: SentResponse) -> Response:
     """Settles the alternative spellings. An empty optional field is an absent one."""
     score, skills, skill = _share(sent), sent.skills, sent.skill
@@ -306,7 +310,7 @@ def clean(sent: SentResponse) -> Response:
         sent.ctm_statement,
         sent.ctm_reply,
         sent.ctm_import,
-        None if sent.choice is None else str(sent.choice).strip() or None,
+        None if sent.choice is None else _choice(sent.choice),
         sent.hints,
         sent.seconds,
         None if sent.family is None else str(sent.family) or None,
@@ -391,7 +395,9 @@ def decode_clean(
     # These repeat from one response to the next, and checking one costs more than decoding it.
     repeated = {(each.ctm_reply, each.choice) for each in responses}
     for token, choice in repeated:
-        if (token is not None and not _TOKEN.match(token)) or (choice and choice != choice.strip()):
+        if (token is not None and not _TOKEN.match(token)) or (
+            choice and choice != _choice(choice)
+        ):
             return None
     return responses
 

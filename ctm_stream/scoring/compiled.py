@@ -71,14 +71,16 @@ class Scoring:
 
     def of(self, tenant: str) -> "Scoring":
         """The snapshot as one tenant has it, in that tenant's plain ids."""
-        if not (tenant or self.banks.has_tenants):
-            return self
-        if (view := self._views.get(tenant)) is None:
+        if (view := self.cached_view(tenant)) is None:
             own = self.snapshot.of(tenant, self.banks.of(tenant), self.sharing)
             model = TenantModel(self.model, tenant, own.bank, own.rules)
             view = _View(self, own, model, tenant)
             self._views = dict([*self._views.items(), (tenant, view)][-_VIEWS_KEPT:])
         return view
+
+    def cached_view(self, tenant: str) -> "Scoring | None":
+        """What `of` gives, if it has nothing to work out."""
+        return self._views.get(tenant) if tenant or self.banks.has_tenants else self
 
     def stamp_of(self, tenant: str) -> int:
         """It changes whenever any of the tenant's learners may have become stale."""

@@ -48,4 +48,5 @@ class TenantControl(Control):
         return whole and whole.of(self.tenant)
 
     async def scoring(self, number: int) -> Scoring:
-        return await asyncio.to_thread((await self.whole.scoring(number)).of, self.tenant)
+        whole = await self.whole.scoring(number)
+        return whole.cached_view(self.tenant) or await asyncio.to_thread(whole.of, self.tenant)

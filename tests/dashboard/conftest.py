@@ -5,25 +5,17 @@ from playwright.sync_api import expect
 
 from tests.dashboard.classes import fill
 from tests.dashboard.support import chromium, visit
-from tests.support.fixtures import BACKENDS
-from tests.support.stack import Stack
-
-
-def _filled(folder, bank_file, *servers):
-    with Stack(folder, *servers) as stack:
-        stack.process = stack.serve("--bank", bank_file, "--frozen")
-        fill(stack)
-        yield stack
+from tests.support.fixtures import BACKENDS, serving
 
 
 @pytest.fixture(scope="session")
 def embedded_classes(tmp_path_factory, bank_file):
-    yield from _filled(tmp_path_factory.mktemp("classes"), bank_file)
+    yield from serving(tmp_path_factory, bank_file, fill=fill)
 
 
 @pytest.fixture(scope="session")
 def cluster_classes(tmp_path_factory, bank_file, kafka, redis_server):
-    yield from _filled(tmp_path_factory.mktemp("classes"), bank_file, kafka, redis_server)
+    yield from serving(tmp_path_factory, bank_file, kafka, redis_server, fill=fill)
 
 
 @pytest.fixture(scope="module", params=BACKENDS)
@@ -33,7 +25,7 @@ def running(request):
 
 
 @pytest.fixture(scope="module")
-def browser(running):
+def browser():
     with chromium() as launched:
         yield launched
 

@@ -45,7 +45,7 @@ class Installation(Partition):
         own = part_of(current, tenant) if tenant else current
         wanted = replace(own, catalogue=own.catalogue | {item: listing})
         if tenant:
-            wanted = with_part(current, live.sharing, tenant, wanted)
+            wanted = with_part(current, live.sharing, tenant, own, wanted)
         wanted, are_all_stale = with_bases(wanted, current, live.sharing, number)
         if are_all_stale or not self.spares:
             self.basis = number

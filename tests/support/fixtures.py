@@ -68,20 +68,23 @@ def cluster(tmp_path, kafka, redis_server):
         yield made
 
 
-def _serving(folder, bank_file, *servers):
-    with Stack(folder, *servers) as made:
+def serving(tmp_path_factory, bank_file, *servers, fill=None):
+    """The body of a fixture that runs a service with the frozen test bank."""
+    with Stack(tmp_path_factory.mktemp("service"), *servers) as made:
         made.process = made.serve("--bank", bank_file, "--frozen")
+        if fill:
+            fill(made)
         yield made
 
 
 @pytest.fixture(scope="session")
 def embedded_service(tmp_path_factory, bank_file):
-    yield from _serving(tmp_path_factory.mktemp("service"), bank_file)
+    yield from serving(tmp_path_factory, bank_file)
 
 
 @pytest.fixture(scope="session")
 def cluster_service(tmp_path_factory, bank_file, kafka, redis_server):
-    yield from _serving(tmp_path_factory.mktemp("service"), bank_file, kafka, redis_server)
+    yield from serving(tmp_path_factory, bank_file, kafka, redis_server)
 
 
 @pytest.fixture(scope="module", params=BACKENDS)

@@ -106,7 +106,7 @@ def with_own_item(tenant):
     wanted = replace(
         part, bank=replace(part.bank, items=(HARD,)), catalogue={HARD.id: Listing(HARD.skills)}
     )
-    wanted = with_part(whole, whole.sharing(), tenant, replace(wanted, rules=LENIENT))
+    wanted = with_part(whole, whole.sharing(), tenant, part, replace(wanted, rules=LENIENT))
     return with_bases(wanted, whole, whole.sharing(), 2)[0]
 
 
@@ -185,7 +185,9 @@ def test_a_tenant_cannot_list_a_shared_item_but_keeps_one_that_it_listed_first()
     whole = with_own_item("oak")
     part = part_of(whole, "oak")
     with pytest.raises(ForbiddenError, match="item-01"):
-        with_part(whole, whole.sharing(), "oak", replace(part, retired={"item-01": Listing()}))
+        with_part(
+            whole, whole.sharing(), "oak", part, replace(part, retired={"item-01": Listing()})
+        )
     scoring = Scoring(replace(whole, catalogue={HARD.id: Listing(("add",))}))
     partition = Partition(scoring)
     partition.take([{"learner": "a", "item": HARD.id, "score": 1, "tenant": t} for t in TENANTS])
