@@ -33,7 +33,7 @@ from ctm_stream.model.filter.advance import prepared
 from ctm_stream.model.filter.forward import Answers, Filtered
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.responses import DETAILS, Label
+from ctm_stream.model.responses import DETAILS, Label, text_key
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.queries.next_item.adviser import NextItem, NextRequest, next_for, plan_for
@@ -53,6 +53,7 @@ from ctm_stream.worker import runs
 from ctm_stream.worker.decision import Decision
 
 _CODES = [(name, detail.code) for name, detail in DETAILS.items() if name in Answers._fields]
+_Advance = Callable[[Records, Records, Records], Filtered]
 
 
 class Feedback(NamedTuple):
@@ -65,13 +66,17 @@ class Feedback(NamedTuple):
     """Whether it was a rapid guess, which leaves mastery as it was."""
 
 
-class _Row(NamedTuple):
-    """One item's row for the filter, which is filled in again for each response to it."""
-
-    answers: Answers
-    item_key: int
+class _Item(NamedTuple):
+    key: int
     skills: tuple[str, ...]
-    advance: Callable[[Records, Records, Records], Filtered]
+    row: Answers
+    """For the filter. It is filled in again for each response, so a family's variants share it."""
+    advance: _Advance
+
+
+def _detail(name: str, value: float) -> Any:
+    """An optional field of a response, as a column of one row."""
+    return np.array([DETAILS[name].code(value)], DETAILS[name].dtype)
 
 
 def _converted(sent: dict[str, Any]) -> SentResponse:
@@ -154,7 +159,9 @@ class Tracker:
         self._scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
         self.model = self._scoring.model
         self._learners: dict[str, _Learner] = {}
-        self._rows: dict[tuple[str, tuple[str, ...], str | None], _Row] = {}
+        self._items: dict[tuple[str, tuple[str, ...], str | None], _Item] = {}
+        self._rows: dict[tuple[int, tuple[str, ...]], tuple[Answers, _Advance]] = {}
+        """By the model's row for an item, and the item's skills."""
         self._calls = 0
         self._pools: Pools | None = None
         self._unstocked: list[Label] = []
@@ -269,14 +276,15 @@ class Tracker:
         return {row.skill: row for row in mastery(scratch, self.model, learner, at)}
 
     def _apply_in_order(self, own: _Learner, response: Response, received: float) -> Feedback:
-        row, item_key, skills, advance = self._row(response)
+        item_key, skills, row, advance = self._item(response)
         time = math.nan if response.time is None else response.time
         row.score[0], row.time[0], row.memory[0] = response.score, time, own.items.place(item_key)
-        row.rapid[0] = False
-        if response.hints or response.seconds:
-            sent = columns([response])
-            row.score[:] = unaided(row.score, sent.hints)
-            row.rapid[:] = is_rapid(sent.seconds, self.model.items["rapid"][row.item])
+        row.item_key[0], row.rapid[0] = item_key, False
+        if response.hints:
+            row.score[:] = unaided(row.score, _detail("hints", response.hints))
+        if response.seconds:
+            limit = self.model.items["rapid"][row.item]
+            row.rapid[:] = is_rapid(_detail("seconds", response.seconds), limit)
         for name, code in _CODES:
             getattr(row, name)[0] = code(value) if (value := getattr(response, name)) else 0
         for link, skill in enumerate(skills):
@@ -327,7 +335,7 @@ class Tracker:
         own.items = _Slots(item_keys.tolist(), memories.view(MEMORY).ravel())
 
         links = zip(
-            self._row(sent[-1]).skills, scored.links[scored.link_start[-2] :].tolist(), strict=True
+            self._item(sent[-1]).skills, scored.links[scored.link_start[-2] :].tolist(), strict=True
         )
         return Feedback(
             predicted=float(scored.predicted[-1]),
@@ -337,13 +345,15 @@ class Tracker:
             rapid=bool(scored.rapid[-1]),
         )
 
-    def _row(self, response: Response) -> _Row:
-        if row := self._rows.get((response.item, response.skills, response.family)):
-            return row
-        alone, _ = prepare(self._scoring, columns([response]), np.array([np.inf]))
-        answers = lay_out(self.model, alone).answers
-        key, skills = int(answers.item_key[0]), alone.labels[0].skills
-        row = _Row(answers, key, skills, prepared(self.model, answers))
-        self._rows[response.item, response.skills, response.family] = row
-        self._unstocked.append(alone.labels[0])
-        return row
+    def _item(self, response: Response) -> _Item:
+        sent = response.item, response.skills, response.family
+        if (item := self._items.get(sent)) is None:
+            (label,), _ = self._scoring.resolve([sent])
+            alike = self.model.item_row(*label[:3]), label.skills
+            if alike not in self._rows:
+                alone, _ = prepare(self._scoring, columns([response]), np.array([np.inf]))
+                answers = lay_out(self.model, alone).answers
+                self._rows[alike] = answers, prepared(self.model, answers)
+            item = self._items[sent] = _Item(text_key(label.item), label.skills, *self._rows[alike])
+            self._unstocked.append(label)
+        return item

@@ -1,10 +1,11 @@
 """Generated variants share their family's calibration."""
 
 import numpy as np
+import polars as pl
 import pytest
 import xxhash
 
-from ctm_stream import Tracker
+from ctm_stream import Tracker, score_responses
 from ctm_stream.adaptive.pool import Pools
 from ctm_stream.calibration.fit import calibrate
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
@@ -49,3 +50,17 @@ def test_a_stored_label_with_no_family_keeps_its_key():
     stored = b'["q1",["add"]]'
     assert decode_label(stored) == Label("q1", ("add",))
     assert label_key(decode_label(stored)) == xxhash.xxh3_64_intdigest(stored)
+
+
+def test_variants_in_turn_give_the_numbers_of_a_file():
+    chance, tracker = np.random.default_rng(0), Tracker(BANK)
+    rows = [
+        {"learner": "a", "item": f"v{n}", "family": BANK.items[n % 2].id, "score": turn % 3 // 2}
+        | {"hints": turn % 4 // 3, "seconds": 0.5 + turn % 7 * 9}
+        for turn, n in enumerate(chance.integers(5, size=80).tolist())
+    ]
+    feedback = [tracker.answer(**row) for row in rows]
+    whole = score_responses(pl.DataFrame(rows), BANK)
+    assert 0 < whole.retry.sum() < len(rows)
+    assert [each.retry for each in feedback] == whole.retry.tolist()
+    assert [each.predicted for each in feedback] == pytest.approx(whole.predicted.tolist())
