@@ -70,6 +70,8 @@ for group; do
     routes)
         run interfaces.growth
         run interfaces.school
+        run interfaces.school_library
+        run interfaces.school_kafka
         run interfaces.catalogue
         run dashboard.open_class
         run dashboard.items

@@ -15,35 +15,75 @@ from collections import defaultdict
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from benchmarks.serving import serving
 from ctm_stream.psychometrics.simulate import simulate_bank
 from tests.formats import oneroster
 
-_DAY = 86_400
+DAY = 86_400
 _NOISE_SECONDS = 0.02
 
 
-class School:
-    def __init__(self, stack, bank, scale):
-        self.stack, self.items, self.scale = stack, bank.items, scale
+class Pupils:
+    """A school's learners, items and answers, and a clock on the process that does the work."""
+
+    def __init__(self, scale, bank, pid):
+        self.bank, self.items, self.scale = bank, bank.items, scale
         self.skills = list(dict.fromkeys(item.skills[0] for item in bank.items))
         self.learners = [f"pupil-{n}" for n in range(300 * scale)]
-        self.start = time.time() - 40 * _DAY
+        self.start = time.time() - 40 * DAY
         self._chance, self._cpu_clock = random.Random(0), ctypes.c_int()
-        ctypes.CDLL(None).clock_getcpuclockid(
-            stack.processes[0].popen.pid, ctypes.byref(self._cpu_clock)
-        )
+        ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(self._cpu_clock))
 
-    def _timed(self, call):
-        """Seconds on the clock, and of the service's CPU."""
+    def timed(self, call):
+        """Seconds on the clock, and of that process's CPU."""
         began = np.array([time.perf_counter(), time.clock_gettime(self._cpu_clock.value)])
         self.last = call()
         return np.array([time.perf_counter(), time.clock_gettime(self._cpu_clock.value)]) - began
 
+    def answers(self, learners, each, items, first_day=0):
+        """Timed answers over 30 days, each with the option that was chosen."""
+        return [
+            {
+                "learner": who,
+                "choice": (option := self._chance.choice("AAABC")),
+                "item": self._chance.choice(items).id,
+                "score": int(option == "A"),
+                "time": round(self.start + (first_day + 30 * turn / each) * DAY),
+            }
+            for turn in range(each)
+            for who in learners
+        ]
+
+    def log(self, learners, each, items, first_day=0):
+        """The same, as a file."""
+        return pl.DataFrame(self.answers(learners, each, items, first_day)).write_csv()
+
+    @property
+    def taught(self):
+        """The items of the ten skills that the classes work on."""
+        return [item for item in self.items if item.skills[0] in self.skills[:10]]
+
+    @property
+    def curriculum(self):
+        """Units of ten skills, each of which needs the two before it."""
+        skills = self.skills
+        entries = [
+            {"id": skill, "parent": f"unit-{n // 10}", "prerequisites": skills[max(n - 2, 0) : n]}
+            for n, skill in enumerate(skills)
+        ]
+        return entries + [{"id": f"unit-{n}"} for n in range(len(skills) // 10)]
+
+
+class School(Pupils):
+    def __init__(self, stack, bank, scale):
+        super().__init__(scale, bank, stack.processes[0].popen.pid)
+        self.stack = stack
+
     def call(self, method, path, body=None):
         content = {"content" if isinstance(body, str | bytes) else "json": body}
-        took = self._timed(partial(self.stack.http.request, method, path, **content))
+        took = self.timed(partial(self.stack.http.request, method, path, **content))
         if self.last.status_code not in (200, 201):
             raise SystemExit(f"{path} answered {self.last.status_code}: {self.last.text[:300]}")
         return took
@@ -56,33 +96,20 @@ class School:
         for name, content in files.items():
             data = content if isinstance(content, bytes) else content.encode()
             (self.stack.folder / name).write_bytes(data)
-        return self._timed(partial(self.stack.run, *arguments, "--url", self.stack.url))
+        return self.timed(partial(self.stack.run, *arguments, "--url", self.stack.url))
 
-    def log(self, learners, answers, items, first_day=0):
-        """Timed answers over 30 days, each with the option that was chosen."""
-        rows = ["learner,item,score,choice,time"]
-        for turn in range(answers):
-            at = self.start + (first_day + 30 * turn / answers) * _DAY
-            for who in learners:
-                option = self._chance.choice("AAABC")
-                item = self._chance.choice(items).id
-                rows.append(f"{who},{item},{int(option == 'A')},{option},{at:.0f}")
-        return "\n".join(rows)
 
-    @property
-    def taught(self):
-        """The items of the ten skills that the classes work on."""
-        return [item for item in self.items if item.skills[0] in self.skills[:10]]
+def with_effort(answers):
+    """Each is a new variant of its item, with the hints used and the time taken."""
+    return [
+        row | {"item": f"v{n}", "family": row["item"], "hints": n % 5 // 3, "seconds": 1 + n % 40}
+        for n, row in enumerate(answers)
+    ]
 
 
 def curriculum(school):
     skills = school.skills
-    entries = [
-        {"id": skill, "parent": f"unit-{n // 10}", "prerequisites": skills[max(n - 2, 0) : n]}
-        for n, skill in enumerate(skills)
-    ]
-    entries += [{"id": f"unit-{n}"} for n in range(len(skills) // 10)]
-    yield "curriculum: load", school.call("POST", "/v1/curriculum", {"skills": entries})
+    yield "curriculum: load", school.call("POST", "/v1/curriculum", {"skills": school.curriculum})
     named = "skill,name\n" + "".join(f"{skill},About {skill}\n" for skill in skills)
     yield "curriculum: load, by command", school.command("curriculum", "skills", skills=named)
     yield "curriculum: read", school.read("/v1/curriculum")
@@ -141,7 +168,7 @@ def reads(school):
     yield "plan", school.read("/v1/plan?learner=keen")
     yield "practice", school.read("/v1/next", {"learner": "keen", "method": "practice"})
     yield "groups of skills", school.read("/v1/groups.csv?cohort=year")
-    between = f"from={school.start + 10 * _DAY:.0f}&to={school.start + 30 * _DAY:.0f}"
+    between = f"from={school.start + 10 * DAY:.0f}&to={school.start + 30 * DAY:.0f}"
     yield "gains", school.read(f"/v1/gains?cohort=year&{between}")
     for view in "class", "class.csv", "gains", "progress":
         yield f"dashboard: {view}", school.read(f"/dashboard/api/{view}?cohort=year")
@@ -174,28 +201,46 @@ def erasure(school):
     yield "erase a list, by command", school.command(*erasing, leavers=leavers)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cluster", action="store_true", help="on Kafka and Redis")
+def bank_at(scale):
+    return simulate_bank(500 * scale, skills=100 * scale)
+
+
+def scale_options(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--scale", type=int, default=10)
-    options, times = parser.parse_args(), defaultdict(list)
-    for scale in 1, options.scale:
-        bank = simulate_bank(500 * scale, skills=100 * scale)
-        with serving(bank, options.cluster) as stack:
-            school = School(stack, bank, scale)
-            for part in curriculum, imports, rosters, reads, audit, erasure:
-                for name, took in part(school):
-                    times[name].append(took)
-    print(f"{'On the clock, ms':>19} {'CPU in the service, ms':>28}")
+    return parser
+
+
+def compare(jobs, scale):
+    """Prints the times that `jobs(1)` and `jobs(scale)` yield, and fails if one grew too fast."""
+    times = defaultdict(list)
+    for size in 1, scale:
+        for name, took in jobs(size):
+            times[name].append(took)
+    print(f"{'On the clock, ms':>19} {'CPU, ms':>19}")
     for name, ((clock, cpu), (large_clock, large_cpu)) in times.items():
         figures = (f"{seconds * 1000:9,.1f}" for seconds in (clock, large_clock, cpu, large_cpu))
         print(*figures, f"{large_cpu / cpu:5.1f}×  {name}")
     if steep := [
         name
         for name, (usual, large) in times.items()
-        if large[1] > 2 * options.scale * usual[1] + _NOISE_SECONDS
+        if large[1] > 2 * scale * usual[1] + _NOISE_SECONDS
     ]:
         raise SystemExit(f"These grew faster than their input: {'; '.join(steep)}")
+
+
+def jobs(cluster, scale):
+    with serving(bank := bank_at(scale), cluster) as stack:
+        school = School(stack, bank, scale)
+        for part in curriculum, imports, rosters, reads, audit, erasure:
+            yield from part(school)
+
+
+def main():
+    parser = scale_options(__doc__)
+    parser.add_argument("--cluster", action="store_true", help="on Kafka and Redis")
+    options = parser.parse_args()
+    compare(partial(jobs, options.cluster), options.scale)
 
 
 if __name__ == "__main__":
