@@ -6,6 +6,7 @@ the scorer's own step, over a store in memory, so ordering and replay are those 
 
 import math
 import os
+import reprlib
 import time as clock
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.curriculum_file import read_curriculum
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.messages.incoming import Response, SentResponse, clean, encode, seconds
+from ctm_stream.messages.incoming import Response, SentResponse, clean, encode, from_fields, seconds
 from ctm_stream.messages.ledger import SkillScore
 from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
@@ -32,10 +33,11 @@ from ctm_stream.model.filter.advance import prepared
 from ctm_stream.model.filter.forward import Answers, Filtered
 from ctm_stream.model.filter.layout import lay_out
 from ctm_stream.model.filter.state import LEARNER, MEMORY, SKILL
-from ctm_stream.model.responses import DETAILS, Label
+from ctm_stream.model.responses import DETAILS, Label, text_key
 from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.queries.next_item.adviser import NextItem, NextRequest, next_for, plan_for
+from ctm_stream.reasons import in_plain_words
 from ctm_stream.scoring.batch import CLOCK_TOLERANCE, columns, prepare
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell, told
@@ -52,6 +54,7 @@ from ctm_stream.worker import runs
 from ctm_stream.worker.decision import Decision
 
 _CODES = [(name, detail.code) for name, detail in DETAILS.items() if name in Answers._fields]
+_Advance = Callable[[Records, Records, Records], Filtered]
 
 
 class Feedback(NamedTuple):
@@ -64,13 +67,17 @@ class Feedback(NamedTuple):
     """Whether it was a rapid guess, which leaves mastery as it was."""
 
 
-class _Row(NamedTuple):
-    """One item's row for the filter, which is filled in again for each response to it."""
-
-    answers: Answers
-    item_key: int
+class _Item(NamedTuple):
+    key: int
     skills: tuple[str, ...]
-    advance: Callable[[Records, Records, Records], Filtered]
+    row: Answers
+    """For the filter. It is filled in again for each response, so a family's variants share it."""
+    advance: _Advance
+
+
+def _detail(name: str, value: float) -> Any:
+    """An optional field of a response, as a column of one row."""
+    return np.array([DETAILS[name].code(value)], DETAILS[name].dtype)
 
 
 def _converted(sent: dict[str, Any]) -> SentResponse:
@@ -78,16 +85,24 @@ def _converted(sent: dict[str, Any]) -> SentResponse:
         return msgspec.convert(sent, SentResponse)
     except msgspec.ValidationError:
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in sent.items()}
-        return msgspec.convert(plain, SentResponse)
+        return from_fields(plain)
+
+
+def _score(given: Any) -> float:
+    try:
+        return float(given)
+    except (ValueError, TypeError, OverflowError):
+        problem = f"`score` cannot be {reprlib.repr(given)}: give a number from 0 to 1"
+        raise InputError(problem) from None
 
 
 def _seconds(name: str, at: object) -> float:
     try:
         plain = at.item() if isinstance(at, np.generic) else at
         moment: Any = msgspec.convert(plain, float | datetime)
-    except msgspec.ValidationError as error:
+    except msgspec.ValidationError:
         raise InputError(
-            f"`{name}` must be a datetime, RFC 3339 or Unix seconds: {error}"
+            f"`{name}` must be a datetime, RFC 3339 or Unix seconds, not {reprlib.repr(at)}"
         ) from None
     return seconds(moment, name)
 
@@ -145,7 +160,9 @@ class Tracker:
         self._scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
         self.model = self._scoring.model
         self._learners: dict[str, _Learner] = {}
-        self._rows: dict[tuple[str, tuple[str, ...], str | None], _Row] = {}
+        self._items: dict[tuple[str, tuple[str, ...], str | None], _Item] = {}
+        self._rows: dict[tuple[int, tuple[str, ...]], tuple[Answers, _Advance]] = {}
+        """By the model's row for an item, and the item's skills."""
         self._calls = 0
         self._pools: Pools | None = None
         self._unstocked: list[Label] = []
@@ -174,13 +191,13 @@ class Tracker:
         """
         try:
             sent = {
-                "learner": learner, "item": item, "score": float(score), "time": time,
+                "learner": learner, "item": item, "score": _score(score), "time": time,
                 "skill": skill, "skills": skills, "sitting": sitting, "attempt": attempt,
                 "hints": hints, "seconds": seconds, "family": family,
             }  # fmt: skip
             response = clean(_converted(sent))
             encode(response)  # Refuses text that is not Unicode, such as a lone surrogate.
-        except (msgspec.ValidationError, ValueError, TypeError) as error:
+        except (ValueError, TypeError) as error:
             raise InputError(str(error)) from None
         arrival = clock.time() if received is None else _seconds("received", received)
         if response.time is not None and response.time > arrival + CLOCK_TOLERANCE:
@@ -231,7 +248,7 @@ class Tracker:
         try:
             request = msgspec.convert({"learner": str(learner), **usual, **options}, NextRequest)
         except msgspec.ValidationError as error:
-            raise InputError(str(error)) from None
+            raise InputError(in_plain_words(error)) from None
         return next_for(
             request, self._records(str(learner)), self._scoring, lambda _: self._stock()
         )
@@ -260,14 +277,15 @@ class Tracker:
         return {row.skill: row for row in mastery(scratch, self.model, learner, at)}
 
     def _apply_in_order(self, own: _Learner, response: Response, received: float) -> Feedback:
-        row, item_key, skills, advance = self._row(response)
+        item_key, skills, row, advance = self._item(response)
         time = math.nan if response.time is None else response.time
         row.score[0], row.time[0], row.memory[0] = response.score, time, own.items.place(item_key)
-        row.rapid[0] = False
-        if response.hints or response.seconds:
-            sent = columns([response])
-            row.score[:] = unaided(row.score, sent.hints)
-            row.rapid[:] = is_rapid(sent.seconds, self.model.items["rapid"][row.item])
+        row.item_key[0], row.rapid[0] = item_key, False
+        if response.hints:
+            row.score[:] = unaided(row.score, _detail("hints", response.hints))
+        if response.seconds:
+            limit = self.model.items["rapid"][row.item]
+            row.rapid[:] = is_rapid(_detail("seconds", response.seconds), limit)
         for name, code in _CODES:
             getattr(row, name)[0] = code(value) if (value := getattr(response, name)) else 0
         for link, skill in enumerate(skills):
@@ -318,7 +336,7 @@ class Tracker:
         own.items = _Slots(item_keys.tolist(), memories.view(MEMORY).ravel())
 
         links = zip(
-            self._row(sent[-1]).skills, scored.links[scored.link_start[-2] :].tolist(), strict=True
+            self._item(sent[-1]).skills, scored.links[scored.link_start[-2] :].tolist(), strict=True
         )
         return Feedback(
             predicted=float(scored.predicted[-1]),
@@ -328,13 +346,15 @@ class Tracker:
             rapid=bool(scored.rapid[-1]),
         )
 
-    def _row(self, response: Response) -> _Row:
-        if row := self._rows.get((response.item, response.skills, response.family)):
-            return row
-        alone, _ = prepare(self._scoring, columns([response]), np.array([np.inf]))
-        answers = lay_out(self.model, alone).answers
-        key, skills = int(answers.item_key[0]), alone.labels[0].skills
-        row = _Row(answers, key, skills, prepared(self.model, answers))
-        self._rows[response.item, response.skills, response.family] = row
-        self._unstocked.append(alone.labels[0])
-        return row
+    def _item(self, response: Response) -> _Item:
+        sent = response.item, response.skills, response.family
+        if (item := self._items.get(sent)) is None:
+            (label,), _ = self._scoring.resolve([sent])
+            alike = self.model.item_row(*label[:3]), label.skills
+            if alike not in self._rows:
+                alone, _ = prepare(self._scoring, columns([response]), np.array([np.inf]))
+                answers = lay_out(self.model, alone).answers
+                self._rows[alike] = answers, prepared(self.model, answers)
+            item = self._items[sent] = _Item(text_key(label.item), label.skills, *self._rows[alike])
+            self._unstocked.append(label)
+        return item

@@ -16,6 +16,7 @@ from ctm_stream.model.bank import Bank
 from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.tenants import Sharing
+from ctm_stream.reasons import in_plain_words
 
 
 class Change(NamedTuple):
@@ -41,11 +42,12 @@ async def change(
         number = len(control.activations)
         live = await control.scoring(number) if number else None
         current, sharing = (live.snapshot, live.sharing) if live else (Snapshot(), Sharing())
-        if (wanted := propose(part_of(current, tenant) if tenant else current)) is None:
+        own = part_of(current, tenant) if tenant else current
+        if (wanted := propose(own)) is None:
             return None
         snapshot = wanted.snapshot
         if tenant:
-            snapshot = with_part(current, sharing, tenant, snapshot)
+            snapshot = with_part(current, sharing, tenant, own, snapshot)
         pinned = bool(number and control.latest.pinned) if wanted.pinned is None else wanted.pinned
         snapshot, are_all_stale = with_bases(snapshot, current, sharing, number + 1)
         basis = None if are_all_stale or not number else control.activations[number].basis or number
@@ -111,7 +113,7 @@ async def set_rules(control: Control, changes: Mapping[str, Any], *, whole: bool
         try:
             wanted = msgspec.convert({**kept, **changes}, Rules)
         except msgspec.ValidationError as error:
-            raise InputError(str(error)) from None
+            raise InputError(in_plain_words(error)) from None
         if len(wanted.skills) > MOST_SKILLS:
             raise InputError(f"At most {MOST_SKILLS:,} skills may have rules of their own")
         current.curriculum.refuse_groups(changes.get("skills", ()))

@@ -17,16 +17,10 @@ from ctm_stream.backends.sqlite.database import FILE_NAME
 from ctm_stream.ports import Commit, Parcel, Topic
 from ctm_stream.recalibrate.calibrator import Calibration
 from deploy.local import Kafka, Redis
-from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
+from tests.dashboard.support import MARKUP, card, check_access, go, visit
 from tests.support.stack import Stack
 
 ANSWER = {"learner": "ada", "item": "q", "score": 1}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @contextmanager
@@ -71,7 +65,8 @@ def test_refusals_dead_letters_and_a_frozen_or_stopped_service(browser, stack):
         expect(refusals.filter(has_text="add max_score")).to_contain_text("2 times")
 
         nobodys = {"actor": {}, "verb": {"id": "urn:x/answered"}, "object": {"id": MARKUP}}
-        stack.http.post("/xapi/statements", json=[nobodys, {"not": "a statement"}])
+        for _ in range(2):  # A letter that is published twice counts once.
+            stack.http.post("/xapi/statements", json=[nobodys, {"not": "a statement"}])
         says(page, "Some of what is sent is turned away", "2 messages could not be used")
         letters = card(page, "Dead letters").locator("tbody tr")
         expect(letters.filter(has_text="names no learner")).to_contain_text(f"item {MARKUP}")
