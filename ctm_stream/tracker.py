@@ -38,7 +38,7 @@ from ctm_stream.model.rules import Rules
 from ctm_stream.numerics.arrays import Records
 from ctm_stream.queries.next_item.adviser import NextItem, NextRequest, next_for, plan_for
 from ctm_stream.reasons import in_plain_words
-from ctm_stream.scoring.batch import CLOCK_TOLERANCE, columns, prepare
+from ctm_stream.scoring.batch import columns, is_too_far_ahead, prepare
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.scoring.events import Cause, Occasion, StoredEvent, tell, told
 from ctm_stream.scoring.mastery import Standing, mastery
@@ -200,7 +200,7 @@ class Tracker:
         except (ValueError, TypeError) as error:
             raise InputError(str(error)) from None
         arrival = clock.time() if received is None else _seconds("received", received)
-        if response.time is not None and response.time > arrival + CLOCK_TOLERANCE:
+        if response.time is not None and is_too_far_ahead(response.time, arrival):
             response.time = None
         own = self._learners.get(response.learner)
         own = own or self._learners.setdefault(response.learner, _Learner())

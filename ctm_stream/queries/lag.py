@@ -1,6 +1,5 @@
 """How far the scorers have come, read from the log and the store, so any process can tell."""
 
-import asyncio
 from typing import NamedTuple
 
 import msgspec
@@ -23,8 +22,6 @@ class Progress(msgspec.Struct, frozen=True):
     """Those that the log dropped unscored. A scorer that passes them writes a dead letter."""
     outbox: int
     """Scores, events and dead letters that are committed and not yet published."""
-    dead_letters: int
-    """Set aside since the first start."""
 
 
 class _Parcel(NamedTuple):
@@ -41,7 +38,7 @@ _decode_outbox = msgspec.msgpack.Decoder(list[_Parcel]).decode
 
 async def progress(backend: Backend, now: float) -> Progress:
     log, store = backend
-    spans, dead = await asyncio.gather(log.spans(Topic.RESPONSES), log.spans(Topic.DEAD_LETTERS))
+    spans = await log.spans(Topic.RESPONSES)
     _, positions = backlog = await read_backlog(store, spans)
     outboxes = [uncompressed(each.outbox) for each in positions if each and each.outbox]
     return Progress(
@@ -54,7 +51,6 @@ async def progress(backend: Backend, now: float) -> Progress:
             if position
         ),
         outbox=sum(len(parcel.keys) for box in outboxes for parcel in _decode_outbox(box)),
-        dead_letters=dead[0].end,
     )
 
 

@@ -99,9 +99,14 @@ def fill_ids(sent: Sequence[Response], responses: Responses | None = None) -> No
                 response.id = made
 
 
+def is_too_far_ahead(time: Any, received: Any) -> Any:
+    """Whether a time comes from a wrong clock. It takes numbers or arrays."""
+    return time > received + CLOCK_TOLERANCE
+
+
 def usable(time: Floats, received: Floats | float) -> Floats:
     """The times, with NaN for each that is too far ahead of its arrival to be true."""
-    is_ahead = time > received + CLOCK_TOLERANCE
+    is_ahead = is_too_far_ahead(time, received)
     return np.where(is_ahead, np.nan, time) if is_ahead.any() else time
 
 

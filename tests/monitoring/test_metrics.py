@@ -56,7 +56,7 @@ async def test_progress_counts_lag_and_the_outbox(backend):
     outbox = pack([Parcel(Topic.SCORES, 0, [b"a", b"b"], [b"1", None])])
     backend.store.commit(0, "owner", 0, Commit(3, {}, outbox, {}))
     found = await progress(backend, 1.0)
-    assert (found.handled, found.lag, found.outbox, found.dead_letters) == (3, 7, 2, 0)
+    assert (found.handled, found.lag, found.outbox) == (3, 7, 2)
 
 
 def test_a_log_line_stays_one_line():

@@ -102,12 +102,12 @@ def test_the_gateway_shows_what_other_processes_did(native):
     native.inside(send_rubbish)
     (letter,) = eventually(lambda: native.http.get("/v1/dead-letters").json()["dead_letters"])
     assert "item" in letter["reason"]
-    eventually(lambda: system(native)["history"][-1]["dead_letters"] == 1)
+    assert native.http.get("/v1/dead-letters").json()["total"] == 1
+    eventually(lambda: system(native)["history"][-1]["handled"] > len(LESSON))
     shown = system(native)
     assert shown["is_cluster"]
     assert shown["calibration"]["responses"] > 0
     assert shown["banks"][0]["version"] > 0
-    assert shown["history"][-1]["handled"] > len(LESSON)
 
 
 def test_without_redis_services_are_alive_but_not_ready(native):

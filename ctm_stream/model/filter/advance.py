@@ -112,12 +112,13 @@ def prepared(model: Model, answers: Answers) -> Callable[[Records, Records, Reco
 
 def compile_forward(answers: Answers = NO_ANSWERS) -> Any:
     """The step's machine code, for answers of these types. It does not check its arguments."""
-    records = (np.empty(1, kind) for kind in (ITEM_ROW, SKILL_ROW, SHARED, LEARNER, SKILL, MEMORY))
-    example = *records, answers, _empty_output(answers), np.empty(1, FEATURES), NO_STEPS, 0
-    return _entry_point(tuple(map(typeof, example)))
+    return _entry_point(typeof(answers))
 
 
 @cache
-def _entry_point(types: tuple[Any, ...]) -> Any:
+def _entry_point(answers_type: Any) -> Any:
+    """The other arguments' types never change, and take numba a millisecond to work out."""
+    records = (np.empty(1, kind) for kind in (ITEM_ROW, SKILL_ROW, SHARED, LEARNER, SKILL, MEMORY))
+    rest = _empty_output(NO_ANSWERS), np.empty(1, FEATURES), NO_STEPS, 0
     dispatcher: Any = forward
-    return dispatcher.compile(types)
+    return dispatcher.compile((*map(typeof, records), answers_type, *map(typeof, rest)))
