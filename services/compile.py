@@ -1,10 +1,13 @@
-"""`python -m ctm_services.compile [PART ...]` fills numba's cache with what the services run.
+"""`python -m ctm_services.compile` fills numba's cache with what the services run.
 
-Each part imports only what it needs, since a command may be waiting for it.
+`first_run` names some parts after it. Each imports only what it needs, since a command may be
+waiting for it.
 """
 
 import gc
+import os
 import sys
+import threading
 
 import numpy as np
 
@@ -74,7 +77,16 @@ PARTS = {
     "scoring": compile_scoring,
 }
 
+
+def _end_with_the_command() -> None:
+    """The command holds the other end of standard input, which closes however it ends."""
+    os.read(0, 1)
+    os._exit(0)
+
+
 if __name__ == "__main__":
     gc.disable()
+    if sys.argv[1:]:
+        threading.Thread(target=_end_with_the_command, daemon=True).start()
     for part in [PARTS[name] for name in sys.argv[1:]] or [compile_services]:
         part()

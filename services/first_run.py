@@ -27,9 +27,9 @@ class _Helpers(event.Listener):
     def on_start(self, _: Any) -> None:
         while self._waiting:
             command = [sys.executable, "-P", "-m", "ctm_services.compile", *self._waiting.pop(0)]
-            quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-            helper = self._running.enter_context(subprocess.Popen(command, **quiet))
-            self._running.callback(helper.kill)
+            quiet: Any = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+            helper = subprocess.Popen(command, stdin=subprocess.PIPE, **quiet)
+            self._running.callback(self._running.enter_context(helper).kill)
 
     def on_end(self, _: Any) -> None:
         gc.freeze()  # Searching the compiler's millions of objects for cycles would free few.

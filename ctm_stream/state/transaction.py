@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 
 from ctm_stream.messages.tenants import suffix
-from ctm_stream.numerics.arrays import Ints, Records
-from ctm_stream.numerics.jit import compiled
+from ctm_stream.numerics.arrays import Records
 from ctm_stream.state.keys import in_tenant
 
 Read: TypeAlias = Callable[[Sequence[bytes]], list[bytes | None]]
@@ -108,20 +107,7 @@ def to_array(values: Sequence[bytes | None], dtype: np.dtype[Any]) -> Records:
     return np.array([value or b"" for value in values], f"S{dtype.itemsize}").view(dtype)
 
 
-@compiled(brief=True)
-def _extents(words: Ints) -> tuple[Ints, Ints]:
-    starts = np.arange(len(words)) * 4 * words.shape[1]
-    stops = np.empty_like(starts)
-    for row in range(len(words)):
-        used = words.shape[1]
-        while used and words[row, used - 1] == 0:
-            used -= 1
-        stops[row] = starts[row] + 4 * used
-    return starts, stops
-
-
 def to_values(records: Records) -> list[bytes]:
-    """The inverse of `to_array`, without trailing zeros. Sizes are multiples of four bytes."""
-    starts, stops = _extents(records.view(np.uint32).reshape(-1, records.dtype.itemsize // 4))
-    whole = records.view(np.uint8).tobytes()
-    return [whole[start:stop] for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]
+    """The inverse of `to_array`, without trailing zeros."""
+    values: list[bytes] = records.view(f"S{records.dtype.itemsize}").tolist()
+    return values

@@ -1,5 +1,8 @@
 """What is compiled beside a first run is of use only if it has the types that the run asks for."""
 
+import os
+import subprocess
+import sys
 from typing import get_args
 
 from ctm_services.compile import PARTS, compile_calibration
@@ -17,3 +20,10 @@ def test_the_parts_compile_just_what_a_real_fit_uses():
     for name in get_args(Part):
         PARTS[name]()
     assert [kernel.signatures for kernel in KERNELS] == used
+
+
+def test_a_helper_ends_with_its_command(tmp_path):
+    command = [sys.executable, "-m", "ctm_services.compile", "filter"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run(command, stdin=subprocess.DEVNULL, env=environment, check=True)
+    assert not [*tmp_path.rglob("forward.*.nbc")]
