@@ -9,14 +9,13 @@ from ctm_stream.model.responses import text_key
 from ctm_stream.numerics.arrays import Bools, Ints, Records
 from ctm_stream.scoring import timeline
 from ctm_stream.scoring.batch import CLOCK_TOLERANCE, Batch
-from ctm_stream.state import erasures, hash_pages, history, profiles
+from ctm_stream.state import erasures, history, profiles
+from ctm_stream.state.counted_ids import CountedIds
 from ctm_stream.state.heads import Heads, take
 from ctm_stream.state.transaction import Transaction
 
 OUTCOMES: tuple[Outcome, ...] = ("scored", "duplicate", "conflict", "voided", "erased")
 SCORED, DUPLICATE, CONFLICT, VOIDED, ERASED = range(len(OUTCOMES))
-_RECENT = 64
-"""Most repeats are retries, so their originals are first looked for among so many answers."""
 
 
 def admit(transaction: Transaction, heads: Heads, batch: Batch) -> Ints:
@@ -34,14 +33,18 @@ def admit(transaction: Transaction, heads: Heads, batch: Batch) -> Ints:
     if not len(rows):
         return outcome
     learner = responses.learner[rows]
-    ids = hash_pages.Slots(transaction, hash_pages.IDS, heads, learner, batch.ids[rows])
-    _, firsts = number_pairs(learner, batch.ids[rows].view(np.int64))
-    new = firsts[~ids.stored[firsts]]
-    ids.save(heads.rows["count"] + np.bincount(learner[new], minlength=len(heads.names)), new)
+    numbers, firsts = number_pairs(learner, batch.ids[rows].view(np.int64))
+    ids = CountedIds(transaction, heads, learner[firsts], batch.ids[rows[firsts]])
+    ids.add(new := np.flatnonzero(~ids.counted))
     if len(new) < len(rows):
         repeats = np.ones(len(rows), np.bool_)
-        repeats[new] = False
-        differs = _differs(transaction, heads, batch, rows, repeats, regraded[rows])
+        repeats[firsts[new]] = False
+        own = responses.take(rows), batch.label_keys, batch.ids[rows], batch.offsets[rows]
+        sent = history.as_answers(*own)
+        originals = take(sent, firsts)
+        originals[ids.counted] = ids.answers
+        pair = take(originals, numbers[repeats]), take(sent, np.flatnonzero(repeats))
+        differs = _differs(transaction, batch, *pair, regraded[rows[repeats]])
         outcome[rows[repeats]] = np.where(differs, CONFLICT, DUPLICATE)
     return outcome
 
@@ -94,41 +97,16 @@ def _apply_corrections(
 
 
 def _differs(
-    transaction: Transaction,
-    heads: Heads,
-    batch: Batch,
-    rows: Ints,
-    repeats: Bools,
-    regraded: Bools,
+    transaction: Transaction, batch: Batch, first: Records, again: Records, regraded: Bools
 ) -> Bools:
-    """For each of the rows that repeats an id, whether it has another item or score than the
-    response that counted. Once an id is regraded, any score may come with it."""
-    responses = batch.responses.take(rows)
-    sent = history.as_answers(responses, batch.label_keys, batch.ids[rows], batch.offsets[rows])
-    first = _originals(transaction, heads, sent, responses.learner, repeats)
-    again = take(sent, np.flatnonzero(repeats))
-    differs: Bools = (first["score"] != again["score"]) & ~regraded[repeats]
+    """Whether each repeat of an id has another item or score than the answer that counted.
+
+    Once an id is regraded, any score may come with it.
+    """
+    differs: Bools = (first["score"] != again["score"]) & ~regraded
     # Labels also differ where only the skills do, as they may after a change of the catalogue.
     unsure, known = np.flatnonzero(first["label"] != again["label"]), batch.labels_by_key()
     labels = timeline.labels_of(transaction, first["label"][unsure].tolist(), known)
     for at, label in zip(unsure.tolist(), labels, strict=True):
         differs[at] |= label.item != known[int(again["label"][at])].item
     return differs
-
-
-def _originals(
-    transaction: Transaction, heads: Heads, sent: Records, learner: Ints, repeats: Bools
-) -> Records:
-    """For each repeat, the first answer with its id: in the history, or earlier in the batch."""
-    slots = np.unique(learner[repeats])
-    counts = heads.rows["count"][slots].astype(np.int64)
-    for starts in np.maximum(counts - _RECENT, 0), 0:
-        stored = history.read(transaction, heads, slots, starts)
-        answers = np.concatenate([stored.answers, sent])
-        owners = np.concatenate([stored.learner, learner])
-        numbers, firsts = number_pairs(owners, answers["id"].astype(np.int64))
-        is_repeat = np.concatenate([np.zeros(len(stored.learner), np.bool_), repeats])
-        originals = firsts[numbers[is_repeat]]
-        if not is_repeat[originals].any():
-            break
-    return take(answers, originals)

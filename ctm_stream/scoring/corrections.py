@@ -14,7 +14,8 @@ from ctm_stream.scoring.ordering import add_correction
 from ctm_stream.scoring.overturned import overturned
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.scoring.rescoring import catch_up
-from ctm_stream.state import hash_pages, history, keys, labels, profiles
+from ctm_stream.state import history, keys, labels, profiles
+from ctm_stream.state.counted_ids import CountedIds
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.transaction import Transaction
 
@@ -68,7 +69,7 @@ def correct(
     catch_up(transaction, scoring, heads)
     is_erased = np.isfinite(heads.rows["erased"]) & ~heads.rows["listed"]
     id_keys = np.array([change.id_key for change in changes], np.uint64)
-    arrived = hash_pages.Slots(transaction, hash_pages.IDS, heads, owner, id_keys).stored
+    arrived = CountedIds(transaction, heads, owner, id_keys).counted
     own_profiles = profiles.load(transaction, heads.names)
     own_corrections = profiles.corrections(transaction, heads.names)
 

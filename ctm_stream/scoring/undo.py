@@ -12,6 +12,7 @@ from ctm_stream.scoring.overturned import overturned
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.scoring.rescoring import catch_up
 from ctm_stream.state import hash_pages, history, keys, lists, profiles
+from ctm_stream.state.counted_ids import CountedIds
 from ctm_stream.state.heads import Heads
 from ctm_stream.state.history import History
 from ctm_stream.state.profiles import Profile
@@ -87,9 +88,6 @@ def _replace_histories(transaction: Transaction, heads: Heads, kept: History) ->
     if len(answers):
         time = np.where(answers["timed"], answers["clock"], np.nan)
         answers["clock"], _ = place_in_time(latest, kept.learner, time)
-        sizes = np.bincount(kept.learner, minlength=len(heads.names))
-        hash_pages.Slots(transaction, hash_pages.IDS, heads, kept.learner, answers["id"]).save(
-            sizes
-        )
+        CountedIds(transaction, heads, kept.learner, answers["id"]).add(np.arange(len(answers)))
         history.append(transaction, heads, kept.learner, answers)
     heads.rows["latest"] = latest

@@ -1,8 +1,9 @@
 """Per-learner hash tables, split into pages so that a look-up reads one small record.
 
-A slot is a non-zero 64-bit key and a fixed payload. The slots that were written last are in the
-learner's head, and move to the pages together when there is no room for another, so most answers
-write no page. A table of level L has 2^(L−1) pages, and one of level 0 has none.
+A slot is a non-zero 64-bit key and a fixed payload or, if it has only one word, the key's low half.
+The slots that were written last are in the learner's head, and move to the pages together when
+there is no room for another, so most answers write no page. A table of level L has 2^(L−1) pages,
+and one of level 0 has none.
 """
 
 from typing import NamedTuple
@@ -28,7 +29,7 @@ class Table(NamedTuple):
 
     @property
     def words(self) -> int:
-        """32-bit words in a slot, the key's two included."""
+        """32-bit words in a slot, the key's included."""
         return HEAD[self.recent].itemsize // (4 * RECENT)
 
     def page_counts(self, heads: Heads, slots: Ints | int) -> Ints:
@@ -45,7 +46,7 @@ class Table(NamedTuple):
 
 
 IDS = Table(keys.IDS, "id_level", "recent_ids", 64)
-"""The ids of the responses that have counted."""
+"""The ids of the responses that have counted: see `counted_ids`."""
 ITEMS = Table(keys.ITEMS, "item_level", "recent_items", 48)
 """The model's memory of each item."""
 
@@ -56,19 +57,21 @@ def _probe(pages: Ints, page: Ints, slots: Ints, writes: bool) -> Ints:
 
     Returns 0 for each that is not found, or for which there is no room.
     """
-    done = np.zeros(len(slots), np.uint8)
+    done, last = np.zeros(len(slots), np.uint8), min(slots.shape[1], 2) - 1
     for row in range(len(slots)):
-        number, low, high = page[row], slots[row, 0], slots[row, 1]
+        number, low, high, place = page[row], slots[row, 0], slots[row, last], -1
         for at in range(pages.shape[1]):
-            is_free = pages[number, at, 0] | pages[number, at, 1] == 0
-            if is_free or (pages[number, at, 0] == low and pages[number, at, 1] == high):
-                done[row] = writes or not is_free
-                for word in range(slots.shape[1] * done[row]):
-                    if writes:
-                        pages[number, at, word] = slots[row, word]
-                    else:
-                        slots[row, word] = pages[number, at, word]
+            if pages[number, at, 0] == low and pages[number, at, last] == high:
+                place = at
                 break
+            if writes and place < 0 and pages[number, at, 0] | pages[number, at, last] == 0:
+                place = at
+        done[row] = place >= 0
+        for word in range(slots.shape[1] * done[row]):
+            if writes:
+                pages[number, place, word] = slots[row, word]
+            else:
+                slots[row, word] = pages[number, place, word]
     return done
 
 
@@ -81,7 +84,7 @@ def _as_pages(table: Table, values: list[bytes | None], room: int) -> Ints:
 
 def _used(pages: Ints, owners: Ints) -> tuple[Ints, Ints]:
     """The owner and the words of each slot that has a key. `owners` has one for each page."""
-    page, at = np.nonzero(pages[:, :, 0] | pages[:, :, 1])
+    page, at = np.nonzero(pages[:, :, 0] | pages[:, :, :2][:, :, -1])
     return owners[page], pages[page, at]
 
 
@@ -104,7 +107,8 @@ class Slots:
         self._transaction, self._table, self._heads = transaction, table, heads
         self._owner, self._recent = owner, table.in_heads(heads)
         self._slots = np.zeros((len(key), table.words), "<u4")
-        self._slots[:, :2] = np.maximum(key, 1).astype("<u8").view("<u4").reshape(-1, 2)
+        halves = np.maximum(key, 1).astype("<u8").view("<u4").reshape(-1, 2)
+        self._slots[:, :2] = halves[:, : table.words]
         self._read: dict[bytes, bytes | None] = {}
         self.stored = _probe(self._recent, owner, self._slots, False).view(np.bool_)
         """Whether each key is in the table."""

@@ -53,7 +53,7 @@ def _head(answer_bytes: int, model: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(
         [
             *_HEADER,
-            ("recent_ids", f"V{RECENT * 8}"),
+            ("recent_ids", f"V{RECENT * 4}"),
             ("recent_skills", "S64"),  # See `skill_names`.
             ("tail", f"V{answer_bytes}", (CHUNK,)),
             ("recent_items", f"V{RECENT * (8 + MEMORY.itemsize)}"),

@@ -26,6 +26,7 @@ def upgraded_head(stored: bytes) -> Records:
     head = np.zeros(1, HEAD)
     if version == 1:
         # It was not packed, and had no latest slots: its tables began with one page, at level 0.
+        # Its pages of ids serve as they are: the high half of each key reads as one more slot.
         kept, tail_at, answer_bytes = _SHAPE_AT, _VERSION_1_TAIL_AT, _VERSION_1_ANSWER_BYTES
         older = np.frombuffer(stored, np.uint8)
     else:

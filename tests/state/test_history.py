@@ -41,7 +41,7 @@ def test_histories_are_read_from_any_place(counts_and_starts):
 
 def test_a_head_with_fewer_details_and_another_model_is_upgraded():
     transaction, heads = numbered([5])
-    heads.rows["recent_ids"] = b"an id".ljust(8 * RECENT, b"\0")
+    heads.rows["recent_ids"] = b"an id".ljust(4 * RECENT, b"\0")
     now, older_size = heads.rows.tobytes(), ANSWER.fields["timed"][1] + 1
     tail = heads.rows["tail"].copy().view(np.uint8).reshape(CHUNK, -1)[:, :older_size]
     shape = bytes([2, older_size, 8, 0, True])
