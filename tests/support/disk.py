@@ -16,7 +16,8 @@ def _texts(records):
 def in_data_folder(folder):
     found = [path.read_bytes() for path in folder.iterdir()]
     with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
-        for (block,) in connection.execute("SELECT block FROM blocks").fetchall():
+        query = "SELECT block FROM blocks UNION ALL SELECT block FROM passing_blocks"
+        for (block,) in connection.execute(query).fetchall():
             found += _texts(blocks.unpack(block))
     return b"".join(found)
 

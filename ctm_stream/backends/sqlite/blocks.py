@@ -53,6 +53,15 @@ class Blocks(NamedTuple):
     topic: Topic
     part: int
 
+    @property
+    def _table(self) -> str:
+        """Blocks that are soon deleted would leave the pages of those that stay half empty."""
+        return "blocks" if self.topic == Topic.SCORES else "passing_blocks"
+
+    @property
+    def _own(self) -> str:
+        return f"FROM {self._table} WHERE {_ONE}"
+
     def seal(self, end: int, new: list[Row]) -> list[Row]:
         """Moves each whole block below `end` out of the log's rows and the `new` ones after them.
 
@@ -66,7 +75,7 @@ class Blocks(NamedTuple):
         return new[count:]
 
     def read(self, start: int) -> Iterator[Row]:
-        query = f"SELECT block FROM blocks WHERE {_ONE} AND number >= ? ORDER BY number"
+        query = f"SELECT block {self._own} AND number >= ? ORDER BY number"
         with closing(self._execute(query, start // BLOCK)) as blocks:
             for (block,) in blocks:
                 rows = unpack(block)
@@ -74,21 +83,21 @@ class Blocks(NamedTuple):
 
     def delete(self, keys: Collection[bytes]) -> None:
         wanted = sorted(_leading_numbers(keys))
-        query = f"SELECT number, low, high FROM blocks WHERE {_ONE} AND high >= ? AND low <= ?"
+        query = f"SELECT number, low, high {self._own} AND high >= ? AND low <= ?"
         for number, low, high in self._execute(query, wanted[0], wanted[-1]).fetchall():
             if bisect_left(wanted, low) < bisect_right(wanted, high):
                 self._keep(number, lambda row: row.key not in keys)
 
     def cut(self, start: int) -> None:
         """Deletes the records before this offset."""
-        self._execute(f"DELETE FROM blocks WHERE {_ONE} AND number < ?", start // BLOCK)
+        self._execute(f"DELETE {self._own} AND number < ?", start // BLOCK)
         self._keep(start // BLOCK, lambda row: row.offset >= start)
 
     def _keep(self, number: int, is_kept: Callable[[Row], bool]) -> None:
-        query = f"SELECT block FROM blocks WHERE {_ONE} AND number = ?"
+        query = f"SELECT block {self._own} AND number = ?"
         for (block,) in self._execute(query, number).fetchall():
             if len(kept := [*filter(is_kept, rows := unpack(block))]) < len(rows):
-                self._execute(f"DELETE FROM blocks WHERE {_ONE} AND number = ?", number)
+                self._execute(f"DELETE {self._own} AND number = ?", number)
                 self._write(kept)
 
     def _write(self, rows: list[Row]) -> None:
@@ -103,8 +112,9 @@ class Blocks(NamedTuple):
             block = bytes(cramjam.zstd.compress(_encode(rows[start:stop]), level=1))
             blocks.append((self.topic, self.part, number, min(numbers), max(numbers), block))
         if blocks:
+            insert = f"INSERT OR FAIL INTO {self._table} VALUES {{}}"
             columns = zip(*blocks, strict=True)
-            run(self.connection, with_rows("INSERT OR FAIL INTO blocks VALUES {}", *columns))
+            run(self.connection, with_rows(insert, *columns))
 
     def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
         return self.connection.execute(statement, [self.topic, self.part, *values])

@@ -45,12 +45,14 @@ CREATE TABLE counts (family TEXT, name TEXT, count INTEGER, PRIMARY KEY (family,
 PRAGMA user_version = 1;
 COMMIT;
 """
-_SINCE_FORMAT_1 = f"""
-BEGIN;
-CREATE TABLE IF NOT EXISTS blocks (
+_BLOCKS = """(
     topic TEXT, part INTEGER, number INTEGER, low INTEGER, high INTEGER, block BLOB,
     UNIQUE (topic, part, number)
-);
+)"""
+_SINCE_FORMAT_1 = f"""
+BEGIN;
+CREATE TABLE IF NOT EXISTS blocks {_BLOCKS};
+CREATE TABLE IF NOT EXISTS passing_blocks {_BLOCKS};
 CREATE INDEX IF NOT EXISTS block_keys ON blocks (topic, part, high, low, number);
 PRAGMA user_version = {STORE_FORMAT};
 COMMIT;
