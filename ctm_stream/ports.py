@@ -166,8 +166,11 @@ class Store(Protocol):
     ) -> list[bytes | None]:
         return self.read_many({partition: keys}, rebuilding=rebuilding)[partition]
 
+    def positions(self, partitions: Collection[int]) -> list[Position | None]:
+        """None for each that is not whole."""
+
     def position(self, partition: int) -> Position | None:
-        """None unless the partition is whole."""
+        return self.positions([partition])[0]
 
     def reset(self, partition: int, owner: str, installation: str) -> Position | None:
         """Empties a partition for `owner` to rebuild, and returns where it stood.

@@ -28,4 +28,4 @@ class Backlog(NamedTuple):
 
 async def read_backlog(store: Store, spans: Mapping[int, Span]) -> Backlog:
     """Of these spans. They are read first, so that what arrives meanwhile is not taken for lag."""
-    return Backlog([*spans.values()], await asyncio.to_thread(list, map(store.position, spans)))
+    return Backlog([*spans.values()], await asyncio.to_thread(store.positions, spans))

@@ -123,7 +123,7 @@ class Reading:
         log, store = self._backend
         ledger = await log.spans(Topic.SCORES)
         wanted = partitions or self.partitions
-        positions = await asyncio.to_thread(list, map(store.position, wanted))
+        positions = await asyncio.to_thread(store.positions, wanted)
         for partition, position in zip(wanted, positions, strict=True):
             if position is None and ledger[partition].end:
                 raise WipedError(partition)

@@ -81,7 +81,8 @@ async def note_waiting(backend: Backend, control: Control) -> None:
     searched: dict[int, int] = {}
 
     def scored(partitions: Collection[int]) -> dict[int, int]:
-        return {p: at.offset for p in partitions if (at := backend.store.position(p))}
+        pairs = zip(partitions, backend.store.positions(partitions), strict=True)
+        return {partition: at.offset for partition, at in pairs if at}
 
     while True:
         await asyncio.sleep(_PERIOD_SECONDS)

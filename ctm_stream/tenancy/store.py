@@ -1,6 +1,6 @@
 """The store as one tenant sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import xxhash
 
@@ -26,8 +26,8 @@ class TenantStore(Store):
             keys = {partition: in_tenant(own, self._suffix) for partition, own in keys.items()}
         return self._whole.read_many(keys, rebuilding=rebuilding)
 
-    def position(self, partition: int) -> Position | None:
-        return self._whole.position(partition)
+    def positions(self, partitions: Collection[int]) -> list[Position | None]:
+        return self._whole.positions(partitions)
 
     async def take_replies(self, partition: int, token: str, seconds: float) -> list[bytes]:
         return await self._whole.take_replies(partition, token, seconds)

@@ -98,7 +98,8 @@ async def test_partitions_are_read_and_committed_together(backend):
     store.commit_many({Fence(p, "me", 0): Commit(2, {b"k": b"%d" % p}, b"out", {}) for p in (0, 1)})
     store.clear_outboxes([Fence(p, "me", 2) for p in (0, 1)])
     assert store.read_many({1: [b"none", b"k"], 0: [b"k"]}) == {1: [None, b"1"], 0: [b"0"]}
-    assert [store.position(p) for p in (0, 1)] == [("ours", "me", 2, None)] * 2
+    assert store.positions([0, 2, 1]) == [("ours", "me", 2, None), None, ("ours", "me", 2, None)]
+    assert store.positions([]) == []
     with pytest.raises(WipedError, match="partition 2"):
         store.read_many({0: [b"k"], 2: [b"k"]})
     change = Commit(3, {b"k": b"new"}, None, {})

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -94,8 +94,8 @@ class RedisStore(Store):
     def __init__(self, client: Any, prefix: str) -> None:
         self._client = client
         self._prefix = prefix
-        self._claim, self._position, self._reset, self._count = map(
-            client.register_script, (_CLAIM, _POSITION, _RESET, _COUNT)
+        self._claim, self._reset, self._count = map(
+            client.register_script, (_CLAIM, _RESET, _COUNT)
         )
         self._waiters = ThreadPoolExecutor(_WAITERS, "reply")
         self._free = asyncio.Semaphore(_WAITERS)
@@ -130,9 +130,10 @@ class RedisStore(Store):
                 raise WipedError(partition)
         return found
 
-    def position(self, partition: int) -> Position | None:
+    def positions(self, partitions: Collection[int]) -> list[Position | None]:
+        commands = [("EVAL", _POSITION, 2, *self._keys(partition)) for partition in partitions]
         with self._calling():
-            return _as_position(self._position(self._keys(partition)))
+            return [*map(_as_position, send(self._client, commands))] if commands else []
 
     def reset(self, partition: int, owner: str, installation: str) -> Position | None:
         with self._calling():

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 
 from ctm_stream.backends.sqlite.database import Database, Statement, run, with_rows
@@ -68,10 +68,10 @@ class SqliteStore(Store):
                     raise WipedError(partition)
             return {partition: _read(connection, partition, own) for partition, own in keys.items()}
 
-    def position(self, partition: int) -> Position | None:
+    def positions(self, partitions: Collection[int]) -> list[Position | None]:
         with self._database.reading() as connection:
-            found = _position(connection, partition)
-        return found if found and found.offset != REBUILDING else None
+            found = [_position(connection, partition) for partition in partitions]
+        return [each if each and each.offset != REBUILDING else None for each in found]
 
     def reset(self, partition: int, owner: str, installation: str) -> Position | None:
         with self._database.writing() as connection:
