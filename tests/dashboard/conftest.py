@@ -25,7 +25,8 @@ def running(request):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(running):
+    """It starts after the service is filled, which its event loop would get in the way of."""
     with chromium() as launched:
         yield launched
 

@@ -17,10 +17,17 @@ from ctm_stream.backends.sqlite.database import FILE_NAME
 from ctm_stream.ports import Commit, Parcel, Topic
 from ctm_stream.recalibrate.calibrator import Calibration
 from deploy.local import Kafka, Redis
-from tests.dashboard.support import MARKUP, card, check_access, go, visit
+from tests.dashboard.support import MARKUP, card, check_access, chromium, go, visit
 from tests.support.stack import Stack
 
 ANSWER = {"learner": "ada", "item": "q", "score": 1}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """These tests start services of their own."""
+    with chromium() as launched:
+        yield launched
 
 
 @contextmanager
