@@ -335,6 +335,8 @@ def _is_valid(field: str, value: object) -> bool:
 
 
 def _with_notes(sent: SentResponse, ignored: Sequence[str]) -> ReadResponse:
+    if sent.score is not None and sent.correct is not None:
+        ignored = [*ignored, "correct"]
     return ReadResponse(clean(sent), ignored, sent.score is not None and sent.max_score is None)
 
 

@@ -88,5 +88,5 @@ def test_usual_options_are_named_however_they_were_spelt():
     ],
 )
 def test_a_backlog_is_judged_by_its_wait_and_not_its_size(handled, lag, title):
-    history = [Progress(6 * at, handled[at], lag[at], 0, 0, 0) for at in range(3)]
+    history = [Progress(6 * at, handled[at], lag[at], 0, 0) for at in range(3)]
     assert getattr(delay(history), "title", None) == title

@@ -15,6 +15,7 @@ from ctm_stream.messages.incoming import (
     decode_all,
     decode_incoming,
     encode,
+    read_response,
 )
 from tests.support.data import BANK
 
@@ -189,3 +190,9 @@ def test_a_reply_token_that_no_gateway_made_spoils_only_its_own_message(token):
     assert first == good
     assert "ctm_reply" in str(second)
     assert isinstance(second, InputError)
+
+
+@pytest.mark.parametrize("score", [1, "100%"])
+def test_correct_beside_a_score_is_named_as_ignored(score):
+    found = read_response(json.dumps(PLAIN | {"score": score, "correct": False}).encode())
+    assert (found.response.score, [*found.ignored]) == (1, ["correct"])
