@@ -27,9 +27,10 @@ from ctm_stream.messages.ledger import (
 )
 from ctm_stream.ports import Log, LogRecord, Topic, scan
 
-_PAGE = 2**14
+_PAGE = 2**11
 """The file's unit is a page of so many consecutive offsets, which is sorted in memory."""
-_BATCH = 50_000
+_BATCH = 2000
+"""The objects of a larger batch outgrow the processor's cache, and fresh memory is slow to get."""
 _TABLES = """
 PRAGMA page_size = 65536; PRAGMA journal_mode = OFF;
 CREATE TABLE pieces (page INTEGER, offsets BLOB, keys BLOB, entries BLOB);
@@ -69,10 +70,11 @@ class SortedLedger:
                 if entry.offset >= self.erasures.get(entry.digest, entry).offset:
                     self.erasures[entry.digest] = entry
         pages = offsets // _PAGE
-        for page in np.unique(pages).tolist():
-            within = (is_kept & (pages == page)).tolist()
-            piece = [_pack([*compress(column, within)]) for column in (places, keys, values)]
-            self._file.execute("INSERT INTO pieces VALUES (?,?,?,?)", [page, *piece])
+        kept = np.flatnonzero(is_kept)[np.argsort(pages[is_kept], kind="stable")]
+        for rows in np.split(kept, np.flatnonzero(np.diff(pages[kept])) + 1) if len(kept) else ():
+            own = rows.tolist()
+            piece = [_pack([*map(column.__getitem__, own)]) for column in (places, keys, values)]
+            self._file.execute("INSERT INTO pieces VALUES (?,?,?,?)", [int(pages[own[0]]), *piece])
 
     def end(self) -> int:
         """The offset in the responses topic after the last one that has an entry."""
