@@ -1,6 +1,6 @@
 """Makes many messages at once: from columns, or from another kind with fields of the same names."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import repeat
 from operator import attrgetter
@@ -12,14 +12,14 @@ from msgspec.structs import fields
 T = TypeVar("T", bound=Struct)
 
 
-def converted(sources: Sequence[Struct], kind: type[T], **columns: Iterable[Any]) -> list[T]:
-    """One `kind` for each source.
+def converted(sources: Sequence[Struct], kind: type[T], **columns: Iterable[Any]) -> Iterator[T]:
+    """One `kind` for each source, made when it is asked for.
 
     A field comes from `columns` if it is named there, as at least one is, and else from the source.
     """
     by_name = kind.__struct_fields__[len(kind.__match_args__) :]  # These are seldom given.
     given = tuple(name for name in by_name if any(map(attrgetter(name), sources)))
-    made: list[T] = _converter(kind, tuple(columns), given)(sources, *columns.values())
+    made: Iterator[T] = _converter(kind, tuple(columns), given)(sources, *columns.values())
     return made
 
 
@@ -28,7 +28,7 @@ def _converter(kind: Any, columns: tuple[str, ...], by_name: tuple[str, ...]) ->
     """A loop with each field spelled out takes a third of the time of a general one."""
     arguments = [name if name in columns else f"source.{name}" for name in kind.__match_args__]
     arguments += [f"{name}=source.{name}" for name in by_name]
-    loop = f"[kind({', '.join(arguments)}) for source, {', '.join(columns)} in zip(*rows)]"
+    loop = f"(kind({', '.join(arguments)}) for source, {', '.join(columns)} in zip(*rows))"
     convert: Callable[..., Any] = eval(f"lambda *rows: {loop}", {"kind": kind})
     return convert
 

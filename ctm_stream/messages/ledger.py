@@ -151,7 +151,7 @@ def responses_of(scores: Sequence[Score]) -> list[Response]:
         (own[0].skill,) if len(own := score.skills) == 1 else tuple([each.skill for each in own])
         for score in scores
     ]
-    return converted(scores, Response, skills=skills, ctm_reply=repeat(None))
+    return [*converted(scores, Response, skills=skills, ctm_reply=repeat(None))]
 
 
 def entry_key(offset: int, name: bytes) -> bytes:

@@ -2,8 +2,8 @@
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -20,7 +20,6 @@ from ctm_stream.messages.outgoing import (
     Result,
     letter_key,
 )
-from ctm_stream.messages.tenants import full_name
 from ctm_stream.ports import Commit, Parcel, Topic
 from ctm_stream.scoring.batch import Batch
 from ctm_stream.scoring.compiled import FIRST_SNAPSHOT, Scoring
@@ -76,8 +75,8 @@ class Decision:
     def can_wait(self) -> bool:
         """Whether all that it has to publish is a few scores, which nobody is alerted by."""
         parcel = self.parcels.get((Topic.SCORES, self.partition))
-        count = len(parcel.keys) if parcel else 0
-        return len(self.parcels) == bool(parcel) and count == self.outcomes["scored"] < _FEW
+        entries = len(parcel.keys) if parcel else 0
+        return len(self.parcels) == bool(parcel) and entries == self.outcomes["scored"] < _FEW
 
     def follow(self, held: Parcel) -> None:
         """Puts ledger entries that are committed, and not yet published, before its own."""
@@ -96,38 +95,40 @@ class Decision:
             self.transaction.save([keys.SNAPSHOT], [number])
 
     def note(
-        self, sent: Sequence[Response], outcomes: Sequence[Outcome], entries: Sequence[Score]
+        self,
+        sent: Sequence[Response],
+        outcomes: Sequence[Outcome],
+        entries: Iterator[Score],
+        names: Iterator[bytes],
     ) -> dict[int, Result]:
         """Adds a ledger entry for each response that counted, and a dead letter for each conflict.
 
-        Returns the replies that senders are waiting for, by row.
+        It takes the next entry, and the next full name of a learner, for each response. Returns
+        the replies that senders are waiting for, by row.
         """
         self.outcomes.update(outcomes)
-        if counted := [*compress(entries, map("scored".__eq__, outcomes))]:
-            parcel = self.parcel(Topic.SCORES)
-            parcel.keys += [
-                entry_key(
-                    e.offset, full_name(e.learner, e.tenant) if e.tenant else e.learner.encode()
-                )
-                for e in counted
-            ]
-            parcel.values += map(encode, counted)
-        if "conflict" in outcomes:
-            for response, outcome, entry in zip(sent, outcomes, entries, strict=True):
-                if outcome == "conflict":
-                    self.set_aside(_conflict_letter(response, entry, self.partition))
-        results = {}
-        for row, response in enumerate(sent):
+        ledger_keys, values, results = [], [], {}
+        for row, response, outcome, entry, name in zip(
+            count(), sent, outcomes, entries, names, strict=False
+        ):
+            if outcome == "scored":
+                ledger_keys.append(entry_key(entry.offset, name))
+                values.append(encode(entry))
+            elif outcome == "conflict":
+                self.set_aside(_conflict_letter(response, entry, self.partition))
             if token := response.ctm_reply:
-                entry, outcome = entries[row], outcomes[row]
                 if outcome != "scored":
                     result = Result(response.id, outcome)
                 elif entry.ctm_import:
                     result = Result(None, outcome, retry=entry.retry)
                 else:
                     result = Result(response.id, outcome, entry, retry=entry.retry)
-                self.reply(token, result)
+                self._replies[token].append(result)
                 results[row] = result
+        if values:
+            parcel = self.parcel(Topic.SCORES)
+            parcel.keys += ledger_keys
+            parcel.values += values
         return results
 
     def set_aside(self, letter: DeadLetter) -> None:

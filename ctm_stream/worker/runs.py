@@ -1,8 +1,9 @@
 """Scores runs of responses, from any number of partitions, in one step."""
 
 from bisect import bisect
-from collections.abc import Sequence
-from itertools import accumulate, chain, pairwise, repeat
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, islice, pairwise, repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -66,10 +67,9 @@ def score(runs: Sequence[Run], read: ReadMany | None = None) -> Scored:
 
     outcomes = [*map(OUTCOMES.__getitem__, scored.outcome.tolist())]
     entries = _entries(scoring, sent, batch, scored)
+    names = map(batch.names.__getitem__, batch.responses.learner.data)
     replies = [
-        run.decision.note(
-            run.sent, outcomes[rows.start : rows.stop], entries[rows.start : rows.stop]
-        )
+        run.decision.note(run.sent, outcomes[rows.start : rows.stop], entries, names)
         for run, rows in zip(runs, spans, strict=True)
     ]
     for row, event in scored.events:
@@ -127,26 +127,32 @@ def _likely_keys(names: list[bytes], responses: Responses) -> list[bytes]:
     return likely
 
 
-def _entries(scoring: Scoring, sent: list[Response], batch: Batch, scored: Scored) -> list[Score]:
-    """A ledger entry for every row, whether or not it counted."""
-    labels, links = batch.responses.labels, scored.links
-    names = chain.from_iterable([labels[at].skills for at in batch.responses.label.tolist()])
-    figures = (links[name].round(6).tolist() for name in ("before", "mastery", "sd"))
-    skills = [*map(SkillScore, names, *figures, links["answers"].tolist())]
+def _entries(
+    scoring: Scoring, sent: list[Response], batch: Batch, scored: Scored
+) -> Iterator[Score]:
+    """A ledger entry for every row, whether or not it counted.
+
+    Each is made when it is needed, in the memory of the last, which the processor still has cached.
+    """
+    links, responses = scored.links, batch.responses
+    labels = [*map(responses.labels.__getitem__, responses.label.data)]
+    names = chain.from_iterable(map(attrgetter("skills"), labels))
+    figures = (links[name].round(6).data for name in ("before", "mastery", "sd"))
+    skills = map(SkillScore, names, *figures, links["answers"].data)
     return converted(
         sent,
         Score,
         format=repeat(LEDGER_FORMAT),
-        offset=batch.offsets.tolist(),
-        received=batch.received.tolist(),
+        offset=batch.offsets.data,
+        received=batch.received.data,
         snapshot=repeat(scoring.number),
         bank_version=repeat(scoring.model.bank.version),
-        score=batch.responses.score.tolist(),
-        predicted=scored.predicted.round(6).tolist(),
-        skills=[skills[start:stop] for start, stop in pairwise(scored.link_start.tolist())],
-        retry=scored.retry.tolist(),
-        rapid=scored.rapid.tolist(),
-        family=[labels[at].family for at in batch.responses.label.tolist()],
-        late=scored.late.tolist(),
+        score=responses.score.data,
+        predicted=scored.predicted.round(6).data,
+        skills=map(list, map(islice, repeat(skills), np.diff(scored.link_start).data)),
+        retry=scored.retry.data,
+        rapid=scored.rapid.data,
+        family=map(attrgetter("family"), labels),
+        late=scored.late.data,
         replay=map(scored.replays.get, range(len(sent))),
     )
