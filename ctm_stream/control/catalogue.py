@@ -23,7 +23,8 @@ def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Ba
         names = ", ".join(parameter_names(bank.model))
         raise InputError(f"The live bank is {bank.model}, so give the parameters as {names}")
     given = {item.id: item for item in known.items}
-    changed = {item.id: item for item in bank.items if item.id in listings or item.id in given}
+    places = bank.places
+    changed = {name: bank.items[places[name]] for name in (*listings, *given) if name in places}
     for name, item in given.items():
         old = changed.get(name)
         kept = {"skills": old.skills, "is_family": old.is_family} if old else {}

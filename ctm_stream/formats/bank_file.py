@@ -134,7 +134,7 @@ def bank_from_fields(fields: Any) -> Bank:
     for name, count in Counter(item.id for item in items).items():
         if count > 1:
             raise InputError(f"Item {name!r} is in the bank {count} times.")
-    return msgspec.structs.replace(bank, items=items)
+    return bank.with_items(items)
 
 
 def written_parameters(item: Item, bank: Bank) -> dict[str, float]:

@@ -113,8 +113,9 @@ class Snapshot(Listings, frozen=True):
             for item in (items if () in listed else others)
             if not listings.get(item, UNLISTED).skills
         }
-        in_bank = self.bank.items if untagged else ()
-        fitted = {item.id: seen_by("", item.skills) for item in in_bank if item.id in untagged}
+        places = self.bank.places if untagged else {}
+        in_bank = (self.bank.items[places[item]] for item in untagged if item in places)
+        fitted = {item.id: seen_by("", item.skills) for item in in_bank}
         listed.update(fitted.get(item) or (GENERAL,) for item in untagged)
         kept: dict[str, set[str]] = {}
         for tenant, own in self.tenants.items():
@@ -124,14 +125,13 @@ class Snapshot(Listings, frozen=True):
 
     def added_since(self, earlier: "Snapshot") -> Added | None:
         """None unless the items differ only by new listings, and by those items' parameters."""
-        known, items = earlier.bank.items, self.bank.items
-        if self.retired != earlier.retired or items[: len(known)] != known:
+        in_bank = self.bank.items_after(earlier.bank)
+        if in_bank is None or self.retired != earlier.retired:
             return None
         changes = differences(earlier.catalogue, self.catalogue)
         new = {item: each for item, each in changes.items() if each and not earlier.listing(item)}
-        added = Added(new, items[len(known) :])
-        is_all = len(new) == len(changes) and all(item.id in new for item in added.in_bank)
-        return added if is_all else None
+        is_all = len(new) == len(changes) and all(item.id in new for item in in_bank)
+        return Added(new, in_bank) if is_all else None
 
     def sharing_after(self, earlier: "Snapshot", its: Sharing) -> Sharing:
         """`sharing`, at the cost of the new items alone if they are all that differs."""

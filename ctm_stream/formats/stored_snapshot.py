@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Mapping
+from itertools import compress
+from operator import is_not
 from typing import TypeVar
 
 import msgspec
@@ -86,10 +88,10 @@ def _note_listings(patch: _Listings, old: Listings, new: Listings) -> None:
 
 def _changed_items(old: Bank, new: Bank) -> Bank | None:
     """None unless `new` is `old` with items changed in their places, or added after them."""
-    if new is old or replace(new, items=old.items, version=old.version) != old:
+    if new is old or not new.has_settings_of(old):
         return None
     pairs = zip(old.items, new.items, strict=False)
-    changed = [(before, after) for before, after in pairs if before is not after]
+    changed = [*compress(pairs, map(is_not, old.items, new.items))]
     if len(new.items) < len(old.items) or any(before.id != after.id for before, after in changed):
         return None
     items = *(after for before, after in changed if before != after), *new.items[len(old.items) :]

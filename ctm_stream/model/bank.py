@@ -1,8 +1,7 @@
 """A bank: the items' parameters, and all else that calibration learns."""
 
 import math
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -67,6 +66,12 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def parameters(self) -> Four:
         return self.alpha, self.beta, self.gamma, self.delta
+
+
+class _Indexed(tuple[Item, ...]):
+    """Items with their `Bank.places`, so that a change to a few need not go through them all."""
+
+    places: dict[str, int]
 
 
 class Prior(msgspec.Struct, frozen=True):
@@ -150,11 +155,34 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
     def is_logistic(self) -> bool:
         return self.model in LOGISTIC_MODELS
 
+    @property
+    def places(self) -> Mapping[str, int]:
+        """Each item's index, by its id. A bank from a file or from `with_items` has them ready."""
+        if isinstance(self.items, _Indexed):
+            return self.items.places
+        return {item.id: place for place, item in enumerate(self.items)}
+
     def with_items(self, items: Iterable[Item]) -> "Bank":
         """Each takes the place of the item with its id, or else comes after the others."""
-        given = {item.id: item for item in items}
-        in_place = tuple(map(given.pop, map(attrgetter("id"), self.items), self.items))
-        return msgspec.structs.replace(self, items=in_place + tuple(given.values()))
+        places, merged = dict(self.places), [*self.items]
+        for item in items:
+            if (place := places.setdefault(item.id, len(merged))) < len(merged):
+                merged[place] = item
+            else:
+                merged.append(item)
+        indexed = _Indexed(merged)
+        indexed.places = places
+        return msgspec.structs.replace(self, items=indexed)
+
+    def items_after(self, earlier: "Bank") -> tuple[Item, ...] | None:
+        """None unless its items begin with all those of `earlier`, unchanged."""
+        known = len(earlier.items)
+        is_kept = self.items is earlier.items or self.items[:known] == earlier.items
+        return self.items[known:] if is_kept else None
+
+    def has_settings_of(self, other: "Bank") -> bool:
+        """Whether they differ in nothing but their items and versions."""
+        return msgspec.structs.replace(self, items=other.items, version=other.version) == other
 
     def item_from(self, values: Four, **fields: Any) -> Item:
         """An item for this bank from (α, β, γ, δ) or, if the bank is logistic, (a, b, c, d)."""

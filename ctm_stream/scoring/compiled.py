@@ -35,7 +35,7 @@ class Scoring:
 
     `basis` is the number of the last snapshot that made every learner stale, and `since` the
     time at which that one went live. It scores all tenants together, and `of` gives the same
-    numbers for one. It takes over the tables of an `earlier` one that has the same model.
+    numbers for one. It takes over what still holds of an `earlier` one's tables.
     """
 
     def __init__(
@@ -56,7 +56,10 @@ class Scoring:
         if earlier and _modelled(earlier.snapshot) == _modelled(snapshot):
             model = earlier.model
         else:
-            model = Model(snapshot.bank, snapshot.rules, curriculum=snapshot.curriculum)
+            last = earlier.model if earlier else None
+            model = Model(
+                snapshot.bank, snapshot.rules, curriculum=snapshot.curriculum, earlier=last
+            )
         self._use(snapshot, with_tenants(model, self.sharing, rules), "")
         self._stamps = Stamps(snapshot, basis or number)
         self.banks = BankViews(snapshot.bank, self.sharing)

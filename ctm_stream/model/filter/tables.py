@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from ctm_stream.model.bank import MOST_LEVELS, REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
@@ -15,6 +15,7 @@ from ctm_stream.model.curve import curves, log_odds, midpoints
 from ctm_stream.model.detect import thresholds
 from ctm_stream.model.dynamics import Dynamics, Rates, Spacing
 from ctm_stream.model.filter.grid import chances, moved, normalised
+from ctm_stream.model.filter.item_table import ItemTable
 from ctm_stream.model.filter.state import CELLS, COARSE
 from ctm_stream.model.levels import expected_scores, from_mastery
 from ctm_stream.model.predict.readout import ITEM_WEIGHTS, READOUT, set_item_weights, set_readout
@@ -41,6 +42,8 @@ CEILING_WIDTH = 0.02
 _GOING_ON, _ANSWERS_FOLLOWED = 0.85, 16
 
 THETA = midpoints(CELLS)
+_POINTS = np.concatenate([[0.0], THETA, [1.0]])
+"""Where a curve is worked out: at each cell, and at its two ends, γ and δ."""
 _GRID = ("<f4", (CELLS,))
 _RATES = ("learn", "lapse", "forget", "drift", "early", "leap", "study")
 _MOVES = [
@@ -110,56 +113,131 @@ SHARED = np.dtype(
 )
 
 
+class _Sum(NamedTuple):
+    """Of some items' curves. They are added in the bank's order, so later items can follow."""
+
+    size: int = 0
+    total: Floats = np.zeros(len(_POINTS))
+
+    def plus(self, chance: Floats) -> "_Sum":
+        return _Sum(self.size + len(chance), np.vstack([self.total, chance]).sum(0))
+
+    @property
+    def mean(self) -> Floats:
+        return self.total / self.size
+
+
+class _Sums(NamedTuple):
+    """All that the skills' rows, and those of unknown items, need of a bank's items."""
+
+    usable: _Sum = _Sum()
+    by_skill: Mapping[str, _Sum] = {}
+    by_owner: Mapping[str, _Sum] = {}
+    """For each skill, of those items that belong to the skill's owner."""
+    only_reversed: frozenset[str] = frozenset()
+    """The skills that have items, but none that counts."""
+
+    def plus(self, items: Sequence[Item], chance: Floats) -> "_Sums":
+        usable, reversed_skills = [], {*self.only_reversed}
+        members: dict[str, list[int]] = defaultdict(list)
+        for row, item in enumerate(items):
+            if REVERSED in item.flags:
+                reversed_skills.update(item.skills or (GENERAL,))
+            else:
+                usable.append(row)
+                for skill in item.skills or (GENERAL,):
+                    members[skill].append(row)
+        by_skill, by_owner = dict(self.by_skill), dict(self.by_owner)
+        for skill, rows in members.items():
+            by_skill[skill] = by_skill.get(skill, _Sum()).plus(chance[rows])
+            owner = owned(skill)[1]
+            if own := [row for row in rows if owned(items[row].id)[1] == owner]:
+                by_owner[skill] = by_owner.get(skill, _Sum()).plus(chance[own])
+        only_reversed = frozenset(reversed_skills.difference(by_skill))
+        return _Sums(self.usable.plus(chance[usable]), by_skill, by_owner, only_reversed)
+
+    def defining(self, skill: str) -> _Sum:
+        """Of those of a skill's items that make its mean curve.
+
+        What a tenant adds to a shared skill must not move the other tenants' expected scores, so
+        it counts only while the operator has no item there.
+        """
+        return self.by_owner.get(skill) or self.by_skill.get(skill, _Sum())
+
+    @property
+    def typical(self) -> Floats:
+        usable = self.by_skill.get(GENERAL, self.usable)
+        return usable.mean if usable.size else curves(DEFAULT_ITEM, _POINTS)[0]
+
+
 class Model:
     """Immutable, and of a fixed size: unknown items and skills share rows of priors.
 
-    Items' rows follow the bank's order. After them comes an unknown item's row for each skill.
+    Items' rows follow the bank's order. The table ends with an unknown item's row for each skill.
     The last skill row is that of every unknown skill.
+
+    If the items' rows of an `earlier` model still hold, only the items after them are worked out.
+    The numbers are the same either way.
     """
 
     def __init__(
-        self, bank: Bank, rules: Rules | None = None, *, curriculum: Curriculum = NO_CURRICULUM
+        self,
+        bank: Bank,
+        rules: Rules | None = None,
+        *,
+        curriculum: Curriculum = NO_CURRICULUM,
+        earlier: "Model | None" = None,
     ) -> None:
         self.bank, self.sharing = bank, Sharing()
         self.tenant_rules: Mapping[str, Rules] = {}
         self.row_items = bank.items
-        """The item of each row of `items`, up to those of unknown items."""
+        """The item of each of the first rows of `items`."""
         self.needs = bank.prerequisites.in_force(curriculum)
         """The prerequisites that bear on where a learner starts on each skill."""
         self.rules = rules = rules or Rules()
-        self._items = {item.id: row for row, item in enumerate(bank.items)}
-        members: dict[str, list[int]] = defaultdict(list)
-        for row, item in enumerate(bank.items):
-            if REVERSED not in item.flags:
-                for skill in item.skills or (GENERAL,):
-                    members[skill].append(row)
-        names = sorted({*members, *bank.dynamics.skills, *bank.populations, *rules.skills})
-        self._skills = {name: row for row, name in enumerate(names)}
-        self._without_items = [row for row, name in enumerate(names) if name not in members]
         self.label_cache: dict[Any, Any] = {}
         """For `links.lay_out`, which bounds it."""
+        self._items = bank.places
 
-        # Each curve with its two ends, γ and δ.
-        points = np.concatenate([[0.0], THETA, [1.0]])
-        chance = expected_scores(bank, points)
-        usable = members.get(GENERAL) or sorted({row for rows in members.values() for row in rows})
-        typical = chance[usable].mean(0) if usable else curves(DEFAULT_ITEM, points)[0]
-        groups = [_defining(bank, name, members.get(name, [])) for name in names] + [[]]
-        expected = np.array([chance[rows].mean(0) if rows else typical for rows in groups])
-        sizes = np.array([[len(rows)] for rows in groups])
+        if earlier and earlier._holds_in(bank):
+            new, sums = replace(bank, items=bank.items[len(earlier.bank.items) :]), earlier._sums
+        else:
+            new, sums, earlier = bank, _Sums(), None
+        chance = expected_scores(new, _POINTS)
+        self._sums: _Sums = sums.plus(new.items, chance)
+        with_items, typical = self._sums.by_skill, self._sums.typical
+        names = sorted({*with_items, *bank.dynamics.skills, *bank.populations, *rules.skills})
+        self._skills = {name: row for row, name in enumerate(names)}
+        self._without_items = [row for row, name in enumerate(names) if name not in with_items]
+        groups = [*map(self._sums.defining, names), _Sum()]
+        expected = np.array([group.mean if group.size else typical for group in groups])
+        sizes = np.array([[group.size] for group in groups])
         unknown = (expected * sizes + typical * 2) / (sizes + 2)
 
         self.shared, self.skills = _shared(bank), np.zeros(len(expected), SKILL_ROW)
         self.skills["expected"] = expected[:, 1:-1]
         thresholds.set_rules(self.skills, names, rules)
-        self.items = _item_rows(bank, len(unknown))
-        own_rows = [[self.skill_row(s) for s in i.skills or (GENERAL,)] for i in bank.items]
+        self.items = _item_rows(new, len(unknown))
+        own_rows = [[self.skill_row(s) for s in i.skills or (GENERAL,)] for i in new.items]
         own_rows += [[row] for row in range(len(unknown))]
         self._link_start = np.cumsum([0, *map(len, own_rows)])
         self._link_row = np.array([row for rows in own_rows for row in rows])
         self.set_curves(slice(None), np.concatenate([chance, unknown])[:, 1:-1])
         self.set_dynamics(bank.dynamics, bank.populations)
-        set_item_weights(self.items, self._items, bank.dynamics.readout)
+        set_item_weights(self.items, (item.id for item in new.items), bank.dynamics.readout)
+        table = ItemTable.of(self.items, len(new.items))
+        self._table: ItemTable = earlier._table.followed_by(table) if earlier else table
+        self.items = self._table.rows
+
+    def _holds_in(self, bank: Bank) -> bool:
+        """Whether its items come first in that bank, and have the same rows there.
+
+        A skill's first usable item may change its population, and so its reversed items' rows.
+        """
+        added = bank.items_after(self.bank) if bank.has_settings_of(self.bank) else None
+        return added is not None and all(
+            self._sums.only_reversed.isdisjoint(item.skills or (GENERAL,)) for item in added
+        )
 
     def filed(self, label: Label) -> Label:
         """A tenant's label in the ids that `item_row` and `skill_row` take."""
@@ -169,7 +247,8 @@ class Model:
         row = self._items.get(family if family in self._items else item)
         if row is not None:
             return row
-        return len(self.bank.items) + (self.skill_row(skills[0]) if skills else len(self._skills))
+        skill_row = self.skill_row(skills[0]) if skills else len(self._skills)
+        return self._table.first_unknown + skill_row
 
     def skill_row(self, skill: str, tenant: str = "") -> int:
         filed = self.sharing.skill(skill, tenant) if tenant else skill
@@ -192,7 +271,7 @@ class Model:
         return () if row is None else seen_by(tenant, self.bank.items[row].skills)
 
     def set_curves(self, rows: Ints | slice, chance: Floats) -> None:
-        """Only calibration, on a model of its own, calls this later, and then `set_dynamics`."""
+        """Only calibration, on a model with no `earlier`, calls this later, then `set_dynamics`."""
         self.items["right"][rows] = np.maximum(chance, LEAST_CHANCE)
         self.items["wrong"][rows] = np.maximum(1 - chance, LEAST_CHANCE)
 
@@ -239,16 +318,6 @@ class Model:
             below = np.concatenate([[0], answering["cells"][row].cumsum(dtype=float)])
             places[row] = np.interp(rank, below, edges).clip(0, CELLS - 1)
         _set_by_rank(self.items, self._link_start, self._link_row, places, prior)
-
-
-def _defining(bank: Bank, skill: str, rows: list[int]) -> list[int]:
-    """Those of a skill's items that make its mean curve.
-
-    What a tenant adds to a shared skill must not move the other tenants' expected scores, so it
-    counts only while the operator has no item there.
-    """
-    owner = owned(skill)[1]
-    return [row for row in rows if owned(bank.items[row].id)[1] == owner] or rows
 
 
 def _room_under(ceiling: float) -> Floats:

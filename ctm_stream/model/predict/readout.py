@@ -1,7 +1,7 @@
 """From an answer's features to its chance: a linear term, a hidden layer and the item's term."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -41,11 +41,12 @@ def set_readout(table: Records, readout: Readout) -> None:
                 table[field][0, k] = getattr(feature, field)
 
 
-def set_item_weights(items: Records, rows: Mapping[str, int], readout: Readout) -> None:
-    """Give item rows their own weights. Those of an item that has left the bank are passed over."""
-    for item, weights in (readout.items or {}).items():
-        if item in rows:
-            items["weights"][rows[item]] = weights
+def set_item_weights(rows: Records, items: Iterable[str], readout: Readout) -> None:
+    """Give these items' rows their own weights, where the read-out has any."""
+    weights = readout.items or {}
+    for row, item in enumerate(items):
+        if item in weights:
+            rows["weights"][row] = weights[item]
 
 
 @inlined
