@@ -63,14 +63,15 @@ def standing(transaction: Transaction, learners: Sequence[str]) -> Standing:
 
 def standing_of(transaction: Transaction, heads: Heads) -> Standing:
     """The same from heads that are at hand, under their plain names."""
-    names, lists = heads.names, skill_names(transaction, heads)
-    learners = [*map(bytes.decode, names)]
-    rows = [(at, skill) for at, own in enumerate(lists) for skill in sorted(own)]
-    return Standing(
-        [learners[at] for at, _ in rows],
-        [skill for _, skill in rows],
-        load_skills(transaction, [(names[at], skill) for at, skill in rows]),
-    )
+    pairs = skills_met(transaction, heads)
+    learners, skills = [name.decode() for name, _ in pairs], [skill for _, skill in pairs]
+    return Standing(learners, skills, load_skills(transaction, pairs))
+
+
+def skills_met(transaction: Transaction, heads: Heads) -> list[tuple[bytes, str]]:
+    """Each learner with each of their skills, in the order of the skills' names."""
+    lists = zip(heads.names, skill_names(transaction, heads), strict=True)
+    return [(name, skill) for name, own in lists for skill in sorted(own)]
 
 
 def mastery(

@@ -6,9 +6,8 @@ import numpy as np
 
 from ctm_stream.messages.outgoing import Event
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.mastery import standing_of
 from ctm_stream.scoring.ordering import place_in_time
-from ctm_stream.scoring.overturned import overturned
+from ctm_stream.scoring.overturned import Before, overturned
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.scoring.rescoring import catch_up
 from ctm_stream.state import hash_pages, history, keys, lists, profiles
@@ -37,7 +36,7 @@ def undo(
         return {}
     heads = Heads.open(transaction, [*own])
     catch_up(transaction, scoring, heads)
-    before = standing_of(transaction, heads)
+    before = Before.of(transaction, heads)
     stored = history.read(transaction, heads)
     undone = stored.answers["ctm_import"] == number
     cuts = stored.learner[undone].searchsorted(np.arange(1, len(own)))
@@ -47,8 +46,9 @@ def undo(
     events: dict[bytes, list[Event]] = {learner: [] for learner in own}
     for slot, event in replay(transaction, scoring, heads, requests).events:
         events[heads.names[slot]].append(event)
-    for event in overturned(transaction, scoring.model, before, received, backfill=True):
-        events[event.data.learner.encode()].append(event)
+    times = dict.fromkeys(own, received)
+    for learner, event in overturned(transaction, scoring.model, before, times, backfill=True):
+        events[learner].append(event)
 
     heads.rows["cohort"] = 0
     for slot, (learner, profile) in enumerate(own.items()):

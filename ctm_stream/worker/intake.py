@@ -20,7 +20,7 @@ from ctm_stream.partitioning import partition_of, partitions_of
 from ctm_stream.ports import LogRecord, Topic
 from ctm_stream.worker.decision import Decision
 from ctm_stream.worker.forwarding import is_new, stamp, unwrap
-from ctm_stream.worker.orders import Order, obey
+from ctm_stream.worker.orders import Order, obey, read_ahead
 from ctm_stream.worker.runs import Run, score
 from ctm_stream.worker.sharing import ReadMany
 
@@ -95,8 +95,10 @@ def _stretches(
 ]:
     """Each stretch of responses and each other message, with the records that they came in."""
     messages: list[Any] = decode_all([record.value for record in records])
-    start = 0
-    for row in [row for row, each in enumerate(messages) if type(each) is not Response]:
+    start, others = 0, [row for row, each in enumerate(messages) if type(each) is not Response]
+    if len(others) < len(messages):
+        read_ahead(decision, [messages[row] for row in others])
+    for row in others:
         if type(messages[row]) is InputError:
             messages[row] = _if_forwarded(decision, records[row], installation, messages[row])
         if type(messages[row]) is not Response:

@@ -244,7 +244,7 @@ class Model:
         return self.sharing.filed(label)
 
     def item_row(self, item: str, skills: tuple[str, ...], family: str | None = None) -> int:
-        row = self._items.get(family if family in self._items else item)
+        row = self._items.get(family if family is not None and family in self._items else item)
         if row is not None:
             return row
         skill_row = self.skill_row(skills[0]) if skills else len(self._skills)
