@@ -8,7 +8,7 @@ from ctm_stream.control.banks import Change, change, renumbered
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
-from ctm_stream.formats.snapshot import UNLISTED, Listing, Snapshot
+from ctm_stream.formats.snapshot import UNLISTED, Listing, Snapshot, patched
 from ctm_stream.model.bank import Bank, parameter_names
 
 MAX_ITEMS = 500_000
@@ -50,14 +50,15 @@ async def update(
 
     def propose(current: Snapshot) -> Change | None:
         nonlocal size
-        catalogue = {} if whole else current.catalogue.copy()
+        kept, merged = {} if whole else current.catalogue, {}
         for item, listing in listings.items():
-            before = catalogue.get(item) or current.retired.get(item, listing)
-            catalogue[item] = Listing(
+            before = kept.get(item) or current.retired.get(item, listing)
+            merged[item] = Listing(
                 listing.skills or before.skills,
                 listing.name or before.name,
                 listing.family or before.family,
             )
+        catalogue = patched(kept, merged)
         if (size := len(catalogue)) > most:
             raise InputError(f"The catalogue may have at most {most:,} items")
         bank = _merged_bank(current.bank, known, listings)
@@ -77,8 +78,8 @@ async def retire(control: Control, item: str) -> None:
     def propose(current: Snapshot) -> Change | None:
         if item in current.retired:
             return None
-        rest = current.catalogue.copy()
-        retired = current.retired | {item: rest.pop(item, UNLISTED)}
+        rest = patched(current.catalogue, {item: None})
+        retired = current.retired | {item: current.catalogue.get(item, UNLISTED)}
         return Change(replace(current, catalogue=rest, retired=retired), "catalogue")
 
     await change(control, propose)

@@ -63,7 +63,7 @@ def with_bases(
     relisted = changes.items
     families = ((current.listing(item) or UNLISTED).family for item in relisted)
     at_risk = sharing.items.intersection([*relisted, *filter(None, families)])
-    if unlisted := at_risk.difference(wanted.catalogue):
+    if unlisted := {item for item in at_risk if item not in wanted.catalogue}:
         wanted = replace(wanted, shared=wanted.shared | unlisted)
     tenants = dict(wanted.tenants)
     for tenant, own in differences(current.tenants, wanted.tenants).items():

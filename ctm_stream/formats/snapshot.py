@@ -30,13 +30,39 @@ _SHARED_BY = "curriculum", "shared", "tenants"
 """What decides the sharing, besides the items."""
 
 
+class _Patched(dict[str, T]):
+    """A table that knows how it differs from the one that it was made from, without keeping it."""
+
+    identity: object
+    base: object
+    """The `identity` of that one, if it had any."""
+    patch: dict[str, T | None]
+
+
+def patched(old: dict[str, T], patch: Mapping[str, T | None]) -> dict[str, T]:
+    """The inverse of `differences`. It gives `old` itself if nothing changes."""
+    if not (changes := {key: value for key, value in patch.items() if value != old.get(key)}):
+        return old
+    new = _Patched(old)
+    new.identity, new.base, new.patch = object(), getattr(old, "identity", None), changes
+    for key, value in changes.items():
+        if value is None:
+            del new[key]
+        else:
+            new[key] = value
+    return new
+
+
 def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | None]:
     """The entries of `new` that `old` lacks or has otherwise, and None for each that is gone.
 
-    It is quick for a copy with a few changes, whose other entries are in the same places.
+    A table that was `patched` from the other knows them. Otherwise it is quickest for a copy with
+    a few changes, whose other entries are in the same places.
     """
     if old is new:
         return {}
+    if isinstance(old, _Patched) and isinstance(new, _Patched) and new.base is old.identity:
+        return new.patch.copy()
     others = compress(new, map(ne, new.items(), chain(old.items(), repeat(None))))
     found: dict[str, T | None] = {key: new[key] for key in others if new[key] != old.get(key)}
     if len(old) + sum(key not in old for key in found) != len(new):

@@ -1,10 +1,6 @@
 """A snapshot as it is stored: whole, or as a patch that holds what differs from the one before."""
 
 import zlib
-from collections.abc import Mapping
-from itertools import compress
-from operator import is_not
-from typing import TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -12,13 +8,12 @@ from msgspec.structs import replace
 
 from ctm_stream.errors import StateError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
-from ctm_stream.formats.snapshot import Listing, Listings, Own, Snapshot, differences
+from ctm_stream.formats.snapshot import Listing, Listings, Own, Snapshot, differences, patched
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.curriculum import Curriculum, Skill
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.tenants import without
 
-T = TypeVar("T")
 SNAPSHOT_FORMAT = 2
 _FORMAT_1_DEFAULTS = {
     "threshold": 0.75,
@@ -90,11 +85,9 @@ def _changed_items(old: Bank, new: Bank) -> Bank | None:
     """None unless `new` is `old` with items changed in their places, or added after them."""
     if new is old or not new.has_settings_of(old):
         return None
-    pairs = zip(old.items, new.items, strict=False)
-    changed = [*compress(pairs, map(is_not, old.items, new.items))]
-    if len(new.items) < len(old.items) or any(before.id != after.id for before, after in changed):
+    if (places := new.changed_places(old)) is None:
         return None
-    items = *(after for before, after in changed if before != after), *new.items[len(old.items) :]
+    items = tuple(new.items[place] for place in places)
     return Bank(items=items, version=new.version, model=new.model, half_range=new.half_range)
 
 
@@ -114,30 +107,20 @@ def decode_snapshot(body: bytes, base: Snapshot | None = None) -> Snapshot:
         _rules(stored) if stored.rules else old.rules,
         old.curriculum if stored.curriculum is None else Curriculum(stored.curriculum),
         old.shared.union(stored.shared) if stored.shared else old.shared,
-        _patched(old.tenants, tenants),
+        patched(old.tenants, tenants),
         stored.tenants_basis,
-        catalogue=_patched(old.catalogue, stored.catalogue),
-        retired=_patched(old.retired, stored.retired),
+        catalogue=patched(old.catalogue, stored.catalogue),
+        retired=patched(old.retired, stored.retired),
         additions=stored.additions,
     )
 
 
 def _own(old: Own, patch: _Own) -> Own:
-    catalogue = _patched(old.catalogue, patch.catalogue)
-    retired = _patched(old.retired, patch.retired)
+    catalogue = patched(old.catalogue, patch.catalogue)
+    retired = patched(old.retired, patch.retired)
     return Own(
         patch.rules, patch.basis, catalogue=catalogue, retired=retired, additions=patch.additions
     )
-
-
-def _patched(old: dict[str, T], patch: Mapping[str, T | None]) -> dict[str, T]:
-    new = old.copy() if patch else old
-    for key, value in patch.items():
-        if value is None:
-            new.pop(key, None)
-        else:
-            new[key] = value
-    return new
 
 
 def _rules(stored: _Stored) -> Rules:

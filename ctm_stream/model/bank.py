@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, compress, count, repeat
+from operator import is_not
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -69,9 +72,18 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class _Indexed(tuple[Item, ...]):
-    """Items with their `Bank.places`, so that a change to a few need not go through them all."""
+    """Items that `with_items` made, with what saves a later reader from going through them all."""
 
-    places: dict[str, int]
+    identity: object
+    base: object
+    """The `identity` of the items that they were made from, if those had any."""
+    base_places: Mapping[str, int]
+    given: dict[str, int]
+    """The places of those that were put in."""
+
+    @cached_property
+    def places(self) -> Mapping[str, int]:
+        return {**self.base_places, **self.given}
 
 
 class Prior(msgspec.Struct, frozen=True):
@@ -157,28 +169,45 @@ class Bank(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def places(self) -> Mapping[str, int]:
-        """Each item's index, by its id. A bank from a file or from `with_items` has them ready."""
+        """Each item's index, by its id. A bank from a file or from `with_items` keeps them."""
         if isinstance(self.items, _Indexed):
             return self.items.places
         return {item.id: place for place, item in enumerate(self.items)}
 
     def with_items(self, items: Iterable[Item]) -> "Bank":
         """Each takes the place of the item with its id, or else comes after the others."""
-        places, merged = dict(self.places), [*self.items]
-        for item in items:
-            if (place := places.setdefault(item.id, len(merged))) < len(merged):
-                merged[place] = item
-            else:
-                merged.append(item)
-        indexed = _Indexed(merged)
-        indexed.places = places
-        return msgspec.structs.replace(self, items=indexed)
+        known, given = self.places, {item.id: item for item in items}
+        places = {name: known[name] for name in given if name in known}
+        added = tuple([item for name, item in given.items() if name not in places])
+        kept = self.items
+        if places:
+            in_place = [*kept]
+            for name, place in places.items():
+                in_place[place] = given[name]
+            kept = tuple(in_place)
+        places.update((item.id, place) for place, item in enumerate(added, len(kept)))
+        made = _Indexed(kept + added)
+        made.base_places, made.given = known, places
+        made.identity, made.base = object(), getattr(self.items, "identity", None)
+        return msgspec.structs.replace(self, items=made)
+
+    def changed_places(self, earlier: "Bank") -> list[int] | None:
+        """Those of its new and changed items. None if an earlier item has left its place."""
+        old, new = earlier.items, self.items
+        if old is new:
+            return []
+        if isinstance(old, _Indexed) and isinstance(new, _Indexed) and new.base is old.identity:
+            others: Iterable[int] = sorted(new.given.values())
+        else:
+            others = compress(count(), map(is_not, new, chain(old, repeat(None))))
+        places = [place for place in others if place >= len(old) or new[place] != old[place]]
+        has_moved = any(new[place].id != old[place].id for place in places if place < len(old))
+        return None if has_moved or len(new) < len(old) else places
 
     def items_after(self, earlier: "Bank") -> tuple[Item, ...] | None:
         """None unless its items begin with all those of `earlier`, unchanged."""
-        known = len(earlier.items)
-        is_kept = self.items is earlier.items or self.items[:known] == earlier.items
-        return self.items[known:] if is_kept else None
+        added, places = self.items[len(earlier.items) :], self.changed_places(earlier)
+        return added if places is not None and len(places) == len(added) else None
 
     def has_settings_of(self, other: "Bank") -> bool:
         """Whether they differ in nothing but their items and versions."""

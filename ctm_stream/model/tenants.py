@@ -5,7 +5,7 @@ other is its tenant's own, and is filed under its id followed by the tenant's. T
 tenant with the empty name.
 """
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
@@ -73,20 +73,18 @@ class Sharing(NamedTuple):
 class BankViews:
     """What each tenant sees of a bank: the shared part and its own, under plain ids."""
 
-    def __init__(self, bank: Bank, sharing: Sharing) -> None:
+    def __init__(self, bank: Bank, sharing: Sharing, earlier: "BankViews | None" = None) -> None:
         self._bank, self._sharing = bank, sharing
         self._tables: dict[int, dict[str, dict[str, Any]]] = {}
+        if earlier and (added := bank.items_after(earlier._bank)) is not None:
+            self.has_tenants: bool = earlier.has_tenants or _names_a_tenant(added)
+            """Whether any of the bank is a tenant's own."""
+        else:
+            self.has_tenants = _names_a_tenant(bank.items)
 
     @cached_property
     def _items(self) -> dict[str, dict[str, Item]]:
         return _by_owner({item.id: item for item in self._bank.items})
-
-    @cached_property
-    def has_tenants(self) -> bool:
-        """Whether any of the bank is a tenant's own."""
-        items = self._bank.items
-        skills = chain.from_iterable({*map(attrgetter("skills"), items)})
-        return _MARK in " ".join(chain(map(attrgetter("id"), items), skills))
 
     @cached_property
     def outdated(self) -> int:
@@ -124,6 +122,11 @@ class BankViews:
         fit = _own_fit(bank.fit, items.values()) if tenant and bank.fit else bank.fit
         plain = tuple([_plain(item, tenant) for item in items.values()])
         return replace(bank, items=plain, fit=fit)
+
+
+def _names_a_tenant(items: Sequence[Item]) -> bool:
+    skills = chain.from_iterable({*map(attrgetter("skills"), items)})
+    return _MARK in " ".join(chain(map(attrgetter("id"), items), skills))
 
 
 def _own_fit(fit: Fit, items: Iterable[Item]) -> Fit:

@@ -62,7 +62,8 @@ class Scoring:
             )
         self._use(snapshot, with_tenants(model, self.sharing, rules), "")
         self._stamps = Stamps(snapshot, basis or number)
-        self.banks = BankViews(snapshot.bank, self.sharing)
+        views = earlier.banks if earlier else None
+        self.banks: BankViews = BankViews(snapshot.bank, self.sharing, views)
         self._views: dict[str, Scoring] = {}
 
     def _use(self, snapshot: Snapshot, model: Model, tenant: str) -> None:

@@ -1,6 +1,7 @@
 """Snapshots that are stored as their differences from the one before."""
 
 import random
+from itertools import accumulate, product
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,12 +9,12 @@ from msgspec.structs import replace
 
 from ctm_stream.control import banks, catalogue
 from ctm_stream.control.topic import Control
-from ctm_stream.formats.snapshot import Listing, Own, Snapshot, differences
+from ctm_stream.formats.snapshot import Listing, Own, Snapshot, differences, patched
 from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot, without_tenant
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.curriculum import Curriculum, Skill
 from ctm_stream.model.rules import Rules
-from ctm_stream.model.tenants import filed_as_own
+from ctm_stream.model.tenants import BankViews, Sharing, filed_as_own
 from ctm_stream.ports import Topic, scan
 from ctm_stream.tenancy.view import view
 from tests.control.test_control import started
@@ -127,3 +128,25 @@ async def test_only_moving_a_listed_item_makes_everyone_stale(backend):
         await catalogue.update(control, {item: Listing((skill,))}, Bank())
         bases.append((control.latest.basis, (await control.live()).snapshot.additions))
     assert bases == [(1, 2), (1, 3), (None, 3)]
+
+
+@given(st.lists(st.dictionaries(IDS, st.none() | st.integers(0, 2)), min_size=2, max_size=4))
+def test_a_patched_table_differs_from_any_other_as_a_plain_one_does(patches):
+    tables = [*accumulate(patches, patched, initial={})]
+    tables.append(patched(tables[1], patches[-1]))
+    for old, new in product(tables, tables):
+        assert differences(old, new) == differences(dict(old), dict(new))
+        assert patched(old, differences(old, new)) == new
+
+
+@given(st.lists(st.lists(ITEMS, max_size=2), min_size=2, max_size=4))
+def test_a_bank_with_items_put_in_differs_from_any_other_as_a_plain_one_does(changes):
+    made = [*accumulate(changes, Bank.with_items, initial=Bank())]
+    made.append(made[1].with_items(changes[-1]))
+    for old, new in product(made, made):
+        plain = Bank(items=(*new.items,))
+        assert new.changed_places(old) == plain.changed_places(Bank(items=(*old.items,)))
+        is_longer = new.items[: len(old.items)] == old.items
+        assert new.items_after(old) == (new.items[len(old.items) :] if is_longer else None)
+        views = BankViews(new, Sharing(), BankViews(old, Sharing()))
+        assert views.has_tenants == ("oak" in repr(new.items))

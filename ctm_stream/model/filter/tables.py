@@ -122,10 +122,6 @@ class _Sum(NamedTuple):
     def plus(self, chance: Floats) -> "_Sum":
         return _Sum(self.size + len(chance), np.vstack([self.total, chance]).sum(0))
 
-    @property
-    def mean(self) -> Floats:
-        return self.total / self.size
-
 
 class _Sums(NamedTuple):
     """All that the skills' rows, and those of unknown items, need of a bank's items."""
@@ -167,7 +163,7 @@ class _Sums(NamedTuple):
     @property
     def typical(self) -> Floats:
         usable = self.by_skill.get(GENERAL, self.usable)
-        return usable.mean if usable.size else curves(DEFAULT_ITEM, _POINTS)[0]
+        return usable.total / usable.size if usable.size else curves(DEFAULT_ITEM, _POINTS)[0]
 
 
 class Model:
@@ -210,8 +206,9 @@ class Model:
         self._skills = {name: row for row, name in enumerate(names)}
         self._without_items = [row for row, name in enumerate(names) if name not in with_items]
         groups = [*map(self._sums.defining, names), _Sum()]
-        expected = np.array([group.mean if group.size else typical for group in groups])
         sizes = np.array([[group.size] for group in groups])
+        totals = np.array([group.total for group in groups])
+        expected = np.where(sizes, totals / np.maximum(sizes, 1), typical)
         unknown = (expected * sizes + typical * 2) / (sizes + 2)
 
         self.shared, self.skills = _shared(bank), np.zeros(len(expected), SKILL_ROW)
@@ -244,7 +241,7 @@ class Model:
         return self.sharing.filed(label)
 
     def item_row(self, item: str, skills: tuple[str, ...], family: str | None = None) -> int:
-        row = self._items.get(family if family is not None and family in self._items else item)
+        row = self._items.get(family if family and family in self._items else item)
         if row is not None:
             return row
         skill_row = self.skill_row(skills[0]) if skills else len(self._skills)
