@@ -156,9 +156,9 @@ class Tracker:
         curriculum = NO_CURRICULUM if curriculum is None else curriculum
         if not isinstance(curriculum, Curriculum):
             curriculum = read_curriculum(Path(curriculum))
-        curriculum.refuse_groups(rules.skills if rules else ())
         self._scoring = Scoring(Snapshot(bank, rules or Rules(), curriculum=curriculum))
         self.model = self._scoring.model
+        self._scoring.snapshot.curriculum.refuse_groups(self.model.rules.skills)
         self._learners: dict[str, _Learner] = {}
         self._items: dict[tuple[str, tuple[str, ...], str | None], _Item] = {}
         self._rows: dict[tuple[int, tuple[str, ...]], tuple[Answers, _Advance]] = {}

@@ -12,7 +12,7 @@ from ctm_stream.backends.embedded import open_embedded
 from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import UnavailableError
-from ctm_stream.formats.bank_file import load_bank
+from ctm_stream.formats.bank_file import load_bank_as_written
 from ctm_stream.formats.rules_file import load_rules
 from ctm_stream.model.bank import Bank
 from ctm_stream.model.rules import Rules
@@ -75,7 +75,7 @@ async def open_runtime(
     settings: Settings, *, serving: bool = True, create: bool = True
 ) -> AsyncIterator[Runtime]:
     """Waits a little for servers that are still starting. Only a service brings a snapshot."""
-    bank = load_bank(settings.bank) if serving and settings.bank else None
+    bank = load_bank_as_written(settings.bank) if serving and settings.bank else None
     rules = load_rules(settings.rules) if serving and settings.rules else None
     deadline = time.monotonic() + _PATIENCE_SECONDS
     async with AsyncExitStack() as opened:

@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from ctm_stream.errors import InputError
+from ctm_stream.model.skill_ids import by_skill_id
 from ctm_stream.reasons import in_plain_words
 
 DEFAULT_LENGTH = 30
@@ -81,6 +83,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.content and not any(self.content.values()):
             raise InputError("`content` needs a proportion above 0")
+        if self.content:
+            force_setattr(self, "content", by_skill_id(self.content))
 
 
 def _plain(number: Any) -> Any:

@@ -16,6 +16,7 @@ from ctm_stream.model.bank import Bank
 from ctm_stream.model.filter.state import SKILL
 from ctm_stream.model.filter.tables import THETA, Model
 from ctm_stream.model.rules import Rules
+from ctm_stream.model.skill_ids import composed_bank, composed_rules, skill_id
 from ctm_stream.psychometrics.ability import Ability, Method, ability
 from ctm_stream.psychometrics.information import to_mastery
 
@@ -45,8 +46,8 @@ class Tester:
     ) -> None:
         self.bank, self.estimator, self.seed = bank, estimator, seed
         self.policy = policy = checked(policy or Policy())
-        self.pools = Pools(Model(bank, rules))
-        self.pool = self.pools.of(skill)
+        self.pools = Pools(Model(composed_bank(bank), rules and composed_rules(rules)))
+        self.pool = self.pools.of(skill and skill_id(skill))
         if not self.pool:
             about = "" if skill is None else f" for the skill {skill!r}"
             raise InputError(f"The bank has no usable item{about}.")

@@ -23,6 +23,7 @@ from ctm_stream.model.bank import (
 )
 from ctm_stream.model.dynamics import Dynamics, Rates
 from ctm_stream.model.logistic import Four, from_logistic, to_logistic
+from ctm_stream.model.skill_ids import composed_bank
 from ctm_stream.reasons import in_plain_words
 
 FORMAT = 3
@@ -48,6 +49,11 @@ _ADDED_IN_3: dict[type, tuple[str, ...]] = {
 
 def load_bank(path: Path | str) -> Bank:
     """Read a bank file, or raise InputError naming the file and what is wrong with it."""
+    return composed_bank(load_bank_as_written(path))
+
+
+def load_bank_as_written(path: Path | str) -> Bank:
+    """With its skills spelt as in the file. A service knows a given bank by its hash."""
     try:
         with open(path, "rb") as file:
             return decode_bank(file.read(MAX_BANK_BYTES + 1))

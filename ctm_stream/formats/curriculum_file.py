@@ -1,6 +1,5 @@
 """Reads a curriculum from a file, and merges entries into one."""
 
-import unicodedata
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from ctm_stream.formats.tables.table import Table, listed, quoted
 from ctm_stream.messages import headings
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.model.curriculum import MOST_LINKS, MOST_SKILLS, NO_CURRICULUM, Curriculum, Skill
+from ctm_stream.model.skill_ids import skill_id
 
 _ID = ("skill", "skill_id", "id", "code", "standard", *headings.SKILLS)
 _NAME = ("name", "skill_name", "title", "label")
@@ -36,7 +36,7 @@ class Entry(Struct, forbid_unknown_fields=True):
 
 
 def _clean(text: str | int | None) -> str:
-    return "" if text is None else unicodedata.normalize("NFC", str(text)).strip()
+    return "" if text is None else skill_id(str(text).strip())
 
 
 def merged(curriculum: Curriculum, entries: Iterable[Entry]) -> Curriculum:

@@ -1,6 +1,5 @@
 """Several skills in one cell of a file."""
 
-import unicodedata
 from contextlib import suppress
 
 import msgspec
@@ -8,6 +7,7 @@ import polars as pl
 
 from ctm_stream.formats.tables.table import Table, each_distinct
 from ctm_stream.messages.limits import MAX_SKILLS, MAX_TEXT
+from ctm_stream.model.skill_ids import skill_ids
 
 SEPARATOR = "~~"
 
@@ -15,13 +15,13 @@ _decode_list = msgspec.json.Decoder(list[str | int]).decode
 
 
 def split_skills(cell: str | None) -> tuple[str, ...]:
-    """The distinct skills of a cell, in order, each with its accents in one Unicode form."""
-    text = unicodedata.normalize("NFC", cell or "")
+    """The ids of a cell's distinct skills, in order."""
+    text = cell or ""
     names = text.split(SEPARATOR)
     if text.startswith(('["', "['")) or text == "[]":  # A list, as JSON and pandas write one.
         with suppress(msgspec.DecodeError):
             names = list(map(str, _decode_list(text if '"' in text else text.replace("'", '"'))))
-    return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+    return skill_ids(filter(None, map(str.strip, names)))
 
 
 def read_skills(table: Table, heading: str) -> pl.Series:

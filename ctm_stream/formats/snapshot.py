@@ -3,15 +3,23 @@
 from collections.abc import Mapping
 from itertools import chain, compress, repeat
 from operator import attrgetter, ne
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctm_stream.model.bank import EMPTY_BANK, Bank, Item
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.rules import Rules
+from ctm_stream.model.skill_ids import (
+    are_composed,
+    composed_bank,
+    composed_curriculum,
+    composed_rules,
+    skill_ids,
+)
 from ctm_stream.model.tenants import Sharing, seen_by
 
 T = TypeVar("T")
@@ -70,6 +78,13 @@ def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | Non
     return found
 
 
+def _composed(listings: dict[str, Listing], earlier: dict[str, Listing]) -> dict[str, Listing]:
+    lists = () if listings is earlier else {*map(attrgetter("skills"), listings.values())}
+    if are_composed(chain.from_iterable(lists)):
+        return listings
+    return {item: replace(each, skills=skill_ids(each.skills)) for item, each in listings.items()}
+
+
 class Relisted(NamedTuple):
     items: set[str]
     moves: bool
@@ -106,6 +121,10 @@ class Listings(Struct, frozen=True, omit_defaults=True, kw_only=True):
         had_skills = {bool(listing.skills) for listing in moved}
         return Relisted(items, moves=True in had_skills, adds=False in had_skills)
 
+    def _with_composed_listings(self, earlier: "Listings") -> Self:
+        catalogue = _composed(self.catalogue, earlier.catalogue)
+        return replace(self, catalogue=catalogue, retired=_composed(self.retired, earlier.retired))
+
     def families(self) -> dict[str, str]:
         listings = self.retired | self.catalogue
         return {item: listing.family for item, listing in listings.items() if listing.family}
@@ -118,6 +137,10 @@ class Own(Listings, frozen=True, omit_defaults=True):
     basis: int = 0
     """The last snapshot in which this part changed its rules, or an item's listed skills."""
 
+    def composed(self, earlier: "Own") -> "Own":
+        rules = self.rules and composed_rules(self.rules)
+        return replace(self._with_composed_listings(earlier), rules=rules)
+
 
 class Snapshot(Listings, frozen=True):
     bank: Bank = EMPTY_BANK
@@ -128,6 +151,25 @@ class Snapshot(Listings, frozen=True):
     tenants: dict[str, Own] = {}
     tenants_basis: int = 0
     """The last snapshot that may have changed which items and skills the tenants share."""
+
+    def composed(self, earlier: "Snapshot") -> "Snapshot":
+        """With every skill under its `skill_id`. A part that has them already is the same object.
+
+        `earlier` is composed, so the parts that the two have in common need no checking.
+        """
+        changed = differences(earlier.tenants, self.tenants)
+        tenants = {
+            tenant: composed
+            for tenant, own in changed.items()
+            if own and (composed := own.composed(earlier.tenants.get(tenant, Own()))) != own
+        }
+        return replace(
+            self._with_composed_listings(earlier),
+            bank=self.bank if self.bank is earlier.bank else composed_bank(self.bank),
+            rules=composed_rules(self.rules),
+            curriculum=composed_curriculum(self.curriculum),
+            tenants=self.tenants | tenants if tenants else self.tenants,
+        )
 
     def sharing(self) -> Sharing:
         tagged = {item: listing for item, listing in self.retired.items() if listing != UNLISTED}

@@ -10,6 +10,7 @@ from ctm_stream.formats.snapshot import Listing, Snapshot
 from ctm_stream.messages.paging import page_of
 from ctm_stream.model.bank import UNCALIBRATED, Bank, Item, parameter_names
 from ctm_stream.model.responses import Label
+from ctm_stream.model.skill_ids import composed_label
 from ctm_stream.queries.reading import Reading
 from ctm_stream.queries.together import Together
 from ctm_stream.scoring.compiled import Scoring
@@ -45,7 +46,7 @@ def parameters(bank: Bank, item: Item) -> dict[str, float]:
 
 def _labels(tenant: str, store: Together, scoring: Scoring) -> list[Label]:
     def listed(name: bytes) -> list[Label]:
-        return [*map(labels.decode_label, store.listed([name]).entries)]
+        return [composed_label(labels.decode_label(text)) for text in store.listed([name]).entries]
 
     operators = listed(keys.OPERATORS_LABELS) if tenant else []
     return [*listed(keys.LABELS), *filter(scoring.sharing.is_common, operators)]

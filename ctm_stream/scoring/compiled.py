@@ -12,6 +12,7 @@ from ctm_stream.model.filter.layout import skills_of
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.filter.tenant_tables import TenantModel, with_tenants
 from ctm_stream.model.responses import Label, Responses
+from ctm_stream.model.skill_ids import composed_label
 from ctm_stream.model.tenants import BankViews, Sharing
 from ctm_stream.numerics.arrays import Ints
 from ctm_stream.scoring.rollup import Rollup
@@ -36,6 +37,8 @@ class Scoring:
     `basis` is the number of the last snapshot that made every learner stale, and `since` the
     time at which that one went live. It scores all tenants together, and `of` gives the same
     numbers for one. It takes over what still holds of an `earlier` one's tables.
+
+    Here each skill gets its `skill_id`, in the snapshot and in every label, whether sent or stored.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Scoring:
         earlier: "Scoring | None" = None,
     ) -> None:
         self.number, self.since = number, since
+        snapshot = snapshot.composed(earlier.snapshot if earlier else Snapshot())
         self.sharing: Sharing = (
             snapshot.sharing_after(earlier.snapshot, earlier.sharing)
             if earlier
@@ -117,7 +121,7 @@ class Scoring:
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
     def _resolve(self, sent: _Sent) -> tuple[Label, int]:
-        label = self._in_family(Label(*sent))
+        label = self._identified(Label(*sent))
         catalogue = {i: self._listing(i, label.tenant).skills for i in (label.item, label.in_bank)}
         label = label._replace(skills=skills_of(label, catalogue, self.model))
         self._resolved[sent] = pair = label, label_key(label)
@@ -127,8 +131,10 @@ class Scoring:
         own = self.snapshot.tenants.get(tenant)
         return (own and own.listing(item)) or self.snapshot.listing(item) or UNLISTED
 
-    def _in_family(self, label: Label) -> Label:
-        return label._replace(family=self._listing(label.item, label.tenant).family or label.family)
+    def _identified(self, label: Label) -> Label:
+        """With its skills' ids, and in the catalogue's family."""
+        family = self._listing(label.item, label.tenant).family or label.family
+        return composed_label(label)._replace(family=family)
 
     def are_common(self, sent: Sequence[_Sent]) -> list[bool]:
         """For each label, whether it means the same in every tenant."""
@@ -141,7 +147,7 @@ class Scoring:
 
     def as_filed(self, responses: Responses) -> Responses:
         """For calibration: in the catalogue's families, and under the bank's ids."""
-        labels = [self.sharing.filed(self._in_family(label)) for label in responses.labels]
+        labels = [self.sharing.filed(self._identified(label)) for label in responses.labels]
         return replace(responses, labels=labels)
 
     def relabel(

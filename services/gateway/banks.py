@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from ctm_services.gateway.callers import ADMIN, READ, MaybeName
 from ctm_services.gateway.context import Gateway, Running, as_json
-from ctm_services.gateway.parameters import Cursor, Limit
+from ctm_services.gateway.parameters import Cursor, Limit, MaybeSkill
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.control.banks import restore
 from ctm_stream.formats.bank_file import encode_bank
@@ -20,7 +20,7 @@ router = APIRouter(tags=["Items and banks"])
 async def get_items(
     gateway: Running,
     item: MaybeName = None,
-    skill: MaybeName = None,
+    skill: MaybeSkill = None,
     flagged: Annotated[bool, Query(description="Only those with a flag to look into.")] = False,
     uncatalogued: Annotated[bool, Query(description="Only those answered but unlisted.")] = False,
     cursor: Cursor = None,

@@ -15,6 +15,7 @@ from ctm_stream.formats.curriculum_file import Entry, read_entries
 from ctm_stream.messages.incoming import encode
 from ctm_stream.model.curriculum import MOST_SKILLS
 from ctm_stream.model.rules import Rules
+from ctm_stream.model.skill_ids import by_skill_id
 
 router = APIRouter(tags=["Curriculum and rules"])
 Whole = Annotated[bool, Query(description="Replace the whole curriculum with this one.")]
@@ -85,6 +86,8 @@ async def get_rules(gateway: Running) -> Response:
 
 async def _read_rules(request: Request) -> dict[str, Any]:
     changes = await read_json(request, dict[str, Any])
+    if isinstance(own := changes.get("skills"), dict):
+        changes["skills"] = by_skill_id(own)
     note_of(request).add(
         rules=[f"{name} = {encode(new).decode()}" for name, new in changes.items()]
     )

@@ -9,9 +9,9 @@ import polars as pl
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from ctm_services.gateway.callers import ADMIN, MaybeName, Name, VisibleCohort
+from ctm_services.gateway.callers import ADMIN, Name, VisibleCohort
 from ctm_services.gateway.context import Running, as_json
-from ctm_services.gateway.parameters import At
+from ctm_services.gateway.parameters import At, MaybeSkill
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.formats.csv_out import spreadsheet_safe
 from ctm_stream.queries.cohorts import Learners, cohort_mastery
@@ -62,7 +62,7 @@ async def _download(
 
 @router.get("/v1/mastery.csv", response_class=CsvStream)
 async def export_mastery(
-    gateway: Running, cohort: VisibleCohort, at: At, skill: MaybeName = None
+    gateway: Running, cohort: VisibleCohort, at: At, skill: MaybeSkill = None
 ) -> CsvStream:
     """A cohort, or all learners, with one row for each learner and skill. No cell is a formula."""
     read = partial(cohort_mastery, gateway.reading, cohort, skill=skill, at=at)

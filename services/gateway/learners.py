@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from ctm_services.gateway.callers import MaybeName, Reader, VisibleCohort, VisibleLearner
+from ctm_services.gateway.callers import Reader, VisibleCohort, VisibleLearner
 from ctm_services.gateway.context import Running, as_json
-from ctm_services.gateway.parameters import At, Cursor, Limit
+from ctm_services.gateway.parameters import At, Cursor, Limit, MaybeSkill
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.queries import cohorts, gains, learners
@@ -24,7 +24,7 @@ async def get_mastery(gateway: Running, learner: VisibleLearner, at: At) -> Resp
 async def get_trajectory(
     gateway: Running,
     learner: VisibleLearner,
-    skill: MaybeName = None,
+    skill: MaybeSkill = None,
     cursor: Cursor = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
 ) -> Response:
@@ -38,7 +38,7 @@ async def get_trajectory(
 async def get_learner_events(
     gateway: Running,
     learner: VisibleLearner,
-    skill: MaybeName = None,
+    skill: MaybeSkill = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Response:
@@ -66,7 +66,7 @@ async def get_learners(
     gateway: Running,
     cohort: VisibleCohort,
     at: At,
-    skill: MaybeName = None,
+    skill: MaybeSkill = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> Response:

@@ -18,6 +18,7 @@ from ctm_stream.formats.snapshot import Listing
 from ctm_stream.messages.incoming import Text
 from ctm_stream.messages.limits import MAX_SKILLS
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
+from ctm_stream.model.skill_ids import skill_ids
 from ctm_stream.queries.items import items
 
 router = APIRouter(tags=["Catalogue"], dependencies=[ADMIN])
@@ -60,7 +61,7 @@ def _catalogue(sent: SentCatalogue) -> Catalogue:
     for place, item in enumerate(sent.items):
         if item.id in listings:
             raise InputError(f"The item is listed twice - at `$.items[{place}].id`")
-        listings[item.id] = Listing(tuple(dict.fromkeys(item.skills)), item.name, item.family)
+        listings[item.id] = Listing(skill_ids(item.skills), item.name, item.family)
         values = {name: getattr(item, name) for name in (*CTM_NAMES, *LOGISTIC_NAMES)}
         if given := {name: value for name, value in values.items() if value is not None}:
             known.append({"id": item.id, **given})

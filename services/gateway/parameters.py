@@ -6,14 +6,22 @@ from typing import Annotated
 
 import msgspec
 from fastapi import Depends, Query
+from pydantic import AfterValidator
 
 from ctm_stream.errors import InputError
 from ctm_stream.messages.incoming import seconds
+from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.model.skill_ids import skill_id
 
 MAX_PAGE = 1000
 
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE, description="The most entries on a page.")]
 Cursor = Annotated[str | None, Query(max_length=100, description="The last page's `next`.")]
+MaybeSkill = Annotated[
+    str | None,
+    Query(min_length=1, max_length=MAX_TEXT),
+    AfterValidator(lambda text: text and skill_id(text)),
+]
 
 
 def read_time(name: str, text: str | None) -> float | None:

@@ -21,6 +21,7 @@ from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.messages.incoming import Text, seconds
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.model.responses import GENERAL, text_key
+from ctm_stream.model.skill_ids import skill_id, skill_ids
 from ctm_stream.ports import Store
 from ctm_stream.queries.next_item.exposure import SharedCap, digest
 from ctm_stream.queries.next_item.past import read_past
@@ -58,7 +59,7 @@ class NextRequest(Policy, frozen=True, kw_only=True):
 
     @property
     def named(self) -> list[str]:
-        return [skill for skill in map(_text, (self.skill, *self.skills)) if skill]
+        return [skill_id(skill) for skill in map(_text, (self.skill, *self.skills)) if skill]
 
     @property
     def moment(self) -> float | None:
@@ -216,7 +217,7 @@ def plan_for(
         rewind(transaction, scoring, [learner], at)
     head = Heads.load(transaction, [learner.encode()])
     progress = read_progress(transaction, scoring, head, at, rewound=at is not None)
-    return Planner(_syllabus(scoring, pools).graph, progress, goal).plan(learner)
+    return Planner(_syllabus(scoring, pools).graph, progress, skill_ids(goal)).plan(learner)
 
 
 def _course(
@@ -225,7 +226,7 @@ def _course(
     if progress is None:
         return Course(pools, request, past, request.named)
     syllabus = _syllabus(scoring, pools)
-    planner = Planner(syllabus.graph, progress, [*map(str, request.goal)])
+    planner = Planner(syllabus.graph, progress, skill_ids(map(str, request.goal)))
     if request.named:
         return NamedCourse(pools, request, past, syllabus, planner, skills=request.named)
     return PlannedCourse(pools, request, past, syllabus, planner, placing=request.placement)

@@ -9,6 +9,7 @@ from ctm_stream.adaptive.pool import Pools
 from ctm_stream.errors import WipedError
 from ctm_stream.formats.snapshot import Snapshot
 from ctm_stream.model.responses import Label
+from ctm_stream.model.skill_ids import composed_label
 from ctm_stream.ports import Store
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.state import keys, lists
@@ -54,7 +55,7 @@ class Stock:
                     texts = lists.read(
                         transaction, keys.LABELS, start, min(length - start, MOST_NAMED)
                     )
-                    self._add([decode_label(text) for text in texts if text])
+                    self._add([composed_label(decode_label(text)) for text in texts if text])
                 self._read[partition] = length
         self._looked = time.monotonic()
 

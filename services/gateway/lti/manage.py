@@ -15,6 +15,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.lti import courses, gradebook, invitations, platforms
 from ctm_stream.lti.platforms import Choices, Platform, Setup
 from ctm_stream.messages.incoming import Text
+from ctm_stream.model.skill_ids import skill_ids
 
 router = APIRouter(prefix="/v1/lti", tags=["LTI"])
 Admin = Annotated[Key, ADMIN]
@@ -167,7 +168,7 @@ async def put_gradebook(request: Request, gateway: Running, key: Reader, cohort:
     """Chooses those skills. It needs a teacher's launch, or an admin key."""
     if not _may_change(key, course := await _course(gateway, key, cohort)):
         raise HTTPException(403, "This needs a teacher's launch of this class, or an admin key")
-    skills = (await read_json(request, Columns)).skills
+    skills = skill_ids((await read_json(request, Columns)).skills)
     now = await _gradebook(gateway, cohort, course)
     if unknown := {*skills} - {option.skill for option in now.options}:
         raise InputError(f"Nobody in this cohort has answered on {min(unknown)!r}")
