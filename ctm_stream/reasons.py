@@ -19,6 +19,10 @@ _TYPES = {
 _FOUND = _TYPES | {"float": "a decimal", "null": "null"}
 _SIGNS = {">=": "at least", ">": "more than", "<=": "at most", "<": "less than"}
 _UNITS = {"str": "characters", "array": "entries", "object": "entries"}
+NOT_BLANK = r"\S"
+"""The pattern of an id, which needs more than spaces."""
+BLANK = "cannot be only spaces"
+UNREADABLE_NUMBER = "holds a number that is too large to read"
 
 
 def _cause_and_advice(what: str) -> tuple[str, str | None] | None:
@@ -34,6 +38,10 @@ def _cause_and_advice(what: str) -> tuple[str, str | None] | None:
         if bound == "at least 1":
             return "cannot be empty", None
         return "is too short" if is_low else "is too long", f"{bound} {unit}"
+    if what in ("Number out of range", "Integer value out of range"):
+        return UNREADABLE_NUMBER, None
+    if what == f"Expected `str` matching regex {NOT_BLANK!r}":
+        return BLANK, None
     if what.startswith("Expected `str` matching regex"):
         return "does not have the right form", f"text that matches {what.partition('regex ')[2]}"
     if what == "Invalid RFC3339 encoded datetime":
@@ -55,6 +63,8 @@ def in_plain_words(
         return str(error)
     (cause, advice), path = found, parts["path"] or ""
     subject = f"`{path}`" if path else "The JSON"
+    if path.startswith("[...]"):  # msgspec does not say which of an object's entries it was.
+        subject = "A value in the JSON"
     if parts["key"]:
         subject = f"A name in {subject if path else 'the JSON'}"
     if isinstance(text := sent.get(path), str) and cause in ("cannot be text", "is not a time"):

@@ -23,7 +23,15 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.curriculum_file import read_curriculum
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.messages.incoming import Response, SentResponse, clean, encode, from_fields, seconds
+from ctm_stream.messages.incoming import (
+    Response,
+    SentResponse,
+    clean,
+    drop_blanks,
+    encode,
+    from_fields,
+    seconds,
+)
 from ctm_stream.messages.ledger import SkillScore
 from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank
@@ -90,10 +98,11 @@ def _converted(sent: dict[str, Any]) -> SentResponse:
 
 def _score(given: Any) -> float:
     try:
-        return float(given)
+        if 0 <= (score := float(given)) <= 1:
+            return score
     except (ValueError, TypeError, OverflowError):
-        problem = f"`score` cannot be {reprlib.repr(given)}: give a number from 0 to 1"
-        raise InputError(problem) from None
+        pass
+    raise InputError(f"`score` cannot be {reprlib.repr(given)}: give a number from 0 to 1")
 
 
 def _seconds(name: str, at: object) -> float:
@@ -196,6 +205,7 @@ class Tracker:
                 "hints": hints, "seconds": seconds, "family": family,
             }  # fmt: skip
             response = clean(_converted(sent))
+            drop_blanks(response)
             encode(response)  # Refuses text that is not Unicode, such as a lone surrogate.
         except (ValueError, TypeError) as error:
             raise InputError(str(error)) from None

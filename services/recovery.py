@@ -21,7 +21,7 @@ from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
 from ctm_stream.formats.backup_file import Entries, Part, Unscored, read_backup, writing_backup
-from ctm_stream.formats.bank_file import load_bank_as_written
+from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.ports import Topic
 from ctm_stream.recovery import audit
 from ctm_stream.recovery.backup import check_restored, export, restore
@@ -56,7 +56,7 @@ def _report(title: str, applied: Counter[str], control: Control, began: float) -
 async def rebuild_in_place(
     settings: Settings, partitions: list[int] | None, rescore: bool, bank_file: Path | None
 ) -> None:
-    bank, began = load_bank_as_written(bank_file) if bank_file else None, time.monotonic()
+    bank, began = load_bank(bank_file) if bank_file else None, time.monotonic()
     async with _existing(settings) as (_, backend, control):
         known = sorted(await backend.log.spans(Topic.RESPONSES))
         if unknown := set(partitions or ()) - set(known):

@@ -55,6 +55,7 @@ def test_mastery_at_an_earlier_time_is_what_it_was_then(bank_file):
         {"score": None},
         {"score": float("nan")},
         {"item": ""},
+        {"item": " "},
         {"item": "\ud800"},
         {"received": "soon"},
     ],
@@ -112,6 +113,8 @@ def test_a_bad_value_is_refused_with_what_to_give():
     tracker = ctm_stream.Tracker()
     with pytest.raises(ctm_stream.InputError, match="`score` cannot be 'lots': give a number from"):
         tracker.answer("ada", "q", "lots")
+    with pytest.raises(ctm_stream.InputError, match="`score` cannot be 7: give a number from 0 to"):
+        tracker.answer("ada", "q", 7)
     with pytest.raises(ctm_stream.InputError, match="`hints` cannot be 'some': give a whole"):
         tracker.answer("ada", "q", 1, hints="some")
     with pytest.raises(ctm_stream.InputError, match="`skills` cannot be a whole number: give a"):

@@ -1,6 +1,5 @@
 """A JSON file of rules for events, or of other settings."""
 
-from codecs import BOM_UTF8
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +16,6 @@ def load_rules(path: Path) -> Rules:
 
 def load_settings(path: Path, shape: type[T]) -> T:
     try:
-        return decode_json(path.read_bytes().removeprefix(BOM_UTF8), shape)
+        return decode_json(path.read_bytes(), shape)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

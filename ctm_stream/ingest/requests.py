@@ -7,7 +7,13 @@ from msgspec import Raw
 from ctm_stream.control.tenants import is_registered
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import NoFullMarksError, ReadResponse, decode_clean, read_response
+from ctm_stream.messages.incoming import (
+    NoFullMarksError,
+    ReadResponse,
+    decode_clean,
+    drop_blanks,
+    read_response,
+)
 from ctm_stream.messages.limits import EARLIEST_DATE
 
 _OTHER_SCALE = (
@@ -24,7 +30,10 @@ def _read(body: bytes | Raw, control: Control) -> ReadResponse | InputError:
 
 
 def _checked(read: ReadResponse, control: Control) -> ReadResponse | InputError:
-    response = read.response
+    try:
+        drop_blanks(response := read.response)
+    except InputError as error:
+        return error
     if (named := response.tenant) not in (None, control.tenant):
         if control.tenant or is_registered(control, named or ""):
             return InputError("`tenant` is not that of this key. Use the tenant's own key")

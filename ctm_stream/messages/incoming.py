@@ -2,6 +2,7 @@
 
 import math
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -20,10 +21,12 @@ from ctm_stream.messages.limits import (
 )
 from ctm_stream.messages.spelling import meaningless, respell
 from ctm_stream.messages.tenants import MAX_TENANT, Tenant
-from ctm_stream.reasons import in_plain_words
+from ctm_stream.reasons import BLANK, NOT_BLANK, in_plain_words
 
 T = TypeVar("T")
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT, pattern=NOT_BLANK)]
+"""What a request may give a new learner, cohort, item or skill."""
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 _Number: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _Name: TypeAlias = Annotated[str, Meta(max_length=MAX_TEXT)] | _Number
@@ -250,6 +253,7 @@ def why_unreadable(error: Exception, body: bytes | msgspec.Raw | str | None = No
 
 def decode_json(body: bytes | msgspec.Raw | str, shape: type[T]) -> T:
     """JSON that a user wrote, or an `InputError` that says why it cannot be used."""
+    body = body.removeprefix(BOM_UTF8) if isinstance(body, bytes) else body
     try:
         return msgspec.json.decode(body, type=shape)
     except UNREADABLE as error:
@@ -278,7 +282,7 @@ def _share(sent: SentResponse) -> float:
         refusal = NoFullMarksError if score > 1 else InputError
         raise refusal(f"`score` is {score:g}: give a share from 0 to 1, or add `max_score`")
     if not abs(score) <= full < math.inf:
-        raise InputError(f"`score` is {score:g}, which is outside 0 to `max_score`, {full:g}")
+        raise InputError(f"`score` is {score:g}, but full marks (`max_score`) are {full:g}")
     return max(0.0, score / full)
 
 
@@ -318,12 +322,33 @@ def clean(sent: SentResponse) -> Response:
     )
 
 
+def drop_blanks(response: Response) -> None:
+    """Takes an id of only spaces as empty, as a file does. Other ids keep their spaces."""
+    if response.learner.isspace() or response.item.isspace():
+        raise InputError(f"`{'learner' if response.learner.isspace() else 'item'}` {BLANK}")
+    if response.id and response.id.isspace():
+        response.id = None
+    if response.cohort and response.cohort.isspace():
+        response.cohort = None
+    if response.sitting and response.sitting.isspace():
+        response.sitting = None
+    if response.family and response.family.isspace():
+        response.family = None
+    for skill in response.skills:
+        if skill.isspace():
+            response.skills = tuple(other for other in response.skills if other != skill)
+
+
 def from_fields(fields: Mapping[str, object]) -> SentResponse:
     """The response with these documented fields, or an `InputError` that names the bad one."""
     try:
-        return msgspec.convert(fields, SentResponse)
+        sent = msgspec.convert(fields, SentResponse)
     except msgspec.ValidationError as error:
         raise InputError(in_plain_words(error, _ALLOWED, fields)) from None
+    if sent.score is None and sent.correct is None:
+        for null in filter(fields.__contains__, ("score", "correct")):
+            raise InputError(f"`{null}` cannot be null: give {_ALLOWED[null]}")
+    return sent
 
 
 def _is_valid(field: str, value: object) -> bool:
@@ -357,9 +382,14 @@ def read_response(body: bytes | msgspec.Raw, limit: int = MAX_MESSAGE_BYTES) -> 
         raise why_unreadable(error, body) from None
 
 
+def read_score(**fields: object) -> float:
+    """The share of full marks that a response with these fields would have."""
+    return read_response(encode({"learner": 0, "item": 0, **fields})).response.score
+
+
 def decode_incoming(body: bytes | None) -> Incoming | InputError:
     """A record's value as a message, or the reason why it is none."""
-    if not body:
+    if not (body := body and body.removeprefix(BOM_UTF8)):
         return InputError("The message is empty")
     try:
         if len(body) > _MAX_RECORD_BYTES or b'"ctm"' not in body or _decode_tag(body).ctm is None:
@@ -378,8 +408,8 @@ class _Named(Struct):
 
 def tenant_in(body: bytes | None) -> str | None:
     """The tenant that a message names, even if the rest of it cannot be used."""
-    with suppress(*UNREADABLE):
-        named = msgspec.json.decode(body or b"", type=_Named).tenant
+    with suppress(InputError):
+        named = decode_json(body or b"", _Named).tenant
         return None if named is None else str(named) or None
     return None
 

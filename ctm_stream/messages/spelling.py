@@ -4,6 +4,7 @@
 `learner`, `item`, `score`, `max_score` and `time`. Values are checked afterwards, by the schema.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -16,11 +17,13 @@ from ctm_stream.errors import InputError
 from ctm_stream.messages import headings
 from ctm_stream.messages.headings import heading_key
 from ctm_stream.messages.limits import EARLIEST_DATE
+from ctm_stream.reasons import UNREADABLE_NUMBER
 
 _NULL = msgspec.Raw(b"null")
 _YEAR_2100 = 4_102_444_800
 _TWO_MEANINGS = ("response", "answer_id")
 """In a request these are as likely to be the option that was chosen."""
+_NEEDED = ("learner", "item", "score", "correct")
 _OPTIONAL = (
     *("id", "time", "skills", "cohort", "sitting", "attempt", "choice", "hints", "seconds"),
     "family",
@@ -49,7 +52,8 @@ class Respelt(NamedTuple):
 def _number(value: Any) -> Any:
     if isinstance(value, str):
         with suppress(msgspec.ValidationError):
-            return msgspec.convert(value.strip().replace(",", "."), int | float, strict=False)
+            number = msgspec.convert(value.strip().replace(",", "."), int | float, strict=False)
+            return number if abs(number) < math.inf else value
     return value
 
 
@@ -98,6 +102,8 @@ def _score(value: Any) -> dict[str, Any]:
     if text in headings.SCORE_WORDS and text not in headings.YES_NO:
         return {"score": headings.SCORE_WORDS[text], "max_score": 1}
     if text.endswith("%") and not isinstance(percent := _number(text.removesuffix("%")), str):
+        if abs(percent) > 100:
+            raise InputError(f"`score` is {percent}%: give a percentage from 0% to 100%")
         return {"score": percent, "max_score": 100}
     return {"score": _number(value)}
 
@@ -131,19 +137,26 @@ def respell(
     """`documented` names the schema's fields, and `is_valid` checks one field's value.
 
     An optional field under another name is ignored if its value makes no sense, since the sender
-    may have meant something else by that name.
+    may have meant something else by that name. A null is as good as no field, but is kept in place
+    of a needed one, so that the refusal can say so.
     """
     given = tuple(name for name, raw in sent.items() if raw != _NULL)
     fields, used = dict[str, Any](), set[str]()
     for field, name in _choose(given, documented).items():
+        may_be_other = name != field and field in _OPTIONAL
         try:
             value = msgspec.json.decode(sent[name])
-        except msgspec.ValidationError as error:
-            raise InputError(f"{error} - at `$.{name}`") from None
+        except msgspec.ValidationError:
+            if may_be_other:
+                continue
+            raise InputError(f"`{name}` {UNREADABLE_NUMBER}") from None
         value = _READERS[field](value) if field in _READERS else value
-        if name == field or field not in _OPTIONAL or is_valid(field, value):
+        if not may_be_other or is_valid(field, value):
             fields[field] = value
             used.add(name)
     if "score" in fields:
         fields |= _score(fields["score"])
+    if len(given) < len(sent):
+        nulls = _choose(tuple(name for name in sent if sent[name] == _NULL), documented)
+        fields = {field: None for field in _NEEDED if field in nulls} | fields
     return Respelt(fields, [name for name in given if name not in used])

@@ -6,6 +6,7 @@ import time
 from anyio import BrokenResourceError
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exception_handlers import http_exception_handler
+from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -37,6 +38,7 @@ from ctm_services.gateway.dashboard import routes as dashboard
 from ctm_services.gateway.ignored import NameIgnored
 from ctm_services.gateway.lti import manage as lti
 from ctm_services.gateway.lti import pages as lti_pages
+from ctm_services.gateway.parameters import why_refused
 from ctm_services.gateway.refusals import note_refused
 from ctm_stream.errors import (
     BehindError,
@@ -76,6 +78,8 @@ class _Timed:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = why_refused(error)
     if not isinstance(error, ClientDisconnect):
         await note_refused(request, error)
     if isinstance(error, HTTPException):
@@ -122,7 +126,7 @@ def make_app(shared: Shared) -> FastAPI:
         dashboard,
     ):
         app.include_router(module.router)
-    for kind in CtmError, ClientDisconnect, HTTPException:
+    for kind in CtmError, ClientDisconnect, HTTPException, RequestValidationError:
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Audited)
     app.add_middleware(NameIgnored)

@@ -1,6 +1,7 @@
 """What the routes share: the running installation, and JSON in and out."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -106,6 +107,7 @@ async def read_json(request: Request, shape: type[T]) -> T:
 
 def split(body: bytes) -> list[msgspec.Raw]:
     """The members of a JSON array, or the one value that is no array, each still unread."""
+    body = body.removeprefix(BOM_UTF8)
     parts = decode_json(body, list[msgspec.Raw]) if _ARRAY.match(body) else [msgspec.Raw(body)]
     check_batch(parts)
     return parts

@@ -15,7 +15,7 @@ from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.imports.answer_keys import Rekeyed, correct_key
-from ctm_stream.messages.incoming import Regrade, Share, Text, Void, decode_json
+from ctm_stream.messages.incoming import Regrade, Text, Void, decode_json, read_score
 from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.messages.receipts import Receipts
 
@@ -32,7 +32,10 @@ class SentCorrection(Struct, forbid_unknown_fields=True):
     id: _Name
     learner: _Name | None = None
     """May be left out only to void an xAPI statement."""
-    score: Share | None = None
+    score: float | str | bool | None = None
+    """As in a response, and so are `max_score` and `correct`."""
+    max_score: float | str | None = None
+    correct: bool | int | str | None = None
     void: bool = False
 
 
@@ -40,13 +43,14 @@ def _read(part: msgspec.Raw) -> Regrade | Void | InputError:
     try:
         sent = decode_json(part, SentCorrection)
         learner = None if sent.learner is None else str(sent.learner)
-        if sent.void == (sent.score is not None):
+        if sent.void == (sent.score is not None or sent.correct is not None):
             raise InputError('Give either `score` or `"void": true`')
-        if sent.score is None:
+        if sent.void:
             return Void(str(sent.id) if learner else str(sent.id).lower(), learner)
+        score = read_score(score=sent.score, max_score=sent.max_score, correct=sent.correct)
         if learner is None:
             raise InputError("A regrade needs its `learner`")
-        return Regrade(learner, str(sent.id), sent.score)
+        return Regrade(learner, str(sent.id), score)
     except InputError as error:
         return error
 

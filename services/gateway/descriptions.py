@@ -25,6 +25,13 @@ A refusal is `{"detail": ...}` with 401 (no known key), 403 (not with this key),
 large), 422 (bad input) or 503 (try again after `Retry-After`). The Kafka topics are described at
 [asyncapi.json](asyncapi.json)."""
 
+_REFUSAL = {
+    "title": "Refusal",
+    "type": "object",
+    "properties": {"detail": {"type": "string", "description": "The reason, in plain words."}},
+}
+"""In place of FastAPI's list of errors, which no route sends."""
+
 _CHANNELS: dict[Topic, tuple[str, str, tuple[type, ...]]] = {
     Topic.RESPONSES: (
         "receive",
@@ -80,6 +87,8 @@ def described_app() -> FastAPI:
         components = shapes.fill()
         described = plain()
         described["components"]["schemas"] |= components
+        described["components"]["schemas"]["HTTPValidationError"] = _REFUSAL
+        del described["components"]["schemas"]["ValidationError"]
         add_examples(described["paths"])
         auditing.describe(described["paths"])
         return described

@@ -15,7 +15,7 @@ from ctm_stream.errors import InputError, MissingError
 from ctm_stream.formats.bank_file import bank_from_fields
 from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue
 from ctm_stream.formats.snapshot import Listing
-from ctm_stream.messages.incoming import Text
+from ctm_stream.messages.incoming import Id, Text
 from ctm_stream.messages.limits import MAX_SKILLS
 from ctm_stream.model.bank import CTM_NAMES, LOGISTIC_NAMES
 from ctm_stream.model.skill_ids import skill_ids
@@ -28,10 +28,10 @@ Whole = Annotated[bool, Query(description="Retire the listed items that this req
 class CatalogueItem(Struct, forbid_unknown_fields=True):
     """Known parameters are optional: `alpha` to `delta`, or a logistic item's `a` to `d`."""
 
-    id: Text
-    skills: Annotated[tuple[Text, ...], Meta(max_length=MAX_SKILLS)] = ()
+    id: Id
+    skills: Annotated[tuple[Id, ...], Meta(max_length=MAX_SKILLS)] = ()
     name: Text | None = None
-    family: Text | None = None
+    family: Id | None = None
     """The template that it was generated from, whose calibration it shares."""
     alpha: float | None = None
     beta: float | None = None

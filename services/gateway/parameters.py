@@ -1,11 +1,13 @@
-"""Query parameters that several routes take."""
+"""Query parameters that several routes take, and the words in which a bad one is refused."""
 
+import reprlib
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Annotated
 
 import msgspec
 from fastapi import Depends, Query
+from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator
 
 from ctm_stream.errors import InputError
@@ -14,6 +16,21 @@ from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.model.skill_ids import skill_id
 
 MAX_PAGE = 1000
+_REASONS = {
+    "missing": "is missing from the query",
+    "int_parsing": "cannot be {sent}: give a whole number",
+    "float_parsing": "cannot be {sent}: give a number",
+    "bool_parsing": "cannot be {sent}: give true or false",
+    "literal_error": "cannot be {sent}: give {expected}",
+    "greater_than": "is too small: give more than {gt:.15g}",
+    "greater_than_equal": "is too small: give at least {ge:.15g}",
+    "less_than": "is too large: give less than {lt:.15g}",
+    "less_than_equal": "is too large: give at most {le:.15g}",
+    "string_too_short": "cannot be empty",
+    "string_too_long": "is too long: give at most {max_length} characters",
+    "too_long": "is given too often: give it at most {max_length} times",
+}
+"""By pydantic's type of error."""
 
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE, description="The most entries on a page.")]
 Cursor = Annotated[str | None, Query(max_length=100, description="The last page's `next`.")]
@@ -22,6 +39,16 @@ MaybeSkill = Annotated[
     Query(min_length=1, max_length=MAX_TEXT),
     AfterValidator(lambda text: text and skill_id(text)),
 ]
+
+
+def why_refused(error: RequestValidationError) -> InputError:
+    """A sentence for each bad parameter of a query or a path."""
+    sentences = []
+    for each in error.errors():
+        reason = _REASONS.get(each["type"], "cannot be {sent}. {advice}")
+        facts = {"sent": reprlib.repr(each["input"]), "advice": each["msg"], **each.get("ctx", {})}
+        sentences.append(f"`{each['loc'][1]}` {reason.format_map(facts)}")
+    return InputError(". ".join(dict.fromkeys(sentences)))
 
 
 def read_time(name: str, text: str | None) -> float | None:

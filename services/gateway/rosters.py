@@ -20,7 +20,7 @@ from ctm_stream.formats.tables.files import Upload
 from ctm_stream.formats.times import DateStyle
 from ctm_stream.imports.oneroster import OneRosterChange, load_oneroster
 from ctm_stream.imports.rosters import RosterChange, change_roster
-from ctm_stream.messages.incoming import Enrol, Text
+from ctm_stream.messages.incoming import Enrol, Id, Text
 from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.messages.oneroster import LearnerId
 from ctm_stream.queries.cohorts import Cohort, members_of
@@ -33,8 +33,8 @@ DryRun = Annotated[bool, Query(description="Say who would be added and removed, 
 
 
 class RosterEntry(Struct, forbid_unknown_fields=True):
-    learner: Text
-    cohort: Text
+    learner: Id
+    cohort: Id
     name: Text | None = None
     member: bool = True
     """False takes the learner out of the cohort."""

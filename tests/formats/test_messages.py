@@ -1,4 +1,5 @@
 import json
+from codecs import BOM_UTF8
 
 import pytest
 from hypothesis import given
@@ -16,6 +17,7 @@ from ctm_stream.messages.incoming import (
     decode_incoming,
     encode,
     read_response,
+    tenant_in,
 )
 from tests.support.data import BANK
 
@@ -128,11 +130,48 @@ SCORES = (
         ({"learner": ""}, "`learner` cannot be empty"),
         ({"item": "q" * 1025}, "`item` is too long: give at most 1024 characters"),
         ({"skills": [{}]}, "`skills[0]` cannot be an object: give a whole number or text"),
+        ({"score": "150%"}, "`score` is 150%: give a percentage from 0% to 100%"),
+        ({"score": "-100,5 %"}, "`score` is -100.5%: give a percentage from 0% to 100%"),
+        ({"score": "inf%"}, f"`score` cannot be 'inf%': {SCORES}"),
+        ({"score": "nan"}, f"`score` cannot be 'nan': {SCORES}"),
+        ({"max_score": "inf"}, "`max_score` cannot be 'inf': give a number"),
+        ({"score": 5, "out_of": 4}, "`score` is 5, but full marks (`max_score`) are 4"),
+        ({"learner": None}, "`learner` cannot be null: give a whole number or text"),
+        ({"item": None}, "`item` cannot be null: give a whole number or text"),
+        ({"score": None}, f"`score` cannot be null: {SCORES}"),
         ({"ctm": "regrade", "id": "1", "score": "lots"}, "`score` cannot be text: give a number"),
     ],
 )
 def test_a_bad_value_is_refused_with_what_to_give(fields, reason):
     assert str(read(**fields)) == reason
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ('"points": null', f"`score` cannot be null: {SCORES}"),
+        ('"correct": null', "`correct` cannot be null: give true or false, or 1 or 0"),
+        ('"time": null', "Object missing required field `score` (or `correct`)"),
+        ('"score": 1e999', "`score` holds a number that is too large to read"),
+        ('"score": 1, "time": -1e999', "`time` holds a number that is too large to read"),
+        ('"score": 1, "skills": [1e999]', "`skills` holds a number that is too large to read"),
+        ('"score": 1, "id": ' + "9" * 5000, "`id` holds a number that is too large to read"),
+    ],
+    ids=range(7),
+)
+def test_a_null_or_a_huge_number_is_called_what_it_is(fields, reason):
+    assert str(decode_incoming(b'{"learner": "a", "item": "q", %b}' % fields.encode())) == reason
+
+
+def test_a_huge_number_under_another_name_is_ignored_like_any_senseless_value():
+    found = read_response(b'{"learner": "a", "item": "q", "score": 1, "timestamp": 1e999}')
+    assert (found.response, found.ignored) == (Response(**PLAIN), ["timestamp"])
+
+
+def test_a_message_may_begin_with_a_byte_order_mark():
+    messages = [Response(**PLAIN), Regrade("a", "id", 0.5)]
+    assert decode_all([BOM_UTF8 + encode(each) for each in messages]) == messages
+    assert tenant_in(BOM_UTF8 + b'{"tenant": "north"}') == "north"
 
 
 values = st.recursive(

@@ -1,5 +1,6 @@
 """What the gateway makes of requests as people really write them."""
 
+import json
 import re
 import time
 
@@ -41,8 +42,18 @@ def test_every_route_that_takes_json_says_first_that_it_is_broken(service, broke
     ("path", "body", "reason"),
     [
         ("/v1/responses", answer("ada", score="lots"), "`score` cannot be 'lots': give a share"),
-        ("/v1/corrections", {"id": 1, "score": "lots"}, "`score` cannot be text: give a number"),
-        ("/v1/corrections", {"id": 1, "score": 7}, "`score` is too large: give at most 1"),
+        ("/v1/corrections", {"id": 1, "score": "lots"}, "`score` cannot be 'lots': give a share"),
+        (
+            "/v1/corrections",
+            {"id": 1, "score": 7},
+            "`score` is 7: give a share from 0 to 1, or add",
+        ),
+        ("/v1/corrections", {"id": 1, "score": 5, "max_score": 4}, "(`max_score`) are 4"),
+        ("/v1/corrections", {"id": 1, "max_score": 4}, "Give either `score` or"),
+        ("/v1/responses", answer(" "), "`learner` cannot be only spaces"),
+        ("/v1/responses", answer("ada", item="\t", out_of=2), "`item` cannot be only spaces"),
+        ("/v1/roster", [{"learner": " ", "cohort": "7B"}], "`[0].learner` cannot be only spaces"),
+        ("/v1/catalogue", {"items": [{"id": " "}]}, "`items[0].id` cannot be only spaces"),
         ("/v1/corrections/key", {"": "A"}, "A name in the JSON cannot be empty"),
         ("/v1/rules", {"threshold": "high"}, "`threshold` cannot be text: give a number"),
         ("/v1/curriculum", {"skills": [3]}, "`skills[0]` cannot be a whole number: give an object"),
@@ -52,6 +63,76 @@ def test_a_bad_value_is_refused_with_what_to_give(service, path, body, reason):
     reply = service.http.post(path, json=body)
     assert reply.status_code == 422
     assert reason in reply.text
+
+
+def test_a_number_that_cannot_be_read_is_refused_in_plain_words(embedded):
+    embedded.serve("--frozen")
+    for path, body, subject in (
+        ("/v1/corrections", '{"id": 1, "score": 1e999}', "`score`"),
+        ("/v1/rules", '{"threshold": 1e999}', "A value in the JSON"),
+        ("/caliper?explain=true", '{"type": "GradeEvent", "n": 1e999}', "JSON"),
+    ):
+        reply = embedded.http.post(path, content=body)
+        assert f"{subject} holds a number that is too large to read" in reply.text
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        ("mastery", "`learner` is missing from the query"),
+        ("mastery?learner=", "`learner` cannot be empty"),
+        ("items?skill=", "`skill` cannot be empty"),
+        ("items?limit=0", "`limit` is too small: give at least 1"),
+        ("items?limit=1001", "`limit` is too large: give at most 1000"),
+        (f"items?cursor={'x' * 101}", "`cursor` is too long: give at most 100 characters"),
+        (
+            "items?flagged=maybe&limit={}",
+            "`flagged` cannot be 'maybe': give true or false. "
+            "`limit` cannot be '{}': give a whole number",
+        ),
+        (
+            f"plan?learner=a{'&goal=a' * 1001}",
+            "`goal` is given too often: give it at most 1000 times",
+        ),
+        ("banks/latest", "`version` cannot be 'latest': give a whole number"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_parameter_is_refused_with_a_sentence(service, path, reason):
+    reply = service.http.get(f"/v1/{path}")
+    assert (reply.status_code, reply.json()) == (422, {"detail": reason})
+
+
+def test_the_description_gives_a_refusal_as_text(service):
+    refusal = get(service.http, "/openapi.json")["components"]["schemas"]["HTTPValidationError"]
+    assert refusal["properties"]["detail"]["type"] == "string"
+
+
+def test_json_may_begin_with_a_byte_order_mark(service, learner):
+    one = answer(learner)
+    bodies = [("/v1/responses", one), ("/v1/responses", [one]), ("/v1/next", {"learner": learner})]
+    for path, body in (*bodies, ("/xapi/statements", []), ("/caliper", [])):
+        reply = service.http.post(path, content=json.dumps(body).encode("utf-8-sig"))
+        assert reply.is_success, reply.text
+
+
+@pytest.mark.parametrize(
+    ("marks", "share"),
+    [({"score": 3, "max_score": 4}, 0.75), ({"score": "60%"}, 0.6), ({"correct": False}, 0)],
+)
+def test_a_regrade_takes_a_score_as_a_response_does(service, learner, marks, share):
+    service.post(answer(learner, id="1"))
+    service.http.post("/v1/corrections?wait=true", json={"learner": learner, "id": "1", **marks})
+    (point,) = get(service.http, "/v1/trajectory", learner=learner)["points"]
+    assert point["score"] == share
+
+
+def test_an_optional_id_of_only_spaces_is_left_out(service, learner):
+    blanks = dict.fromkeys(["id", "cohort", "sitting", "family"], " ")
+    sent = [answer(learner, item=item, skill="add~~ ", **blanks) for item in ("item-01", "item-02")]
+    assert [each["outcome"] for each in results(service, sent)] == ["scored", "scored"]
+    assert [*service.mastery(learner)] == ["add"]
+    assert get(service.http, "/v1/learner/export", learner=learner)["cohorts"] == []
 
 
 def results(service, body):

@@ -122,6 +122,8 @@ def _read(body: msgspec.Raw, part: Any, entities: _Entities) -> Verdict:
     event_id = (isinstance(part, dict) and _text(part, "id")) or derived_id(bytes(body))
     known: dict[str, str] = {}
     try:
+        if part is None:
+            msgspec.json.decode(body)  # Raises the reason, if it could not be parsed.
         if not isinstance(part, dict) or "type" not in part:
             raise InputError("It is not a Caliper event or entity")
         if part["type"] != "GradeEvent":

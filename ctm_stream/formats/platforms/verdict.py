@@ -60,7 +60,7 @@ def derived_id(*content: object) -> str:
 
 
 def name(text: str | None, what: str) -> str:
-    if not text:
+    if not text or text.isspace():
         raise InputError(f"It names no {what}")
     if len(text) > MAX_TEXT:
         raise InputError(f"Its {what} has more than {MAX_TEXT:,} characters")

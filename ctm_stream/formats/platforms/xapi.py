@@ -128,7 +128,7 @@ def _listed(*groups: list[Activity] | Activity | None) -> list[Activity]:
 def _learner(actor: Actor) -> str:
     if actor.object_type == "Group":
         raise NoEvidenceError("Its actor is a group")
-    if actor.account and actor.account.name != "":
+    if actor.account and str(actor.account.name).strip():
         return name(f"account:{actor.account.home_page or ''}|{actor.account.name}", "learner")
     if actor.mbox:
         return mailbox(actor.mbox)

@@ -90,12 +90,9 @@ class Remote(NamedTuple):
 
 def _reason(reply: "httpx.Response") -> str:
     try:
-        detail = reply.json()["detail"]
+        return str(reply.json()["detail"])
     except (ValueError, KeyError, TypeError):
         return f"The gateway answered {reply.status_code}: {reply.text[:300]}"
-    if isinstance(detail, list):
-        return "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in detail)
-    return str(detail)
 
 
 def printable(value: object) -> str:

@@ -15,8 +15,7 @@ export class Problem extends Error {
   }
 }
 
-function inWords(status, detail) {
-  const reason = typeof detail === "string" ? detail : detail?.[0]?.msg;
+function inWords(status, reason) {
   if (reason) return /[.?!]$/.test(reason) ? reason : `${reason}.`;
   if (!status) return "The service cannot be reached.";
   if (status === 413) return "That is too large to send.";
