@@ -79,7 +79,7 @@ def differences(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | Non
 
 
 def _composed(listings: dict[str, Listing], earlier: dict[str, Listing]) -> dict[str, Listing]:
-    lists = () if listings is earlier else {*map(attrgetter("skills"), listings.values())}
+    lists = {each.skills for each in differences(earlier, listings).values() if each}
     if are_composed(chain.from_iterable(lists)):
         return listings
     return {item: replace(each, skills=skill_ids(each.skills)) for item, each in listings.items()}
@@ -165,7 +165,7 @@ class Snapshot(Listings, frozen=True):
         }
         return replace(
             self._with_composed_listings(earlier),
-            bank=self.bank if self.bank is earlier.bank else composed_bank(self.bank),
+            bank=composed_bank(self.bank, earlier.bank),
             rules=composed_rules(self.rules),
             curriculum=composed_curriculum(self.curriculum),
             tenants=self.tenants | tenants if tenants else self.tenants,

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from ctm_stream.model.bank import Bank
+from ctm_stream.model.bank import EMPTY_BANK, Bank
 from ctm_stream.model.curriculum import Curriculum
 from ctm_stream.model.responses import Label
 from ctm_stream.model.rules import Rules
@@ -75,9 +75,14 @@ def _filed_id(filed: str) -> str:
     return filed_as_own(skill_id(skill), tenant)
 
 
-def composed_bank(bank: Bank) -> Bank:
+def composed_bank(bank: Bank, earlier: Bank = EMPTY_BANK) -> Bank:
+    """`earlier` is composed, so the items that the two have in common need no checking."""
+    if bank is earlier:
+        return bank
+    places = bank.changed_places(earlier)
+    unchecked = bank.items if places is None else map(bank.items.__getitem__, places)
     rates, needs = bank.dynamics.skills, bank.prerequisites.needs
-    lists = {*map(attrgetter("skills"), bank.items), *needs.values()}
+    lists = {*map(attrgetter("skills"), unchecked), *needs.values()}
     if all(_filed_id(text) == text for text in {*chain(*lists, bank.populations, rates, needs)}):
         return bank
     needs = {skill: skill_ids(others, _filed_id) for skill, others in needs.items()}
