@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, Event, EventData, shown_time
 from ctm_stream.messages.tenants import split_name, suffix
@@ -24,6 +25,7 @@ from ctm_stream.model.detect.events import (
 )
 from ctm_stream.model.filter.state import MASTERED, STRUGGLING, UNTOLD
 from ctm_stream.model.responses import text_key
+from ctm_stream.model.skill_ids import skill_id
 from ctm_stream.numerics.arrays import Bools, Floats
 from ctm_stream.scoring.update import Update, load_skills
 from ctm_stream.state import keys, skill_states
@@ -99,10 +101,12 @@ def told(transaction: Transaction, learners: Sequence[bytes]) -> list[list[Store
     return transaction.load([*map(keys.events, learners)], list[StoredEvent], list)
 
 
-def forget_unpublished(transaction: Transaction, learners: Sequence[bytes]) -> None:
+def keep_published(transaction: Transaction, learners: Sequence[bytes]) -> None:
+    """Leaves a re-scoring only the events that were sent, under the ids that it gives skills."""
     for learner, own in zip(learners, told(transaction, learners), strict=True):
-        if not all(each.published for each in own):
-            transaction.save([keys.events(learner)], [[each for each in own if each.published]])
+        kept = [replace(each, skill=skill_id(each.skill)) for each in own if each.published]
+        if kept != own:
+            transaction.save([keys.events(learner)], [kept])
 
 
 def mark_untold(transaction: Transaction, learners: Sequence[bytes]) -> None:

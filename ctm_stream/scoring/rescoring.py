@@ -15,7 +15,7 @@ from ctm_stream.messages.tenants import full_name, suffix
 from ctm_stream.model.responses import Responses
 from ctm_stream.numerics.arrays import Bools, Ints
 from ctm_stream.scoring.compiled import Scoring
-from ctm_stream.scoring.events import Cause, forget_unpublished
+from ctm_stream.scoring.events import Cause, keep_published
 from ctm_stream.scoring.replay import Request, replay
 from ctm_stream.scoring.stamps import Footing, footings_of
 from ctm_stream.state import keys, lists
@@ -55,7 +55,7 @@ def catch_up(transaction: Transaction, scoring: Scoring, heads: Heads) -> None:
     slots = slots[heads.rows["count"][slots] > 0]
     if not len(slots):
         return
-    forget_unpublished(transaction, heads.names_at(slots))
+    keep_published(transaction, heads.names_at(slots))
     part = heads.rows["count"][slots].cumsum() // _ANSWERS_AT_ONCE
     for some in np.split(slots, np.flatnonzero(np.diff(part)) + 1):
         requests = [Request(slot, scoring.since, Cause.RESCORING) for slot in some.tolist()]

@@ -1,10 +1,11 @@
 """A skill is the same skill whether its accents come composed or decomposed."""
 
 import pytest
+from msgspec.structs import replace
 
 from ctm_stream import Curriculum, Policy, Skill, Tester, Tracker, load_bank, save_bank
 from ctm_stream.formats.skill_lists import split_skills
-from ctm_stream.formats.snapshot import Listing, Own, Snapshot
+from ctm_stream.formats.snapshot import Listing, Own, Snapshot, patched
 from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.model.bank import Bank, Item, Prerequisites, Prior
@@ -103,6 +104,15 @@ def test_a_stored_history_in_both_forms_becomes_one_skill(monkeypatch):
     assert partition.posteriors("ada") == scored(answers(*[COMPOSED] * 4)).posteriors("ada")
 
 
+def test_a_mastery_told_under_the_decomposed_form_is_not_told_again(monkeypatch):
+    rows = answers(*[DECOMPOSED] * 60)
+    partition = stored_as_sent(rows[:40], monkeypatch)
+    partition.take(rows[40:])
+    events = partition.published(Topic.EVENTS)
+    told = [each["data"]["skill"] for each in events if each["type"] == "ctm.mastered"]
+    assert told == [DECOMPOSED]
+
+
 def test_stored_answers_are_calibrated_and_offered_under_one_skill(monkeypatch):
     partition = stored_as_sent(answers(DECOMPOSED, COMPOSED), monkeypatch)
     sample = Sample(1000)
@@ -121,6 +131,16 @@ def test_a_stored_snapshot_is_scored_with_in_the_composed_form():
     stored = decode_snapshot(encode_snapshot(snapshot_of(DECOMPOSED)))
     assert Scoring(stored).snapshot == snapshot_of(COMPOSED)
     assert Scoring(stored, 2, earlier=EMPTY).snapshot == snapshot_of(COMPOSED)
+
+
+def test_an_item_added_in_the_decomposed_form_is_composed():
+    def with_item(skill):
+        bank = given.bank.with_items([Item(id="new", alpha=8, beta=0.5, skills=(skill,))])
+        catalogue = patched(given.catalogue, {"new": Listing((skill,))})
+        return replace(given, bank=bank, catalogue=catalogue)
+
+    given = snapshot_of(COMPOSED)
+    assert Scoring(with_item(DECOMPOSED), 2, earlier=Scoring(given)).snapshot == with_item(COMPOSED)
 
 
 def test_a_composed_snapshot_keeps_its_very_parts():
