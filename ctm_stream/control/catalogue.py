@@ -1,6 +1,6 @@
 """Changing the catalogue, which lives in the snapshot beside the bank."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from msgspec.structs import replace
 
@@ -14,8 +14,13 @@ from ctm_stream.model.bank import Bank, parameter_names
 MAX_ITEMS = 500_000
 MAX_TENANTS_ITEMS = 100_000
 
+_LeftOut = Mapping[str, Container[int]]
+"""By item, the places among its four parameters of those that were not given."""
 
-def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Bank:
+
+def _merged_bank(
+    bank: Bank, known: Bank, left_out: _LeftOut, listings: Mapping[str, Listing]
+) -> Bank:
     """The bank takes the catalogue's skills too, since they decide a skill's expected score."""
     if known.items and not bank.items:
         bank = replace(known, version=bank.version)
@@ -26,9 +31,13 @@ def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Ba
     places = bank.places
     changed = {name: bank.items[places[name]] for name in (*listings, *given) if name in places}
     for name, item in given.items():
-        old = changed.get(name)
-        kept = {"skills": old.skills, "is_family": old.is_family} if old else {}
-        changed[name] = bank.item_from(known.values_of(item), id=name, **kept)
+        old, values = changed.get(name, item), known.values_of(item)
+        if name in changed and (omitted := left_out.get(name)):
+            pairs = enumerate(zip(bank.values_of(old), values, strict=True))
+            a, b, c, d = (before if place in omitted else now for place, (before, now) in pairs)
+            values = a, b, c, d
+        kept = {"skills": old.skills, "is_family": old.is_family, "dispersion": old.dispersion}
+        changed[name] = bank.item_from(values, id=name, **kept)
     for name, item in changed.items():
         changed[name] = replace(item, skills=listings.get(name, UNLISTED).skills or item.skills)
     if not changed:
@@ -39,7 +48,12 @@ def _merged_bank(bank: Bank, known: Bank, listings: Mapping[str, Listing]) -> Ba
 
 
 async def update(
-    control: Control, listings: Mapping[str, Listing], known: Bank, *, whole: bool = False
+    control: Control,
+    listings: Mapping[str, Listing],
+    known: Bank,
+    left_out: _LeftOut | None = None,
+    *,
+    whole: bool = False,
 ) -> int:
     """Adds or changes items; what a listing leaves out stays. Returns the catalogue's size.
 
@@ -61,7 +75,9 @@ async def update(
         catalogue = patched(kept, merged)
         if (size := len(catalogue)) > most:
             raise InputError(f"The catalogue may have at most {most:,} items")
-        bank = _merged_bank(current.bank, known, listings)
+        bank = _merged_bank(
+            current.bank, known, left_out if left_out and not whole else {}, listings
+        )
         bank = current.bank if bank == current.bank else renumbered(control, bank)
         ever = current.retired | current.catalogue if whole else current.retired
         retired = {item: listing for item, listing in ever.items() if item not in catalogue}

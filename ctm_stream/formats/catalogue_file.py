@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import msgspec
 import polars as pl
 
 from ctm_stream.errors import InputError
-from ctm_stream.formats.bank_file import decode_bank
+from ctm_stream.formats.bank_file import bank_from_fields
 from ctm_stream.formats.skill_lists import read_skills, split_skills
 from ctm_stream.formats.snapshot import Listing
 from ctm_stream.formats.tables.files import Source, read_table
@@ -35,6 +34,8 @@ class Catalogue:
     """Every item, in the file's order."""
     known: Bank
     """The items whose parameters the file gives, which may be none."""
+    left_out: dict[str, list[int]]
+    """For each of those, the places among its four parameters of those that the file omits."""
     notes: list[str]
     """What was skipped or looks mistyped, for the command's summary."""
 
@@ -80,7 +81,17 @@ def read_catalogue(
         )
     listings = _listings(table, ids, skills, names, families)
     notes += look_alike_notes(items=ids, skills=[skill for each in skills for skill in each])
-    return Catalogue(listings, _known(table, ids, parameters, listings), notes)
+    return Catalogue(listings, *_known(table, ids, parameters, listings), notes)
+
+
+def known_items(entries: list[dict[str, Any]]) -> tuple[Bank, dict[str, list[int]]]:
+    """A catalogue's `known` and `left_out`, from each item's id and given parameters."""
+    names = [*enumerate(zip(CTM_NAMES, LOGISTIC_NAMES, strict=True))]
+    left_out = {
+        entry["id"]: [place for place, either in names if entry.keys().isdisjoint(either)]
+        for entry in entries
+    }
+    return bank_from_fields({"items": entries}), left_out
 
 
 def _ticks(cells: pl.Series) -> pl.Series:
@@ -167,27 +178,23 @@ def _listings(
 
 def _known(
     table: Table, ids: list[str], columns: dict[str, str], listings: dict[str, Listing]
-) -> Bank:
+) -> tuple[Bank, dict[str, list[int]]]:
     numbers = pl.DataFrame({name: table.numbers(heading) for name, heading in columns.items()})
     known: dict[str, tuple[int, dict[str, Any]]] = {}
     for row, cells in enumerate(numbers.iter_rows(named=True)):
         if given := {name: value for name, value in cells.items() if value is not None}:
-            entry = {"id": ids[row], "skills": listings[ids[row]].skills, **given}
+            entry = {"id": ids[row], "skills": [*listings[ids[row]].skills], **given}
             if known.setdefault(ids[row], (row, entry))[1] != entry:
                 raise table.error(f"item {quoted(ids[row])} has other parameters above.", row=row)
     try:
-        return _bank([entry for _, entry in known.values()])
+        return known_items([entry for _, entry in known.values()])
     except InputError as whole:
         for row, entry in known.values():
             try:
-                _bank([entry])
+                known_items([entry])
             except InputError as error:
                 raise table.error(str(error), row=row) from None
         raise table.error(str(whole)) from None
-
-
-def _bank(entries: list[dict[str, Any]]) -> Bank:
-    return decode_bank(msgspec.json.encode({"items": entries}))
 
 
 def read_roster(

@@ -12,8 +12,7 @@ from ctm_services.gateway.shapes import shapes
 from ctm_services.gateway.uploads import SentTable
 from ctm_stream.control import catalogue
 from ctm_stream.errors import InputError, MissingError
-from ctm_stream.formats.bank_file import bank_from_fields
-from ctm_stream.formats.catalogue_file import Catalogue, read_catalogue
+from ctm_stream.formats.catalogue_file import Catalogue, known_items, read_catalogue
 from ctm_stream.formats.snapshot import Listing
 from ctm_stream.messages.incoming import Id, Text
 from ctm_stream.messages.limits import MAX_SKILLS
@@ -65,11 +64,13 @@ def _catalogue(sent: SentCatalogue) -> Catalogue:
         values = {name: getattr(item, name) for name in (*CTM_NAMES, *LOGISTIC_NAMES)}
         if given := {name: value for name, value in values.items() if value is not None}:
             known.append({"id": item.id, **given})
-    return Catalogue(listings, bank_from_fields({"items": known}), [])
+    return Catalogue(listings, *known_items(known), [])
 
 
 async def _store(gateway: Gateway, found: Catalogue, whole: bool) -> Response:
-    size = await catalogue.update(gateway.control, found.listings, found.known, whole=whole)
+    size = await catalogue.update(
+        gateway.control, found.listings, found.known, found.left_out, whole=whole
+    )
     counts = len(found.listings), len(found.known.items), size
     return as_json(CatalogueReceipt(*counts, gateway.control.latest.bank_version, found.notes))
 

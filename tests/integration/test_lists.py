@@ -98,6 +98,21 @@ def test_known_parameters_make_a_bank_to_compare_pin_and_roll_back(
     assert stack.http.post("/v1/banks/9/pin").status_code == 404
 
 
+def test_a_parameter_that_is_left_out_stays_as_it_was(stack):
+    def after_posting(route="", **sent):
+        stack.http.post(f"/v1/catalogue{route}", **sent).raise_for_status()
+        return [*item_row(stack, "q")["parameters"].values()]
+
+    stack.serve("--frozen")
+    given = {"id": "q", "alpha": 6, "beta": 0.5, "gamma": 0.25, "delta": 0.95}
+    assert after_posting(json={"items": [given]}) == [6, 0.5, 0.25, 0.95]
+    moved = {"items": [{"id": "q", "beta": 0.6}]}
+    assert after_posting(json=moved) == [6, 0.6, 0.25, 0.95]
+    table = "item,alpha,beta,gamma\nq,,0.7,0\n"
+    assert after_posting("/file", content=table) == [6, 0.7, 0, 0.95]
+    assert after_posting("?replace=true", json=moved) == [10, 0.6, 0, 1]
+
+
 def test_a_dead_letter_can_be_corrected_and_counts_once(service, learner):
     statement = {
         "actor": {"openid": learner},
