@@ -68,7 +68,8 @@ def overturned(
             found[figure] = getattr(now, figure)[0]
         ruled = model.skills[row]
         thresholds.set_each(ruled, [(model.tenant_rules.get(tenant, model.rules), skill)])
-        chance = states["posterior"][at] @ ruled["high"][0]
+        grid = states["posterior"][at] if answers else ruled["prior"][0]
+        chance = grid @ ruled["high"][0]
         found["kind"], found["confidence"] = kind, chance if kind == MASTERY else 1 - chance
         change = (then.mastery[0], now.mastery[0]) if kind == DECLINE else (math.nan, math.nan)
         found["from_mastery"], found["to_mastery"] = change

@@ -1,7 +1,9 @@
 import pytest
 from msgspec.structs import replace
+from scipy import stats
 
 from ctm_stream.formats.snapshot import Listing, Snapshot
+from ctm_stream.model.rules import Rules
 from ctm_stream.ports import Topic
 from ctm_stream.scoring.compiled import Scoring
 from ctm_stream.state import keys, lists
@@ -64,6 +66,20 @@ def test_a_correction_that_takes_a_mastery_away_is_announced(correction):
     assert lost["from_mastery"] > lost["to_mastery"] == partition.mastery(WHO)["new"].mastery
     partition.take([change | {"score": 1}] if "score" in change else rows)
     assert verdicts() == ["ctm.mastered", "ctm.decline", "ctm.mastered"]
+
+
+def test_a_mastery_with_all_its_answers_voided_is_judged_by_the_prior():
+    rows = [
+        {"learner": WHO, "item": f"new-{n}", "skill": "new", "score": 1, "id": f"r{n}"}
+        for n in range(16)
+    ]
+    partition = after(rows)
+    voids = [{"ctm": "void", "learner": WHO, "id": row["id"]} for row in rows]
+    partition.take(voids, together=len(voids))
+    lost = partition.published(Topic.EVENTS)[-1]
+    assert (lost["type"], lost["data"]["answers"]) == ("ctm.decline", 0)
+    below = stats.beta(2, 2).cdf(Rules().threshold)
+    assert lost["data"]["confidence"] == pytest.approx(below, abs=0.01)
 
 
 def test_erasure_leaves_no_trace_and_tombstones_the_ledger():
