@@ -76,8 +76,22 @@ def priors_of_histories(
     weight = 1 / np.maximum(length - 1, 1)
     products = np.bincount(of_skill, (sums**2 - squares) * weight, skills)
     pairs = np.bincount(of_skill, length * (length - 1) * weight, skills)
-    correlation = (products / (mean * (1 - mean)) + _IMAGINED_PAIRS * _USUAL_CORRELATION) / (
-        pairs + _IMAGINED_PAIRS
-    )
-    shape = (1 / np.maximum(correlation, 1e-9) - 1).clip(LEAST_SHAPE, MOST_SHAPE)
+    variance, size = mean * (1 - mean), pairs + _IMAGINED_PAIRS
+    found = (products / variance + _IMAGINED_PAIRS * _USUAL_CORRELATION) / size
+    # Its standard error, if the learners did not differ at all.
+    noise = np.bincount(of_skill, squares, skills) / answers / variance
+    error = noise * np.sqrt(2 * np.bincount(of_skill, length * (length - 1) * weight**2, skills))
+    correlation = np.array([*map(_mean_above_zero, found.tolist(), (error / size).tolist())])
+    shape = (1 / correlation - 1).clip(LEAST_SHAPE, MOST_SHAPE)
     return list(map(beta_prior, mean.tolist(), shape.tolist()))
+
+
+def _mean_above_zero(estimate: float, error: float) -> float:
+    """The expected value of what cannot be negative, given an estimate with a normal error.
+
+    A small class's estimate often falls to 0 by chance. Taken as it is, that would say that all
+    its learners are alike, whatever each answers.
+    """
+    error = max(error, 1e-9)
+    z = max(estimate / error, -8.0)
+    return error * (z + math.sqrt(2 / math.pi) * math.exp(-z * z / 2) / math.erfc(-z / 2**0.5))
