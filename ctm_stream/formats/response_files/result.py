@@ -84,10 +84,13 @@ def assemble(
     """`rows` holds learner, item, score, levels and any optional field, in the file's order.
 
     `everyone` lists the learners, where some may have no row; `learner` is then an enum of them.
+    The scores are taken out of `rows`, so that a large file's are held only once.
     """
     if not rows.height:
         raise reading.table.error("there are no responses: every score is blank.")
     rows, quiz = _in_quiz(reading, rows)
+    levels = _levels(rows, reading.known)
+    score = rows.drop_in_place("score").to_numpy(writable=True)
     if everyone is None:
         learners, codes = encode(rows["learner"])
     else:
@@ -143,18 +146,13 @@ def assemble(
         labels=labels,
         learner=in_order(learner),
         label=in_order(label),
-        score=in_order(rows["score"].to_numpy()),
+        score=in_order(score),
         time=in_order(time),
         sitting=detail(keyed),
         attempt=detail(attempt, 2),
         hints=detail(hints, MOST_HINTS),
         seconds=detail(seconds),
-        form=Form(
-            wide,
-            _levels(rows, reading.known),
-            cohorts,
-            sittings,
-        ),
+        form=Form(wide, levels, cohorts, sittings),
     )
     skills = [skill for each in labels for skill in each.skills]
     with_numbers = [item for item in items if _DIGIT.search(item)]

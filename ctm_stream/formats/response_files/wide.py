@@ -133,8 +133,8 @@ def _assembled(reading: Reading, context: pl.DataFrame, answers: pl.DataFrame) -
         everyone = pl.int_range(1, reading.table.places[-1] + 1, eager=True).cast(pl.String)
     everyone = everyone.unique(maintain_order=True)
     context = context.cast({"learner": pl.Enum(everyone)})  # Codes are far quicker than text.
-    rows = context.gather(answers["row"]).hstack(answers.drop("row"))
-    return assemble(reading, rows, wide=one_sitting, everyone=everyone)
+    answers.hstack(context.gather(answers.drop_in_place("row")), in_place=True)
+    return assemble(reading, answers, wide=one_sitting, everyone=everyone)
 
 
 def _find_unusual_learner(reading: Reading) -> None:
