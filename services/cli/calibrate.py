@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ctm_stream.calibration.static.fit import Settings
     from ctm_stream.model.bank import Bank, ModelName
 
+_SLOW_TO_IMPORT = "ctm_stream.calibration.fit", "ctm_stream.calibration.static.errors"
+
 
 def _static_option(text: str, metavar: str | None = None, **more: Any) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="One-sitting fits", **more)
@@ -82,6 +84,10 @@ def calibrate(
     shared_upper: SharedUpper = False,
 ) -> None:
     """Fit a bank of items to a file of responses."""
+    began = time.monotonic()
+    refuse_overwrite(out, source.path, curriculum)
+    file = source.read(meanwhile=_SLOW_TO_IMPORT)
+
     from ctm_stream.calibration import fit
     from ctm_stream.formats.bank_file import load_bank, save_bank
     from ctm_stream.formats.curriculum_file import read_curriculum
@@ -89,13 +95,10 @@ def calibrate(
     from ctm_stream.model.bank import REVERSED
     from ctm_stream.model.curriculum import NO_CURRICULUM
 
-    began = time.monotonic()
-    refuse_overwrite(out, source.path, curriculum)
     course = read_curriculum(curriculum) if curriculum else NO_CURRICULUM
     held = load_bank(anchors) if anchors else None
     model = model or (held.model if held and held.items else "4p")
     settings = settings_from(model, priors, prior, slope=slope, shared_upper=shared_upper)
-    file = source.read()
     static = static or file.wide
     responses = countable(file, time.time())
     with console.progress("Calibrating") as advance:

@@ -2,8 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -79,13 +81,16 @@ class ResponseSource:
         str | None, _option("What joins several skills in a cell, besides ~~.", "TEXT")
     ] = None
 
-    def read(self) -> "ResponseFile":
+    def read(self, meanwhile: Sequence[str] = ()) -> "ResponseFile":
+        """Another core imports the modules of `meanwhile`, which the command needs next."""
         from ctm_stream.formats.response_files import ReadOptions, read_responses
         from ctm_stream.formats.response_files.options import pairs
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
         path, columns = given.pop("path"), pairs(given.pop("column", ()), "FIELD=HEADING")
-        return read_responses(path, ReadOptions(columns=columns, **given))
+        with ThreadPoolExecutor(1) as importer:
+            importer.map(import_module, meanwhile)
+            return read_responses(path, ReadOptions(columns=columns, **given))
 
 
 def reads_responses(command: Callable[..., None]) -> Callable[..., None]:
