@@ -1,6 +1,7 @@
 """The command line. Commands import the heavy libraries when they run, to keep --help quick."""
 
 import gc
+import os
 
 import typer
 
@@ -65,6 +66,8 @@ def main() -> None:
     # Imports and batches make a great many objects, and few cycles. Looking for those every 700
     # objects, and again on the way out, would take a fifth of a short command's time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # OpenBLAS reads this as numpy loads it. Its idle threads spin, on cores that ours need.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         app()
     except (CtmError, OSError) as error:
