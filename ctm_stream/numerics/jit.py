@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 from numba.core import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 
 from ctm_stream.numerics.linking import linking_late
@@ -105,13 +105,15 @@ class _Cache(FunctionCache):
         return self._load(signature, context)
 
     def _load(self, signature: Any, context: Any) -> Any:
-        """numba would first import all that it can compile, which takes a third of a second.
-
-        Cached code needs only its runtime, as long as none of it hashes text.
-        """
-        rtsys.initialize(context)
+        """numba would first import all that it can compile, which takes a third of a second."""
+        start_runtime()
         cache: Any = self
         return cache._load_overload(signature, context)
+
+
+def start_runtime() -> None:
+    """Readies all that cached code needs of numba, as long as none of it hashes text."""
+    rtsys.initialize(cpu_target.target_context)
 
 
 @cache

@@ -2,6 +2,8 @@
 
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -13,8 +15,6 @@ from ctm_services.cli.options import CurriculumFile, ResponseSource, reads_respo
 if TYPE_CHECKING:
     from ctm_stream.calibration.static.fit import Settings
     from ctm_stream.model.bank import Bank, ModelName
-
-_SLOW_TO_IMPORT = "ctm_stream.calibration.fit", "ctm_stream.calibration.static.errors"
 
 
 def _static_option(text: str, metavar: str | None = None, **more: Any) -> Any:
@@ -60,6 +60,15 @@ def flagged(bank: "Bank") -> str:
     return console.counted(Counter(flag for item in bank.items for flag in item.flags))
 
 
+def _load_fit() -> None:
+    """What a fit must load before it starts, which another core can do while the file is read."""
+    from ctm_stream.numerics.jit import start_runtime
+
+    import_module("ctm_stream.calibration.fit")
+    start_runtime()
+    import_module("ctm_stream.calibration.static.errors")
+
+
 @reads_responses
 def calibrate(
     source: ResponseSource,
@@ -86,7 +95,10 @@ def calibrate(
     """Fit a bank of items to a file of responses."""
     began = time.monotonic()
     refuse_overwrite(out, source.path, curriculum)
-    file = source.read(meanwhile=_SLOW_TO_IMPORT)
+    import_module("ctm_stream.formats.response_files")  # So that no two threads import one module.
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(_load_fit)
+        file = source.read()
 
     from ctm_stream.calibration import fit
     from ctm_stream.formats.bank_file import load_bank, save_bank

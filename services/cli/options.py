@@ -2,10 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -81,16 +79,13 @@ class ResponseSource:
         str | None, _option("What joins several skills in a cell, besides ~~.", "TEXT")
     ] = None
 
-    def read(self, meanwhile: Sequence[str] = ()) -> "ResponseFile":
-        """Another core imports the modules of `meanwhile`, which the command needs next."""
+    def read(self) -> "ResponseFile":
         from ctm_stream.formats.response_files import ReadOptions, read_responses
         from ctm_stream.formats.response_files.options import pairs
 
         given = {name: value for name, value in asdict(self).items() if value is not None}
         path, columns = given.pop("path"), pairs(given.pop("column", ()), "FIELD=HEADING")
-        with ThreadPoolExecutor(1) as importer:
-            importer.map(import_module, meanwhile)
-            return read_responses(path, ReadOptions(columns=columns, **given))
+        return read_responses(path, ReadOptions(columns=columns, **given))
 
 
 def reads_responses(command: Callable[..., None]) -> Callable[..., None]:
