@@ -135,7 +135,10 @@ def lay_design(
         sizes = len(rows.learners), len(seen), len(skills)
         # numpy asks for large pages, which makes these far quicker to fill than numba's own.
         links = int(np.bincount(rows.label, minlength=len(label_item)) @ np.diff(label_start))
-        answers = np.empty(links, np.int32), np.empty(links)
+        # Where no answer changes its place, the runs can share the responses' scores.
+        stay = len(skills) == 1 and (rows.learner[:-1] <= rows.learner[1:]).all()
+        scores = np.require(rows.score, np.float64, ["C", "W"]) if stay else np.empty(links)
+        answers = np.empty(links, np.int32), scores
         return _group(*columns, label_item, label_start, label_skill, *sizes, *answers)
 
     taker, skill, runs, answers, right, repeats = grouped(responses)

@@ -11,7 +11,7 @@ from ctm_stream.formats.response_files.reading import ITEM, TOTAL, Reading, leav
 from ctm_stream.formats.response_files.scores import Cells, Kind, checked_shares, parse_cells
 from ctm_stream.formats.tables.problems import Fix
 from ctm_stream.formats.tables.table import counted, quoted
-from ctm_stream.numerics.arrays import Bools, Floats
+from ctm_stream.numerics.arrays import Bools, Floats, Ints
 from ctm_stream.numerics.threads import in_threads
 
 _BATCH_CELLS = 500_000
@@ -79,22 +79,27 @@ def unstack(reading: Reading, matrix: Matrix, *fixes: Fix) -> pl.DataFrame:
         reading, [each.heading for each in questions], matrix.cells, matrix.full, *fixes
     )
     filled = np.ascontiguousarray(~np.isnan(shares).T)
-    rows, places = (np.arange(size, dtype=np.uint32) for size in filled.shape)
-    row, column = rows.repeat(filled.sum(1)), np.broadcast_to(places, filled.shape)[filled]
+    row = np.arange(len(filled), dtype=np.uint32).repeat(filled.sum(1))
+
+    def for_each_cell(by_question: Ints) -> Ints:
+        return np.asarray(np.broadcast_to(by_question, filled.shape)[filled])
+
     if blanks := shares.size - len(row):
         reading.notes.append(f"Skipped {counted(blanks, 'cell')} with no answer.")
     items = [each.item for each in questions]
     named = pl.Series(items, dtype=pl.Enum(list(dict.fromkeys(items))))
     columns = {
         "row": row,
-        "item": named.gather(pl.Series(column)),
+        "item": pl.Series(for_each_cell(named.to_physical().to_numpy())).cat.to(named.dtype),
         "score": shares.T[filled],
         "levels": matrix.cells.levels(matrix.full).T[filled],
     }
     nothing = pl.repeat(None, len(reading.table), dtype=pl.String, eager=True)
     for name in {name for each in questions for name in each.details}:
         stacked = pl.concat([each.details.get(name, nothing) for each in questions])
-        columns[name] = stacked.gather(column.astype(np.int64) * len(reading.table) + row)
+        columns[name] = stacked.gather(
+            for_each_cell(np.arange(len(questions)) * len(reading.table)) + row
+        )
     for each in questions:
         reading.uses.setdefault(each.heading, ITEM)
     return pl.DataFrame(columns)
