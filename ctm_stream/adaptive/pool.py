@@ -9,7 +9,8 @@ import numpy as np
 
 from ctm_stream.model.bank import REVERSED, Item
 from ctm_stream.model.filter.layout import NO_CATALOGUE, Catalogue
-from ctm_stream.model.filter.tables import DEFAULT_ITEM, THETA, Model
+from ctm_stream.model.filter.mean_curves import DEFAULT_ITEM
+from ctm_stream.model.filter.tables import ANY_SKILL, THETA, Model
 from ctm_stream.model.levels import CHANCE, ItemCurves, from_mastery, score_moments
 from ctm_stream.model.responses import GENERAL, Label, text_key
 from ctm_stream.numerics.arrays import Bools, Floats, Ints
@@ -26,8 +27,8 @@ class Pool:
     def __init__(self, model: Model, skill: str | None, items: Sequence[str]) -> None:
         self.model, self.skill, self.items = model, skill, items
         self.places = {item: place for place, item in enumerate(items)}
-        self.skill_row = len(model.skills) - 1 if skill is None else model.skill_row(skill)
-        skills = () if skill is None else (skill,)
+        skills = (skill or ANY_SKILL,)
+        self.skill_row = model.skill_row(*skills)
         self.rows = np.array([model.item_row(item, skills) for item in items], np.int64)
         self.calibrated: Bools = model.items["calibrated"][self.rows]
         self.uncalibrated = None if self.calibrated.all() else ~self.calibrated

@@ -16,6 +16,7 @@ from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.messages.ledger import entry_key, learner_digest, split_key
 from ctm_stream.messages.tenants import full_name, split_name
 from ctm_stream.model.bank import Fit, Item, Prior
+from ctm_stream.model.curriculum import Curriculum, Skill
 from ctm_stream.model.rules import Rules, SkillRules
 from ctm_stream.model.tenants import filed_as_own
 from ctm_stream.ports import Topic
@@ -154,14 +155,61 @@ def test_a_tenant_sees_the_shared_part_of_the_bank_and_its_own():
     assert b"oak" not in encode_snapshot_text(without_tenant(scoring.snapshot, "oak"))
 
 
-def test_a_tenants_item_on_a_shared_skill_leaves_the_others_figures_alone():
-    own = replace(HARD, id=filed_as_own("hard", "oak"), skills=("add",))
-    found = []
-    for items in BANK.items, (*BANK.items, own):
-        partition = Partition(Scoring(Snapshot(replace(BANK, items=items), shared=SHARED)))
-        partition.take([row | {"tenant": "elm"} for row in lesson(3, 30)])
-        found.append(seen(partition, "elm"))
-    assert found[0] == found[1]
+def given_by(tenant, items, whole):
+    """The snapshot once the tenant has given these items' parameters."""
+    part = part_of(whole, tenant)
+    wanted = replace(part, bank=part.bank.with_items(items))
+    return with_part(whole, whole.sharing(), tenant, part, wanted)
+
+
+def seen_after_answers(snapshot, tenant):
+    """To items in the bank and out of it, on the skills of the bank, the curriculum and neither."""
+    skills = ["add"], ["planned"], ["reading"], ["drawing"], []
+    rows = lesson(2, 20) + [
+        {"learner": "ann", "item": f"new-{n}", "skills": skills[n % 5], "score": int(n % 3 > 0)}
+        for n in range(25)
+    ]
+    partition = Partition(Scoring(snapshot))
+    partition.take([row | ({"tenant": tenant} if tenant else {}) for row in rows])
+    return seen(partition, tenant)
+
+
+def own_items(*skills):
+    each = st.tuples(st.floats(0.05, 0.95), st.sampled_from([(), *((skill,) for skill in skills)]))
+    return st.lists(each, min_size=1, max_size=6).map(
+        lambda found: [
+            replace(HARD, id=f"new-{n}", beta=beta, skills=skills)
+            for n, (beta, skills) in enumerate(found)
+        ]
+    )
+
+
+OPERATORS_BANKS = st.sampled_from(
+    [replace(BANK, items=()), BANK, replace(BANK, populations={"add": Prior("beta", 2, 5)})]
+)
+
+
+@settings(max_examples=25)
+@given(bank=OPERATORS_BANKS, items=own_items("add", "planned", "reading"))
+def test_a_tenants_items_leave_the_others_figures_alone(bank, items):
+    curriculum = Curriculum([Skill(id="planned")])
+    before = Snapshot(bank, curriculum=curriculum, shared=frozenset(bank.places))
+    for tenant in "", "elm":
+        was, now = (seen_after_answers(s, tenant) for s in (before, given_by("oak", items, before)))
+        assert was[1] == now[1]
+        # With no item of the operator's, a shared skill's expected score is over the tenants'.
+        assert [row for row in was[0] if row.skill != "planned"] == [
+            row for row in now[0] if row.skill != "planned"
+        ]
+
+
+@settings(max_examples=25)
+@given(items=own_items("add", "reading"), others=own_items("add", "drawing"))
+def test_a_tenants_own_items_give_what_they_would_in_an_installation_of_its_own(items, others):
+    bank = replace(BANK, items=())
+    together = given_by("elm", others, given_by("oak", items, Snapshot(bank)))
+    alone = Snapshot(bank.with_items(items))
+    assert seen_after_answers(together, "oak") == seen_after_answers(alone, "")
 
 
 def test_a_tenants_bank_counts_no_answer_to_anothers_items():

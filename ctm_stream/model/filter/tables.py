@@ -1,21 +1,21 @@
 """A bank and its rules, compiled into the tables that the filter reads."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import astuple, replace
 
 from ctm_stream.model.bank import MOST_LEVELS, REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
-from ctm_stream.model.curve import curves, log_odds, midpoints
+from ctm_stream.model.curve import log_odds, midpoints
 from ctm_stream.model.detect import thresholds
 from ctm_stream.model.dynamics import Dynamics, Rates, Spacing
 from ctm_stream.model.filter.grid import chances, moved, normalised
 from ctm_stream.model.filter.item_table import ItemTable
+from ctm_stream.model.filter.mean_curves import POINTS, Sums
 from ctm_stream.model.filter.state import CELLS, COARSE
 from ctm_stream.model.levels import expected_scores, from_mastery
 from ctm_stream.model.predict.readout import ITEM_WEIGHTS, READOUT, set_item_weights, set_readout
@@ -30,20 +30,18 @@ from ctm_stream.model.priors import (
 )
 from ctm_stream.model.responses import GENERAL, Label
 from ctm_stream.model.rules import Rules
-from ctm_stream.model.tenants import Sharing, owned, seen_by
+from ctm_stream.model.tenants import Sharing, filed_as_own, owned, seen_by
 from ctm_stream.numerics.arrays import Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.numerics.simd import load, store
 
-DEFAULT_ITEM = (2.0, 0.5, 0.02, 0.98)
-"""α, β, γ and δ of an item when the bank holds none. It is passed with about chance θ."""
 LEAST_CHANCE = 1e-9
 CEILING_WIDTH = 0.02
+ANY_SKILL = ""
+"""No skill has this id. It stands for all of an owner's skills that have no row."""
 _GOING_ON, _ANSWERS_FOLLOWED = 0.85, 16
 
 THETA = midpoints(CELLS)
-_POINTS = np.concatenate([[0.0], THETA, [1.0]])
-"""Where a curve is worked out: at each cell, and at its two ends, γ and δ."""
 _GRID = ("<f4", (CELLS,))
 _RATES = ("learn", "lapse", "forget", "drift", "early", "leap", "study")
 _MOVES = [
@@ -113,64 +111,11 @@ SHARED = np.dtype(
 )
 
 
-class _Sum(NamedTuple):
-    """Of some items' curves. They are added in the bank's order, so later items can follow."""
-
-    size: int = 0
-    total: Floats = np.zeros(len(_POINTS))
-
-    def plus(self, chance: Floats) -> "_Sum":
-        return _Sum(self.size + len(chance), np.vstack([self.total, chance]).sum(0))
-
-
-class _Sums(NamedTuple):
-    """All that the skills' rows, and those of unknown items, need of a bank's items."""
-
-    usable: _Sum = _Sum()
-    by_skill: Mapping[str, _Sum] = {}
-    by_owner: Mapping[str, _Sum] = {}
-    """For each skill, of those items that belong to the skill's owner."""
-    only_reversed: frozenset[str] = frozenset()
-    """The skills that have items, but none that counts."""
-
-    def plus(self, items: Sequence[Item], chance: Floats) -> "_Sums":
-        usable, reversed_skills = [], {*self.only_reversed}
-        members: dict[str, list[int]] = defaultdict(list)
-        for row, item in enumerate(items):
-            if REVERSED in item.flags:
-                reversed_skills.update(item.skills or (GENERAL,))
-            else:
-                usable.append(row)
-                for skill in item.skills or (GENERAL,):
-                    members[skill].append(row)
-        by_skill, by_owner = dict(self.by_skill), dict(self.by_owner)
-        for skill, rows in members.items():
-            by_skill[skill] = by_skill.get(skill, _Sum()).plus(chance[rows])
-            owner = owned(skill)[1]
-            if own := [row for row in rows if owned(items[row].id)[1] == owner]:
-                by_owner[skill] = by_owner.get(skill, _Sum()).plus(chance[own])
-        only_reversed = frozenset(reversed_skills.difference(by_skill))
-        return _Sums(self.usable.plus(chance[usable]), by_skill, by_owner, only_reversed)
-
-    def defining(self, skill: str) -> _Sum:
-        """Of those of a skill's items that make its mean curve.
-
-        What a tenant adds to a shared skill must not move the other tenants' expected scores, so
-        it counts only while the operator has no item there.
-        """
-        return self.by_owner.get(skill) or self.by_skill.get(skill, _Sum())
-
-    @property
-    def typical(self) -> Floats:
-        usable = self.by_skill.get(GENERAL, self.usable)
-        return usable.total / usable.size if usable.size else curves(DEFAULT_ITEM, _POINTS)[0]
-
-
 class Model:
     """Immutable, and of a fixed size: unknown items and skills share rows of priors.
 
     Items' rows follow the bank's order. The table ends with an unknown item's row for each skill.
-    The last skill row is that of every unknown skill.
+    The last skill row is that of every unknown skill, but a tenant with items has its own such row.
 
     If the items' rows of an `earlier` model still hold, only the items after them are worked out.
     The numbers are the same either way.
@@ -198,18 +143,15 @@ class Model:
         if earlier and earlier._holds_in(bank):
             new, sums = replace(bank, items=bank.items[len(earlier.bank.items) :]), earlier._sums
         else:
-            new, sums, earlier = bank, _Sums(), None
-        chance = expected_scores(new, _POINTS)
-        self._sums: _Sums = sums.plus(new.items, chance)
-        with_items, typical = self._sums.by_skill, self._sums.typical
-        names = sorted({*with_items, *bank.dynamics.skills, *bank.populations, *rules.skills})
+            new, sums, earlier = bank, Sums(), None
+        chance = expected_scores(new, POINTS)
+        self._sums: Sums = (sums := sums.plus(new.items, chance))
+        listed = sums.by_skill, bank.dynamics.skills, bank.populations, rules.skills
+        others = {filed_as_own(ANY_SKILL, tenant) for tenant in sums.by_tenant if tenant}
+        names = sorted(others.union(*listed))
         self._skills = {name: row for row, name in enumerate(names)}
-        self._without_items = [row for row, name in enumerate(names) if name not in with_items]
-        groups = [*map(self._sums.defining, names), _Sum()]
-        sizes = np.array([[group.size] for group in groups])
-        totals = np.array([group.total for group in groups])
-        expected = np.where(sizes, totals / np.maximum(sizes, 1), typical)
-        unknown = (expected * sizes + typical * 2) / (sizes + 2)
+        self._without_items = [row for row, name in enumerate(names) if name not in sums.of_owner]
+        expected, unknown = sums.mean_curves([*names, ANY_SKILL])
 
         self.shared, self.skills = _shared(bank), np.zeros(len(expected), SKILL_ROW)
         self.skills["expected"] = expected[:, 1:-1]
@@ -229,12 +171,10 @@ class Model:
     def _holds_in(self, bank: Bank) -> bool:
         """Whether its items come first in that bank, and have the same rows there.
 
-        A skill's first usable item may change its population, and so its reversed items' rows.
+        The first usable item of a skill's owner may change its population, and so its items' rows.
         """
         added = bank.items_after(self.bank) if bank.has_settings_of(self.bank) else None
-        return added is not None and all(
-            self._sums.only_reversed.isdisjoint(item.skills or (GENERAL,)) for item in added
-        )
+        return added is not None and not self._sums.ends_a_wait(added)
 
     def filed(self, label: Label) -> Label:
         """A tenant's label in the ids that `item_row` and `skill_row` take."""
@@ -244,12 +184,13 @@ class Model:
         row = self._items.get(family if family and family in self._items else item)
         if row is not None:
             return row
-        skill_row = self.skill_row(skills[0]) if skills else len(self._skills)
-        return self._table.first_unknown + skill_row
+        return self._table.first_unknown + self.skill_row(skills[0] if skills else ANY_SKILL)
 
     def skill_row(self, skill: str, tenant: str = "") -> int:
         filed = self.sharing.skill(skill, tenant) if tenant else skill
-        return self._skills.get(filed, len(self._skills))
+        if (row := self._skills.get(filed)) is not None:
+            return row
+        return self._skills.get(filed_as_own(ANY_SKILL, owned(filed)[1]), len(self._skills))
 
     def skills_of_tenant(self, tenant: str) -> list[str]:
         """The plain ids of those with a row that are its own."""
@@ -259,7 +200,8 @@ class Model:
     def _owned_skills(self) -> dict[str, list[str]]:
         by_tenant: dict[str, list[str]] = {}
         for name, tenant in map(owned, self._skills):
-            by_tenant.setdefault(tenant, []).append(name)
+            if name != ANY_SKILL:
+                by_tenant.setdefault(tenant, []).append(name)
         return by_tenant
 
     def item_skills(self, item: str, tenant: str = "") -> tuple[str, ...]:

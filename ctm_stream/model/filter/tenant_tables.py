@@ -9,7 +9,7 @@ from ctm_stream.model.bank import Bank
 from ctm_stream.model.detect import thresholds
 from ctm_stream.model.filter.forward import Answers
 from ctm_stream.model.filter.layout import Layout, number_pairs
-from ctm_stream.model.filter.tables import Model
+from ctm_stream.model.filter.tables import ANY_SKILL, Model
 from ctm_stream.model.responses import Label
 from ctm_stream.model.rules import Rules
 from ctm_stream.model.tenants import Sharing
@@ -30,7 +30,7 @@ class TenantModel(Model):
         listed = whole.sharing.skills, bank.dynamics.skills, bank.populations, rules.skills
         names = sorted({*in_bank}.union(*listed, whole.skills_of_tenant(tenant)))
         self._skills = {name: row for row, name in enumerate(names)}
-        self.skills = whole.skills[[*(whole.skill_row(name, tenant) for name in names), -1]]
+        self.skills = whole.skills[[whole.skill_row(name, tenant) for name in (*names, ANY_SKILL)]]
         thresholds.set_rules(self.skills, names, rules)
 
     def filed(self, label: Label) -> Label:
