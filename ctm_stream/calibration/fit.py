@@ -16,6 +16,7 @@ from ctm_stream.model.bank import LOGISTIC_MODELS, Bank, ModelName
 from ctm_stream.model.curriculum import NO_CURRICULUM, Curriculum
 from ctm_stream.model.matrix import ResponsesLike, as_responses
 from ctm_stream.model.responses import Responses
+from ctm_stream.model.skill_ids import composed_bank, composed_curriculum
 
 
 def calibrate(
@@ -37,8 +38,9 @@ def calibrate(
     With a `curriculum`, the bank also learns how far its prerequisites are evidence.
     """
     responses = as_responses(responses)
+    start, anchors = (bank and composed_bank(bank) for bank in (start, anchors))
     bank = _fit(responses, model, static, start, anchors, settings, progress)
-    return with_prerequisites(bank, responses, curriculum)
+    return with_prerequisites(bank, responses, composed_curriculum(curriculum))
 
 
 def _fit(

@@ -1,9 +1,10 @@
 """A skill is the same skill whether its accents come composed or decomposed."""
 
+import pandas
 import pytest
 from msgspec.structs import replace
 
-from ctm_stream import Curriculum, Policy, Skill, Tester, Tracker, load_bank, save_bank
+from ctm_stream import Curriculum, Policy, Skill, Tester, Tracker, calibrate, load_bank, save_bank
 from ctm_stream.formats.skill_lists import split_skills
 from ctm_stream.formats.snapshot import Listing, Own, Snapshot, patched
 from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
@@ -195,3 +196,17 @@ def test_the_library(given, sent):
 
     assert tracked(given, sent) == tracked(COMPOSED, COMPOSED)
     assert tested(given, sent) == tested(COMPOSED, COMPOSED)
+
+
+@pytest.mark.parametrize("role", ["start", "anchors"])
+def test_a_calibration_from_a_bank_that_was_built_in_python(role):
+    def fitted(skill):
+        rows = [
+            {"learner": str(who), "item": f"q{n}", "skill": skill, "score": int(who * n % 7 > 2)}
+            for who in range(20)
+            for n in range(1, 11)
+        ]
+        given = {role: bank_of(skill), "curriculum": curriculum_of(skill)}
+        return calibrate(pandas.DataFrame(rows), **given)
+
+    assert fitted(DECOMPOSED) == fitted(COMPOSED)
