@@ -9,7 +9,8 @@ from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.formats.snapshot import UNLISTED, Listing, Snapshot, patched
-from ctm_stream.model.bank import Bank, parameter_names
+from ctm_stream.model.bank import EMPTY_BANK, Bank, parameter_names
+from ctm_stream.model.tenants import owned
 
 MAX_ITEMS = 500_000
 MAX_TENANTS_ITEMS = 100_000
@@ -18,12 +19,21 @@ _LeftOut = Mapping[str, Container[int]]
 """By item, the places among its four parameters of those that were not given."""
 
 
+def _founded(bank: Bank, known: Bank) -> Bank:
+    """The operator's first items bring their model and prior, unless a fit has settled those."""
+    if not bank.items:
+        return replace(known, version=bank.version)
+    if bank.has_settings_of(EMPTY_BANK) and all(owned(item.id)[1] for item in bank.items):
+        # Tenants came first, and their items may use all four parameters.
+        widest = replace(known, version=bank.version, model="4pl" if known.is_logistic else "4p")
+        return widest.with_items(bank.items)
+    return bank
+
+
 def _merged_bank(
     bank: Bank, known: Bank, left_out: _LeftOut, listings: Mapping[str, Listing]
 ) -> Bank:
     """The bank takes the catalogue's skills too, since they decide a skill's expected score."""
-    if known.items and not bank.items:
-        bank = replace(known, version=bank.version)
     if known.items and known.is_logistic != bank.is_logistic:
         names = ", ".join(parameter_names(bank.model))
         raise InputError(f"The live bank is {bank.model}, so give the parameters as {names}")
@@ -75,9 +85,8 @@ async def update(
         catalogue = patched(kept, merged)
         if (size := len(catalogue)) > most:
             raise InputError(f"The catalogue may have at most {most:,} items")
-        bank = _merged_bank(
-            current.bank, known, left_out if left_out and not whole else {}, listings
-        )
+        bank = _founded(current.bank, known) if known.items and not control.tenant else current.bank
+        bank = _merged_bank(bank, known, left_out if left_out and not whole else {}, listings)
         bank = current.bank if bank == current.bank else renumbered(control, bank)
         ever = current.retired | current.catalogue if whole else current.retired
         retired = {item: listing for item, listing in ever.items() if item not in catalogue}

@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from ctm_stream.errors import ForbiddenError
 from ctm_stream.formats.snapshot import UNLISTED, Own, Snapshot, differences
-from ctm_stream.model.responses import GENERAL
 from ctm_stream.model.tenants import Sharing, filed_as_own, owned, seen_by, without
 
 
@@ -36,7 +35,7 @@ def with_part(
             replace(
                 item,
                 id=filed_as_own(item.id, tenant),
-                skills=tuple([sharing.skill(skill, tenant) for skill in item.skills or (GENERAL,)]),
+                skills=tuple([sharing.skill(skill, tenant) for skill in item.skills]),
             )
             for item in wanted.bank.items
         ]

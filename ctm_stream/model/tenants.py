@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctm_stream.model.bank import Bank, Fit, Item
-from ctm_stream.model.responses import Label
+from ctm_stream.model.responses import GENERAL, Label
 
 S = TypeVar("S", bound=Struct)
 _MARK = "\x1f\x7f"
@@ -31,6 +31,21 @@ def owned(filed: str) -> tuple[str, str]:
     """An id in the bank as its plain id and its tenant."""
     name, mark, tenant = filed.rpartition(_MARK)
     return (name, tenant) if mark else (filed, "")
+
+
+def filed_skills(item: Item) -> tuple[str, ...]:
+    """Its skills in the bank, or else its owner's general skill."""
+    return item.skills or (filed_as_own(GENERAL, owned(item.id)[1]),)
+
+
+def is_guest(item: Item) -> bool:
+    """Whether a tenant gave its parameters, on a shared skill.
+
+    They score that tenant's answers, but say nothing of the skill or of its scale.
+    """
+    if item.answers is not None or not owned(item.id)[1]:
+        return False
+    return not all(owned(skill)[1] for skill in item.skills)
 
 
 def seen_by(tenant: str, skills: Iterable[str]) -> tuple[str, ...]:

@@ -195,12 +195,8 @@ def test_a_tenants_items_leave_the_others_figures_alone(bank, items):
     curriculum = Curriculum([Skill(id="planned")])
     before = Snapshot(bank, curriculum=curriculum, shared=frozenset(bank.places))
     for tenant in "", "elm":
-        was, now = (seen_after_answers(s, tenant) for s in (before, given_by("oak", items, before)))
-        assert was[1] == now[1]
-        # With no item of the operator's, a shared skill's expected score is over the tenants'.
-        assert [row for row in was[0] if row.skill != "planned"] == [
-            row for row in now[0] if row.skill != "planned"
-        ]
+        now = seen_after_answers(given_by("oak", items, before), tenant)
+        assert now == seen_after_answers(before, tenant)
 
 
 @settings(max_examples=25)

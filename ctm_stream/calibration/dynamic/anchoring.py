@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ctm_stream.calibration.dynamic.screening import DRIFTED
 from ctm_stream.model.bank import REVERSED, UNCALIBRATED, Bank, Item, Prior
 from ctm_stream.model.dynamics import Dynamics, Rates
-from ctm_stream.model.responses import GENERAL
+from ctm_stream.model.tenants import filed_skills, is_guest, owned
 from ctm_stream.numerics.arrays import Bools, Floats
 
 SETTLED_LEARNERS = 100
@@ -34,7 +34,8 @@ def anchor_answers(bank: Bank, items: Sequence[Item]) -> Floats:
     """How many answers stand behind each anchor (infinite for a given item); 0 for the others."""
     settled = bank.fit is None or bank.fit.learners >= SETTLED_LEARNERS
     answers = np.array([math.inf if item.answers is None else item.answers for item in items])
-    usable = np.array([not {UNCALIBRATED, REVERSED} & {*item.flags} for item in items], bool)
+    unfit = {UNCALIBRATED, REVERSED}
+    usable = np.array([unfit.isdisjoint(i.flags) and not is_guest(i) for i in items], bool)
     return np.where(
         usable & (answers >= ANCHOR_ANSWERS) & (settled | np.isinf(answers)), answers, 0.0
     )
@@ -62,7 +63,7 @@ def due_last_step(anchors: Floats, answers: Floats) -> Bools:
 
 def pinned_skills(items: Sequence[Item], immovable: Bools) -> set[str]:
     """The skills of these items, whose scale a refit therefore cannot change."""
-    return {s for item in compress(items, immovable) for s in item.skills or (GENERAL,)}
+    return {s for item in compress(items, immovable) for s in filed_skills(item)}
 
 
 def _alike(old: Rates, new: Rates) -> bool:
@@ -88,7 +89,7 @@ def with_movement(
     answers: Counter[str] = Counter()
     anchors = np.minimum(anchor_answers(start, items), FINAL_SKILL_ANSWERS)
     for item, count in zip(items, anchors.tolist(), strict=True):
-        answers.update(dict.fromkeys(item.skills or (GENERAL,), count))
+        answers.update(dict.fromkeys(filed_skills(item), count))
     final = {skill for skill, count in answers.items() if count >= FINAL_SKILL_ANSWERS} - rescaled
     given = final - start.populations.keys()
     populations = start.populations | {s: p for s, p in populations.items() if s not in final}
@@ -103,5 +104,7 @@ def with_movement(
             level = ("learned", "learned_shape") if kept.known > _FEW_KNOW else ()
             same = {name: getattr(kept, name) for name in ("known", *level)}
             skills[skill] = replace(skills[skill], **same)
-    dynamics = old if start.static else replace(old if given else fitted, skills=skills)
+    # What holds for every skill stays for the operator's sake, but not for one tenant's.
+    common = fitted if all(owned(skill)[1] for skill in given) else old
+    dynamics = old if start.static else replace(common, skills=skills)
     return replace(start, dynamics=dynamics, populations=populations)

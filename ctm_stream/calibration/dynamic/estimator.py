@@ -29,6 +29,7 @@ from ctm_stream.model.filter.tables import THETA, Model, doubt
 from ctm_stream.model.predict.features import FEATURES
 from ctm_stream.model.priors import typical_population
 from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.model.tenants import owned
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 
 _ROUGH_ROWS = 1_000_000
@@ -92,7 +93,8 @@ class Estimator:
             [groups.setdefault(frozenset(i.skills or (GENERAL,)), len(groups)) for i in bank.items]
         )
         self._group_skills = list(groups)
-        own_scale = anchor_answers(start, start.items).any() and not start.populations
+        operators = [item for item in start.items if not owned(item.id)[1]]
+        own_scale = anchor_answers(start, operators).any() and not start.populations
         family = Family.of(bank.model, absolute=absolute and not own_scale)
         point = np.tile(family.usual, (len(group), 1))
         known = np.flatnonzero([item.answers != 0 for item in bank.items])

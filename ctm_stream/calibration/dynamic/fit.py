@@ -20,6 +20,7 @@ from ctm_stream.model.dynamics import Spacing
 from ctm_stream.model.effort import as_evidence, with_rapid_limits
 from ctm_stream.model.filter.tables import THETA
 from ctm_stream.model.responses import GENERAL, Responses
+from ctm_stream.model.tenants import is_guest
 from ctm_stream.numerics.arrays import Bools, Floats
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 30, 100
@@ -177,7 +178,8 @@ def _items(
     items = []
     for i, old in enumerate(bank.items):
         drifted = (DRIFTED,) if tests.shifted[i] or DRIFTED in old.flags else ()
-        if held[i] and not partial[i]:
+        is_early = is_guest(old) and answers[i] < anchoring.FIRM_ANSWERS
+        if is_early or (held[i] and not partial[i]):
             kept = tuple(flag for flag in old.flags if flag not in (DRIFTED, REVERSED))
             flags = kept + (REVERSED,) * bool(tests.reversed[i]) + drifted
             items.append(replace(old, flags=flags) if changed[i] else old)

@@ -14,7 +14,7 @@ from ctm_stream.model.bank import REVERSED, Item
 from ctm_stream.model.curve import curves, midpoints
 from ctm_stream.model.filter.state import CELLS
 from ctm_stream.model.responses import GENERAL
-from ctm_stream.model.tenants import filed_as_own, owned
+from ctm_stream.model.tenants import filed_as_own, filed_skills, is_guest, owned
 from ctm_stream.numerics.arrays import Floats
 
 DEFAULT_ITEM = (2.0, 0.5, 0.02, 0.98)
@@ -52,7 +52,7 @@ def _means(sums: Sequence[_Sum], typical: Floats) -> tuple[Floats, Floats]:
 class Sums(NamedTuple):
     """All that the skills' rows, and those of unknown items, need of a bank's items.
 
-    Reversed items are in none of the sums.
+    Reversed items and guests are in none of the sums.
     """
 
     by_tenant: Mapping[str, _Sum] = {}
@@ -66,11 +66,11 @@ class Sums(NamedTuple):
         by_tenant, by_skill, of_owner = (defaultdict[str, list[int]](list) for _ in range(3))
         named, tenants = {*self.waiting}, [owned(item.id)[1] for item in items]
         for row, item in enumerate(items):
-            if REVERSED in item.flags:
-                named.update(item.skills or (GENERAL,))
+            if REVERSED in item.flags or is_guest(item):
+                named.update(filed_skills(item))
             else:
                 by_tenant[tenants[row]].append(row)
-                for skill in item.skills or (GENERAL,):
+                for skill in filed_skills(item):
                     by_skill[skill].append(row)
         for skill, rows in by_skill.items():
             owner = owned(skill)[1]
@@ -89,13 +89,14 @@ class Sums(NamedTuple):
         return any(
             skill in self.waiting and owned(skill)[1] == owned(item.id)[1]
             for item in items
-            for skill in item.skills or (GENERAL,)
+            for skill in filed_skills(item)
         )
 
     def mean_curves(self, skills: Sequence[str]) -> tuple[Floats, Floats]:
         """For each skill: the curve behind its expected score, and that of an unknown item.
 
-        A shared skill's expected score is over all tenants' items while the operator has none.
+        A shared skill's expected score is over all tenants' fitted items while the operator has
+        none in the bank.
         """
         owners = [owned(skill)[1] for skill in skills]
         by_owner = {owner: self._typical(owner) for owner in {*owners}}

@@ -28,9 +28,9 @@ from ctm_stream.model.priors import (
     typical_population,
     with_outliers,
 )
-from ctm_stream.model.responses import GENERAL, Label
+from ctm_stream.model.responses import Label
 from ctm_stream.model.rules import Rules
-from ctm_stream.model.tenants import Sharing, filed_as_own, owned, seen_by
+from ctm_stream.model.tenants import Sharing, filed_as_own, filed_skills, owned, seen_by
 from ctm_stream.numerics.arrays import Floats, Ints, Records
 from ctm_stream.numerics.jit import compiled
 from ctm_stream.numerics.simd import load, store
@@ -157,7 +157,7 @@ class Model:
         self.skills["expected"] = expected[:, 1:-1]
         thresholds.set_rules(self.skills, names, rules)
         self.items = _item_rows(new, len(unknown))
-        own_rows = [[self.skill_row(s) for s in i.skills or (GENERAL,)] for i in new.items]
+        own_rows = [[self.skill_row(s) for s in filed_skills(i)] for i in new.items]
         own_rows += [[row] for row in range(len(unknown))]
         self._link_start = np.cumsum([0, *map(len, own_rows)])
         self._link_row = np.array([row for rows in own_rows for row in rows])
