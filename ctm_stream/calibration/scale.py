@@ -23,7 +23,7 @@ _IMAGINED_ANSWERS = 2
 
 def beta_prior(mean: float, shape: float) -> Prior:
     """The Beta distribution with this mean and this sum of its two shapes."""
-    return Prior("beta", round(mean * shape, 4), round((1 - mean) * shape, 4))
+    return Prior("beta", round(mean * shape, 6), round((1 - mean) * shape, 6))
 
 
 def true_score_priors(
