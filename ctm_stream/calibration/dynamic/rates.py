@@ -148,12 +148,13 @@ class Movement:
         weight, pull = weight[np.ix_(free, free)], pull[free]
         covariance = np.linalg.inv(weight)
         step = np.zeros(len(NAMES))
-        step[free] = _limited_step(weight, pull)
+        step[free] = _limited_steps(weight[None], pull[None])[0]
 
         # Skills go with the centre, and then toward their own answers.
         evidence = self._evidence(gradient, information)
-        own = best(evidence, self.centre + step, self.precision) - self.point - step
-        own *= _LONGEST_STEP / np.maximum(np.abs(own).max(1, keepdims=True), _LONGEST_STEP)
+        own_pull = evidence.shift - np.einsum("sab,sb->sa", evidence.weight, self.point + step)
+        own_pull += self.precision * (self.centre - self.point)
+        own = _limited_steps(evidence.weight + np.diag(self.precision), own_pull)
         wanted = np.vstack([own, step])
         pace = np.clip(self.pace * np.where(wanted * self.last_step < 0, 0.6, 1.2), 0.1, _FULL_PACE)
         taken = wanted * pace
@@ -246,14 +247,20 @@ class Movement:
         return np.asarray(slopes, np.float32)
 
 
-def _limited_step(weight: Floats, pull: Floats) -> Floats:
-    """The Newton step, with each parameter that would go too far damped until it does not."""
-    damping = np.zeros(len(pull))
-    while True:
-        step = np.linalg.solve(weight + np.diag(damping), pull)
-        if not (too_far := np.abs(step) > _LONGEST_STEP).any():
-            return np.asarray(step)
+def _limited_steps(weight: Floats, pull: Floats) -> Floats:
+    """Each row's Newton step, with each parameter that would go too far damped until it does not.
+
+    Shortening a whole step instead would let one ill-determined parameter hold back all the others.
+    """
+    steps, damping = np.empty_like(pull), np.zeros_like(pull)
+    rows = np.arange(len(pull))
+    while len(rows):
+        damped = weight[rows] + damping[rows, None] * np.eye(pull.shape[1])
+        steps[rows] = np.linalg.solve(damped, pull[rows, :, None])[..., 0]
+        too_far = np.abs(steps) > _LONGEST_STEP
         damping[too_far] = 1.5 * damping[too_far] + 0.2
+        rows = np.flatnonzero(too_far.any(1))
+    return steps
 
 
 def _cdfs(point: Floats) -> Floats:

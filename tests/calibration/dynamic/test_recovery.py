@@ -88,6 +88,14 @@ def test_two_state_learners_are_recovered(random):
     assert found == pytest.approx((0.15, 0.25, 0.1, 0.2), abs=0.05)
 
 
+@pytest.mark.parametrize("seed", [0, 100, 107])
+def test_a_fit_that_starts_far_from_the_truth_does_not_lose_its_way(seed):
+    """These classes learn early, so the first guess puts their start at 0.8 and not at 0.25."""
+    responses, _ = learners.two_state(np.random.default_rng(seed), 0.15, guess=0.25, slip=0.1)
+    rates = calibrate(responses).dynamics.skills[made.SKILL]
+    assert (rates.leap, rates.learned) == pytest.approx((0.15, 0.9), abs=0.02)
+
+
 def test_a_fit_that_is_cut_short_says_so(random, monkeypatch):
     responses, _ = learners.two_state(random, learn=0.15, guess=0.25, slip=0.1, count=200)
     monkeypatch.setattr(dynamic, "_MOST_ROUNDS", 8)
