@@ -21,6 +21,9 @@ class Evidence(NamedTuple):
     def at(cls, point: Floats, gradient: Floats, information: Floats) -> "Evidence":
         return cls(gradient + _times(information, point), information)
 
+    def gradient(self, point: Floats) -> Floats:
+        return self.shift - _times(self.weight, point)
+
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
     return np.asarray(np.einsum("...ab,...b->...a", matrices, vectors))

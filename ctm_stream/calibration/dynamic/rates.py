@@ -133,12 +133,8 @@ class Movement:
 
     def improved(self, gradient: Floats, information: Floats) -> Self:
         """After one step on the centre and on every skill."""
-        everyone = pooled(
-            self._evidence(gradient, information),
-            self.precision,
-            np.zeros(len(self.point), np.int64),
-            1,
-        )
+        evidence = self._evidence(gradient, information)
+        everyone = pooled(evidence, self.precision, np.zeros(len(self.point), np.int64), 1)
         weight = everyone.weight[0] + np.diag(_BANK_PRECISION)
         pull = everyone.shift[0] + _BANK_PRECISION * self.usual - weight @ self.centre
         # A parameter that presses against its limit stays there, and the others allow for that.
@@ -151,8 +147,7 @@ class Movement:
         step[free] = _limited_steps(weight[None], pull[None])[0]
 
         # Skills go with the centre, and then toward their own answers.
-        evidence = self._evidence(gradient, information)
-        own_pull = evidence.shift - np.einsum("sab,sb->sa", evidence.weight, self.point + step)
+        own_pull = evidence.gradient(self.point + step)
         own_pull += self.precision * (self.centre - self.point)
         own = _limited_steps(evidence.weight + np.diag(self.precision), own_pull)
         wanted = np.vstack([own, step])
