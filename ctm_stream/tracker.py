@@ -23,15 +23,8 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import load_bank
 from ctm_stream.formats.curriculum_file import read_curriculum
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.messages.incoming import (
-    Response,
-    SentResponse,
-    clean,
-    drop_blanks,
-    encode,
-    from_fields,
-    seconds,
-)
+from ctm_stream.messages.decoding import clean, drop_blanks, from_fields, seconds
+from ctm_stream.messages.incoming import Response, SentResponse, encode
 from ctm_stream.messages.ledger import SkillScore
 from ctm_stream.messages.outgoing import Event, Mastery
 from ctm_stream.model.bank import EMPTY_BANK, Bank

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from ctm_stream.messages.incoming import UNREADABLE
 from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.messages.outgoing import Event
+from ctm_stream.messages.user_json import UNREADABLE
 from ctm_stream.ports import Log, LogRecord, Topic, scan
 from ctm_stream.queries.reading import Reading
 from ctm_stream.scoring.compiled import Scoring

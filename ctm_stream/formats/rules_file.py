@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import decode_json
+from ctm_stream.messages.user_json import decode_json
 from ctm_stream.model.rules import Rules
 
 T = TypeVar("T")

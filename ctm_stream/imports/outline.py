@@ -12,8 +12,9 @@ from msgspec import Meta, Struct
 from ctm_stream.errors import InputError
 from ctm_stream.formats.response_files import ResponseFile
 from ctm_stream.imports.records import Count, Import
-from ctm_stream.messages.incoming import UNREADABLE, Text, why_unreadable
+from ctm_stream.messages.incoming import Text
 from ctm_stream.messages.limits import MAX_BODY_BYTES, MAX_TEXT
+from ctm_stream.messages.user_json import UNREADABLE, why_unreadable
 from ctm_stream.model.ids import content_keys, text_keys
 from ctm_stream.numerics.arrays import Bools, Floats, Ints, Records
 

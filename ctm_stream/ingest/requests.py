@@ -7,7 +7,7 @@ from msgspec import Raw
 from ctm_stream.control.tenants import is_registered
 from ctm_stream.control.topic import Control
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import (
+from ctm_stream.messages.decoding import (
     NoFullMarksError,
     ReadResponse,
     decode_clean,

@@ -10,7 +10,7 @@ import polars as pl
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import seconds
+from ctm_stream.messages.decoding import seconds
 from ctm_stream.model.filter.layout import run
 from ctm_stream.model.filter.tables import Model
 from ctm_stream.model.gains.window import Moment

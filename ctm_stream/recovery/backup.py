@@ -13,7 +13,8 @@ from ctm_stream.errors import InputError, StateError, UnavailableError
 from ctm_stream.formats import backup_file as parts
 from ctm_stream.formats.backup_file import BACKUP_FORMAT, Part
 from ctm_stream.ingest.submit import submit
-from ctm_stream.messages.incoming import Instruction, Marker, Response, decode_incoming, encode
+from ctm_stream.messages.decoding import decode_incoming
+from ctm_stream.messages.incoming import Instruction, Marker, Response, encode
 from ctm_stream.messages.ledger import Correction, Entry, Erasure, decode_entries, entry_key
 from ctm_stream.messages.tenants import suffix
 from ctm_stream.partitioning import partitions_of

@@ -15,7 +15,8 @@ from ctm_stream.control.topic import Control
 from ctm_stream.ingest import dead_letters
 from ctm_stream.ingest.sender import Sender
 from ctm_stream.ingest.submit import submit_and_wait
-from ctm_stream.messages.incoming import Erase, tenant_in
+from ctm_stream.messages.decoding import tenant_in
+from ctm_stream.messages.incoming import Erase
 from ctm_stream.messages.ledger import learner_digest
 from ctm_stream.messages.outgoing import event_key
 from ctm_stream.messages.tenants import full_name, split_name, suffix

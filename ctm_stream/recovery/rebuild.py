@@ -15,7 +15,8 @@ from contextlib import aclosing
 from typing import Any, TypeVar
 
 from ctm_stream.control.topic import Control
-from ctm_stream.messages.incoming import Marker, decode_incoming
+from ctm_stream.messages.decoding import decode_incoming
+from ctm_stream.messages.incoming import Marker
 from ctm_stream.messages.tenants import full_name
 from ctm_stream.ports import Backend, LogRecord, Parcel, Span, Topic, scan
 from ctm_stream.recovery.refill import Refill

@@ -5,7 +5,8 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from typing import NamedTuple
 
 from ctm_stream.errors import ForbiddenError
-from ctm_stream.messages.incoming import encode, tenant_in
+from ctm_stream.messages.decoding import tenant_in
+from ctm_stream.messages.incoming import encode
 from ctm_stream.messages.ledger import entry_key, split_key
 from ctm_stream.messages.outgoing import letter_key
 from ctm_stream.messages.tenants import split_name

@@ -8,13 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import (
-    UNREADABLE,
-    Incoming,
-    decode_incoming,
-    encode,
-    why_unreadable,
-)
+from ctm_stream.messages.decoding import decode_incoming
+from ctm_stream.messages.incoming import Incoming, encode
+from ctm_stream.messages.user_json import UNREADABLE, why_unreadable
 from ctm_stream.state.transaction import Transaction
 
 

@@ -5,15 +5,8 @@ from itertools import zip_longest
 from typing import Any
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import (
-    Incoming,
-    Instruction,
-    Marker,
-    Response,
-    decode_all,
-    decode_incoming,
-    tenant_in,
-)
+from ctm_stream.messages.decoding import decode_all, decode_incoming, tenant_in
+from ctm_stream.messages.incoming import Incoming, Instruction, Marker, Response
 from ctm_stream.messages.limits import MAX_MESSAGE_BYTES, MAX_TEXT
 from ctm_stream.messages.outgoing import MESSAGE_FORMAT, DeadLetter
 from ctm_stream.partitioning import partition_of, partitions_of

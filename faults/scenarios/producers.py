@@ -7,7 +7,8 @@ from itertools import islice
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewPartitions
 
-from ctm_stream.messages.incoming import Erase, Regrade, Response, Void, decode_incoming, encode
+from ctm_stream.messages.decoding import decode_incoming
+from ctm_stream.messages.incoming import Erase, Regrade, Response, Void, encode
 from ctm_stream.ports import Topic
 from ctm_stream.worker.decision import CONFLICT_REASON
 from faults import audit

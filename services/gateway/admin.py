@@ -15,7 +15,8 @@ from ctm_stream.control.api_keys import Key, Scope
 from ctm_stream.control.tenants import registered
 from ctm_stream.delivery import webhooks
 from ctm_stream.errors import InputError, MissingError
-from ctm_stream.messages.incoming import Text, seconds
+from ctm_stream.messages.decoding import seconds
+from ctm_stream.messages.incoming import Text
 from ctm_stream.messages.tenants import Tenant
 
 router = APIRouter(tags=["Keys and webhooks"])

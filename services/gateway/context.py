@@ -19,8 +19,8 @@ from ctm_stream.control.topic import Control
 from ctm_stream.delivery.feed import Feed
 from ctm_stream.delivery.outbound import is_public_only
 from ctm_stream.ingest.sender import Sender
-from ctm_stream.messages.incoming import decode_json
 from ctm_stream.messages.limits import MAX_BATCH, MAX_BODY_BYTES
+from ctm_stream.messages.user_json import decode_json
 from ctm_stream.ports import Backend
 from ctm_stream.queries.reading import Reading
 from ctm_stream.tenancy.view import tenants, view

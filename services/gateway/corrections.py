@@ -15,9 +15,11 @@ from ctm_services.gateway.responses import Wait, answer
 from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.imports.answer_keys import Rekeyed, correct_key
-from ctm_stream.messages.incoming import Regrade, Text, Void, decode_json, read_score
+from ctm_stream.messages.decoding import read_score
+from ctm_stream.messages.incoming import Regrade, Text, Void
 from ctm_stream.messages.limits import MAX_BATCH
 from ctm_stream.messages.receipts import Receipts
+from ctm_stream.messages.user_json import decode_json
 
 router = APIRouter(tags=["Send"])
 _Name = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator
 
 from ctm_stream.errors import InputError
-from ctm_stream.messages.incoming import seconds
+from ctm_stream.messages.decoding import seconds
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.model.skill_ids import skill_id
 

@@ -19,8 +19,8 @@ from ctm_stream.formats.platforms import caliper, xapi
 from ctm_stream.formats.platforms.verdict import Verdict
 from ctm_stream.ingest import h5p_parents
 from ctm_stream.ingest.dead_letters import keep_rejected
-from ctm_stream.messages.incoming import decode_json
 from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.messages.user_json import decode_json
 
 router = APIRouter(tags=["Send"])
 _VERSION = {"X-Experience-API-Version": "1.0.3"}

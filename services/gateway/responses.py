@@ -14,7 +14,8 @@ from ctm_services.gateway.shapes import shapes
 from ctm_stream.errors import InputError
 from ctm_stream.ingest.requests import read_request
 from ctm_stream.ingest.submit import give_ids
-from ctm_stream.messages.incoming import ReadResponse, SentResponse
+from ctm_stream.messages.decoding import ReadResponse
+from ctm_stream.messages.incoming import SentResponse
 from ctm_stream.messages.receipts import Receipt, Receipts
 
 router = APIRouter(tags=["Send"], dependencies=[SEND])

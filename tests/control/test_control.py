@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ctm_stream.control import banks
 from ctm_stream.control.topic import Control
-from ctm_stream.messages.incoming import decode_incoming
+from ctm_stream.messages.decoding import decode_incoming
 from ctm_stream.model.bank import Bank, Item
 from ctm_stream.model.rules import Rules
 from ctm_stream.ports import Topic, scan

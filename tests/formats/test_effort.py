@@ -8,7 +8,7 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.platforms.caliper import read_events
 from ctm_stream.formats.platforms.xapi import read_statement
 from ctm_stream.formats.response_files import read_responses
-from ctm_stream.messages.incoming import read_response
+from ctm_stream.messages.decoding import read_response
 
 
 def effort(tmp_path, text):

@@ -9,16 +9,8 @@ from ctm_stream.errors import InputError, StateError
 from ctm_stream.formats.snapshot import Listing, Snapshot
 from ctm_stream.formats.stored_snapshot import decode_snapshot, encode_snapshot
 from ctm_stream.messages import ledger
-from ctm_stream.messages.incoming import (
-    Marker,
-    Regrade,
-    Response,
-    decode_all,
-    decode_incoming,
-    encode,
-    read_response,
-    tenant_in,
-)
+from ctm_stream.messages.decoding import decode_all, decode_incoming, read_response, tenant_in
+from ctm_stream.messages.incoming import Marker, Regrade, Response, encode
 from tests.support.data import BANK
 
 PLAIN = {"learner": "a", "item": "q", "score": 1}

@@ -11,7 +11,8 @@ from ctm_stream.errors import InputError
 from ctm_stream.formats.bank_file import decode_bank, encode_bank
 from ctm_stream.formats.platforms import caliper, xapi
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.messages.incoming import Response, decode_incoming, encode
+from ctm_stream.messages.decoding import decode_incoming
+from ctm_stream.messages.incoming import Response, encode
 from ctm_stream.messages.ledger import Score, decode_entry
 from ctm_stream.ports import Topic
 from ctm_stream.psychometrics.simulate import simulate_bank, simulate_responses

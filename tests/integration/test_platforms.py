@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from msgspec import Raw
 
 from ctm_stream.formats.platforms import caliper, xapi
-from ctm_stream.messages.incoming import decode_incoming, encode
+from ctm_stream.messages.decoding import decode_incoming
+from ctm_stream.messages.incoming import encode
 from tests.integration.tools import answer, every_page, get
 from tests.support.stack import KEY, eventually
 

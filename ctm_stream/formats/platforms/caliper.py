@@ -20,8 +20,9 @@ from ctm_stream.formats.platforms.verdict import (
     name,
     share,
 )
-from ctm_stream.messages.incoming import UNREADABLE, Response, why_unreadable
+from ctm_stream.messages.incoming import Response
 from ctm_stream.messages.limits import MAX_DURATION, MAX_TEXT
+from ctm_stream.messages.user_json import UNREADABLE, why_unreadable
 
 _Thing: TypeAlias = dict[str, Any]
 

@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from ctm_stream.errors import InputError
+from ctm_stream.messages.decoding import seconds
 from ctm_stream.messages.headings import FIELDS, heading_key
-from ctm_stream.messages.incoming import Instruction, Regrade, RegradeAt, Response, Void, seconds
+from ctm_stream.messages.incoming import Instruction, Regrade, RegradeAt, Response, Void
 from ctm_stream.messages.limits import EARLIEST_DATE, MAX_DURATION, MAX_TEXT
 from ctm_stream.messages.moments import moment_id
 

@@ -21,8 +21,9 @@ from ctm_stream.formats.platforms.verdict import (
     share,
     stated_time,
 )
-from ctm_stream.messages.incoming import UNREADABLE, Response, why_unreadable
+from ctm_stream.messages.incoming import Response
 from ctm_stream.messages.limits import MAX_TEXT
+from ctm_stream.messages.user_json import UNREADABLE, why_unreadable
 
 _ATTEMPT = "http://id.tincanapi.com/extension/attempt-id"
 _SUBCONTENT = re.compile(r"[?&]subContentId=")

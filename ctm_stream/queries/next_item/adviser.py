@@ -18,7 +18,8 @@ from ctm_stream.adaptive.pool import Pools
 from ctm_stream.adaptive.skill_test import Reason
 from ctm_stream.errors import InputError
 from ctm_stream.formats.snapshot import Snapshot
-from ctm_stream.messages.incoming import Text, seconds
+from ctm_stream.messages.decoding import seconds
+from ctm_stream.messages.incoming import Text
 from ctm_stream.messages.limits import MAX_TEXT
 from ctm_stream.model.responses import GENERAL, text_key
 from ctm_stream.model.skill_ids import skill_id, skill_ids

@@ -19,7 +19,7 @@ from ctm_services.gateway.lti.schools import school_of, tool_urls
 from ctm_stream.control.origins import origin
 from ctm_stream.errors import InputError
 from ctm_stream.lti import arrival, invitations, launch, platforms
-from ctm_stream.messages.incoming import decode_json
+from ctm_stream.messages.user_json import decode_json
 from ctm_stream.recovery import audit
 
 router = APIRouter(prefix="/lti/{school}", include_in_schema=False)
